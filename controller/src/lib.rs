@@ -1,0 +1,1 @@
+//! The control plane: everything slow that happens beside the fuzzer.

@@ -1,0 +1,4 @@
+//! FuzzPilot's mutation engine.
+
+pub mod blob;
+pub mod rng;

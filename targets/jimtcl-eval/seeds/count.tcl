@@ -1,0 +1,2 @@
+set total 4
+if {$total > 2} {incr total}

@@ -1,0 +1,2 @@
+proc greet {name} {return "hi $name"}
+set line [greet you]

@@ -4,13 +4,19 @@ import io
 import subprocess
 import tempfile
 import warnings
+from collections.abc import Callable
 from pathlib import Path
-from typing import Callable
 
-from judge import Judge, exits_cleanly
+from judge import TIME_LIMIT_SEC, Judge, exits_cleanly
 
 # Mutated headers can ask for gigabytes; no sample needs more than this.
 MAX_PIXELS = 1 << 22
+
+# Not --enable-all: WABT's draft of typed function references refuses valid uses of `ref.func`.
+WASM_FEATURES = [
+    f"--enable-{feature}"
+    for feature in ("exceptions", "threads", "tail-call", "memory64", "multi-memory", "extended-const", "gc")
+]
 
 
 def command(*argv: str) -> Callable[[bytes], bool]:
@@ -40,24 +46,57 @@ def decode_frames(data: bytes, image_format: str) -> None:
             frame.load()
 
 
-def converts_silently(argv: list[str], data: bytes) -> bool:
-    """Runs a tool that reads the file `in` and writes another, for tools whose exit status hides errors."""
+def runs_silently(argv: list[str], data: bytes) -> bool:
+    """Runs a tool on the file `in`, in a scratch folder. A message is a refusal: some tools exit with 0 anyway."""
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "in").write_bytes(data)
         try:
-            result = subprocess.run(argv, cwd=folder, capture_output=True, timeout=5)
+            result = subprocess.run(argv, cwd=folder, capture_output=True, timeout=TIME_LIMIT_SEC)
         except subprocess.TimeoutExpired:
             return False
-        return result.returncode == 0 and not result.stderr and Path(folder, argv[-1]).exists()
+        return result.returncode == 0 and not result.stderr
 
 
 def accepts_jpeg(data: bytes) -> bool:
     # libjpeg-turbo 2 lacks the 12-bit, lossless and hierarchical processes.
-    return exits_cleanly(["djpeg"], data) or converts_silently(["jpeg", "in", "out"], data)
+    return exits_cleanly(["djpeg"], data) or runs_silently(["jpeg", "in", "out"], data)
 
 
 def accepts_sound(data: bytes) -> bool:
-    return converts_silently(["sndfile-convert", "-pcm16", "in", "out.au"], data)
+    return runs_silently(["sndfile-convert", "-pcm16", "in", "out.au"], data)
+
+
+def accepts_bmp(data: bytes) -> bool:
+    # Pillow knows only the common channel masks.
+    return raises_nothing(lambda image: decode_frames(image, "BMP"))(data) or exits_cleanly(["bmptopnm"], data)
+
+
+def decode_midi(data: bytes) -> None:
+    import mido
+
+    mido.MidiFile(file=io.BytesIO(data))
+
+
+def accepts_zip(data: bytes) -> bool:
+    # libarchive lacks Deflate64; UnZip lacks AES, LZMA, xz and Zstandard.
+    readers = (["bsdtar", "--passphrase", "password", "-xOf", "@@"], ["unzip", "-P", "password", "-t", "@@"])
+    return any(exits_cleanly(argv, data) for argv in readers)
+
+
+def accepts_elf(data: bytes) -> bool:
+    return runs_silently(["readelf", "--all", "--debug-dump", "--debug-dump=no-follow-links", "in"], data)
+
+
+def decode_cbor(data: bytes) -> None:
+    import cbor2
+
+    cbor2.loads(data)
+
+
+def decode_msgpack(data: bytes) -> None:
+    import msgpack
+
+    msgpack.unpackb(data, strict_map_key=False)
 
 
 LIBSNDFILE = Judge("libsndfile", accepts_sound, ("sndfile-programs",))
@@ -67,4 +106,17 @@ JUDGES: dict[str, Judge] = {
     "jpeg": Judge("libjpeg-turbo or libjpeg", accepts_jpeg, ("libjpeg-turbo-progs", "libjpeg-tools")),
     "gif": Judge("Pillow", raises_nothing(lambda data: decode_frames(data, "GIF")), ("python3-pil",)),
     "wav": LIBSNDFILE,
+    "tiff": Judge("libtiff", command("tiffinfo", "-D", "@@"), ("libtiff-tools",)),
+    "bmp": Judge("Pillow or Netpbm", accepts_bmp, ("python3-pil", "netpbm")),
+    "aiff": LIBSNDFILE,
+    "midi": Judge("mido", raises_nothing(decode_midi), ("python3-mido",)),
+    "gzip": Judge("GNU gzip", command("gzip", "--test"), ("gzip",)),
+    "tar": Judge("libarchive", command("bsdtar", "-xOf", "@@"), ("libarchive-tools",)),
+    "zip": Judge("libarchive or UnZip", accepts_zip, ("libarchive-tools", "unzip")),
+    "elf": Judge("readelf", accepts_elf, ("binutils",)),
+    "wasm": Judge("WABT", command("wasm-validate", *WASM_FEATURES, "@@"), ("wabt",)),
+    "der": Judge("OpenSSL", command("openssl", "asn1parse", "-inform", "DER"), ("openssl",)),
+    "cbor": Judge("cbor2", raises_nothing(decode_cbor), ("python3-cbor2",)),
+    "msgpack": Judge("msgpack", raises_nothing(decode_msgpack), ("python3-msgpack",)),
+    "pcap": Judge("tcpdump", command("tcpdump", "-nvv", "-r", "-"), ("tcpdump",)),
 }

@@ -1,4 +1,5 @@
 //! FuzzPilot's mutation engine.
 
 pub mod blob;
+pub mod dictionary;
 pub mod rng;

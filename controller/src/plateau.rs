@@ -1,0 +1,171 @@
+//! Notices when coverage stops growing, and when it grows again.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+/// The adaptive window lasts this many executions, within the two limits below.
+const WINDOW_EXECS: u64 = 1_000_000;
+const SHORTEST_WINDOW: Duration = Duration::from_secs(30);
+const LONGEST_WINDOW: Duration = Duration::from_secs(600);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PlateauChange {
+    /// The `window` before `elapsed` brought too few new edges.
+    Began {
+        elapsed: Duration,
+        execs: u64,
+        edges: u32,
+        window: Duration,
+    },
+    /// Enough new edges have come since the plateau began, `lasted` ago.
+    Ended {
+        elapsed: Duration,
+        execs: u64,
+        edges: u32,
+        lasted: Duration,
+    },
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Point {
+    elapsed: Duration,
+    execs: u64,
+    edges: u32,
+}
+
+#[derive(Debug)]
+pub struct PlateauDetector {
+    window: Option<Duration>,
+    min_new_edges: u32,
+    /// When coverage rose to each level that is within `min_new_edges` of today's,
+    /// so there are never more than that many.
+    rises: VecDeque<Point>,
+    began: Option<Point>,
+}
+
+impl PlateauDetector {
+    /// A plateau is a window with fewer than `min_new_edges` new edges; 0 counts as 1.
+    pub fn new(window: Option<Duration>, min_new_edges: u32) -> Self {
+        Self {
+            window,
+            min_new_edges: min_new_edges.max(1),
+            rises: VecDeque::new(),
+            began: None,
+        }
+    }
+
+    pub fn observe(&mut self, elapsed: Duration, execs: u64, edges: u32) -> Option<PlateauChange> {
+        // A stale reading may be lower than an earlier one; coverage itself never falls.
+        let edges = self
+            .rises
+            .back()
+            .map_or(edges, |last| last.edges.max(edges));
+        let now = Point {
+            elapsed,
+            execs,
+            edges,
+        };
+        if self.rises.back().is_none_or(|last| last.edges < edges) {
+            self.rises.push_back(now);
+        }
+        while edges - self.rises.front()?.edges >= self.min_new_edges {
+            self.rises.pop_front();
+        }
+
+        if let Some(began) = self.began {
+            if edges - began.edges < self.min_new_edges {
+                return None;
+            }
+            self.began = None;
+            self.rises = [now].into();
+            let lasted = elapsed.saturating_sub(began.elapsed);
+            return Some(PlateauChange::Ended {
+                elapsed,
+                execs,
+                edges,
+                lasted,
+            });
+        }
+
+        let quiet_since = self.rises.front()?;
+        let window = elapsed.saturating_sub(quiet_since.elapsed);
+        let needed = self
+            .window
+            .unwrap_or(match execs.saturating_sub(quiet_since.execs) {
+                WINDOW_EXECS.. => SHORTEST_WINDOW,
+                _ => LONGEST_WINDOW,
+            });
+        (window >= needed).then(|| {
+            self.began = Some(now);
+            PlateauChange::Began {
+                elapsed,
+                execs,
+                edges,
+                window,
+            }
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use fuzzpilot_engine::rng::Rng;
+
+    /// The seconds at which plateaus begin and end, alternately.
+    fn changes(mut detector: PlateauDetector, speed: u64, edges: impl Fn(u64) -> u32) -> Vec<u64> {
+        (0..1000)
+            .filter(|&at| {
+                detector
+                    .observe(Duration::from_secs(at), at * speed, edges(at))
+                    .is_some()
+            })
+            .collect()
+    }
+
+    #[test]
+    fn a_plateau_begins_once_and_ends_on_growth() {
+        let detector = PlateauDetector::new(Some(Duration::from_secs(10)), 3);
+        let edges = |at| match at {
+            0..5 => 100,
+            5..40 => 102,
+            40..50 => 0,
+            _ => 105,
+        };
+        assert_eq!(changes(detector, 1, edges), [10, 50, 60]);
+    }
+
+    #[test]
+    fn the_window_follows_the_speed_of_the_target() {
+        for (speed, window) in [(500_000, 30), (10_000, 100), (50, 600), (0, 600)] {
+            assert_eq!(
+                changes(PlateauDetector::new(None, 0), speed, |_| 7),
+                [window]
+            );
+        }
+    }
+
+    #[test]
+    fn agrees_with_a_full_history_in_bounded_memory() {
+        let mut rng = Rng::new(1);
+        for _ in 0..100 {
+            let (window, min) = (rng.between(1, 20), rng.between(1, 6));
+            let mut detector =
+                PlateauDetector::new(Some(Duration::from_secs(window as u64)), min as u32);
+            let mut history = vec![0];
+            for at in 0..500 {
+                let change =
+                    detector.observe(Duration::from_secs(at as u64), 0, history[at] as u32);
+                assert_eq!(
+                    change.is_some(),
+                    at >= window && history[at] - history[at - window] < min
+                );
+                assert!(detector.rises.len() <= min);
+                if change.is_some() {
+                    break;
+                }
+                history.push(history[at] + rng.below(2));
+            }
+        }
+    }
+}

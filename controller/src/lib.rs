@@ -5,3 +5,4 @@ pub mod config;
 pub mod plateau;
 pub mod record;
 pub mod stats;
+pub mod mining;

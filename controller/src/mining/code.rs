@@ -1,0 +1,222 @@
+//! Decodes one x86-64 function into the data, literals, guards and functions that it uses.
+
+use std::ops::Range;
+
+use iced_x86::{Decoder, DecoderOptions, Instruction, Mnemonic, OpKind, Register};
+
+use super::comparisons::{Comparisons, Literal};
+use super::functions::{Function, Functions, Role};
+use super::image::Image;
+
+/// A guard slot, counted from the start of its module's guard section.
+pub(super) type Slot = u32;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Access {
+    /// A value is loaded from the address, so it is not handed on as a string.
+    Load,
+    Address,
+    /// The address is an argument of a function that compares strings.
+    Compared,
+    /// Sixteen bytes at the address are compared at once.
+    Vector,
+}
+
+pub(super) struct Reference {
+    pub address: u64,
+    pub access: Access,
+    /// The guard that is hit once this has been used, or has matched.
+    pub guard: Option<Slot>,
+}
+
+#[derive(Default)]
+pub(super) struct Facts {
+    pub references: Vec<Reference>,
+    /// Data that goes only to calls which have nothing to do with the input.
+    pub unrelated: Vec<u64>,
+    pub literals: Vec<(Literal, Option<Slot>)>,
+    pub callees: Vec<u32>,
+    pub guards: Range<Slot>,
+    pub writes_map: bool,
+}
+
+impl Facts {
+    pub fn is_instrumented(&self) -> bool {
+        self.writes_map || !self.guards.is_empty()
+    }
+}
+
+/// A reference, and a place in the code that the next guard read after it speaks for.
+struct Sighting {
+    address: u64,
+    access: Option<Access>,
+    place: u64,
+}
+
+struct Scan<'a> {
+    image: &'a Image,
+    functions: &'a Functions,
+    facts: Facts,
+    guard_reads: Vec<(u64, Slot)>,
+    sightings: Vec<Sighting>,
+    block_start: u64,
+    /// The first sighting that can be an argument of the next call.
+    arguments: usize,
+    /// Arguments of a comparing call whose result has not been branched on yet.
+    undecided: Range<usize>,
+    matches_on_zero: bool,
+}
+
+pub(super) fn scan(
+    image: &Image,
+    functions: &Functions,
+    function: &Function,
+    code: &[u8],
+) -> Facts {
+    let mut scan = Scan {
+        image,
+        functions,
+        facts: Facts::default(),
+        guard_reads: Vec::new(),
+        sightings: Vec::new(),
+        block_start: function.addresses.start,
+        arguments: 0,
+        undecided: 0..0,
+        matches_on_zero: true,
+    };
+    let mut comparisons = Comparisons::default();
+    let mut decoder = Decoder::with_ip(64, code, function.addresses.start, DecoderOptions::NONE);
+    let mut instruction = Instruction::default();
+    while decoder.can_decode() {
+        decoder.decode_out(&mut instruction);
+        comparisons.step(&instruction);
+        match instruction.mnemonic() {
+            Mnemonic::Call => scan.call(&instruction),
+            Mnemonic::Jmp if instruction.op0_kind() == OpKind::NearBranch64 => {
+                if !function.addresses.contains(&instruction.near_branch64()) {
+                    scan.call(&instruction);
+                }
+                scan.end_block(&instruction);
+            }
+            Mnemonic::Ret => scan.end_block(&instruction),
+            _ if instruction.op0_kind() == OpKind::NearBranch64 => scan.end_block(&instruction),
+            _ => scan.operands(&instruction),
+        }
+    }
+    scan.finish(comparisons)
+}
+
+impl Scan<'_> {
+    fn call(&mut self, instruction: &Instruction) {
+        let target = match instruction.is_ip_rel_memory_operand() {
+            true => instruction.ip_rel_memory_address(),
+            false => instruction.near_branch_target(),
+        };
+        let (callee, role) = self.functions.callee(target);
+        self.facts.callees.extend(callee);
+        let arguments = self.arguments..self.sightings.len();
+        for sighting in &mut self.sightings[arguments.clone()] {
+            match (role, sighting.access) {
+                (Role::Unrelated, _) => sighting.access = None,
+                (Role::Compares | Role::Matches, Some(Access::Address)) => {
+                    sighting.access = Some(Access::Compared)
+                }
+                _ => {}
+            }
+        }
+        self.arguments = arguments.end;
+        self.undecided = if role == Role::Other { 0..0 } else { arguments };
+        self.matches_on_zero = role == Role::Compares;
+    }
+
+    fn end_block(&mut self, branch: &Instruction) {
+        let on_match = match (branch.mnemonic(), self.matches_on_zero) {
+            (Mnemonic::Je, true) | (Mnemonic::Jne, false) => branch.near_branch64(),
+            _ => branch.next_ip(),
+        };
+        for sighting in &mut self.sightings[std::mem::take(&mut self.undecided)] {
+            sighting.place = on_match;
+        }
+        self.block_start = branch.next_ip();
+        self.arguments = self.sightings.len();
+    }
+
+    fn operands(&mut self, instruction: &Instruction) {
+        let access = match instruction.mnemonic() {
+            Mnemonic::Lea => Access::Address,
+            Mnemonic::Pcmpeqb | Mnemonic::Vpcmpeqb | Mnemonic::Pxor => Access::Vector,
+            _ => Access::Load,
+        };
+        if instruction.memory_base() == Register::RIP {
+            self.sight(instruction, instruction.memory_displacement64(), access);
+        } else if self.image.is_fixed {
+            self.sight(instruction, instruction.memory_displacement64(), access);
+            let is_immediate = matches!(
+                instruction.op1_kind(),
+                OpKind::Immediate32 | OpKind::Immediate32to64 | OpKind::Immediate64
+            );
+            if is_immediate && instruction.mnemonic() == Mnemonic::Mov {
+                self.sight(instruction, instruction.immediate(1), Access::Address);
+            }
+        }
+    }
+
+    fn sight(&mut self, instruction: &Instruction, operand: u64, access: Access) {
+        let image = self.image;
+        if image.guards.contains(&operand) {
+            let slot = ((operand - image.guards.start) / 4) as Slot;
+            self.guard_reads.push((instruction.ip(), slot));
+            return;
+        }
+        let address = image.memory.through_offset_table(operand);
+        if Some(address) == image.map_pointer {
+            self.facts.writes_map = true;
+        } else if !image.memory.from(address).is_empty() {
+            let access = Some(if address == operand {
+                access
+            } else {
+                Access::Address
+            });
+            self.sightings.push(Sighting {
+                address,
+                access,
+                place: self.block_start,
+            });
+        }
+    }
+
+    fn finish(mut self, comparisons: Comparisons) -> Facts {
+        let reads = &self.guard_reads;
+        let guard_after = |place: u64| {
+            let next = reads.partition_point(|read| read.0 < place);
+            reads.get(next).or(reads.last()).map(|read| read.1)
+        };
+        let slots = || reads.iter().map(|read| read.1);
+        if let Some((first, last)) = slots().min().zip(slots().max()) {
+            self.facts.guards = first..last.saturating_add(1);
+        }
+        let reference = |sighting: &Sighting| {
+            let guard = guard_after(sighting.place);
+            Some(Reference {
+                address: sighting.address,
+                access: sighting.access?,
+                guard,
+            })
+        };
+        self.facts.references = self.sightings.iter().filter_map(reference).collect();
+        let unrelated = self
+            .sightings
+            .iter()
+            .filter(|sighting| sighting.access.is_none());
+        self.facts.unrelated = unrelated.map(|sighting| sighting.address).collect();
+        self.facts.references.shrink_to_fit();
+        let literals = comparisons.literals().into_iter();
+        self.facts.literals = literals
+            .map(|(found, at)| (found, guard_after(at)))
+            .collect();
+        self.facts.callees.sort_unstable();
+        self.facts.callees.dedup();
+        self.facts.callees.shrink_to_fit();
+        self.facts
+    }
+}

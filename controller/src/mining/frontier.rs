@@ -1,0 +1,327 @@
+//! Joins functions with the campaign's coverage to find where fuzzing is held up.
+
+use std::ops::{Range, RangeInclusive};
+
+use super::code::Slot;
+use super::vocabulary::EntryId;
+
+const MAX_FUNCTIONS: usize = 64;
+const MAX_WORDS: usize = 64;
+const MAX_CALLEES: usize = 16;
+const MAX_RETAINED_BYTES: usize = 7 << 20;
+/// The size of the largest coverage map that is joined.
+const MAX_SLOTS: u64 = 1 << 24;
+/// The map entry of the first guard: 1 in AFL++ 4.04c and 5 in 4.40c.
+const FIRST_ENTRIES: RangeInclusive<usize> = 1..=8;
+
+/// A function that the campaign has entered but not exhausted.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct FrontierFunction {
+    pub name: String,
+    pub reached_edges: u32,
+    pub unreached_edges: u32,
+    /// Functions that it calls, or names in a table, and that never ran. Largest first.
+    pub unreached_callees: Vec<String>,
+    /// Its words and constants and those of its unreached callees; those of unreached code first.
+    pub words: Vec<Vec<u8>>,
+}
+
+#[derive(Debug)]
+pub(super) struct WordUse {
+    pub word: EntryId,
+    pub guard: Slot,
+}
+
+#[derive(Debug)]
+pub(super) struct MappedFunction {
+    pub name: Box<str>,
+    /// The first is the guard of the entry block.
+    pub guards: Range<Slot>,
+    pub words: Vec<WordUse>,
+    pub callees: Vec<u32>,
+}
+
+#[derive(Debug)]
+struct Module {
+    slots: usize,
+    functions: Vec<MappedFunction>,
+}
+
+/// The instrumented modules in the order of loading, the executable first.
+#[derive(Debug, Default)]
+pub(super) struct CodeMap {
+    modules: Vec<Module>,
+    retained_bytes: usize,
+}
+
+pub(super) struct ModuleBuilder<'a> {
+    map: &'a mut CodeMap,
+    module: Module,
+    /// The index that each added function had among all of the module's functions.
+    indexes: Vec<u32>,
+}
+
+impl ModuleBuilder<'_> {
+    /// Adds a function if there is room. `index` rises from call to call.
+    pub fn add(&mut self, index: u32, mut function: MappedFunction) {
+        function.words.shrink_to_fit();
+        let bytes = size_of::<MappedFunction>()
+            + function.name.len()
+            + size_of_val(&function.words[..])
+            + size_of_val(&function.callees[..]);
+        let is_mapped = function.guards.end as usize <= self.module.slots;
+        if is_mapped && self.map.retained_bytes + bytes <= MAX_RETAINED_BYTES {
+            self.map.retained_bytes += bytes;
+            self.indexes.push(index);
+            self.module.functions.push(function);
+        }
+    }
+
+    pub fn finish(mut self) {
+        for function in &mut self.module.functions {
+            let position = |index| Some(self.indexes.binary_search(index).ok()? as u32);
+            function.callees = function.callees.iter().filter_map(position).collect();
+            function.callees.shrink_to_fit();
+        }
+        self.module.functions.shrink_to_fit();
+        if self.module.slots > 0 {
+            self.map.modules.push(self.module);
+        }
+    }
+}
+
+/// Answers "how many entries of this range were hit" in constant time.
+struct Coverage {
+    hits_before: Vec<u32>,
+}
+
+impl Coverage {
+    fn new(reached: &[u8]) -> Self {
+        let mut hits_before = vec![0; reached.len() + 1];
+        let mut hits = 0;
+        for (before, &entry) in hits_before[1..].iter_mut().zip(reached) {
+            hits += u32::from(entry != 0);
+            *before = hits;
+        }
+        Self { hits_before }
+    }
+
+    fn hits(&self, entries: Range<usize>) -> u32 {
+        let before = |entry: usize| self.hits_before[entry.min(self.hits_before.len() - 1)];
+        before(entries.end) - before(entries.start)
+    }
+}
+
+/// A module, and the place of its guards in the map.
+#[derive(Clone, Copy)]
+struct Placed<'a> {
+    functions: &'a [MappedFunction],
+    coverage: &'a Coverage,
+    first_entry: usize,
+}
+
+impl<'a> Placed<'a> {
+    fn hits(&self, slots: &Range<Slot>) -> u32 {
+        let entry = |slot: Slot| self.first_entry + slot as usize;
+        self.coverage.hits(entry(slots.start)..entry(slots.end))
+    }
+
+    fn is_hit(&self, slot: Slot) -> bool {
+        self.hits(&(slot..slot + 1)) > 0
+    }
+
+    fn unreached_callees(
+        self,
+        caller: &'a MappedFunction,
+    ) -> impl Iterator<Item = &'a MappedFunction> {
+        let callees = caller
+            .callees
+            .iter()
+            .map(move |&index| &self.functions[index as usize]);
+        callees.filter(move |callee| self.hits(&callee.guards) == 0)
+    }
+
+    /// How much there is to gain in `function`, if it is on the frontier.
+    fn promise(&self, function: &'a MappedFunction) -> Option<f32> {
+        let hits = self.hits(&function.guards);
+        if hits == 0 {
+            return None;
+        }
+        let mut edges = function.guards.len() - hits as usize;
+        let mut words = function
+            .words
+            .iter()
+            .filter(|word| !self.is_hit(word.guard))
+            .count();
+        for callee in self.unreached_callees(function) {
+            edges += callee.guards.len();
+            words += callee.words.len().min(4);
+        }
+        // Words are the only lever on a function, so one without any comes late.
+        (edges > 0).then(|| (edges as f32).sqrt() * (0.25 + (words.min(MAX_WORDS) as f32).sqrt()))
+    }
+
+    fn describe(&self, function: &'a MappedFunction, pool: &WordPool) -> FrontierFunction {
+        let mut callees: Vec<_> = self.unreached_callees(function).collect();
+        callees.sort_by_key(|callee| std::cmp::Reverse(callee.guards.len()));
+        callees.truncate(MAX_CALLEES);
+        let own = |hit: bool| {
+            function
+                .words
+                .iter()
+                .filter(move |w| self.is_hit(w.guard) == hit)
+        };
+        let of_callees = callees
+            .iter()
+            .flat_map(|callee| callee.words.iter().take(MAX_WORDS / 4));
+        let mut words: Vec<&[u8]> = Vec::with_capacity(MAX_WORDS);
+        for word_use in own(false).chain(of_callees).chain(own(true)) {
+            if words.len() == MAX_WORDS {
+                break;
+            }
+            let word = pool.get(word_use.word);
+            if !word.is_empty() && !words.contains(&word) {
+                words.push(word);
+            }
+        }
+        let reached_edges = self.hits(&function.guards);
+        FrontierFunction {
+            name: function.name.to_string(),
+            reached_edges,
+            unreached_edges: function.guards.len() as u32 - reached_edges,
+            unreached_callees: callees
+                .iter()
+                .map(|callee| callee.name.to_string())
+                .collect(),
+            words: words.into_iter().map(<[u8]>::to_vec).collect(),
+        }
+    }
+}
+
+/// The bytes of words and constants by id. An id that was not kept has none.
+#[derive(Debug, Default)]
+pub(super) struct WordPool {
+    bytes: Vec<u8>,
+    ends: Vec<u32>,
+}
+
+impl WordPool {
+    const MAX_BYTES: usize = 1 << 20;
+
+    pub fn push(&mut self, word: &[u8]) {
+        if self.bytes.len() + word.len() <= Self::MAX_BYTES {
+            self.bytes.extend_from_slice(word);
+        }
+        self.ends.push(self.bytes.len() as u32);
+    }
+
+    fn get(&self, id: EntryId) -> &[u8] {
+        let start = self.ends[..id as usize].last().copied().unwrap_or(0);
+        &self.bytes[start as usize..self.ends[id as usize] as usize]
+    }
+}
+
+impl CodeMap {
+    pub fn start_module(&mut self, slots: u64) -> ModuleBuilder<'_> {
+        let slots = if slots <= MAX_SLOTS {
+            slots as usize
+        } else {
+            0
+        };
+        let module = Module {
+            slots,
+            functions: Vec::new(),
+        };
+        ModuleBuilder {
+            map: self,
+            module,
+            indexes: Vec::new(),
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.modules
+            .iter()
+            .all(|module| module.functions.is_empty())
+    }
+
+    pub fn frontier(
+        &self,
+        reached: &[u8],
+        total_edges: Option<usize>,
+        pool: &WordPool,
+    ) -> Vec<FrontierFunction> {
+        let slots: usize = self.modules.iter().map(|module| module.slots).sum();
+        let coverage = Coverage::new(&reached[..reached.len().min(slots + FIRST_ENTRIES.end())]);
+        let Some(first_entry) = self.first_entry(&coverage, slots, total_edges) else {
+            return Vec::new();
+        };
+        let mut candidates = Vec::new();
+        for placed in self.place(&coverage, first_entry) {
+            let rated = |function| Some((placed.promise(function)?, placed, function));
+            candidates.extend(placed.functions.iter().filter_map(rated));
+        }
+        candidates.sort_by(|a, b| b.0.total_cmp(&a.0));
+        let best = candidates.iter().take(MAX_FUNCTIONS);
+        best.map(|(_, placed, function)| placed.describe(function, pool))
+            .collect()
+    }
+
+    /// Guards are numbered as constructors run, which is the reverse of the order of loading.
+    fn place<'a>(
+        &'a self,
+        coverage: &'a Coverage,
+        first_entry: usize,
+    ) -> impl Iterator<Item = Placed<'a>> {
+        self.modules
+            .iter()
+            .rev()
+            .scan(first_entry, move |next, module| {
+                let first_entry = std::mem::replace(next, *next + module.slots);
+                Some(Placed {
+                    functions: &module.functions,
+                    coverage,
+                    first_entry,
+                })
+            })
+    }
+
+    /// The map entry of the first guard, if the coverage bears it out.
+    ///
+    /// No function runs without its entry block, so under a wrong mapping many seem to do so.
+    fn first_entry(
+        &self,
+        coverage: &Coverage,
+        slots: usize,
+        total_edges: Option<usize>,
+    ) -> Option<usize> {
+        let fit = |first_entry: usize| {
+            let strays =
+                coverage.hits(1..first_entry) + coverage.hits(first_entry + slots..usize::MAX);
+            let (mut entered, mut impossible) = (0, strays);
+            for placed in self.place(coverage, first_entry) {
+                for function in placed.functions {
+                    if placed.is_hit(function.guards.start) {
+                        entered += 1;
+                    } else if placed.hits(&function.guards) > 0 {
+                        impossible += 1;
+                    }
+                }
+            }
+            // A persistent loop or a deferred start hides the entry of `main`.
+            (entered > 0 && impossible <= 1 + entered / 16).then_some((impossible, first_entry))
+        };
+        if let Some(total_edges) = total_edges {
+            let first_entry = total_edges
+                .checked_sub(slots)
+                .filter(|e| FIRST_ENTRIES.contains(e))?;
+            return fit(first_entry).map(|fit| fit.1);
+        }
+        let mut fits: Vec<_> = FIRST_ENTRIES.filter_map(fit).collect();
+        fits.sort_unstable();
+        match fits[..] {
+            [best, second, ..] if best.0 == second.0 => None,
+            _ => fits.first().map(|best| best.1),
+        }
+    }
+}

@@ -16,6 +16,8 @@ pub(super) enum Access {
     /// A value is loaded from the address, so it is not handed on as a string.
     Load,
     Address,
+    /// The address is indexed at once, as a table of numbers would be.
+    Indexed,
     /// The address is an argument of a function that compares strings.
     Compared,
     /// Sixteen bytes at the address are compared at once.
@@ -65,6 +67,8 @@ struct Scan<'a> {
     /// Arguments of a comparing call whose result has not been branched on yet.
     undecided: Range<usize>,
     matches_on_zero: bool,
+    /// The register that the previous instruction pointed at the latest sighting.
+    fresh_pointer: Option<Register>,
 }
 
 pub(super) fn scan(
@@ -83,6 +87,7 @@ pub(super) fn scan(
         arguments: 0,
         undecided: 0..0,
         matches_on_zero: true,
+        fresh_pointer: None,
     };
     let mut comparisons = Comparisons::default();
     let mut decoder = Decoder::with_ip(64, code, function.addresses.start, DecoderOptions::NONE);
@@ -147,8 +152,20 @@ impl Scan<'_> {
             Mnemonic::Pcmpeqb | Mnemonic::Vpcmpeqb | Mnemonic::Pxor => Access::Vector,
             _ => Access::Load,
         };
+        let registers = [instruction.memory_base(), instruction.memory_index()];
+        if let Some(pointer) = self.fresh_pointer.take()
+            && access == Access::Load
+            && pointer != Register::None
+            && registers.contains(&pointer)
+            && registers[1] != Register::None
+            && let Some(sighting) = self.sightings.last_mut()
+        {
+            sighting.access = Some(Access::Indexed);
+        }
         if instruction.memory_base() == Register::RIP {
+            let known = self.sightings.len();
             self.sight(instruction, instruction.memory_displacement64(), access);
+            self.fresh_pointer = (self.sightings.len() > known).then(|| instruction.op0_register());
         } else if self.image.is_fixed {
             self.sight(instruction, instruction.memory_displacement64(), access);
             let is_immediate = matches!(

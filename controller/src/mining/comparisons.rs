@@ -7,6 +7,7 @@ use iced_x86::{Instruction, Mnemonic, OpKind, Register};
 
 use super::text;
 
+const ASAN_SHADOW_OFFSET: u32 = 0x7fff_8000;
 const MAX_CHAIN_BYTES: usize = 64;
 /// Bounds the search from one comparison, which can branch at every byte.
 const MAX_CHAIN_STEPS: usize = 256;
@@ -27,6 +28,8 @@ enum Value {
     #[default]
     Unknown,
     Constant(u64),
+    /// An address this far past another.
+    Offset(i32),
     Loaded {
         displacement: i64,
         width: usize,
@@ -66,6 +69,7 @@ pub(super) struct Comparisons {
     /// In order of address.
     events: Vec<(u64, Event)>,
     tags: Vec<(u64, u64)>,
+    is_sanitized: bool,
 }
 
 impl Comparisons {
@@ -73,6 +77,7 @@ impl Comparisons {
         use Mnemonic::*;
         let (at, next) = (instruction.ip(), instruction.next_ip());
         let mut result = Value::Unknown;
+        self.is_sanitized |= instruction.memory_displacement32() == ASAN_SHADOW_OFFSET;
         match instruction.mnemonic() {
             Cmp => return self.pending = self.test(instruction),
             Test | Bt => return self.pending = None,
@@ -115,7 +120,17 @@ impl Comparisons {
                     self.tags.push((value, at));
                 }
             }
-            Lea => {}
+            // Unoptimised code reloads a pointer and steps it before each load.
+            Add => {
+                self.pending = None;
+                if let (Value::Loaded { width: 8, .. }, Value::Constant(step @ 1..64)) =
+                    (self.operand(instruction, 0), self.operand(instruction, 1))
+                {
+                    result = Value::Offset(step as i32);
+                }
+            }
+            Lea if !self.is_sanitized || instruction.memory_base() == Register::RIP => {}
+            Lea => result = Value::Offset(instruction.memory_displacement32() as i32),
             _ => self.pending = None,
         }
         if let Some(number) = register_number(instruction.op0_register()) {
@@ -131,10 +146,18 @@ impl Comparisons {
                 displacement: instruction.memory_displacement64() as i64,
                 width: memory_width(instruction),
             },
-            OpKind::Memory => Value::Loaded {
-                displacement: (instruction.memory_displacement32() as i32).into(),
-                width: memory_width(instruction),
-            },
+            OpKind::Memory => {
+                let base =
+                    register_number(instruction.memory_base()).map(|number| self.registers[number]);
+                let displacement = match (instruction.memory_displacement32() as i32, base) {
+                    (0, Some(Value::Offset(offset))) => offset,
+                    (displacement, _) => displacement,
+                };
+                Value::Loaded {
+                    displacement: displacement.into(),
+                    width: memory_width(instruction),
+                }
+            }
             _ => instruction
                 .try_immediate(index)
                 .map_or(Value::Unknown, Value::Constant),
@@ -232,10 +255,15 @@ impl Comparisons {
         for index in 0..self.tests.len() {
             let test = self.tests[index];
             let leads_on = || {
-                self.test_from(test.if_equal)
-                    .is_some_and(|next| self.tests[next].displacement == Some(1))
+                self.test_from(test.if_equal).is_some_and(|next| {
+                    let next = &self.tests[next];
+                    next.displacement == Some(1) && next.value != test.value
+                })
             };
-            if (0x21..0x7f).contains(&test.value) && test.displacement != Some(0) && leads_on() {
+            if (0x21..0x7f).contains(&test.value)
+                && !matches!(test.displacement, Some(0 | 1))
+                && leads_on()
+            {
                 self.tests[index] = Test {
                     displacement: Some(0),
                     width: 1,

@@ -222,7 +222,10 @@ impl Harvest<'_> {
                 let is_text = bytes.iter().all(|&byte| text::is_text(byte));
                 return is_text.then(|| self.vocabulary.add_text(bytes, Evidence::Compared))?;
             }
-            Access::Address => Evidence::Mentioned,
+            Access::Indexed if self.data.string(address).is_some_and(text::is_doubtful) => {
+                return None;
+            }
+            Access::Address | Access::Indexed => Evidence::Mentioned,
             Access::Compared => Evidence::Compared,
         };
         if self.unpacked.contains_key(&address) {

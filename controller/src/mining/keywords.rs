@@ -87,6 +87,13 @@ fn cut<'a>(packed: &'a [u8], offsets: Column, lengths: Column) -> Option<Vec<&'a
         }
     }
     spans.sort_unstable();
+    // Unrelated arrays fit by repeating a few values; real keywords differ, also in length.
+    let lengths_seen = spans
+        .iter()
+        .fold(0u64, |seen, span| seen | 1 << (span.1 - span.0));
+    if lengths_seen.count_ones() < 3 || spans.windows(2).any(|pair| pair[0] == pair[1]) {
+        return None;
+    }
     let covered = spans
         .iter()
         .try_fold(0, |end, span| (span.0 <= end).then(|| end.max(span.1)))?;

@@ -85,6 +85,11 @@ pub(super) fn is_tag(bytes: &[u8]) -> bool {
             >= 2
 }
 
+/// Whether `bytes` are short and odd enough to be a few small numbers.
+pub(super) fn is_doubtful(bytes: &[u8]) -> bool {
+    bytes.len() < 5 && !bytes.iter().all(u8::is_ascii_lowercase)
+}
+
 /// The text at the start of `bytes`, if a NUL ends it within the limit of length.
 pub(super) fn c_string(bytes: &[u8]) -> Option<&[u8]> {
     let end = bytes

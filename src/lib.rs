@@ -2,4 +2,5 @@
 
 pub mod blob;
 pub mod dictionary;
+pub mod layout;
 pub mod rng;

@@ -1,0 +1,230 @@
+//! Refuses layouts that cannot be parsed or repaired.
+
+use super::field::{Encoding, Field, overlap};
+use super::spec::{ChecksumSpec, LayoutSpec, RecordsSpec, TagSpec};
+
+const MAX_POSITION: u32 = 1 << 16;
+const MAX_FRAMING: u32 = 1024;
+/// Long enough to keep positions from the start apart from positions from the end.
+const PROBE_LEN: usize = 4 * MAX_POSITION as usize;
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum LayoutError {
+    #[error("the layout is empty: give records, deflate, sizes, offsets or checksums")]
+    Empty,
+    #[error("`{key}` is {value}, but must be from {min} to {max}")]
+    OutOfRange {
+        key: String,
+        value: i64,
+        min: i64,
+        max: i64,
+    },
+    #[error("`{key}` has {count} entries, but at most {max} are allowed")]
+    TooMany {
+        key: &'static str,
+        count: usize,
+        max: usize,
+    },
+    #[error("`{0}` overlaps `{1}`")]
+    Overlap(&'static str, &'static str),
+    #[error("`{0}` {1}")]
+    Invalid(&'static str, &'static str),
+    #[error("the type \"{name}\" is not {width} bytes long, as `records.type` is")]
+    TypeWidth { name: String, width: u8 },
+}
+
+type Checked = Result<(), LayoutError>;
+
+impl LayoutSpec {
+    pub fn check(&self) -> Result<(), LayoutError> {
+        if *self == Self::default() {
+            return Err(LayoutError::Empty);
+        }
+        at_most("sizes", self.sizes.len(), 8)?;
+        at_most("offsets", self.offsets.len(), 8)?;
+        at_most("checksums", self.checksums.len(), 2)?;
+        let fields = self.file_fields();
+        check_fields(&fields)?;
+        check_checksums("checksums", &self.checksums)?;
+        for offset in &self.offsets {
+            require(
+                offset.field.at >= 0,
+                "offsets",
+                "must count from the start of the file",
+            )?;
+            if let Some(table) = offset.table {
+                let width = offset.field.width;
+                within("offsets.table.stride", table.stride, width, MAX_POSITION)?;
+                within(
+                    "offsets.table.offset_at",
+                    table.offset_at,
+                    0,
+                    table.stride - width,
+                )?;
+            }
+        }
+        let Some(records) = &self.records else {
+            return Ok(());
+        };
+        check_records(records)?;
+        fields.iter().try_for_each(|(key, field)| {
+            let outside = field.at < 0 || field.at as u32 + field.width <= records.start;
+            require(
+                outside,
+                key,
+                "must lie before `records.start` or count from the end",
+            )
+        })
+    }
+}
+
+fn check_records(records: &RecordsSpec) -> Checked {
+    within("records.start", records.start, 0, MAX_POSITION)?;
+    within("records.header", records.header, 1, MAX_FRAMING)?;
+    within("records.trailer", records.trailer, 0, MAX_FRAMING)?;
+    within("records.align", records.align.unwrap_or(1), 1, MAX_FRAMING)?;
+    within("records.bias", records.bias, -4096, 4096)?;
+    at_most("records.checksums", records.checksums.len(), 2)?;
+    at_most("records.containers", records.containers.len(), 64)?;
+    at_most("records.last", records.last.len(), 64)?;
+
+    let length = records.length;
+    let mut fields = vec![("records.length", length)];
+    fields.extend(records.tag.map(|tag| ("records.type", tag.field())));
+    fields.extend(
+        records
+            .length_copy
+            .map(|copy| ("records.length_copy", copy)),
+    );
+    fields.extend(
+        records
+            .checksums
+            .iter()
+            .map(|sum| ("records.checksums", sum.field)),
+    );
+    check_fields(&fields)?;
+    check_checksums("records.checksums", &records.checksums)?;
+    require(length.at >= 0, "records.length", "must lie in the header")?;
+    let ends_header = length.at as u32 + 1 == records.header;
+    require(
+        ends_header || !length.is_variable(),
+        "records.length",
+        "must be the header's last byte, as its size varies",
+    )?;
+    for (key, field) in fields {
+        match u32::try_from(field.at) {
+            Ok(at) => require(
+                at + field.width <= records.header,
+                key,
+                "does not fit in the header",
+            )?,
+            Err(_) => require(
+                field.at.unsigned_abs() <= records.trailer,
+                key,
+                "does not fit in the trailer",
+            )?,
+        }
+    }
+
+    let mut names = records
+        .containers
+        .iter()
+        .map(|container| &container.tag)
+        .chain(&records.last);
+    let Some(TagSpec { width, .. }) = records.tag else {
+        let unused = names.next().is_none() && records.container_bits == 0;
+        return require(
+            unused,
+            "records.type",
+            "is needed by containers, container_bits and last",
+        );
+    };
+    match names.find(|name| name.len() != usize::from(width)) {
+        Some(name) => Err(LayoutError::TypeWidth {
+            name: name.escape_ascii().to_string(),
+            width,
+        }),
+        None => Ok(()),
+    }
+}
+
+fn check_fields(fields: &[(&'static str, Field)]) -> Checked {
+    let mut taken: Vec<(&str, _)> = Vec::new();
+    for &(key, field) in fields {
+        let (narrowest, widest) = match field.encoding {
+            Encoding::Be | Encoding::Le => (1, 8),
+            Encoding::Octal => (2, 12),
+            Encoding::Leb128 | Encoding::Ber => (1, 1),
+        };
+        require(
+            !field.is_variable() || key == "records.length",
+            key,
+            "cannot be leb128 or ber",
+        )?;
+        within(&format!("{key}.width"), field.width, narrowest, widest)?;
+        within(
+            &format!("{key}.at"),
+            field.at,
+            -(MAX_POSITION as i32),
+            MAX_POSITION as i32,
+        )?;
+        let span = field
+            .span(PROBE_LEN)
+            .ok_or(LayoutError::Invalid(key, "runs past the end"))?;
+        if let Some((other, _)) = taken.iter().find(|(_, other)| overlap(&span, other)) {
+            return Err(LayoutError::Overlap(key, other));
+        }
+        taken.push((key, span));
+    }
+    Ok(())
+}
+
+fn check_checksums(key: &'static str, checksums: &[ChecksumSpec]) -> Checked {
+    for (index, sum) in checksums.iter().enumerate() {
+        require(
+            sum.to.is_some() || sum.field.at != 0,
+            key,
+            "needs `to` when its field is at 0",
+        )?;
+        let covered = sum
+            .row()
+            .covered(PROBE_LEN)
+            .filter(|covered| !covered.is_empty());
+        let covered = covered.ok_or(LayoutError::Invalid(
+            key,
+            "covers no bytes: set `from` and `to`",
+        ))?;
+        let mut later = checksums[index + 1..]
+            .iter()
+            .filter_map(|later| later.field.span(PROBE_LEN));
+        require(
+            !later.any(|span| overlap(&span, &covered)),
+            key,
+            "must list a checksum before one that covers it",
+        )?;
+    }
+    Ok(())
+}
+
+fn require(holds: bool, key: &'static str, otherwise: &'static str) -> Checked {
+    holds
+        .then_some(())
+        .ok_or(LayoutError::Invalid(key, otherwise))
+}
+
+fn at_most(key: &'static str, count: usize, max: usize) -> Checked {
+    (count <= max)
+        .then_some(())
+        .ok_or(LayoutError::TooMany { key, count, max })
+}
+
+fn within<T: Into<i64>>(key: &str, value: T, min: T, max: T) -> Checked {
+    let (value, min, max) = (value.into(), min.into(), max.into());
+    let error = || LayoutError::OutOfRange {
+        key: key.into(),
+        value,
+        min,
+        max,
+    };
+    (min..=max).contains(&value).then_some(()).ok_or_else(error)
+}

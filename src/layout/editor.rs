@@ -1,0 +1,189 @@
+//! The record operators' entry point and scratch memory.
+
+use super::deflate::Inflater;
+use super::field::Encoding;
+use super::parse::{MAX_RECORDS, Record, parse};
+use super::rewrite::{Input, seal_file, seal_record};
+use super::table::Layout;
+use crate::rng::Rng;
+
+/// Holds any record of a 1 MiB input. Pages that are never touched cost nothing.
+const SCRATCH_BYTES: usize = (1 << 20) + 4096;
+/// An operator's random choices may lead nowhere, so it gets a few tries.
+const TRIES: usize = 3;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RecordOp {
+    Add,
+    Drop,
+    Reorder,
+    Retype,
+    Resize,
+    Splice,
+    Edit,
+    EditDeflated,
+}
+
+impl RecordOp {
+    pub const ALL: [Self; 8] = [
+        Self::Add,
+        Self::Drop,
+        Self::Reorder,
+        Self::Retype,
+        Self::Resize,
+        Self::Splice,
+        Self::Edit,
+        Self::EditDeflated,
+    ];
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct RecordContext<'a> {
+    /// Another input to take records from; may be empty.
+    pub partner: &'a [u8],
+    pub max_len: usize,
+    /// Prefer the record at this offset.
+    pub focus: Option<usize>,
+}
+
+/// Clears its second argument and writes a mutated copy of the first there, within its capacity.
+pub type EditBytes<'a> = dyn FnMut(&[u8], &mut Vec<u8>, &mut Rng) + 'a;
+
+pub(super) struct Scratch {
+    pub partner_records: Vec<Record>,
+    /// A payload or inflated data in the making.
+    pub content: Vec<u8>,
+    /// What goes into the input.
+    pub piece: Vec<u8>,
+    pub inflater: Inflater,
+}
+
+/// One run of an operator. `record_ops` and `file_ops` hold its methods, which give `None` if they changed nothing.
+pub(super) struct Edit<'a> {
+    pub input: Input<'a>,
+    pub scratch: &'a mut Scratch,
+    pub context: RecordContext<'a>,
+    pub rng: &'a mut Rng,
+    pub edit_bytes: &'a mut EditBytes<'a>,
+}
+
+/// Edits inputs by a table from `LayoutSpec::compile`. Only `new` allocates.
+pub struct RecordEditor {
+    records: Vec<Record>,
+    scratch: Scratch,
+}
+
+impl Default for RecordEditor {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl RecordEditor {
+    pub fn new() -> Self {
+        Self {
+            records: Vec::with_capacity(MAX_RECORDS),
+            scratch: Scratch {
+                partner_records: Vec::with_capacity(MAX_RECORDS),
+                content: Vec::with_capacity(SCRATCH_BYTES / 2),
+                piece: Vec::with_capacity(SCRATCH_BYTES),
+                inflater: Inflater::new(),
+            },
+        }
+    }
+
+    /// Edits `data` and repairs the fields around the edit. False means that `data` is unchanged.
+    pub fn apply(
+        &mut self,
+        op: RecordOp,
+        table: &[u32],
+        data: &mut Vec<u8>,
+        context: RecordContext<'_>,
+        rng: &mut Rng,
+        edit_bytes: &mut EditBytes<'_>,
+    ) -> bool {
+        let Some(layout) = &Layout::view(table).filter(|layout| layout.body(data.len()).is_some())
+        else {
+            return false;
+        };
+        parse(layout, data, &mut self.records);
+        let limit = context.max_len.min(data.capacity()).max(data.len());
+        let input = Input {
+            layout,
+            data,
+            records: &self.records,
+            limit,
+        };
+        let mut edit = Edit {
+            input,
+            scratch: &mut self.scratch,
+            context,
+            rng,
+            edit_bytes,
+        };
+        let run = if layout.has_records() {
+            Edit::on_records
+        } else {
+            Edit::on_file
+        };
+        if !(0..TRIES).any(|_| run(&mut edit, op).is_some()) {
+            return false;
+        }
+        if !layout.has_records() {
+            if op != RecordOp::EditDeflated && layout.deflate.is_some() {
+                self.repair(table, data);
+            }
+        } else if !layout.record_checksums.is_empty()
+            && (!layout.offsets.is_empty() || rng.one_in(8))
+        {
+            // Other stages leave wrong checksums that hide the edit, and an offset may lie in any record.
+            parse(layout, data, &mut self.records);
+            self.seal(layout, data);
+        }
+        true
+    }
+
+    /// Puts right the sizes and checksums of the file, of the records that parse, and of their deflate streams.
+    #[allow(clippy::ptr_arg, reason = "takes the same buffer as `apply`")]
+    pub fn repair(&mut self, table: &[u32], data: &mut Vec<u8>) {
+        let Some(layout) = &Layout::view(table) else {
+            return;
+        };
+        let Some(body) = layout.body(data.len()) else {
+            return;
+        };
+        parse(layout, data, &mut self.records);
+        if let Some(wrapper) = layout.deflate {
+            let payloads = self
+                .records
+                .iter()
+                .filter(|record| !record.is_container)
+                .map(Record::payload);
+            for payload in payloads.chain((!layout.has_records()).then_some(body)) {
+                self.scratch.inflater.repair(wrapper, &mut data[payload]);
+            }
+        }
+        self.seal(layout, data);
+    }
+
+    fn seal(&self, layout: &Layout<'_>, data: &mut [u8]) {
+        // Children first: their checksums are part of their parent's.
+        for record in self.records.iter().rev() {
+            seal_record(layout, &mut data[record.span()]);
+        }
+        seal_file(layout, data);
+    }
+}
+
+impl Edit<'_> {
+    /// The byte order that the format's numbers probably have.
+    pub fn order(&self) -> Encoding {
+        let layout = self.input.layout;
+        let size = layout.sizes.first().map(|size| size.field);
+        let offset = layout.offsets.first().map(|offset| offset.field);
+        match size.or(offset).unwrap_or(layout.shape.length).encoding {
+            Encoding::Le | Encoding::Leb128 => Encoding::Le,
+            _ => Encoding::Be,
+        }
+    }
+}

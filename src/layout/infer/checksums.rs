@@ -1,0 +1,93 @@
+//! Finds the checksum that records or files carry.
+
+use crate::layout::checksum::ChecksumKind::{self, Adler32, Crc32, NegatedSum, Sum, Xor};
+use crate::layout::field::Encoding::{self, Be, Le};
+use crate::layout::field::Field;
+use crate::layout::spec::ChecksumSpec;
+
+/// Each kind, width and order, with the bits that one match is worth. Wide sums are mostly zeros.
+const FORMS: [(ChecksumKind, usize, Encoding, f32); 11] = [
+    (Crc32, 4, Be, 32.0),
+    (Crc32, 4, Le, 32.0),
+    (Adler32, 4, Be, 28.0),
+    (Adler32, 4, Le, 28.0),
+    (Sum, 4, Be, 16.0),
+    (Sum, 4, Le, 16.0),
+    (Sum, 2, Be, 13.0),
+    (Sum, 2, Le, 13.0),
+    (Sum, 1, Be, 7.0),
+    (NegatedSum, 1, Be, 7.0),
+    (Xor, 1, Be, 7.0),
+];
+/// What picking one form and range out of all of them costs.
+const CHOICE_BITS: f32 = 7.0;
+const MISMATCH_BITS: f32 = 3.0;
+
+/// Every form, in the last bytes, covering the bytes from `from` on.
+pub fn trailing(from: usize) -> impl Iterator<Item = (ChecksumSpec, f32)> {
+    FORMS.into_iter().map(move |(kind, width, order, bits)| {
+        let field = Field::new(-(width as i32), width, order);
+        (
+            ChecksumSpec {
+                kind,
+                field,
+                from: from as i32,
+                to: None,
+                blank: 0,
+            },
+            bits,
+        )
+    })
+}
+
+/// Every form, at `at`, covering all that follows it.
+pub fn leading(at: usize) -> impl Iterator<Item = (ChecksumSpec, f32)> {
+    FORMS.into_iter().map(move |(kind, width, order, bits)| {
+        let field = Field::new(at as i32, width, order);
+        (
+            ChecksumSpec {
+                kind,
+                field,
+                from: (at + width) as i32,
+                to: Some(0),
+                blank: 0,
+            },
+            bits,
+        )
+    })
+}
+
+/// The candidate with the most evidence in `items`, of which the first `trusted` should all match.
+pub fn best(
+    candidates: impl Iterator<Item = (ChecksumSpec, f32)>,
+    items: &[&[u8]],
+    trusted: usize,
+) -> Option<(ChecksumSpec, f32)> {
+    let scored = candidates.filter_map(|(spec, worth)| {
+        let matching = |item: &[u8]| {
+            let covered = &item[spec.row().covered(item.len())?];
+            spec.field
+                .read(item)
+                .filter(|&stored| stored == spec.kind.of(covered) & spec.field.largest())
+        };
+        items.iter().take(2).find_map(|item| matching(item))?;
+        // Near-copies repeat a lucky match, and 0 and 1 are the checksums of nothing.
+        let mut seen = vec![0, 1];
+        let mut bits = -CHOICE_BITS;
+        for (index, item) in items.iter().enumerate() {
+            match matching(item) {
+                Some(value) if seen.contains(&value) => {}
+                Some(value) => {
+                    seen.push(value);
+                    bits += worth;
+                }
+                None if index < trusted => bits -= MISMATCH_BITS.max(worth / 4.0),
+                None => bits -= 0.5,
+            }
+        }
+        Some((spec, bits))
+    });
+    scored
+        .filter(|&(_, bits)| bits > 0.0)
+        .reduce(|best, next| if next.1 > best.1 { next } else { best })
+}

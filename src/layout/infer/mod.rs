@@ -1,0 +1,54 @@
+//! Infers a layout from samples. Evidence is counted in bits: how unlikely a finding is by chance.
+
+mod chain;
+mod checksums;
+mod file;
+mod records;
+
+use super::spec::LayoutSpec;
+
+const MAX_SAMPLES: usize = 16;
+const MAX_SAMPLE_BYTES: usize = 1 << 20;
+/// The first samples are trusted to be valid; the fuzzer may have damaged the rest.
+const SEEDS: usize = 2;
+
+/// The layout of `samples` (seeds first), or `None` if they show none beyond chance.
+pub fn infer(samples: &[&[u8]]) -> Option<LayoutSpec> {
+    let mut distinct: Vec<&[u8]> = Vec::new();
+    for &sample in samples {
+        if distinct.len() < MAX_SAMPLES
+            && (8..=MAX_SAMPLE_BYTES).contains(&sample.len())
+            && !distinct.contains(&sample)
+        {
+            distinct.push(sample);
+        }
+    }
+    if distinct.iter().take(SEEDS).all(|seed| is_text(seed)) {
+        return None;
+    }
+    let checksum = file::checksum(&distinct);
+    let footer = checksum.map_or(0, |sum| sum.field.width as usize);
+    let bodies: Vec<&[u8]> = distinct
+        .iter()
+        .map(|sample| &sample[..sample.len() - footer])
+        .collect();
+    let records = records::infer(&bodies);
+    let lead = records
+        .as_ref()
+        .map_or(file::MAX_LEAD, |records| records.start as usize);
+    let mut spec = LayoutSpec {
+        records,
+        sizes: file::sizes(&distinct, lead),
+        checksums: checksum.into_iter().collect(),
+        ..LayoutSpec::default()
+    };
+    spec.deflate = file::deflate(&spec, &distinct);
+    spec.check().ok().map(|()| spec)
+}
+
+fn is_text(bytes: &[u8]) -> bool {
+    bytes
+        .iter()
+        .all(|byte| !byte.is_ascii_control() || byte.is_ascii_whitespace())
+        && std::str::from_utf8(bytes).is_ok()
+}

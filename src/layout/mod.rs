@@ -1,0 +1,23 @@
+//! Binary records: describing, inferring, editing and repairing them. `docs/layouts.md` has the format.
+
+mod check;
+mod checksum;
+mod deflate;
+mod editor;
+mod field;
+mod file_ops;
+mod infer;
+mod offsets;
+mod parse;
+mod payload;
+mod record_ops;
+mod rewrite;
+mod spec;
+mod table;
+#[cfg(test)]
+mod tests;
+
+pub use check::LayoutError;
+pub use editor::{EditBytes, RecordContext, RecordEditor, RecordOp};
+pub use infer::infer;
+pub use spec::LayoutSpec;

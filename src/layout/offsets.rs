@@ -1,0 +1,87 @@
+//! Fields that hold positions in the file, and the tables they point to.
+
+use super::field::{Field, overlap};
+use super::spec::Entries;
+use crate::rng::Rng;
+use bytemuck::{CheckedBitPattern, NoUninit};
+use std::ops::Range;
+
+#[derive(Clone, Copy, NoUninit, CheckedBitPattern)]
+#[repr(C)]
+pub struct Offset {
+    pub field: Field,
+    /// A stride of 0 means no table.
+    pub entries: Entries,
+}
+
+/// The position in `field`, unless it is zero or outside the file.
+fn target(field: &Field, data: &[u8]) -> Option<usize> {
+    usize::try_from(field.read(data)?)
+        .ok()
+        .filter(|at| (1..=data.len()).contains(at))
+}
+
+impl Offset {
+    /// The start of its table, and how many entries lie within the file.
+    fn table(&self, data: &[u8]) -> Option<(usize, usize)> {
+        let start = target(&self.field, data)?;
+        let room = (data.len() - start).checked_div(self.entries.stride as usize)?;
+        Some((
+            start,
+            self.entries.count.read(data)?.min(room as u64) as usize,
+        ))
+    }
+
+    /// The offset fields of its table's entries, then its own.
+    fn fields(self, data: &[u8]) -> impl Iterator<Item = Field> + use<> {
+        let (start, count) = self.table(data).unwrap_or_default();
+        let Entries {
+            stride, offset_at, ..
+        } = self.entries;
+        let entry = move |index: usize| Field {
+            at: (start + index * stride as usize + offset_at as usize) as i32,
+            ..self.field
+        };
+        (0..count).map(entry).chain([self.field])
+    }
+
+    /// Call before the bytes move; `moved` gives each position's new place.
+    pub fn relocate(&self, data: &mut [u8], moved: impl Fn(usize) -> usize) {
+        for field in self.fields(data) {
+            if let Some(at) = target(&field, data) {
+                field.write(data, moved(at) as u64);
+            }
+        }
+    }
+
+    /// Whether putting `new_len` bytes in place of `range` would damage an offset or shift part of the table.
+    pub fn forbids(&self, data: &[u8], range: &Range<usize>, new_len: usize) -> bool {
+        let hits = |field: Field| {
+            field
+                .span(data.len())
+                .is_some_and(|span| overlap(&span, range))
+        };
+        let splits = |(start, count)| {
+            overlap(
+                &(start..start + count * self.entries.stride as usize),
+                range,
+            )
+        };
+        hits(self.entries.count)
+            || self.fields(data).any(hits)
+            || new_len != range.len() && self.table(data).is_some_and(splits)
+    }
+
+    /// A place where some structure starts: its target, one of its entries, or an entry's target.
+    pub fn landmark(&self, data: &[u8], rng: &mut Rng) -> Option<usize> {
+        let Some((start, count)) = self.table(data) else {
+            return target(&self.field, data);
+        };
+        let index = rng.below(count);
+        if rng.one_in(2) {
+            Some(start + index * self.entries.stride as usize)
+        } else {
+            target(&self.fields(data).nth(index)?, data)
+        }
+    }
+}

@@ -1,0 +1,149 @@
+//! A recipe's `layout`, as it is written in JSON.
+
+use super::checksum::{Checksum, ChecksumKind};
+use super::deflate::Wrapper;
+use super::field::Field;
+use crate::blob::Blob;
+use bytemuck::{CheckedBitPattern, NoUninit};
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct LayoutSpec {
+    #[serde(skip_serializing_if = "is_default")]
+    pub records: Option<RecordsSpec>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub deflate: Option<Wrapper>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub sizes: Vec<Size>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub offsets: Vec<OffsetSpec>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub checksums: Vec<ChecksumSpec>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct RecordsSpec {
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub start: u32,
+    pub header: u32,
+    pub length: Field,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub bias: i32,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub length_copy: Option<Field>,
+    #[serde(default, rename = "type", skip_serializing_if = "is_default")]
+    pub tag: Option<TagSpec>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub align: Option<u32>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub trailer: u32,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub checksums: Vec<ChecksumSpec>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub containers: Vec<ContainerSpec>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub container_bits: u8,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub last: Vec<Blob>,
+}
+
+/// Where a header holds the record's type, which the code calls its tag.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct TagSpec {
+    pub at: u16,
+    pub width: u8,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ContainerSpec {
+    #[serde(rename = "type")]
+    pub tag: Blob,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub prefix: u16,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ChecksumSpec {
+    pub kind: ChecksumKind,
+    pub field: Field,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub from: i32,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub to: Option<i32>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub blank: u8,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, NoUninit, CheckedBitPattern)]
+#[serde(deny_unknown_fields)]
+#[repr(C)]
+pub struct Size {
+    pub field: Field,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub bias: i32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct OffsetSpec {
+    pub field: Field,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub table: Option<Entries>,
+}
+
+/// A table in the file whose entries each hold an offset.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, NoUninit, CheckedBitPattern,
+)]
+#[serde(deny_unknown_fields)]
+#[repr(C)]
+pub struct Entries {
+    pub count: Field,
+    pub stride: u32,
+    pub offset_at: u32,
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+impl LayoutSpec {
+    /// The fields outside records.
+    pub(super) fn file_fields(&self) -> Vec<(&'static str, Field)> {
+        let sizes = self.sizes.iter().map(|size| ("sizes", size.field));
+        let offsets = self.offsets.iter().map(|offset| ("offsets", offset.field));
+        let counts = self
+            .offsets
+            .iter()
+            .filter_map(|offset| Some(("offsets.table.count", offset.table?.count)));
+        let checksums = self.checksums.iter().map(|sum| ("checksums", sum.field));
+        sizes
+            .chain(offsets)
+            .chain(counts)
+            .chain(checksums)
+            .collect()
+    }
+}
+
+impl TagSpec {
+    pub(super) fn field(self) -> Field {
+        Field::new(self.at.into(), self.width.into(), Default::default())
+    }
+}
+
+impl ChecksumSpec {
+    pub(super) fn row(&self) -> Checksum {
+        Checksum {
+            kind: self.kind,
+            field: self.field,
+            from: self.from,
+            to: self.to.unwrap_or(self.field.at),
+            blank: self.blank.into(),
+        }
+    }
+}

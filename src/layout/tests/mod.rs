@@ -1,0 +1,4 @@
+mod editing;
+mod formats;
+mod inference;
+mod refusals;

@@ -1,0 +1,69 @@
+//! The arena's memory, seen only as atomic words.
+#![allow(unsafe_code)]
+
+use super::ArenaError;
+use memmap2::{MmapMut, MmapOptions, MmapRaw};
+use std::fs::{File, TryLockError};
+use std::io;
+use std::os::fd::AsRawFd;
+use std::path::Path;
+use std::sync::atomic::AtomicU32;
+
+pub(super) struct Mapping {
+    memory: MmapRaw,
+    /// A writer's lock lasts as long as its file stays open.
+    _locked: Option<File>,
+}
+
+impl Mapping {
+    pub fn create(path: &Path, words: usize) -> Result<Self, ArenaError> {
+        // Never truncated: that would kill attached readers with SIGBUS.
+        let file = File::options()
+            .read(true)
+            .write(true)
+            .create(true)
+            .truncate(false)
+            .open(path)?;
+        file.try_lock().map_err(|error| match error {
+            TryLockError::WouldBlock => ArenaError::InUse,
+            TryLockError::Error(cause) => cause.into(),
+        })?;
+        let old_len = file.metadata()?.len();
+        // A write to a page with no disk block behind it would be SIGBUS on a full disk.
+        // SAFETY: the call takes only integers, and the descriptor is open.
+        let status =
+            unsafe { libc::posix_fallocate(file.as_raw_fd(), 0, (words * 4) as libc::off_t) };
+        if status != 0 {
+            // A partial reservation would keep the last of the disk from AFL++.
+            file.set_len(old_len)?;
+            return Err(io::Error::from_raw_os_error(status).into());
+        }
+        let memory = MmapOptions::new().len(words * 4).map_raw(&file)?;
+        Ok(Self {
+            memory,
+            _locked: Some(file),
+        })
+    }
+
+    pub fn anonymous(words: usize) -> Result<Self, ArenaError> {
+        Ok(Self {
+            memory: MmapMut::map_anon(words * 4)?.into(),
+            _locked: None,
+        })
+    }
+
+    pub fn read_only(path: &Path) -> Result<Self, ArenaError> {
+        let memory = MmapOptions::new().map_raw_read_only(&File::open(path)?)?;
+        Ok(Self {
+            memory,
+            _locked: None,
+        })
+    }
+
+    pub fn words(&self) -> &[AtomicU32] {
+        // SAFETY: the mapping is page-aligned, lives as long as `self`, and any bits are a valid
+        // `AtomicU32`. Every process reaches it through atomics alone. A read-only mapping belongs
+        // to a `Reader`, which makes only relaxed loads, the one access allowed on such memory.
+        unsafe { std::slice::from_raw_parts(self.memory.as_ptr().cast(), self.memory.len() / 4) }
+    }
+}

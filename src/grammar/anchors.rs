@@ -1,0 +1,100 @@
+//! Learns, by sampling a grammar, between which tokens each rule stands.
+//!
+//! Queue entries are rarely in the grammar's language, so they can't be parsed. The tokens on both
+//! sides of a span say well enough which rule could replace it.
+
+use super::{Grammar, Sink};
+use crate::lexer::{self, Token, pair_key};
+use crate::rng::Rng;
+use bytemuck::{Pod, Zeroable};
+use std::ops::Range;
+
+const SAMPLES: usize = 1500;
+const SAMPLE_BYTES: usize = 512 << 10;
+/// The first samples are also kept as donors, up to this size.
+const DONOR_BYTES: usize = 32 << 10;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Anchor {
+    /// The key of the token, or the pair of tokens, before the rule.
+    pub before: u32,
+    pub after: u32,
+    pub rule: u32,
+}
+
+#[derive(Default)]
+pub(crate) struct Study {
+    pub anchors: Vec<Anchor>,
+    pub donors: Vec<Vec<u8>>,
+}
+
+#[derive(Default)]
+struct Trace {
+    text: Vec<u8>,
+    expansions: Vec<(u32, Range<usize>)>,
+}
+
+impl Sink for Trace {
+    fn write(&mut self, bytes: &[u8]) {
+        self.text.extend_from_slice(bytes);
+    }
+
+    fn written(&self) -> usize {
+        self.text.len()
+    }
+
+    fn expanded(&mut self, rule: u32, start: usize) {
+        self.expansions.push((rule, start..self.text.len()));
+    }
+}
+
+pub(crate) fn study(grammar: Grammar<'_>) -> Study {
+    let mut study = Study::default();
+    if grammar.rules.is_empty() {
+        return study;
+    }
+    let mut rng = Rng::new(0);
+    let mut tokens = Vec::new();
+    let mut work = 0;
+    for _ in 0..SAMPLES {
+        let mut trace = Trace::default();
+        grammar.generate_input(&mut rng, &mut trace);
+        tokens.clear();
+        lexer::lex(&trace.text, 0..trace.text.len(), &mut tokens);
+        for (rule, bytes) in &trace.expansions {
+            if let Some((before, after)) = neighbours(&tokens, bytes) {
+                let keys = [tokens[before].key, pair_key(&tokens, before)];
+                let after = tokens[after].key;
+                study.anchors.extend(keys.map(|before| Anchor {
+                    before,
+                    after,
+                    rule: *rule,
+                }));
+            }
+        }
+        work += trace.text.len() + trace.expansions.len();
+        if work <= DONOR_BYTES {
+            study.donors.push(trace.text);
+        } else if work > SAMPLE_BYTES {
+            break;
+        }
+    }
+    study.anchors.sort_unstable();
+    study.anchors.dedup();
+    study
+}
+
+/// The tokens around `bytes`, if it is a run of whole siblings.
+fn neighbours(tokens: &[Token], bytes: &Range<usize>) -> Option<(usize, usize)> {
+    let inner = &tokens[1..tokens.len() - 1];
+    let before = inner.partition_point(|token| token.start() < bytes.start);
+    let mut after = before + 1;
+    while tokens[after].start() < bytes.end && !tokens[after].ends_group() {
+        after = lexer::next_sibling(tokens, after);
+    }
+    let is_whole = tokens[before].end() <= bytes.start
+        && tokens[after - 1].end() <= bytes.end
+        && tokens[after].start() >= bytes.end;
+    is_whole.then_some((before, after))
+}

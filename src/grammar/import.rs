@@ -1,0 +1,64 @@
+//! Reads the JSON grammars of AFL++'s Grammar-Mutator.
+//!
+//! There, keys are `<names>`, an alternative is a list of symbols, and a symbol is a rule only if
+//! it equals a key. Inputs start from `<start>`, or else from the rules that no other rule uses.
+
+use super::{Alternative, GrammarError, Part, Rules, START};
+use serde_json::{Map, Value};
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+type Foreign = BTreeMap<String, Vec<Vec<String>>>;
+
+pub(crate) fn is_foreign(fields: &Map<String, Value>) -> bool {
+    !fields.is_empty()
+        && fields
+            .keys()
+            .all(|key| key.starts_with('<') && key.ends_with('>'))
+}
+
+pub(crate) fn import(foreign: Foreign) -> Result<Rules, GrammarError> {
+    let names: HashMap<&String, String> = (foreign.keys().enumerate())
+        .map(|(number, key)| match &key[1..key.len() - 1] {
+            name if name == START || name.contains(['<', '>']) => (key, format!("rule#{number}")),
+            name => (key, name.to_owned()),
+        })
+        .collect();
+    let part = |symbol: &String| match names.get(symbol) {
+        Some(name) => Part::Text(format!("<{name}>")),
+        None if symbol.contains('<') && symbol.contains('>') => Part::Bytes(symbol.as_str().into()),
+        None => Part::Text(symbol.clone()),
+    };
+    let mut rules = Rules::new();
+    for (key, alternatives) in &foreign {
+        let convert = |symbols: &Vec<String>| Alternative(symbols.iter().map(part).collect());
+        rules.insert(
+            names[key].clone(),
+            alternatives.iter().map(convert).collect(),
+        );
+    }
+    let entries = entry_points(&foreign);
+    if entries.is_empty() {
+        return Err(GrammarError::NoStart);
+    }
+    let starts = entries.into_iter().map(|key| Alternative(vec![part(key)]));
+    rules.insert(START.to_owned(), starts.collect());
+    Ok(rules)
+}
+
+fn entry_points(foreign: &Foreign) -> Vec<&String> {
+    if let Some(start) = foreign
+        .keys()
+        .find(|key| key.eq_ignore_ascii_case("<start>"))
+    {
+        return vec![start];
+    }
+    let used: HashSet<&String> = (foreign.iter())
+        .flat_map(|(key, alternatives)| {
+            alternatives
+                .iter()
+                .flatten()
+                .filter(move |&symbol| symbol != key)
+        })
+        .collect();
+    foreign.keys().filter(|key| !used.contains(key)).collect()
+}

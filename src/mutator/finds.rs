@@ -1,0 +1,97 @@
+//! A bounded pool of inputs that reached new code, and the choice of which to follow up.
+
+use crate::rng::Rng;
+
+pub(super) const LONGEST: usize = 2048;
+const CAPACITY: usize = 2048;
+const TOURNAMENT: usize = 6;
+/// An input counts as if it had already cost this much, plus some for each byte: short parents
+/// run faster, and more of their mutations land on what made them new.
+const STARTING_COST: f32 = 24.0;
+const COST_PER_BYTE: f32 = 0.25;
+
+#[derive(Clone, Copy)]
+struct Entry {
+    len: usize,
+    reward: f32,
+    cost: f32,
+}
+
+impl Entry {
+    fn promise(&self) -> f32 {
+        self.reward / self.cost
+    }
+}
+
+pub(super) struct Finds {
+    bytes: Vec<u8>,
+    entries: Vec<Entry>,
+    checksums: Vec<u32>,
+    current: usize,
+}
+
+impl Finds {
+    pub fn new() -> Self {
+        Self {
+            bytes: vec![0; CAPACITY * LONGEST],
+            entries: Vec::with_capacity(CAPACITY),
+            checksums: Vec::with_capacity(CAPACITY),
+            current: 0,
+        }
+    }
+
+    /// Adds an entry that the fuzzer chose to visit, unless it is here already.
+    pub fn offer(&mut self, input: &[u8], rng: &mut Rng) {
+        if input.len() <= LONGEST && !self.checksums.contains(&crc32fast::hash(input)) {
+            self.add(input, 1.0, rng);
+        }
+    }
+
+    pub fn add(&mut self, input: &[u8], reward: f32, rng: &mut Rng) {
+        if input.len() > LONGEST {
+            return;
+        }
+        let cost = STARTING_COST + COST_PER_BYTE * input.len() as f32;
+        let entry = Entry {
+            len: input.len(),
+            reward,
+            cost,
+        };
+        let mut slot = self.entries.len();
+        if slot < CAPACITY {
+            self.entries.push(entry);
+            self.checksums.push(0);
+        } else {
+            slot = self.tournament(rng, |entry| -entry.promise());
+        }
+        self.entries[slot] = entry;
+        self.checksums[slot] = crc32fast::hash(input);
+        self.bytes[slot * LONGEST..][..input.len()].copy_from_slice(input);
+    }
+
+    pub fn choose(&mut self, rng: &mut Rng) -> Option<&[u8]> {
+        self.entries.first()?;
+        self.current = self.tournament(rng, Entry::promise);
+        Some(&self.bytes[self.current * LONGEST..][..self.entries[self.current].len])
+    }
+
+    /// The place of the input last chosen.
+    pub fn current(&self) -> usize {
+        self.current
+    }
+
+    pub fn charge(&mut self, place: usize, cost: f32) {
+        self.entries[place].cost += cost;
+    }
+
+    pub fn credit_current(&mut self, reward: f32) {
+        self.entries[self.current].reward += reward / 2.0;
+    }
+
+    fn tournament(&self, rng: &mut Rng, score: impl Fn(&Entry) -> f32) -> usize {
+        let rivals = (0..TOURNAMENT).map(|_| rng.below(self.entries.len()));
+        rivals
+            .max_by(|&a, &b| score(&self.entries[a]).total_cmp(&score(&self.entries[b])))
+            .unwrap_or(0)
+    }
+}

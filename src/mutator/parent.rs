@@ -1,0 +1,99 @@
+//! The input being mutated, with what is worked out once for all calls on it.
+
+use crate::hash::fnv1a;
+use crate::lexer::{self, MAX_TOKENS, Token};
+use crate::playbook::{RecipeView, Section, Span};
+use crate::rng::Rng;
+use std::cell::{Cell, Ref, RefCell};
+
+/// A longer input is lexed one window at a time.
+const WINDOW: usize = 8 << 10;
+
+pub(super) struct Parent {
+    bytes: Vec<u8>,
+    seed_id: Option<u32>,
+    is_text: bool,
+    hash: Cell<Option<u64>>,
+    window_start: Cell<usize>,
+    /// Empty until an operator asks, since byte and record operators never do.
+    tokens: RefCell<Vec<Token>>,
+}
+
+impl Parent {
+    pub fn new(capacity: usize) -> Self {
+        Self {
+            bytes: Vec::with_capacity(capacity),
+            seed_id: None,
+            is_text: true,
+            hash: Cell::new(None),
+            window_start: Cell::new(0),
+            tokens: RefCell::new(Vec::with_capacity(MAX_TOKENS)),
+        }
+    }
+
+    pub fn set(&mut self, bytes: &[u8], seed_id: Option<u32>, rng: &mut Rng) {
+        self.bytes.clear();
+        self.bytes.extend_from_slice(bytes);
+        self.seed_id = seed_id;
+        self.is_text = lexer::looks_like_text(bytes);
+        self.hash.set(None);
+        self.window_start.set(0);
+        self.tokens.get_mut().clear();
+        self.move_window(rng);
+    }
+
+    pub fn move_window(&mut self, rng: &mut Rng) {
+        if self.bytes.len() > WINDOW {
+            self.window_start
+                .set(rng.below(self.bytes.len()).saturating_sub(WINDOW / 4));
+            self.tokens.get_mut().clear();
+        }
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    pub fn is_text(&self) -> bool {
+        self.is_text
+    }
+
+    /// The tokens of the window, which moves to the recipe's focus if it misses all of it.
+    pub fn tokens(&self, recipe: RecipeView<'_>) -> Ref<'_, [Token]> {
+        let mut tokens = self.tokens.borrow_mut();
+        if self.bytes.len() > WINDOW {
+            let (start, focus) = (
+                self.window_start.get(),
+                recipe.section::<Span>(Section::Focus),
+            );
+            let is_seen =
+                |span: &Span| span.range().end > start && span.range().start < start + WINDOW / 2;
+            if let Some(span) = focus
+                .iter()
+                .find(|span| span.range().start < self.bytes.len())
+                && !focus.iter().any(is_seen)
+            {
+                self.window_start.set(span.range().start);
+                tokens.clear();
+            }
+        }
+        if tokens.is_empty() {
+            let start = self.window_start.get();
+            lexer::lex(
+                &self.bytes,
+                start..self.bytes.len().min(start + WINDOW),
+                &mut tokens,
+            );
+        }
+        drop(tokens);
+        Ref::map(self.tokens.borrow(), Vec::as_slice)
+    }
+
+    pub fn admits(&self, recipe: RecipeView<'_>) -> bool {
+        recipe.applies_to(&self.bytes, self.seed_id, || {
+            let hash = self.hash.get().unwrap_or_else(|| fnv1a(&self.bytes));
+            self.hash.set(Some(hash));
+            hash
+        })
+    }
+}

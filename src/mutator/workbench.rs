@@ -1,0 +1,225 @@
+//! Carries out one arm of the bandit: a stack of one operator, from one recipe, on one parent.
+
+use super::parent::Parent;
+use crate::MAX_INPUT;
+use crate::layout::{RecordContext, RecordEditor, RecordOp};
+use crate::lexer::Token;
+use crate::operators::{Action, Draft, Job, Operator};
+use crate::playbook::{Playbook, RecipeView, Section, Span};
+use crate::rng::Rng;
+use crate::scheduler::Arm;
+use bytemuck::Zeroable;
+
+/// What a record's payload is mutated with.
+const PAYLOAD_OPERATORS: [Operator; 12] = [
+    Operator::BitFlip,
+    Operator::OverwriteRange,
+    Operator::OverwriteRange,
+    Operator::Interesting,
+    Operator::Interesting,
+    Operator::Interesting,
+    Operator::Arith,
+    Operator::Arith,
+    Operator::CloneBlock,
+    Operator::DeleteBlock,
+    Operator::InsertRun,
+    Operator::OverwriteToken,
+];
+
+/// The recipes whose tokens and donors serve recipes that have none.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Lenders {
+    words: usize,
+    donors: usize,
+}
+
+impl Lenders {
+    pub fn among(playbook: Playbook<'_>) -> Self {
+        let richest = |section| {
+            (0..playbook.len())
+                .max_by_key(|&at| playbook.recipe(at).size(section))
+                .unwrap_or(0)
+        };
+        Self {
+            words: richest(Section::Tokens),
+            donors: richest(Section::DonorTokens),
+        }
+    }
+}
+
+pub(super) struct Order<'a> {
+    pub arm: Arm,
+    pub playbook: Playbook<'a>,
+    pub lenders: Lenders,
+    pub parent: &'a Parent,
+    pub partner: &'a [u8],
+    pub max_len: usize,
+}
+
+impl<'a> Order<'a> {
+    fn job(
+        &self,
+        recipe: RecipeView<'a>,
+        tokens: &'a [Token],
+        rng: &'a mut Rng,
+        draft: &'a mut Draft,
+    ) -> Job<'a> {
+        let own_or = |has_own: bool, lender: usize| {
+            if has_own {
+                recipe
+            } else {
+                self.playbook.recipe(lender)
+            }
+        };
+        Job {
+            input: self.parent.bytes(),
+            tokens,
+            partner: self.partner,
+            recipe,
+            word_source: own_or(
+                recipe.has(Section::Tokens) || recipe.has(Section::GroupWords),
+                self.lenders.words,
+            ),
+            donor_source: own_or(recipe.has(Section::Donors), self.lenders.donors),
+            focus: recipe.section(Section::Focus),
+            protect: recipe.section(Section::Protect),
+            rng,
+            draft,
+            last_site: None,
+        }
+    }
+}
+
+pub(super) struct Workbench {
+    draft: Draft,
+    records: RecordEditor,
+    output: Vec<u8>,
+}
+
+impl Workbench {
+    pub fn new() -> Self {
+        Self {
+            draft: Draft::new(),
+            records: RecordEditor::new(),
+            output: Vec::with_capacity(MAX_INPUT),
+        }
+    }
+
+    pub fn output(&self) -> &[u8] {
+        &self.output
+    }
+
+    /// Makes `bytes` the output, if they may take the place of `input`.
+    pub fn put(
+        &mut self,
+        bytes: &[u8],
+        recipe: RecipeView<'_>,
+        input: &[u8],
+        max_len: usize,
+    ) -> bool {
+        self.output.clear();
+        self.output.extend_from_slice(bytes);
+        bytes.len() <= max_len && keeps_protected(recipe, input, bytes)
+    }
+
+    /// Whether the output is now a changed parent, neither empty nor too long.
+    pub fn run(&mut self, order: &Order<'_>, rng: &mut Rng) -> bool {
+        let (input, recipe) = (
+            order.parent.bytes(),
+            order.playbook.recipe(usize::from(order.arm.recipe)),
+        );
+        let action = order.arm.operator.action();
+        let operator = match action {
+            Action::Records(operator) => return self.edit_records(operator, recipe, order, rng),
+            Action::Bytes(operator) | Action::Text(operator) | Action::Whole(operator) => operator,
+        };
+        let lexed = matches!(action, Action::Text(_)).then(|| order.parent.tokens(recipe));
+        let no_tokens = [Token::zeroed(); 2];
+        self.draft.reset(input.len(), order.max_len);
+        let mut job = order.job(
+            recipe,
+            lexed.as_deref().unwrap_or(&no_tokens),
+            rng,
+            &mut self.draft,
+        );
+        for _ in 0..order.arm.depth() {
+            if operator(&mut job).is_none() {
+                job.draft.discard();
+            }
+        }
+        if self.draft.is_empty() {
+            return false;
+        }
+        self.draft.apply(input, &mut self.output);
+        if input.len() > order.max_len {
+            self.output.truncate(order.max_len);
+            return !self.output.is_empty() && keeps_protected(recipe, input, &self.output);
+        }
+        !self.output.is_empty()
+    }
+
+    fn edit_records(
+        &mut self,
+        operator: RecordOp,
+        recipe: RecipeView<'_>,
+        order: &Order<'_>,
+        rng: &mut Rng,
+    ) -> bool {
+        let input = order.parent.bytes();
+        if input.len() > order.max_len {
+            return false;
+        }
+        self.output.clear();
+        self.output.extend_from_slice(input);
+        let draft = &mut self.draft;
+        let mut edit_payload = |payload: &[u8], edited: &mut Vec<u8>, rng: &mut Rng| {
+            let no_tokens = [Token::zeroed(); 2];
+            draft.reset(payload.len(), edited.capacity());
+            let mut job = Job {
+                input: payload,
+                focus: &[],
+                protect: &[],
+                ..order.job(recipe, &no_tokens, rng, draft)
+            };
+            for _ in 0..job.rng.small(4) {
+                if let Action::Bytes(operator) =
+                    PAYLOAD_OPERATORS[job.rng.below(PAYLOAD_OPERATORS.len())].action()
+                    && operator(&mut job).is_none()
+                {
+                    job.draft.discard();
+                }
+            }
+            draft.apply(payload, edited);
+        };
+        let mut is_edited = false;
+        for _ in 0..order.arm.depth() {
+            let range = rng.pick(recipe.section::<Span>(Section::Focus));
+            let focus = range.map(|range| range.start as usize + rng.below(range.len as usize));
+            let context = RecordContext {
+                partner: order.partner,
+                max_len: order.max_len,
+                focus,
+            };
+            let table = recipe.section(Section::Layout);
+            is_edited |= self.records.apply(
+                operator,
+                table,
+                &mut self.output,
+                context,
+                rng,
+                &mut edit_payload,
+            );
+        }
+        is_edited
+            && !self.output.is_empty()
+            && self.output != input
+            && keeps_protected(recipe, input, &self.output)
+    }
+}
+
+fn keeps_protected(recipe: RecipeView<'_>, input: &[u8], output: &[u8]) -> bool {
+    recipe.section::<Span>(Section::Protect).iter().all(|span| {
+        let range = span.range().start..span.range().end.min(input.len());
+        range.is_empty() || output.get(range.clone()) == input.get(range)
+    })
+}

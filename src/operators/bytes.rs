@@ -1,0 +1,147 @@
+//! Operators that treat the input as bytes and binary numbers.
+
+use super::Job;
+use crate::rng::Rng;
+
+const LONGEST_BLOCK: usize = 256;
+const LONGEST_RUN: usize = 1024;
+
+pub(super) fn bit_flip(job: &mut Job<'_>) -> Option<()> {
+    let field = job.field(1)?;
+    let flipped = job.input[field.start] ^ 1 << job.rng.below(8);
+    job.write(&[flipped]);
+    job.replace(field)
+}
+
+/// Overwrites a short run with random bytes, one repeated byte or another part of the input.
+pub(super) fn overwrite_range(job: &mut Job<'_>) -> Option<()> {
+    let way = job.rng.below(4);
+    let block = job.block(if way < 2 { 4 } else { 32 })?;
+    let random = job.rng.bits().to_le_bytes();
+    let from = job.rng.below(job.input.len() - block.len() + 1);
+    match way {
+        0 | 1 => job.write(&random[..block.len()]),
+        2 => job.write(&random[..1]),
+        _ => job.write(&job.input[from..from + block.len()]),
+    }
+    job.draft.repeat_to(block.len());
+    job.replace(block)
+}
+
+pub(super) fn interesting(job: &mut Job<'_>) -> Option<()> {
+    let input_len = job.input.len() as u64;
+    change_integer(job, |_, bits, rng| {
+        let near = rng.below(3) as u64;
+        match rng.below(6) {
+            0 | 1 => rng.below(17) as u64,
+            2 => (1_u64 << rng.below(bits))
+                .wrapping_add(near)
+                .wrapping_sub(1),
+            3 => (1_u64 << (bits - 1)).wrapping_add(near).wrapping_sub(1),
+            4 => u64::MAX - near,
+            _ => input_len.wrapping_sub(rng.below(17) as u64),
+        }
+    })
+}
+
+pub(super) fn arith(job: &mut Job<'_>) -> Option<()> {
+    change_integer(job, |value, _, rng| {
+        let step = rng.small(35) as u64;
+        if rng.one_in(2) {
+            value.wrapping_add(step)
+        } else {
+            value.wrapping_sub(step)
+        }
+    })
+}
+
+/// Rewrites an integer of 1, 2, 4 or 8 bytes in either byte order. `change` gets its value and bits.
+fn change_integer(
+    job: &mut Job<'_>,
+    change: impl FnOnce(u64, usize, &mut Rng) -> u64,
+) -> Option<()> {
+    let width = [1, 1, 1, 2, 2, 4, 4, 8][job.rng.below(8)];
+    let field = job.field(width).or_else(|| job.field(1))?;
+    let (old, is_big_endian) = (&job.input[field.clone()], job.rng.one_in(2));
+    let push = |value: u64, byte: &u8| value << 8 | u64::from(*byte);
+    let value = if is_big_endian {
+        old.iter().fold(0, push)
+    } else {
+        old.iter().rfold(0, push)
+    };
+    let value = change(value, old.len() * 8, job.rng);
+    if is_big_endian {
+        job.write(&value.to_be_bytes()[8 - old.len()..]);
+    } else {
+        job.write(&value.to_le_bytes()[..old.len()]);
+    }
+    job.replace(field)
+}
+
+fn piece_of<'a>(bytes: &'a [u8], rng: &mut Rng) -> Option<&'a [u8]> {
+    let start = rng.below(bytes.len());
+    bytes.get(start..start + rng.small(LONGEST_BLOCK.min(bytes.len() - start)))
+}
+
+pub(super) fn clone_block(job: &mut Job<'_>) -> Option<()> {
+    let piece = piece_of(job.input, job.rng)?;
+    let gap = job.gap();
+    job.write(piece);
+    job.replace(gap)
+}
+
+pub(super) fn delete_block(job: &mut Job<'_>) -> Option<()> {
+    let block = job.block(LONGEST_BLOCK.min(job.input.len() / 2))?;
+    job.replace(block)
+}
+
+/// Inserts one byte many times: a zero, its neighbour, a small number or any.
+pub(super) fn insert_run(job: &mut Job<'_>) -> Option<()> {
+    let gap = job.gap();
+    let byte = match job.rng.below(4) {
+        0 => 0,
+        1 => job.input.get(gap.start).copied().unwrap_or(b' '),
+        2 => job.rng.below(8) as u8,
+        _ => job.rng.bits() as u8,
+    };
+    let longest = if job.rng.one_in(4) { LONGEST_RUN } else { 16 };
+    let len = job.rng.small(longest);
+    job.write(&[byte]);
+    job.draft.repeat_to(len);
+    job.replace(gap)
+}
+
+/// Takes bytes from the partner, or from the input itself if there is none.
+pub(super) fn splice(job: &mut Job<'_>) -> Option<()> {
+    let donor = if job.partner.is_empty() {
+        job.input
+    } else {
+        job.partner
+    };
+    let piece = piece_of(donor, job.rng)?;
+    let (old, new) = match job.rng.below(3) {
+        0 => (job.gap(), piece),
+        1 => (job.field(piece.len()).unwrap_or_else(|| job.gap()), piece),
+        _ => {
+            // At the same offset, where a fixed header keeps its fields.
+            let block = job.block(LONGEST_BLOCK)?;
+            (block.clone(), donor.get(block).unwrap_or(piece))
+        }
+    };
+    job.write(new);
+    job.replace(old)
+}
+
+pub(super) fn insert_token(job: &mut Job<'_>) -> Option<()> {
+    let token = job.vocabulary_word()?;
+    let gap = job.gap();
+    job.write(token);
+    job.replace(gap)
+}
+
+pub(super) fn overwrite_token(job: &mut Job<'_>) -> Option<()> {
+    let token = job.vocabulary_word()?;
+    let old = job.field(token.len()).unwrap_or_else(|| job.window());
+    job.write(token);
+    job.replace(old)
+}

@@ -1,0 +1,175 @@
+//! What an operator works with, and how it chooses where to work.
+
+use super::Draft;
+use crate::lexer::{self, Kind, Token};
+use crate::playbook::{Donors, RecipeView, Section, Span};
+use crate::rng::Rng;
+use std::ops::Range;
+
+/// How many tokens a search for a fitting one looks at.
+const SEARCH_REACH: usize = 48;
+
+pub(crate) struct Job<'a> {
+    pub input: &'a [u8],
+    /// The lexed input, between two edges.
+    pub tokens: &'a [Token],
+    /// Another queue entry; may be empty.
+    pub partner: &'a [u8],
+    pub recipe: RecipeView<'a>,
+    /// The recipe itself if it has tokens, or else the live one with the most.
+    pub word_source: RecipeView<'a>,
+    /// Likewise for donors.
+    pub donor_source: RecipeView<'a>,
+    pub focus: &'a [Span],
+    pub protect: &'a [Span],
+    pub rng: &'a mut Rng,
+    pub draft: &'a mut Draft,
+    /// The token that the previous operator of the stack chose.
+    pub last_site: Option<usize>,
+}
+
+impl<'a> Job<'a> {
+    /// The bytes to work in: a focus range that the input reaches, or all of it.
+    pub fn window(&mut self) -> Range<usize> {
+        let len = self.input.len();
+        if self.focus.is_empty() {
+            return 0..len;
+        }
+        let first = self.rng.below(self.focus.len());
+        let mut ranges = self.focus[first..]
+            .iter()
+            .chain(&self.focus[..first])
+            .map(|span| span.range());
+        ranges
+            .find(|range| range.start < len)
+            .map_or(0..len, |range| range.start..range.end.min(len))
+    }
+
+    /// Exactly `len` bytes of the input.
+    pub fn field(&mut self, len: usize) -> Option<Range<usize>> {
+        let window = self.window();
+        let start = window.start + self.rng.below(window.len().checked_sub(len)? + 1);
+        Some(start..start + len)
+    }
+
+    /// A short run of at least one byte, sometimes up to `longest`.
+    pub fn block(&mut self, longest: usize) -> Option<Range<usize>> {
+        let window = Some(self.window()).filter(|window| !window.is_empty())?;
+        let start = window.start + self.rng.below(window.len());
+        Some(start..start + self.rng.small(longest.min(window.end - start)))
+    }
+
+    /// A place to insert at, as an empty range.
+    pub fn gap(&mut self) -> Range<usize> {
+        let window = self.window();
+        let at = self.rng.between(window.start, window.end);
+        at..at
+    }
+
+    /// A token to work on that `fits`; never the closing edge. Operators in a stack often work
+    /// side by side, because a new feature tends to need two neighbouring changes.
+    pub fn site(&mut self, fits: impl Fn(&Token) -> bool) -> Option<usize> {
+        let mut among = 0..self.tokens.len() - 1;
+        if !self.focus.is_empty() {
+            let window = self.window();
+            let index_of = |offset: usize| {
+                self.tokens[among.clone()].partition_point(|token| token.start() < offset)
+            };
+            among = index_of(window.start)..index_of(window.end);
+        }
+        let first = match self.last_site {
+            Some(last) if among.contains(&(last + 1)) && self.rng.one_in(2) => last + 1,
+            _ => among.start + self.rng.below(among.len()),
+        };
+        self.last_site = search(self.tokens, among, first, fits);
+        self.last_site
+    }
+
+    /// Any token that `fits`, to copy from.
+    pub fn source(&mut self, fits: impl Fn(&Token) -> bool) -> Option<usize> {
+        let end = self.tokens.len() - 1;
+        search(self.tokens, 0..end, self.rng.below(end), fits)
+    }
+
+    pub fn text_of(&self, at: usize) -> &'a [u8] {
+        &self.input[self.tokens[at].range()]
+    }
+
+    /// The bytes of the word, number, call or group that starts at `at`.
+    pub fn operand_at(&self, at: usize) -> Range<usize> {
+        lexer::bytes_of(self.tokens, at, operand_end(self.tokens, at))
+    }
+
+    pub fn own_word(&mut self) -> Option<&'a [u8]> {
+        let at = self.source(|token| token.is(Kind::Word))?;
+        Some(self.text_of(at))
+    }
+
+    pub fn own_operand(&mut self) -> Option<&'a [u8]> {
+        let at = self.source(|token| token.starts_operand() && !token.is_quoted())?;
+        Some(&self.input[self.operand_at(at)])
+    }
+
+    /// A token of the recipe's; failing that, a word of the input's.
+    pub fn vocabulary_word(&mut self) -> Option<&'a [u8]> {
+        let source = self.word_source;
+        let list = if source.has(Section::Tokens) {
+            Section::Tokens
+        } else {
+            Section::GroupWords
+        };
+        source
+            .strings(list)
+            .pick_ranked(self.rng)
+            .or_else(|| self.own_word())
+    }
+
+    pub fn donors(&self) -> Donors<'a> {
+        self.donor_source.donors()
+    }
+
+    pub fn write(&mut self, bytes: &[u8]) {
+        self.draft.write(bytes);
+    }
+
+    /// Puts what was written in place of `old`, byte for byte.
+    pub fn replace(&mut self, old: Range<usize>) -> Option<()> {
+        self.draft.commit(self.input, old, self.protect, false)
+    }
+
+    /// Puts what was written in place of `old`, without merging it into a neighbouring word.
+    pub fn replace_text(&mut self, old: Range<usize>) -> Option<()> {
+        self.draft.commit(self.input, old, self.protect, true)
+    }
+}
+
+fn search(
+    tokens: &[Token],
+    among: Range<usize>,
+    first: usize,
+    fits: impl Fn(&Token) -> bool,
+) -> Option<usize> {
+    let end = among.end.min(first + SEARCH_REACH);
+    let wrapped_end = first.min(among.start + SEARCH_REACH - (end - first));
+    (first..end)
+        .find(|&at| fits(&tokens[at]))
+        .or_else(|| (among.start..wrapped_end).find(|&at| fits(&tokens[at])))
+}
+
+/// The index after the operand at `at`. A word with a group right behind it is a call.
+pub(super) fn operand_end(tokens: &[Token], at: usize) -> usize {
+    let next = lexer::next_sibling(tokens, at);
+    let is_call = tokens[at].is(Kind::Word)
+        && tokens[next].is(Kind::Open)
+        && tokens[next].start() == tokens[at].end();
+    if is_call {
+        lexer::next_sibling(tokens, next)
+    } else {
+        next
+    }
+}
+
+/// The bytes strictly between two tokens, with their spaces.
+pub(super) fn between(tokens: &[Token], before: usize, after: usize) -> Range<usize> {
+    tokens[before].end()..tokens[after].start()
+}

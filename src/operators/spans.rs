@@ -1,0 +1,107 @@
+//! Operators that rearrange balanced spans of the input itself.
+
+use super::Job;
+use super::words::write_any_operand;
+use crate::lexer::{self, Kind, Token, is_quote};
+
+/// Repeats and nests stop at this many new bytes.
+const LONGEST_GROWTH: usize = 2048;
+
+fn is_inner(token: &Token) -> bool {
+    !token.ends_group()
+}
+
+/// The end of a short run of siblings from `first`. It often stops before the next token like
+/// `first`, which makes the run one whole item of a list.
+fn run_end(job: &mut Job<'_>, first: usize) -> usize {
+    let tokens = job.tokens;
+    if job.rng.one_in(2) {
+        return lexer::skip_siblings(tokens, first, job.rng.small(8));
+    }
+    let mut end = lexer::next_sibling(tokens, first);
+    for _ in 0..32 {
+        if tokens[end].ends_group() || tokens[end].key == tokens[first].key {
+            break;
+        }
+        end = lexer::next_sibling(tokens, end);
+    }
+    end
+}
+
+/// Usually once or twice; now and then enough to pass a parser's buffer or depth limit.
+fn repeat_count(job: &mut Job<'_>, unit: usize) -> usize {
+    let most = if job.rng.one_in(6) { 512 } else { 2 };
+    job.rng.small(most.min(LONGEST_GROWTH / unit.max(1)))
+}
+
+pub(super) fn delete_span(job: &mut Job<'_>) -> Option<()> {
+    let first = job.site(is_inner)?;
+    let end = run_end(job, first);
+    job.replace_text(lexer::bytes_of(job.tokens, first, end))
+}
+
+pub(super) fn repeat_span(job: &mut Job<'_>) -> Option<()> {
+    let first = job.site(is_inner)?;
+    let span = job.tokens[first].start()..job.tokens[run_end(job, first)].start();
+    let count = repeat_count(job, span.len());
+    job.write(&job.input[span.clone()]);
+    job.draft.repeat_to(count * span.len());
+    job.replace(span.start..span.start)
+}
+
+/// Replaces an operand by another of the input's, or inserts a run somewhere else.
+pub(super) fn copy_span(job: &mut Job<'_>) -> Option<()> {
+    if job.rng.one_in(2) {
+        let at = job.site(Token::starts_operand)?;
+        let operand = job.own_operand()?;
+        job.write(operand);
+        return job.replace_text(job.operand_at(at));
+    }
+    let first = job.source(is_inner)?;
+    let end = run_end(job, first);
+    let like = job.tokens[first].key;
+    let at = job
+        .site(|token| token.key == like && token.is(Kind::Separator))
+        .or_else(|| job.site(|_| true))?;
+    job.write(&job.input[lexer::bytes_of(job.tokens, first, end)]);
+    let at = job.tokens[at].start();
+    job.replace_text(at..at)
+}
+
+/// Puts a group inside itself, in place of one of its operands, as a recursive rule would.
+pub(super) fn nest_span(job: &mut Job<'_>) -> Option<()> {
+    let (input, tokens) = (job.input, job.tokens);
+    let open = job.site(|token| token.is(Kind::Open) && !is_quote(input[token.start()]))?;
+    let close = open + tokens[open].reach();
+    let is_call = tokens[open - 1].is(Kind::Word) && tokens[open - 1].end() == tokens[open].start();
+    let outer = lexer::bytes_of(tokens, open - usize::from(is_call), close + 1);
+    let inner = job.rng.between(open + 1, close);
+    let hole = match (inner..close)
+        .take(8)
+        .find(|&at| tokens[at].starts_operand() && !tokens[at].is_quoted())
+    {
+        Some(at) => job.operand_at(at),
+        None => tokens[close].start()..tokens[close].start(),
+    };
+    let (before, after) = (&input[outer.start..hole.start], &input[hole.end..outer.end]);
+    let count = repeat_count(job, before.len() + after.len());
+    job.write(before);
+    job.draft.repeat_to(count * before.len());
+    job.write(&input[hole.clone()]);
+    (0..count).for_each(|_| job.write(after));
+    job.replace(hole)
+}
+
+pub(super) fn add_argument(job: &mut Job<'_>) -> Option<()> {
+    let input = job.input;
+    let ends_item = |token: &Token| {
+        token.is(Kind::Comma) || (token.is(Kind::Close) && b")]}".contains(&input[token.start()]))
+    };
+    let before = job.site(ends_item)?;
+    if !job.tokens[before - 1].is(Kind::Open) {
+        job.write(b",");
+    }
+    write_any_operand(job);
+    let at = job.tokens[before].start();
+    job.replace(at..at)
+}

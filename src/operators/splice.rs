@@ -1,0 +1,177 @@
+//! Operators that take well-formed pieces from donors: fragments, samples and generated inputs.
+
+use super::Job;
+use super::job::{between, operand_end};
+use crate::lexer::{self, Kind, Token};
+use crate::playbook::{OPERAND_KEY, STATEMENT_KEY, Section};
+
+/// How many siblings a search for the end of a span passes.
+const SPAN_REACH: usize = 16;
+const STATEMENT_REACH: usize = 96;
+
+/// Replaces a group's content by that of a donor's like group, or adds that group beside it.
+pub(super) fn tree(job: &mut Job<'_>) -> Option<()> {
+    let (tokens, donors) = (job.tokens, job.donors());
+    let open = job.site(|token| token.is(Kind::Open))?;
+    let donor = donors
+        .find_like(tokens, open, job.rng)
+        .filter(|&at| donors.tokens[at].is(Kind::Open))?;
+    let (close, donor_close) = (
+        open + tokens[open].reach(),
+        donor + donors.tokens[donor].reach(),
+    );
+    if !job.rng.one_in(3) {
+        job.write(&donors.text[between(donors.tokens, donor, donor_close)]);
+        return job.replace(between(tokens, open, close));
+    }
+    if tokens[open - 1].is(Kind::Comma) || tokens[close + 1].is(Kind::Comma) {
+        job.write(b",");
+    }
+    job.write(donors.bytes(donor, donor_close + 1));
+    job.replace(tokens[close].end()..tokens[close].end())
+}
+
+/// The token that ends the statement which starts at `first`.
+fn statement_end(tokens: &[Token], first: usize) -> usize {
+    let mut end = first;
+    for _ in 0..STATEMENT_REACH {
+        if tokens[end].bounds_statement() || tokens[end].ends_group() {
+            break;
+        }
+        end = lexer::next_sibling(tokens, end);
+    }
+    end
+}
+
+/// Inserts a donor's statement, or a few, between two of the input's or in place of one.
+pub(super) fn statement(job: &mut Job<'_>) -> Option<()> {
+    let (tokens, donors) = (job.tokens, job.donors());
+    let first = donors.find(STATEMENT_KEY, job.rng, Token::bounds_statement)? + 1;
+    let mut end = statement_end(donors.tokens, first);
+    for _ in 1..job.rng.small(3) {
+        if donors.tokens[end].is(Kind::Separator) && !donors.tokens[end + 1].ends_group() {
+            end = statement_end(donors.tokens, end + 1);
+        }
+    }
+    let separator = if donors.tokens[end].is(Kind::Separator) {
+        donors.bytes(end, end + 1)
+    } else {
+        b"\n"
+    };
+    let after = job
+        .site(Token::bounds_statement)
+        .or(job.focus.is_empty().then_some(0))?;
+    let own_end = statement_end(tokens, after + 1);
+    // Going behind the statement reaches the end of the input, where most is already defined.
+    let (old, parts) = match job.rng.below(4) {
+        0 => (
+            between(tokens, after, own_end),
+            [donors.bytes(first, end), b""],
+        ),
+        1 => (
+            tokens[after].end()..tokens[after].end(),
+            [donors.bytes(first, end), separator],
+        ),
+        _ => (
+            tokens[own_end].start()..tokens[own_end].start(),
+            [separator, donors.bytes(first, end)],
+        ),
+    };
+    parts.iter().for_each(|part| job.write(part));
+    job.replace_text(old)
+}
+
+/// Replaces a span, perhaps an empty one, by a donor's span with the same token before and after.
+pub(super) fn context(job: &mut Job<'_>) -> Option<()> {
+    let (tokens, donors) = (job.tokens, job.donors());
+    let before = job.site(|_| true)?;
+    let donor_before = donors.find_like(tokens, before, job.rng)?;
+    let bit_of = |token: &Token| 1_u128 << (token.key.wrapping_mul(0x9e37_79b1) >> 25);
+    let own_keys = siblings_after(tokens, before).fold(0, |keys, at| keys | bit_of(&tokens[at]));
+
+    let shortest = lexer::skip_siblings(donors.tokens, donor_before + 1, job.rng.small(8));
+    let (after, donor_after) = siblings_from(donors.tokens, shortest)
+        .filter(|&at| own_keys & bit_of(&donors.tokens[at]) != 0)
+        .find_map(|at| Some((sibling_with_key(job, before, donors.tokens[at].key)?, at)))?;
+    job.write(&donors.text[between(donors.tokens, donor_before, donor_after)]);
+    job.replace_text(between(tokens, before, after))
+}
+
+/// The siblings from `first` on, including the token that ends their group.
+fn siblings_from(tokens: &[Token], first: usize) -> impl Iterator<Item = usize> {
+    let next = |&at: &usize| (!tokens[at].ends_group()).then(|| lexer::next_sibling(tokens, at));
+    std::iter::successors(Some(first), next).take(SPAN_REACH)
+}
+
+fn siblings_after(tokens: &[Token], before: usize) -> impl Iterator<Item = usize> {
+    siblings_from(tokens, before + 1)
+}
+
+/// The first sibling after `before` with this key, or sometimes the second.
+pub(super) fn sibling_with_key(job: &mut Job<'_>, before: usize, key: u32) -> Option<usize> {
+    let tokens = job.tokens;
+    let matches = siblings_after(tokens, before).filter(|&at| tokens[at].key == key);
+    matches.take(1 + usize::from(job.rng.one_in(8))).last()
+}
+
+/// Replaces a word, number, call or group by a donor's.
+pub(super) fn operand(job: &mut Job<'_>) -> Option<()> {
+    let (tokens, donors) = (job.tokens, job.donors());
+    // A word that follows another is usually a keyword or a declared name, not a value.
+    let mut at = job.site(|token| token.starts_operand() && !token.is_quoted())?;
+    if tokens[at].is(Kind::Word)
+        && (tokens[at - 1].is(Kind::Word) || tokens[at - 1].bounds_statement())
+    {
+        at = job.site(|token| token.starts_operand() && !token.is_quoted())?;
+    }
+    let first = donors.find(OPERAND_KEY, job.rng, Token::starts_operand)?;
+    job.write(donors.bytes(first, operand_end(donors.tokens, first)));
+    job.replace_text(job.operand_at(at))
+}
+
+/// Replaces a token by the one that a donor has after the same tokens.
+pub(super) fn word(job: &mut Job<'_>) -> Option<()> {
+    let (tokens, donors) = (job.tokens, job.donors());
+    let is_single = |token: &Token| !token.ends_group() && !token.is(Kind::Open);
+    let at = job.site(is_single)?;
+    let donor = (0..3).find_map(|_| {
+        let donor = donors.find_like(tokens, at - 1, job.rng)? + 1;
+        let token = &donors.tokens[donor];
+        (is_single(token) && (token.key != tokens[at].key || token.is(Kind::Number)))
+            .then_some(donor)
+    })?;
+    job.write(donors.bytes(donor, donor + 1));
+    job.replace_text(tokens[at].range())
+}
+
+/// Adds a whole donor before or after the input.
+pub(super) fn join(job: &mut Job<'_>) -> Option<()> {
+    let donor = job.donor_source.strings(Section::Donors).pick(job.rng)?;
+    add_whole(job, |job| job.write(donor))
+}
+
+/// Lets `write` add a whole input at either end of the window, on a line of its own in text.
+pub(super) fn add_whole(job: &mut Job<'_>, write: impl FnOnce(&mut Job<'_>)) -> Option<()> {
+    let window = job.window();
+    let line_break: &[u8] = if lexer::looks_like_text(&job.input[..job.input.len().min(32)]) {
+        b"\n"
+    } else {
+        b""
+    };
+    if job.rng.one_in(3) {
+        write(job);
+        job.write(line_break);
+        job.replace(window.start..window.start)
+    } else {
+        job.write(line_break);
+        write(job);
+        job.replace(window.end..window.end)
+    }
+}
+
+/// Replaces the input by a whole donor.
+pub(super) fn whole_donor(job: &mut Job<'_>) -> Option<()> {
+    let donor = job.donor_source.strings(Section::Donors).pick(job.rng)?;
+    job.write(donor);
+    job.replace(0..job.input.len())
+}

@@ -1,0 +1,248 @@
+//! Operators that change single words, numbers, symbols and strings.
+
+use super::Job;
+use super::job::between;
+use crate::lexer::{self, Kind, Token, is_quote};
+use crate::playbook::{Section, Span};
+use std::io::{Cursor, Write};
+
+/// Values at which text parsers and arithmetic change their behaviour.
+#[rustfmt::skip]
+const NUMBERS: &[&str] = &[
+    "0", "1", "2", "-1", "-0", "00", "0.0", "0.5", "-1.5", "1e3", "1E-7", "1e308", "1e999", "0x10",
+    "0xFFFFFFFF", "127", "128", "255", "256", "1000", "4096", "32767", "65535", "65536", "1114111",
+    "2147483647", "2147483648", "-2147483648", "4294967295", "4294967296", "9007199254740993",
+    "9223372036854775807", "-9223372036854775808", "18446744073709551616",
+];
+
+#[rustfmt::skip]
+const SYMBOLS: &[&str] = &[
+    "+", "-", "*", "/", "%", "^", "&", "|", "~", "!", "<", ">", "=", "?", ":", ".", ",", ";", "#",
+    "@", "$", "==", "!=", "<=", ">=", "<>", "~=", "<<", ">>", "&&", "||", "..", "...", "::", "//",
+    "**", "->", "=>", "+=", ":=", "\\", "\n",
+];
+
+fn is_word(token: &Token) -> bool {
+    token.is(Kind::Word)
+}
+
+pub(super) fn replace_word(job: &mut Job<'_>) -> Option<()> {
+    let at = if job.rng.one_in(4) {
+        job.site(|token| is_word(token) || token.is(Kind::Number))?
+    } else {
+        job.site(is_word)?
+    };
+    let word = job.vocabulary_word()?;
+    job.write(word);
+    job.replace(job.tokens[at].range())
+}
+
+pub(super) fn reuse_word(job: &mut Job<'_>) -> Option<()> {
+    let at = job.site(|token| is_word(token) || token.is(Kind::Number))?;
+    let word = job.own_word()?;
+    job.write(word);
+    job.replace(job.tokens[at].range())
+}
+
+/// Replaces a word by one from the same group or, failing that, by a neighbour in sorted order.
+pub(super) fn neighbor_word(job: &mut Job<'_>) -> Option<()> {
+    let mut at = job.site(is_word)?;
+    let mut word = None;
+    if job.word_source.has(Section::Groups) && !job.rng.one_in(4) {
+        for _ in 0..4 {
+            word = group_mate(job, job.text_of(at));
+            if word.is_some() {
+                break;
+            }
+            at = job.site(is_word)?;
+        }
+    }
+    let word = word.or_else(|| sorted_neighbor(job, job.text_of(at)))?;
+    job.write(word);
+    job.replace(job.tokens[at].range())
+}
+
+fn group_mate<'a>(job: &mut Job<'a>, word: &[u8]) -> Option<&'a [u8]> {
+    let source = job.word_source;
+    let words = source.strings(Section::GroupWords);
+    let member = source.look_up(Section::GroupIndex, lexer::key_of(word), job.rng)?;
+    if !words.get(member)?.eq_ignore_ascii_case(word) {
+        return None;
+    }
+    let group = source.section::<Span>(Section::Groups)[member];
+    words.get(group.start as usize + job.rng.below(group.len as usize))
+}
+
+fn sorted_neighbor<'a>(job: &mut Job<'a>, word: &[u8]) -> Option<&'a [u8]> {
+    let tokens = job.word_source.strings(Section::Tokens);
+    let sorted = job.word_source.section::<u32>(Section::SortedTokens);
+    let rank = sorted.partition_point(|&at| {
+        tokens
+            .get(at as usize)
+            .is_some_and(|token| token.iter().lt(word))
+    });
+    let rank = job.rng.between(
+        rank.saturating_sub(6),
+        (rank + 6).min(sorted.len().checked_sub(1)?),
+    );
+    tokens.get(sorted[rank] as usize)
+}
+
+/// Inserts one to three words at a token boundary, sometimes with an operand behind them.
+pub(super) fn insert_word(job: &mut Job<'_>) -> Option<()> {
+    let after = job.site(|_| true)?;
+    for number in 0..job.rng.small(3) {
+        let word = job.vocabulary_word()?;
+        job.write(if number > 0 { b" " } else { b"" });
+        job.write(word);
+    }
+    if job.rng.one_in(3)
+        && let Some(operand) = job.own_operand()
+    {
+        job.write(b" ");
+        job.write(operand);
+    }
+    let at = job.tokens[after].end();
+    job.replace_text(at..at)
+}
+
+/// Replaces a word wherever it occurs, so that definitions and uses still agree.
+pub(super) fn rename(job: &mut Job<'_>) -> Option<()> {
+    let at = job.site(is_word)?;
+    let (key, word) = (job.tokens[at].key, job.vocabulary_word()?);
+    let mut renamed = None;
+    for token in job.tokens.iter().filter(|token| token.key == key).take(32) {
+        job.write(word);
+        renamed = job.replace(token.range()).or(renamed);
+    }
+    renamed
+}
+
+/// Replaces or extends the content of a string literal, or turns an operand into one.
+pub(super) fn fill_string(job: &mut Job<'_>) -> Option<()> {
+    let input = job.input;
+    let string = job.site(|token| token.is(Kind::Open) && is_quote(input[token.start()]));
+    let Some(open) = string.filter(|_| !job.rng.one_in(4)) else {
+        let at = job.site(|token| token.starts_operand() && !token.is_quoted())?;
+        let quote = if job.rng.one_in(2) { b"'" } else { b"\"" };
+        let word = job.vocabulary_word()?;
+        [quote, word, quote].iter().for_each(|part| job.write(part));
+        return job.replace(job.operand_at(at));
+    };
+    let mut content = between(job.tokens, open, open + job.tokens[open].reach());
+    if job.rng.one_in(2) {
+        content.start = job.rng.between(content.start, content.end);
+        content.end = content.start;
+    }
+    for _ in 0..job.rng.small(2) {
+        let word = job.vocabulary_word()?;
+        job.write(word);
+    }
+    job.replace(content)
+}
+
+/// Turns an operand into an argument of a call.
+pub(super) fn wrap_call(job: &mut Job<'_>) -> Option<()> {
+    let at = job.site(|token| token.starts_operand() && !token.is_quoted())?;
+    let operand = job.operand_at(at);
+    let name = job.vocabulary_word()?;
+    [name, b"(", &job.input[operand.clone()]]
+        .iter()
+        .for_each(|part| job.write(part));
+    for _ in 1..job.rng.small(3) {
+        job.write(b",");
+        write_any_operand(job);
+    }
+    job.write(b")");
+    job.replace_text(operand)
+}
+
+pub(super) fn write_any_operand(job: &mut Job<'_>) {
+    match job.own_operand().filter(|_| !job.rng.one_in(3)) {
+        Some(operand) => job.write(operand),
+        None => write_number(job, 0),
+    }
+}
+
+pub(super) fn change_number(job: &mut Job<'_>) -> Option<()> {
+    let number = job
+        .site(|token| token.is(Kind::Number))
+        .filter(|_| !job.rng.one_in(8));
+    let at = number.or_else(|| job.site(Token::starts_operand))?;
+    let old = str::from_utf8(job.text_of(at))
+        .ok()
+        .and_then(|digits| digits.parse().ok());
+    write_number(job, old.unwrap_or(0));
+    job.replace(job.operand_at(at))
+}
+
+fn write_number(job: &mut Job<'_>, near: i64) {
+    let value = match job.rng.below(6) {
+        0 => near.wrapping_add(job.rng.small(16) as i64),
+        1 => near.wrapping_sub(job.rng.small(16) as i64),
+        2 => job.rng.small(1 << 17) as i64,
+        _ => {
+            let number = NUMBERS[job.rng.below(NUMBERS.len())];
+            return job.write(number.as_bytes());
+        }
+    };
+    let mut digits = Cursor::new([0; 20]);
+    if write!(digits, "{value}").is_ok() {
+        job.write(&digits.get_ref()[..digits.position() as usize]);
+    }
+}
+
+/// Swaps an operator for another, or extends an operand into an expression.
+pub(super) fn change_symbol(job: &mut Job<'_>) -> Option<()> {
+    let symbol = SYMBOLS[job.rng.below(SYMBOLS.len())].as_bytes();
+    let old = job.site(|token| token.is(Kind::Symbol) || token.is(Kind::Comma));
+    job.write(symbol);
+    if let Some(at) = old.filter(|_| job.rng.one_in(2)) {
+        return job.replace(job.tokens[at].range());
+    }
+    let operand = job
+        .site(Token::starts_operand)
+        .map(|at| job.operand_at(at))?;
+    if job.rng.one_in(4) {
+        return job.replace(operand.start..operand.start);
+    }
+    write_any_operand(job);
+    job.replace_text(operand.end..operand.end)
+}
+
+/// Inserts a phrase with its conversions filled in, as a statement or between any two tokens.
+pub(super) fn insert_phrase(job: &mut Job<'_>) -> Option<()> {
+    let mut rest = job.recipe.strings(Section::Phrases).pick_ranked(job.rng)?;
+    while let Some(percent) = memchr::memchr(b'%', rest) {
+        job.write(&rest[..percent]);
+        let modifiers = rest[percent + 1..]
+            .iter()
+            .take_while(|byte| b"0123456789.-+#*lhj".contains(byte));
+        let end = percent + 1 + modifiers.count();
+        match rest.get(end) {
+            Some(b'd' | b'i' | b'u' | b'x' | b'X' | b'o' | b'f' | b'g' | b'e') => {
+                write_number(job, 0)
+            }
+            Some(letter) if letter.is_ascii_alphabetic() => {
+                let word = job.own_word().unwrap_or(b"a");
+                job.write(word);
+            }
+            _ => job.write(&rest[percent..end]),
+        }
+        let is_consumed = rest
+            .get(end)
+            .is_some_and(|byte| byte.is_ascii_alphabetic() || *byte == b'%');
+        rest = &rest[end + usize::from(is_consumed)..];
+    }
+    job.write(rest);
+    let statement = job
+        .site(Token::bounds_statement)
+        .filter(|_| job.rng.one_in(2));
+    let after = statement.or_else(|| job.site(|_| true))?;
+    if statement.is_some() {
+        let separator = job.source(|token| token.is(Kind::Separator));
+        job.write(separator.map_or(b"\n", |at| job.text_of(at)));
+    }
+    let at = job.tokens[after].end();
+    job.replace_text(at..at)
+}

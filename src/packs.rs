@@ -1,0 +1,109 @@
+//! The built-in format packs, and how a campaign recognises which of them it needs.
+
+use crate::lexer::is_word_byte;
+use crate::recipe::{Detect, Recipe, RecipeError};
+use memchr::memmem;
+use serde::Deserialize;
+
+/// How many packs go live at most; the bandit then starves the wrong ones.
+const MOST_GUESSES: usize = 3;
+const LEAST_SEED_WORDS: usize = 2;
+const LEAST_BINARY_STRINGS: usize = 3;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Pack {
+    pub name: &'static str,
+    pub json: &'static str,
+}
+
+pub const PACKS: &[Pack] = include!(concat!(env!("OUT_DIR"), "/packs.rs"));
+
+impl Pack {
+    pub fn named(name: &str) -> Option<Self> {
+        PACKS
+            .iter()
+            .copied()
+            .find(|pack| pack.name.eq_ignore_ascii_case(name))
+    }
+
+    pub fn recipe(self) -> Result<Recipe, RecipeError> {
+        Recipe::parse(self.json.as_bytes())
+    }
+
+    /// Skips over the rest of the pack, which is several times faster than reading it.
+    fn detect(self) -> Option<Detect> {
+        #[derive(Deserialize)]
+        struct Head {
+            detect: Detect,
+        }
+        serde_json::from_str::<Head>(self.json)
+            .ok()
+            .map(|head| head.detect)
+    }
+}
+
+/// The packs that the seeds and the binary's strings speak for, best first.
+pub fn recognise(seeds: &[&[u8]], binary_has: &dyn Fn(&[u8]) -> bool) -> Vec<Pack> {
+    let lowercase: Vec<Vec<u8>> = seeds.iter().map(|seed| seed.to_ascii_lowercase()).collect();
+    let mut guesses: Vec<(f32, Pack)> = (PACKS.iter())
+        .filter_map(|&pack| {
+            Some((
+                evidence(&pack.detect()?, seeds, &lowercase, binary_has),
+                pack,
+            ))
+        })
+        .filter(|&(evidence, _)| evidence > 0.0)
+        .collect();
+    guesses.sort_by(|a, b| b.0.total_cmp(&a.0));
+    guesses
+        .into_iter()
+        .take(MOST_GUESSES)
+        .map(|(_, pack)| pack)
+        .collect()
+}
+
+fn evidence(
+    detect: &Detect,
+    seeds: &[&[u8]],
+    lowercase: &[Vec<u8>],
+    binary_has: &dyn Fn(&[u8]) -> bool,
+) -> f32 {
+    let matched = (detect.magic.iter()).filter(|magic| {
+        seeds.iter().any(|seed| {
+            seed.get(magic.at..)
+                .is_some_and(|rest| rest.starts_with(&magic.bytes))
+        })
+    });
+    let magic_len = matched.map(|magic| magic.bytes.len()).max().unwrap_or(0);
+    let words = (detect
+        .seed_words
+        .iter()
+        .map(|word| word.to_ascii_lowercase()))
+    .filter(|word| lowercase.iter().any(|seed| has_word(seed, word)))
+    .count();
+    let strings = detect
+        .binary_strings
+        .iter()
+        .filter(|string| binary_has(string))
+        .count();
+
+    let mut evidence = magic_len.min(8) as f32;
+    if words >= LEAST_SEED_WORDS {
+        evidence += (words as f32).min(8.0);
+    }
+    if strings >= LEAST_BINARY_STRINGS && strings * 2 >= detect.binary_strings.len() {
+        evidence += 6.0 * strings as f32 / detect.binary_strings.len() as f32;
+    }
+    evidence
+}
+
+/// Whether `word` occurs other than as part of a longer word.
+fn has_word(text: &[u8], word: &[u8]) -> bool {
+    let joins = |a: Option<&u8>, b: Option<&u8>| {
+        a.zip(b)
+            .is_some_and(|(&a, &b)| is_word_byte(a) && is_word_byte(b))
+    };
+    memmem::find_iter(text, word).any(|at| {
+        !joins(text[..at].last(), word.first()) && !joins(word.last(), text.get(at + word.len()))
+    })
+}

@@ -1,0 +1,121 @@
+//! The set of live recipes: which are in it, until when, and the playbook that they make.
+
+use crate::playbook::{CompiledRecipe, PlaybookBuilder};
+use crate::recipe::Recipe;
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
+use std::time::SystemTime;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum Origin {
+    /// The base recipe, packs and whatever is learned. These get their room first.
+    BuiltIn,
+    /// A user's recipe hides a built-in one of the same name.
+    User,
+}
+
+#[derive(Clone)]
+struct Entry {
+    recipe: Arc<CompiledRecipe>,
+    expires: Option<SystemTime>,
+}
+
+#[derive(Clone)]
+pub struct Portfolio {
+    entries: BTreeMap<(Origin, String), Entry>,
+    is_changed: bool,
+}
+
+/// A playbook, and the keys of the recipes that did not fit in it.
+pub struct Assembly {
+    pub playbook: Vec<u32>,
+    pub left_out: Vec<String>,
+}
+
+impl Default for Portfolio {
+    /// Holds [`Recipe::base`].
+    fn default() -> Self {
+        let mut portfolio = Self {
+            entries: BTreeMap::new(),
+            is_changed: false,
+        };
+        let base = CompiledRecipe::new(&Recipe::base()).expect("a recipe with no fields is valid");
+        portfolio.set(Origin::BuiltIn, &base.tag(), base, None);
+        portfolio
+    }
+}
+
+impl Portfolio {
+    /// Adds a recipe, or replaces the one with the same origin and key.
+    pub fn set(
+        &mut self,
+        origin: Origin,
+        key: &str,
+        recipe: CompiledRecipe,
+        expires: Option<SystemTime>,
+    ) {
+        self.entries.insert(
+            (origin, key.to_owned()),
+            Entry {
+                recipe: Arc::new(recipe),
+                expires,
+            },
+        );
+        self.is_changed = true;
+    }
+
+    /// Whether there was such a recipe.
+    pub fn remove(&mut self, origin: Origin, key: &str) -> bool {
+        let was_live = self.entries.remove(&(origin, key.to_owned())).is_some();
+        self.is_changed |= was_live;
+        was_live
+    }
+
+    pub fn next_expiry(&self) -> Option<SystemTime> {
+        self.entries
+            .values()
+            .filter_map(|entry| entry.expires)
+            .min()
+    }
+
+    /// Removes the recipes whose time is up, and returns their keys.
+    pub fn expire(&mut self, now: SystemTime) -> Vec<String> {
+        let mut expired = Vec::new();
+        self.entries.retain(|(_, key), entry| {
+            let is_live = entry.expires.is_none_or(|expires| now < expires);
+            if !is_live {
+                expired.push(key.clone());
+            }
+            is_live
+        });
+        self.is_changed |= !expired.is_empty();
+        expired
+    }
+
+    /// Whether anything changed since the last [`Self::assemble`].
+    pub fn is_changed(&self) -> bool {
+        self.is_changed
+    }
+
+    pub fn assemble(&mut self) -> Assembly {
+        self.is_changed = false;
+        let users = self
+            .entries
+            .iter()
+            .filter(|((origin, _), _)| *origin == Origin::User);
+        let hidden: HashSet<String> = users.map(|(_, entry)| entry.recipe.tag()).collect();
+        let mut builder = PlaybookBuilder::default();
+        let mut left_out = Vec::new();
+        for ((origin, key), entry) in &self.entries {
+            let is_hidden = *origin == Origin::BuiltIn && hidden.contains(&entry.recipe.tag());
+            if !is_hidden && builder.add(&entry.recipe).is_err() {
+                left_out.push(key.clone());
+            }
+        }
+        Assembly {
+            playbook: builder.finish(),
+            left_out,
+        }
+    }
+}

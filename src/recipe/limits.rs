@@ -1,0 +1,102 @@
+//! The limits of a recipe, and the check that holds it to them.
+
+use super::{FORMAT_VERSION, Recipe, RecipeError};
+use crate::blob::Blob;
+
+pub const FILE_BYTES: usize = 4 << 20;
+pub const TOKENS: usize = 65_536;
+pub const TOKEN_BYTES: usize = 256;
+pub const PHRASE_BYTES: usize = 1024;
+pub const FRAGMENTS: usize = 8192;
+pub const FRAGMENT_BYTES: usize = 64 << 10;
+pub const RANGES: usize = 256;
+pub const DELIMITERS: usize = 64;
+pub const PRIORITY: usize = 100;
+/// Longer names are cut in tags, because AFL++ cuts file names.
+pub const TAG_LEN: usize = 48;
+const WEIGHT: f32 = 1e6;
+
+pub(crate) fn within(what: &str, found: usize, limit: usize) -> Result<(), RecipeError> {
+    if found <= limit {
+        return Ok(());
+    }
+    let what = what.to_owned();
+    Err(RecipeError::PastLimit { what, found, limit })
+}
+
+fn check_list<'a>(
+    field: &str,
+    items: impl Iterator<Item = &'a Blob> + Clone,
+    most: usize,
+    longest: usize,
+) -> Result<(), RecipeError> {
+    within(
+        &format!("the number of {field}"),
+        items.clone().count(),
+        most,
+    )?;
+    match items.enumerate().find(|(_, item)| item.len() > longest) {
+        Some((at, item)) => within(&format!("the length of {field}[{at}]"), item.len(), longest),
+        None => Ok(()),
+    }
+}
+
+fn check_ranges(field: &'static str, ranges: &[[u32; 2]]) -> Result<(), RecipeError> {
+    within(
+        &format!("the number of {field} ranges"),
+        ranges.len(),
+        RANGES,
+    )?;
+    match ranges.iter().find(|[start, end]| start > end) {
+        Some(&[start, end]) => Err(RecipeError::ReversedRange { field, start, end }),
+        None => Ok(()),
+    }
+}
+
+/// Everything but the grammar and the layout, which their compilers check.
+pub(crate) fn check(recipe: &Recipe) -> Result<(), RecipeError> {
+    if let Some(version) = recipe.version.filter(|&version| version != FORMAT_VERSION) {
+        return Err(RecipeError::Version(version));
+    }
+    check_list("tokens", recipe.tokens.iter(), TOKENS, TOKEN_BYTES)?;
+    check_list(
+        "word_groups",
+        recipe.word_groups.iter().flatten(),
+        TOKENS,
+        TOKEN_BYTES,
+    )?;
+    check_list("phrases", recipe.phrases.iter(), TOKENS, PHRASE_BYTES)?;
+    check_list(
+        "fragments",
+        recipe.fragments.iter(),
+        FRAGMENTS,
+        FRAGMENT_BYTES,
+    )?;
+    check_list("samples", recipe.samples.iter(), FRAGMENTS, FRAGMENT_BYTES)?;
+    check_ranges("focus", &recipe.focus)?;
+    check_ranges("protect", &recipe.protect)?;
+    within("priority", recipe.priority.unwrap_or(0) as usize, PRIORITY)?;
+    within(
+        "the length of applies_to.contains",
+        recipe.applies_to.contains.len(),
+        TOKEN_BYTES,
+    )?;
+    within(
+        "the number of delimiters",
+        recipe.delimiters.len(),
+        DELIMITERS,
+    )?;
+    if let Some(delimiter) = recipe
+        .delimiters
+        .iter()
+        .flatten()
+        .find(|blob| blob.len() != 1)
+    {
+        return Err(RecipeError::Delimiter(format!("{delimiter:?}")));
+    }
+    let mut weights = recipe.operators.iter();
+    match weights.find(|(_, weight)| !(0.0..=WEIGHT).contains(*weight)) {
+        Some((&operator, _)) => Err(RecipeError::Weight(operator)),
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,152 @@
+//! A recipe: what is known about a format or a target, as data. `docs/recipes.md` is the reference.
+
+mod error;
+pub mod limits;
+mod parse;
+
+pub use error::RecipeError;
+pub use parse::recipe_files;
+
+use crate::blob::Blob;
+use crate::grammar::Rules;
+use crate::layout::LayoutSpec;
+use crate::operators::Operator;
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+
+/// The version of the recipe format that this release reads and writes.
+pub const FORMAT_VERSION: u32 = 1;
+pub const DEFAULT_PRIORITY: u32 = 50;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Recipe {
+    #[serde(skip_serializing_if = "is_default")]
+    pub version: Option<u32>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub name: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub description: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub detect: Detect,
+    #[serde(skip_serializing_if = "is_default")]
+    pub tokens: Vec<Blob>,
+    /// Sets of words that can stand in for each other.
+    #[serde(skip_serializing_if = "is_default")]
+    pub word_groups: Vec<Vec<Blob>>,
+    /// Text whose `printf` conversions are filled in from the input.
+    #[serde(skip_serializing_if = "is_default")]
+    pub phrases: Vec<Blob>,
+    /// Well-formed inputs: each runs once unchanged, then donates pieces.
+    #[serde(skip_serializing_if = "is_default")]
+    pub fragments: Vec<Blob>,
+    /// Inputs that only donate pieces.
+    #[serde(skip_serializing_if = "is_default")]
+    pub samples: Vec<Blob>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub grammar: Rules,
+    /// For a grammar rule, the words after which an input defines a name of that kind.
+    #[serde(skip_serializing_if = "is_default")]
+    pub names: BTreeMap<String, Vec<String>>,
+    /// Pairs of single bytes that enclose or separate fields.
+    #[serde(skip_serializing_if = "is_default")]
+    pub delimiters: Vec<[Blob; 2]>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub layout: Option<LayoutSpec>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub operators: BTreeMap<Operator, f32>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub focus: Vec<[u32; 2]>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub protect: Vec<[u32; 2]>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub applies_to: Selector,
+    #[serde(skip_serializing_if = "is_default")]
+    pub priority: Option<u32>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub ttl_sec: Option<u64>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub diagnosis: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub memory: String,
+}
+
+/// Which inputs a recipe is for. Every condition given must hold.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Selector {
+    #[serde(skip_serializing_if = "is_default")]
+    pub contains: Blob,
+    #[serde(skip_serializing_if = "is_default")]
+    pub seed_id: Option<u32>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub seed_hash: Option<String>,
+}
+
+/// How a pack recognises its format.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Detect {
+    #[serde(skip_serializing_if = "is_default")]
+    pub magic: Vec<Magic>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub seed_words: Vec<Blob>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub binary_strings: Vec<Blob>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Magic {
+    #[serde(default)]
+    pub at: usize,
+    pub bytes: Blob,
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+impl Recipe {
+    /// A recipe with no material, which uses the operators that need only the input.
+    pub fn named(name: &str) -> Self {
+        Self {
+            name: name.to_owned(),
+            ..Self::default()
+        }
+    }
+
+    /// The recipe that is always live.
+    pub fn base() -> Self {
+        Self::named("base")
+    }
+
+    /// The name as it appears in the file names of finds.
+    pub fn tag(&self) -> String {
+        let keep = |letter: char| letter.is_ascii_alphanumeric() || matches!(letter, '-' | '.');
+        let name = if self.name.is_empty() {
+            "unnamed"
+        } else {
+            &self.name
+        };
+        name.chars()
+            .take(limits::TAG_LEN)
+            .map(|letter| if keep(letter) { letter } else { '_' })
+            .collect()
+    }
+}
+
+impl Selector {
+    pub(crate) fn parsed_seed_hash(&self) -> Result<Option<u64>, RecipeError> {
+        let parse = |digits: &String| {
+            let mut hash = [0; 8];
+            hex::decode_to_slice(digits, &mut hash)
+                .map(|()| u64::from_be_bytes(hash))
+                .map_err(|_| RecipeError::SeedHash(digits.clone()))
+        };
+        self.seed_hash.as_ref().map(parse).transpose()
+    }
+}

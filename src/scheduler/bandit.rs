@@ -1,0 +1,316 @@
+//! The Thompson bandit over recipes, their operators and stack depths.
+//!
+//! Each arm's reward per unit of cost has a Gamma posterior. One draw from every posterior makes a
+//! plan for the next few hundred calls, in which an arm's share grows with the square of its draw.
+//! That keeps sampling out of most calls, and keeps more variety than taking only the best draw.
+
+use crate::operators::{Action, Operator};
+use crate::playbook::{Experience, Header, MAX_RECIPES, Playbook, RecipeView};
+use crate::recipe::DEFAULT_PRIORITY;
+use crate::rng::Rng;
+use rand_distr::{Distribution, Gamma};
+
+const PLAN_LEN: usize = 256;
+const DEPTHS: usize = 4;
+/// Shallow stacks start ahead: they are cheaper and break less.
+const DEPTH_PRIOR: [f32; DEPTHS] = [8.0, 4.0, 2.0, 1.0];
+/// The share of a plan that is spread evenly, so that no arm is ever shut out.
+const FLOOR: f32 = 0.04;
+/// How much reward it takes to outweigh an arm's prior.
+const PRIOR_REWARD: f32 = 1.5;
+/// What pays changes as coverage grows, so evidence is halved after this much cost, or after a
+/// tenth of all cost so far if that is more.
+const SHORTEST_HALF_LIFE: f64 = 15_000.0;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Arm {
+    pub recipe: u16,
+    pub operator: Operator,
+    depth_level: u8,
+}
+
+impl Arm {
+    pub fn single(recipe: usize, operator: Operator) -> Self {
+        Self {
+            recipe: recipe as u16,
+            operator,
+            depth_level: 0,
+        }
+    }
+
+    /// How many times to apply the operator.
+    pub fn depth(self) -> usize {
+        match self.operator.action() {
+            Action::Bytes(_) => 1 << self.depth_level,
+            _ => usize::from(self.depth_level) + 1,
+        }
+    }
+}
+
+/// What one operator of one recipe did since the last report.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Yield {
+    pub execs: u32,
+    pub finds: u32,
+    /// The finds that had a new edge.
+    pub edge_finds: u32,
+    /// Crashes and hangs.
+    pub faults: u32,
+}
+
+/// What the current input admits.
+pub(crate) struct Eligibility<'a> {
+    pub is_text: bool,
+    pub applies: &'a dyn Fn(RecipeView<'_>) -> bool,
+}
+
+#[derive(Clone)]
+struct RecipeState {
+    identity: u32,
+    fragments_digest: u32,
+    next_fragment: usize,
+    experience: [Experience; Operator::COUNT],
+    yields: [Yield; Operator::COUNT],
+}
+
+pub(crate) struct Bandit {
+    /// In the playbook's order.
+    recipes: Vec<RecipeState>,
+    previous: Vec<RecipeState>,
+    depths: [[Experience; DEPTHS]; Operator::COUNT],
+    shares: Vec<f32>,
+    plan: Vec<Arm>,
+    total_cost: f64,
+    next_decay: f64,
+}
+
+impl Bandit {
+    pub fn new() -> Self {
+        Self {
+            recipes: Vec::with_capacity(MAX_RECIPES),
+            previous: Vec::with_capacity(MAX_RECIPES),
+            depths: [[Experience::default(); DEPTHS]; Operator::COUNT],
+            shares: Vec::with_capacity(MAX_RECIPES),
+            plan: Vec::with_capacity(PLAN_LEN),
+            total_cost: 0.0,
+            next_decay: SHORTEST_HALF_LIFE,
+        }
+    }
+
+    /// Follows a new playbook, keeping what is known about the recipes that stay.
+    pub fn adopt(&mut self, playbook: Playbook<'_>) {
+        std::mem::swap(&mut self.recipes, &mut self.previous);
+        self.recipes.clear();
+        self.plan.clear();
+        for header in playbook.recipes().map(|recipe| recipe.header) {
+            let known = self
+                .previous
+                .iter()
+                .position(|state| state.identity == header.identity);
+            let mut state = known.map_or_else(
+                || RecipeState::new(header),
+                |at| self.previous.swap_remove(at),
+            );
+            if state.fragments_digest != header.fragments_digest {
+                state.fragments_digest = header.fragments_digest;
+                state.next_fragment = 0;
+            }
+            self.recipes.push(state);
+        }
+    }
+
+    /// How far a recipe's fragments have been run.
+    pub fn next_fragment(&mut self, recipe: usize) -> &mut usize {
+        &mut self.recipes[recipe].next_fragment
+    }
+
+    /// A random arm of the plan, or `None` if no recipe applies.
+    pub fn choose(&self, rng: &mut Rng) -> Option<Arm> {
+        rng.pick(&self.plan).copied()
+    }
+
+    pub fn plan(&mut self, playbook: Playbook<'_>, input: &Eligibility<'_>, rng: &mut Rng) {
+        self.decay_if_due();
+        let all = sum(self.recipes.iter().map(RecipeState::total));
+        let usual_rate = (all.reward + 1.0) / (all.cost + 100.0);
+        let mut shares = std::mem::take(&mut self.shares);
+        shares.clear();
+        shares.extend(
+            playbook
+                .recipes()
+                .zip(&self.recipes)
+                .map(|(recipe, state)| {
+                    let is_usable = Operator::ALL
+                        .iter()
+                        .any(|&operator| weight(recipe, operator, input) > 0.0);
+                    if !is_usable || !(input.applies)(recipe) {
+                        return 0.0;
+                    }
+                    let priority = recipe.header.priority as f32 / DEFAULT_PRIORITY as f32;
+                    draw_share(state.total(), priority.max(1e-4), usual_rate, rng)
+                }),
+        );
+        self.plan.clear();
+        deal(&shares, PLAN_LEN, rng, |recipe, slots, rng| {
+            self.plan_recipe(
+                recipe,
+                playbook.recipe(recipe),
+                slots,
+                input,
+                usual_rate,
+                rng,
+            );
+        });
+        self.shares = shares;
+    }
+
+    fn plan_recipe(
+        &mut self,
+        number: usize,
+        recipe: RecipeView<'_>,
+        slots: usize,
+        input: &Eligibility<'_>,
+        usual_rate: f32,
+        rng: &mut Rng,
+    ) {
+        let state = &self.recipes[number];
+        let rate = posterior_mean(state.total(), usual_rate);
+        let weights: [f32; Operator::COUNT] =
+            std::array::from_fn(|at| weight(recipe, Operator::ALL[at], input));
+        let heaviest = weights.iter().copied().fold(0.0, f32::max);
+        let shares: [f32; Operator::COUNT] = std::array::from_fn(|at| {
+            draw_share(state.experience[at], weights[at] / heaviest, rate, rng)
+        });
+        deal(&shares, slots, rng, |operator, slots, rng| {
+            let arm = Arm::single(number, Operator::ALL[operator]);
+            if matches!(arm.operator.action(), Action::Whole(_)) {
+                return self.plan.extend(std::iter::repeat_n(arm, slots));
+            }
+            let depths = &self.depths[operator];
+            let rate = posterior_mean(sum(depths.iter().copied()), usual_rate);
+            let shares: [f32; DEPTHS] = std::array::from_fn(|level| {
+                draw_share(depths[level], DEPTH_PRIOR[level] / 4.0, rate, rng)
+            });
+            deal(&shares, slots, rng, |level, slots, _| {
+                self.plan.extend(std::iter::repeat_n(
+                    Arm {
+                        depth_level: level as u8,
+                        ..arm
+                    },
+                    slots,
+                ));
+            });
+        });
+    }
+
+    /// Adds to what `arm` has cost, in ordinary executions; a correction may be negative.
+    pub fn charge(&mut self, arm: Arm, cost: f32) {
+        self.total_cost += f64::from(cost);
+        self.update(arm, |experience| experience.cost += cost);
+    }
+
+    pub fn credit(&mut self, arm: Arm, reward: f32) {
+        self.update(arm, |experience| experience.reward += reward);
+    }
+
+    pub fn yield_of(&mut self, arm: Arm) -> &mut Yield {
+        &mut self.recipes[usize::from(arm.recipe)].yields[arm.operator as usize]
+    }
+
+    pub fn drain_yields(&mut self, mut report: impl FnMut(usize, Operator, Yield)) {
+        for (recipe, state) in self.recipes.iter_mut().enumerate() {
+            for (&operator, tally) in Operator::ALL.iter().zip(&mut state.yields) {
+                if *tally != Yield::default() {
+                    report(recipe, operator, std::mem::take(tally));
+                }
+            }
+        }
+    }
+
+    fn update(&mut self, arm: Arm, change: impl Fn(&mut Experience)) {
+        change(&mut self.recipes[usize::from(arm.recipe)].experience[arm.operator as usize]);
+        change(&mut self.depths[arm.operator as usize][usize::from(arm.depth_level)]);
+    }
+
+    fn decay_if_due(&mut self) {
+        if self.total_cost < self.next_decay {
+            return;
+        }
+        // An `f32` stops counting at 16 million, which bounds the half-life too.
+        self.next_decay = self.total_cost + (self.total_cost / 10.0).clamp(SHORTEST_HALF_LIFE, 4e6);
+        let operators = self
+            .recipes
+            .iter_mut()
+            .flat_map(|state| &mut state.experience);
+        for experience in operators.chain(self.depths.iter_mut().flatten()) {
+            experience.reward /= 2.0;
+            experience.cost /= 2.0;
+        }
+    }
+}
+
+impl RecipeState {
+    fn new(header: &Header) -> Self {
+        Self {
+            identity: header.identity,
+            fragments_digest: header.fragments_digest,
+            next_fragment: 0,
+            experience: header.experience,
+            yields: [Yield::default(); Operator::COUNT],
+        }
+    }
+
+    /// Without the fragments' single runs, which say little about what the recipe finds next.
+    fn total(&self) -> Experience {
+        let mut total = sum(self.experience.iter().copied());
+        total.reward -= self.experience[Operator::Fragment as usize].reward * 0.9;
+        total
+    }
+}
+
+fn weight(recipe: RecipeView<'_>, operator: Operator, input: &Eligibility<'_>) -> f32 {
+    let needs_text = operator.reads_text() && recipe.header.flags & Header::CHOSE_OPERATORS == 0;
+    if needs_text && !input.is_text {
+        0.0
+    } else {
+        recipe.header.weights[operator as usize]
+    }
+}
+
+fn sum(parts: impl Iterator<Item = Experience>) -> Experience {
+    parts.fold(Experience::default(), |total, part| Experience {
+        reward: total.reward + part.reward,
+        cost: total.cost + part.cost,
+    })
+}
+
+fn posterior_mean(experience: Experience, prior_rate: f32) -> f32 {
+    (experience.reward + PRIOR_REWARD) / (experience.cost.max(0.0) + PRIOR_REWARD / prior_rate)
+}
+
+/// A share from one posterior draw. Before any evidence its mean is proportional to `weight`.
+fn draw_share(experience: Experience, weight: f32, usual_rate: f32, rng: &mut Rng) -> f32 {
+    if weight <= 0.0 {
+        return 0.0;
+    }
+    let shape = experience.reward + PRIOR_REWARD;
+    let scale = posterior_mean(experience, usual_rate * weight.sqrt()) / shape / usual_rate;
+    let draw = Gamma::new(shape, scale).map_or(1.0, |posterior| posterior.sample(rng));
+    (draw * draw).max(1e-12)
+}
+
+/// Splits `slots` among the positive shares by systematic sampling, which is exact on average.
+fn deal(shares: &[f32], slots: usize, rng: &mut Rng, mut give: impl FnMut(usize, usize, &mut Rng)) {
+    let total: f32 = shares.iter().sum();
+    let floor = FLOOR / shares.iter().filter(|&&share| share > 0.0).count() as f32;
+    let (mut owed, mut given) = (rng.unit(), 0);
+    for (at, share) in shares.iter().enumerate().filter(|(_, share)| **share > 0.0) {
+        owed += slots as f32 * (floor + (1.0 - FLOOR) * share / total);
+        let due = (owed as usize).min(slots);
+        if due > given {
+            give(at, due - given, rng);
+            given = due;
+        }
+    }
+}

@@ -1,0 +1,252 @@
+//! The control thread: its start, its loop and its end.
+
+use crate::campaign::Campaign;
+use crate::learning::Learning;
+use crate::link::{CHANNEL_CAPACITY, Report, Shared};
+use crate::live::Live;
+use crate::observer::Observer;
+use crate::process;
+use crate::record::{self, Record, RunMetadata};
+use crate::store::Store;
+use crossbeam_channel::{Receiver, Sender};
+use fuzzpilot_engine::arena::{self, ArenaError, Reader, Writer};
+use serde_json::json;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+
+const TICK: Duration = Duration::from_millis(200);
+/// While the binary is mined, so that its words go live as soon as they are known.
+const EAGER_TICK: Duration = Duration::from_millis(25);
+const OBSERVATION_INTERVAL: Duration = Duration::from_secs(1);
+/// How long the end of a campaign waits for the record to be written.
+const STOP_DEADLINE: Duration = Duration::from_millis(1200);
+
+/// The hooks' handle on the control thread.
+pub(crate) struct Controller {
+    shared: Arc<Shared>,
+    reports: Sender<Report>,
+    thread: JoinHandle<()>,
+    /// Disconnects when the thread ends.
+    ended: Receiver<()>,
+}
+
+impl Controller {
+    /// Starts the thread, which stays parked until [`Shared::started`] is set.
+    pub fn start(campaign: Campaign, shared: Arc<Shared>) -> Result<(Self, Reader), ArenaError> {
+        let (arena, is_folder_usable) = open_arena(&campaign, &shared)?;
+        let reader = arena.reader();
+        record::initialize_sqlite();
+        let (reports, inbox) = crossbeam_channel::bounded(CHANNEL_CAPACITY);
+        let (alive, ended) = crossbeam_channel::bounded(0);
+        let thread_shared = Arc::clone(&shared);
+        let thread = process::spawn_without_signals("fuzzpilot", move || {
+            let _alive = alive;
+            let work = || run(&campaign, arena, is_folder_usable, &thread_shared, &inbox);
+            if let Err(panic) = panic::catch_unwind(AssertUnwindSafe(work)) {
+                let outcome = "fuzzing goes on with the last good recipes";
+                thread_shared
+                    .notices
+                    .say_panicked("the control thread", &*panic, outcome);
+            }
+        })?;
+        Ok((
+            Self {
+                shared,
+                reports,
+                thread,
+                ended,
+            },
+            reader,
+        ))
+    }
+
+    pub fn wake(&self) {
+        self.thread.thread().unpark();
+    }
+
+    pub fn report(&self, report: Report) {
+        let _ = self.reports.try_send(report);
+    }
+
+    /// A thread stuck on a stalled disk is left behind: the library is never unloaded.
+    pub fn stop(self) {
+        self.shared.stop.store(true, Relaxed);
+        self.wake();
+        if self
+            .ended
+            .recv_timeout(STOP_DEADLINE)
+            .is_err_and(|cause| cause.is_disconnected())
+        {
+            let _ = self.thread.join();
+        }
+    }
+}
+
+/// The arena, and whether the campaign's folder could take it.
+fn open_arena(campaign: &Campaign, shared: &Shared) -> Result<(Writer, bool), ArenaError> {
+    let Some(folder) = campaign.folder() else {
+        return Ok((Writer::anonymous()?, false));
+    };
+    let created = std::fs::create_dir_all(&folder).map_err(ArenaError::from);
+    match created.and_then(|()| Writer::create(&folder.join(arena::FILE_NAME))) {
+        Ok(arena) => Ok((arena, true)),
+        Err(cause) => {
+            let outcome =
+                "fuzzing goes on, but the record may be incomplete and nothing can attach";
+            shared.notices.say(&format!(
+                "cannot write to {}: {cause}; {outcome}",
+                folder.display()
+            ));
+            Ok((Writer::anonymous()?, false))
+        }
+    }
+}
+
+fn run(
+    campaign: &Campaign,
+    arena: Writer,
+    is_folder_usable: bool,
+    shared: &Arc<Shared>,
+    inbox: &Receiver<Report>,
+) {
+    // `afl_custom_fuzz` may set the flag but cannot wake us, as that is a system call.
+    while !shared.started.load(Relaxed) {
+        if shared.stop.load(Relaxed) {
+            return;
+        }
+        thread::park_timeout(EAGER_TICK);
+    }
+    if campaign.is_in_afl_fuzz() && !campaign.has_switch("AFL_NO_AFFINITY") {
+        process::allow_every_core();
+    }
+    let record = campaign.folder().map(|folder| {
+        let shared = Arc::clone(shared);
+        // The user has heard about an unusable folder already.
+        let warn = move |message: String| {
+            if is_folder_usable {
+                shared.notices.say(&message)
+            }
+        };
+        Record::open(&folder, campaign.is_resumed, Box::new(warn))
+    });
+    let mut control = Control::new(
+        campaign,
+        Live::new(arena, record, Arc::clone(shared)),
+        shared,
+    );
+    loop {
+        let is_last = shared.stop.load(Relaxed);
+        inbox
+            .try_iter()
+            .take(CHANNEL_CAPACITY)
+            .for_each(|report| control.take(report));
+        if !is_last {
+            control.update_recipes();
+        }
+        control.observe(is_last);
+        if is_last {
+            break;
+        }
+        #[cfg(debug_assertions)]
+        assert!(
+            campaign
+                .variable(crate::session::PANIC_VARIABLE)
+                .is_none_or(|part| part != "control"),
+            "asked for by a test"
+        );
+        let is_mining = control.learning.as_ref().is_some_and(Learning::is_mining);
+        thread::park_timeout(if is_mining { EAGER_TICK } else { TICK });
+    }
+    if let Some(record) = control.live.record.take() {
+        record.finish();
+    }
+}
+
+struct Control<'a> {
+    campaign: &'a Campaign,
+    shared: &'a Shared,
+    live: Live,
+    store: Option<Store>,
+    learning: Option<Learning>,
+    observer: Option<Observer>,
+    next_observation: Instant,
+}
+
+impl<'a> Control<'a> {
+    fn new(campaign: &'a Campaign, mut live: Live, shared: &'a Arc<Shared>) -> Self {
+        let config = &campaign.config;
+        Self {
+            campaign,
+            shared,
+            store: config
+                .recipe_store
+                .clone()
+                .filter(|_| config.mutation_enabled)
+                .map(Store::new),
+            learning: config
+                .mutation_enabled
+                .then(|| Learning::start(campaign, shared, &mut live)),
+            live,
+            observer: None,
+            next_observation: Instant::now(),
+        }
+    }
+
+    fn take(&mut self, report: Report) {
+        match (
+            report,
+            &mut self.learning,
+            self.observer.as_mut().zip(self.live.record.as_mut()),
+        ) {
+            (Report::Find(find), Some(learning), _) => learning.take(find),
+            (Report::Yields(rows), _, Some((observer, record))) => {
+                observer.add_yields(&rows, record)
+            }
+            _ => {}
+        }
+    }
+
+    fn update_recipes(&mut self) {
+        if let Some(store) = &mut self.store {
+            store.poll(&mut self.live);
+        }
+        if let Some(learning) = &mut self.learning {
+            learning.update(&self.shared.coverage, &mut self.live);
+        }
+        self.live.publish();
+    }
+
+    fn observe(&mut self, is_last: bool) {
+        let (Some(record), Some(instance)) = (&mut self.live.record, &self.campaign.instance)
+        else {
+            return;
+        };
+        // Only now that the first recipes are out: describing the run hashes the target.
+        let observer = self.observer.get_or_insert_with(|| {
+            let Campaign {
+                argv,
+                environment,
+                config,
+                ..
+            } = self.campaign;
+            let observer = Observer::new(instance.clone(), config, record);
+            record.start_run(&RunMetadata::gather(
+                argv,
+                environment,
+                self.campaign.target().as_deref(),
+                config,
+            ));
+            observer
+        });
+        for message in self.shared.notices.take_unrecorded() {
+            record.event("notice", json!({"message": message}));
+        }
+        if is_last || Instant::now() >= self.next_observation {
+            self.next_observation = Instant::now() + OBSERVATION_INTERVAL;
+            observer.observe(self.shared, record, is_last);
+        }
+    }
+}

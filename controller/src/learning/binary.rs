@@ -1,0 +1,157 @@
+//! Mines the target on a thread of its own, and turns what it knows into recipes.
+
+use crate::campaign::Campaign;
+use crate::coverage::Coverage;
+use crate::link::Shared;
+use crate::live::Live;
+use crate::mining::{self, Knowledge, MiningError};
+use fuzzpilot_engine::blob::Blob;
+use fuzzpilot_engine::operators::Operator;
+use fuzzpilot_engine::recipe::{Recipe, limits};
+use serde_json::json;
+use std::collections::HashSet;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::thread::{self, JoinHandle};
+
+const MOST_WORDS: usize = 4096;
+const MOST_GROUP_WORDS: usize = 8192;
+const MOST_PHRASES: usize = 1024;
+const MOST_CONSTANTS: usize = 1024;
+const MOST_FRONTIER_WORDS: usize = 384;
+
+pub(super) struct Binary {
+    shared: Arc<Shared>,
+    miner: Option<JoinHandle<Result<Knowledge, MiningError>>>,
+    knowledge: Option<Knowledge>,
+}
+
+fn blobs<'a>(
+    items: impl IntoIterator<Item = &'a Vec<u8>>,
+    longest: usize,
+    most: usize,
+) -> Vec<Blob> {
+    let fitting = items.into_iter().filter(|item| item.len() <= longest);
+    fitting
+        .take(most)
+        .map(|item| item.as_slice().into())
+        .collect()
+}
+
+impl Binary {
+    pub fn start(campaign: &Campaign, shared: &Arc<Shared>) -> Self {
+        let target = campaign
+            .target()
+            .filter(|_| campaign.config.static_analysis);
+        let miner = target.and_then(|target| {
+            let search_path = campaign
+                .variable("LD_LIBRARY_PATH")
+                .into_iter()
+                .flat_map(std::env::split_paths);
+            let (library_path, miners_share) =
+                (search_path.collect::<Vec<PathBuf>>(), Arc::clone(shared));
+            let mine = move || mining::mine(&target, &library_path, &miners_share.stop);
+            let miner = thread::Builder::new()
+                .name("fuzzpilot-mine".to_owned())
+                .spawn(mine);
+            miner
+                .inspect_err(|cause| {
+                    shared
+                        .notices
+                        .say(&format!("the target is not mined: {cause}"))
+                })
+                .ok()
+        });
+        Self {
+            shared: Arc::clone(shared),
+            miner,
+            knowledge: None,
+        }
+    }
+
+    pub fn is_mining(&self) -> bool {
+        self.miner.is_some()
+    }
+
+    pub fn knowledge(&self) -> Option<&Knowledge> {
+        self.knowledge.as_ref()
+    }
+
+    /// Publishes the binary's recipes and returns true, once, when mining has succeeded.
+    pub fn poll(&mut self, live: &mut Live) -> bool {
+        let Some(miner) = self.miner.take_if(|miner| miner.is_finished()) else {
+            return false;
+        };
+        match miner.join() {
+            Ok(Ok(knowledge)) => publish(self.knowledge.insert(knowledge), live),
+            Ok(Err(MiningError::Stopped)) => {}
+            Ok(Err(cause)) => live.say(&format!("the target is not mined: {cause}")),
+            Err(panic) => self.shared.notices.say_panicked(
+                "mining the target",
+                &*panic,
+                "fuzzing goes on without its words",
+            ),
+        }
+        self.knowledge.is_some()
+    }
+
+    /// Constants and short words, any of which may be a record's type.
+    pub fn record_types(&self) -> Vec<Blob> {
+        let known = self
+            .knowledge
+            .iter()
+            .flat_map(|knowledge| knowledge.constants.iter().chain(&knowledge.words));
+        blobs(known, 8, MOST_CONSTANTS)
+    }
+
+    /// Favours the words of partly reached functions and of what they have yet to call.
+    pub fn publish_frontier(&self, coverage: &Coverage, live: &mut Live) {
+        let Some(knowledge) = &self.knowledge else {
+            return;
+        };
+        let frontier = knowledge.frontier(&coverage.snapshot(), coverage.map_len());
+        let mut seen = HashSet::new();
+        let words = frontier
+            .iter()
+            .flat_map(|function| &function.words)
+            .filter(|&word| seen.insert(word));
+        let mut recipe = Recipe::named("frontier");
+        recipe.tokens = blobs(words, limits::TOKEN_BYTES, MOST_FRONTIER_WORDS);
+        if recipe.tokens.is_empty() {
+            live.remove_built_in(&recipe.name);
+        } else {
+            live.set_built_in(&recipe);
+        }
+    }
+}
+
+fn publish(knowledge: &Knowledge, live: &mut Live) {
+    if let Some(note) = &knowledge.note {
+        live.say(note);
+    }
+    let mut words = Recipe::named("binary");
+    words.tokens = blobs(&knowledge.words, limits::TOKEN_BYTES, MOST_WORDS);
+    words.phrases = blobs(&knowledge.phrases, limits::PHRASE_BYTES, MOST_PHRASES);
+    let mut room = MOST_GROUP_WORDS;
+    for table in &knowledge.tables {
+        let group = blobs(table, limits::TOKEN_BYTES, room);
+        room -= group.len();
+        words
+            .word_groups
+            .extend((!group.is_empty()).then_some(group));
+    }
+    let mut constants = Recipe::named("constants");
+    constants.tokens = blobs(&knowledge.constants, limits::TOKEN_BYTES, MOST_CONSTANTS);
+    constants.operators = [
+        (Operator::OverwriteToken, 2.0),
+        (Operator::InsertToken, 1.0),
+    ]
+    .into();
+    live.log("binary_mined", json!({"words": words.tokens.len(), "phrases": words.phrases.len(), "constants": constants.tokens.len()}));
+    for recipe in [words, constants]
+        .iter()
+        .filter(|recipe| !recipe.tokens.is_empty() || !recipe.phrases.is_empty())
+    {
+        live.set_built_in(recipe);
+    }
+}

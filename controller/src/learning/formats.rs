@@ -1,0 +1,97 @@
+//! Works out the input's format: the packs that fit it, and its record layout.
+
+use crate::config::PackChoice;
+use crate::live::Live;
+use crate::mining::Knowledge;
+use fuzzpilot_engine::blob::Blob;
+use fuzzpilot_engine::layout::{self, LayoutSpec};
+use fuzzpilot_engine::packs::{self, PACKS, Pack};
+use serde_json::json;
+
+const INFERENCE_SAMPLES: usize = 16;
+
+pub(super) struct Formats {
+    /// `None` lets the seeds and the binary choose.
+    named: Option<Vec<Pack>>,
+    live_packs: Vec<&'static str>,
+    layout: Option<LayoutSpec>,
+    /// Inference is tried again each time the sample has grown to this size.
+    next_inference: usize,
+}
+
+impl Formats {
+    pub fn new(choice: &PackChoice, live: &Live) -> Self {
+        let find = |name: &String| {
+            let pack = Pack::named(name);
+            if pack.is_none() {
+                let known: Vec<&str> = PACKS.iter().map(|pack| pack.name).collect();
+                live.say(&format!(
+                    "FUZZPILOT_PACKS: there is no pack {name:?}; the packs are {}",
+                    known.join(", ")
+                ));
+            }
+            pack
+        };
+        let named = match choice {
+            PackChoice::Auto => None,
+            PackChoice::Off => Some(Vec::new()),
+            PackChoice::Named(names) => Some(names.iter().filter_map(find).collect()),
+        };
+        Self {
+            named,
+            live_packs: Vec::new(),
+            layout: None,
+            next_inference: 0,
+        }
+    }
+
+    pub fn choose_packs(&mut self, seeds: &[Vec<u8>], binary: Option<&Knowledge>, live: &mut Live) {
+        let chosen = self.named.clone().unwrap_or_else(|| {
+            let seeds: Vec<&[u8]> = seeds.iter().map(Vec::as_slice).collect();
+            packs::recognise(&seeds, &|string| {
+                binary.is_some_and(|binary| binary.has_string(string))
+            })
+        });
+        let before = std::mem::replace(
+            &mut self.live_packs,
+            chosen.iter().map(|pack| pack.name).collect(),
+        );
+        for name in before.iter().filter(|name| !self.live_packs.contains(name)) {
+            live.remove_built_in(name);
+        }
+        for pack in chosen.iter().filter(|pack| !before.contains(&pack.name)) {
+            match pack.recipe() {
+                Ok(recipe) => live.set_built_in(&recipe),
+                Err(cause) => live.say(&format!("pack {}: {cause}", pack.name)),
+            }
+        }
+    }
+
+    /// The layout of the seeds or, if they show none, of the queue.
+    pub fn layout(
+        &mut self,
+        seeds: &[Vec<u8>],
+        samples: &[Blob],
+        live: &mut Live,
+    ) -> Option<LayoutSpec> {
+        if self.layout.is_none() && samples.len() >= self.next_inference {
+            let finds = samples
+                .iter()
+                .rev()
+                .map(|sample| sample.0.as_slice())
+                .filter(|_| self.next_inference > 0);
+            let evidence: Vec<&[u8]> = seeds
+                .iter()
+                .map(Vec::as_slice)
+                .chain(finds)
+                .take(INFERENCE_SAMPLES)
+                .collect();
+            self.layout = layout::infer(&evidence);
+            self.next_inference = samples.len().max(4) * 4;
+            if let Some(layout) = &self.layout {
+                live.log("layout_inferred", json!({"layout": layout}));
+            }
+        }
+        self.layout.clone()
+    }
+}

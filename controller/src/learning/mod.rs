@@ -1,0 +1,211 @@
+//! Continuous learning: turns seeds, dictionaries, the binary and the growing queue into recipes.
+
+mod binary;
+mod byte_values;
+mod delimiters;
+mod formats;
+mod samples;
+
+use crate::campaign::Campaign;
+use crate::config::Learners;
+use crate::coverage::Coverage;
+use crate::link::{Find, Shared};
+use crate::live::Live;
+use crate::queue::{self, Backlog, LONGEST_ENTRY};
+use binary::Binary;
+use byte_values::ByteValues;
+use formats::Formats;
+use fuzzpilot_engine::blob::Blob;
+use fuzzpilot_engine::dictionary;
+use fuzzpilot_engine::operators::Operator;
+use fuzzpilot_engine::recipe::{Recipe, limits};
+use samples::Samples;
+use std::collections::{BTreeSet, VecDeque};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+/// Files read in one update, which bounds our CPU use however fast the queue grows.
+const READS_PER_UPDATE: usize = 64;
+const MOST_UNREAD: usize = 1024;
+const SHORTEST_REST: Duration = Duration::from_secs(1);
+const LONGEST_REST: Duration = Duration::from_secs(30);
+/// After relearning, rest this many times as long as it took.
+const REST_FACTOR: u32 = 150;
+
+pub(crate) struct Learning {
+    learners: Learners,
+    seeds: Vec<Vec<u8>>,
+    backlog: Backlog,
+    unread: VecDeque<Find>,
+    samples: Samples,
+    byte_values: ByteValues,
+    binary: Binary,
+    formats: Formats,
+    has_news: bool,
+    next_relearning: Instant,
+}
+
+impl Learning {
+    pub fn start(campaign: &Campaign, shared: &Arc<Shared>, live: &mut Live) -> Self {
+        let seeds = campaign
+            .instance
+            .as_deref()
+            .map(queue::seeds)
+            .unwrap_or_default();
+        let mut formats = Formats::new(&campaign.config.packs, live);
+        formats.choose_packs(&seeds, None, live);
+        load_dictionaries(campaign, live);
+        Self {
+            learners: campaign.config.learners,
+            backlog: campaign
+                .instance
+                .as_deref()
+                .map(Backlog::new)
+                .unwrap_or_default(),
+            unread: VecDeque::new(),
+            samples: Samples::new(&seeds),
+            seeds,
+            byte_values: ByteValues::new(),
+            binary: Binary::start(campaign, shared),
+            formats,
+            has_news: true,
+            next_relearning: Instant::now(),
+        }
+    }
+
+    pub fn is_mining(&self) -> bool {
+        self.binary.is_mining()
+    }
+
+    pub fn take(&mut self, find: Find) {
+        if find.has_new_edges {
+            self.unread.push_front(find);
+        } else {
+            self.unread.push_back(find);
+        }
+        self.unread.truncate(MOST_UNREAD);
+    }
+
+    pub fn update(&mut self, coverage: &Coverage, live: &mut Live) {
+        if self.binary.poll(live) {
+            self.formats
+                .choose_packs(&self.seeds, self.binary.knowledge(), live);
+            (self.has_news, self.next_relearning) = (true, Instant::now());
+        }
+        for _ in 0..READS_PER_UPDATE {
+            let old_entry = || {
+                self.backlog.next().map(|path| Find {
+                    path,
+                    parent: None,
+                    has_new_edges: true,
+                })
+            };
+            let Some(find) = self.unread.pop_front().or_else(old_entry) else {
+                break;
+            };
+            self.read(&find);
+        }
+        let began = Instant::now();
+        if self.has_news && began >= self.next_relearning {
+            self.has_news = false;
+            self.relearn(coverage, live);
+            self.next_relearning =
+                Instant::now() + (began.elapsed() * REST_FACTOR).clamp(SHORTEST_REST, LONGEST_REST);
+        }
+    }
+
+    fn read(&mut self, find: &Find) {
+        if !find.has_new_edges && !self.samples.wants_any_entry() {
+            return;
+        }
+        let Some(entry) = queue::read_head(&find.path, LONGEST_ENTRY) else {
+            return;
+        };
+        if self.learners.byte_values
+            && find.has_new_edges
+            && let Some(parent) = find
+                .parent
+                .as_deref()
+                .and_then(|path| queue::read_head(path, LONGEST_ENTRY))
+        {
+            self.byte_values.learn(&parent, &entry);
+        }
+        self.samples.offer(entry);
+        self.has_news = true;
+    }
+
+    fn relearn(&mut self, coverage: &Coverage, live: &mut Live) {
+        let Learners {
+            splicing,
+            layouts,
+            delimiters,
+            markov,
+            byte_values,
+            frontier,
+            ..
+        } = self.learners;
+        let samples = self.samples.all();
+        let with_samples = |name: &str, operator: Option<Operator>| {
+            let mut recipe = Recipe::named(name);
+            recipe.samples = samples.to_vec();
+            recipe
+                .operators
+                .extend(operator.map(|operator| (operator, 1.0)));
+            recipe
+        };
+        if splicing && !samples.is_empty() {
+            let mut recipe = with_samples("queue", None);
+            recipe.tokens = self.samples.common_words();
+            live.set_built_in(&recipe);
+        }
+        if markov && !samples.is_empty() {
+            live.set_built_in(&with_samples("markov", Some(Operator::Markov)));
+        }
+        if delimiters && let found @ [_, ..] = delimiters::infer(samples).as_slice() {
+            let mut recipe = with_samples("delimiters", Some(Operator::EditField));
+            recipe.delimiters = found.to_vec();
+            live.set_built_in(&recipe);
+        }
+        if byte_values && let Some(recipe) = self.byte_values.recipe() {
+            live.set_built_in(&recipe);
+        }
+        if layouts && let Some(layout) = self.formats.layout(&self.seeds, samples, live) {
+            let mut recipe = with_samples("layout", None);
+            recipe.layout = Some(layout);
+            recipe.tokens = self.binary.record_types();
+            recipe.operators = Operator::ALL
+                .iter()
+                .filter(|op| op.edits_records())
+                .map(|&op| (op, 1.0))
+                .collect();
+            live.set_built_in(&recipe);
+        }
+        if frontier {
+            self.binary.publish_frontier(coverage, live);
+        }
+    }
+}
+
+/// AFL++ uses its dictionaries only as bytes; as a recipe they also serve the text operators.
+fn load_dictionaries(campaign: &Campaign, live: &mut Live) {
+    let mut tokens = BTreeSet::<Blob>::new();
+    for path in campaign
+        .command
+        .dictionaries
+        .iter()
+        .chain(&campaign.config.dictionary)
+    {
+        match dictionary::load(path) {
+            Ok(more) => tokens.extend(more),
+            Err(cause) => live.say(&format!(
+                "dictionary {} is not used: {cause}",
+                path.display()
+            )),
+        }
+    }
+    if !tokens.is_empty() {
+        let mut recipe = Recipe::named("dictionary");
+        recipe.tokens = tokens.into_iter().take(limits::TOKENS).collect();
+        live.set_built_in(&recipe);
+    }
+}

@@ -1,0 +1,34 @@
+//! What the hooks share with the control thread. Nothing here makes a hook wait.
+
+use crate::coverage::Coverage;
+use crate::notices::Notices;
+use crate::record::YieldRow;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
+
+/// Learning works on a sample of the queue, so a report that finds the channel full is dropped.
+pub(crate) const CHANNEL_CAPACITY: usize = 4096;
+
+#[derive(Default)]
+pub(crate) struct Shared {
+    /// AFL++ has begun to fuzz, and so has stopped changing the environment.
+    pub started: AtomicBool,
+    pub stop: AtomicBool,
+    /// Executions of every stage in this run.
+    pub execs: AtomicU64,
+    pub queue_len: AtomicU32,
+    pub stage_permille: AtomicU32,
+    pub coverage: Coverage,
+    pub notices: Notices,
+}
+
+pub(crate) enum Report {
+    Find(Find),
+    Yields(Vec<YieldRow>),
+}
+
+pub(crate) struct Find {
+    pub path: PathBuf,
+    pub parent: Option<PathBuf>,
+    pub has_new_edges: bool,
+}

@@ -1,0 +1,138 @@
+//! The live recipes of a campaign: compiles them, logs their coming and going, and publishes them.
+
+use crate::link::Shared;
+use crate::record::{Record, YieldRow};
+use fuzzpilot_engine::arena::Writer;
+use fuzzpilot_engine::playbook::{CompiledRecipe, Experience, PlaybookFull};
+use fuzzpilot_engine::portfolio::{Origin, Portfolio};
+use fuzzpilot_engine::recipe::{Recipe, RecipeError};
+use fuzzpilot_engine::scheduler::reward;
+use serde_json::{Value, json};
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+/// An earlier run's yields weigh as much as this many executions at most, so they can be unlearned.
+const REMEMBERED_EXECS: f32 = 50_000.0;
+
+pub(crate) struct Live {
+    portfolio: Portfolio,
+    arena: Writer,
+    shared: Arc<Shared>,
+    pub record: Option<Record>,
+    earlier_yields: Vec<YieldRow>,
+    announced: HashSet<String>,
+}
+
+impl Live {
+    pub fn new(arena: Writer, record: Option<Record>, shared: Arc<Shared>) -> Self {
+        let earlier_yields = record.as_ref().map(Record::yields).unwrap_or_default();
+        let mut live = Self {
+            portfolio: Portfolio::default(),
+            arena,
+            shared,
+            record,
+            earlier_yields,
+            announced: HashSet::new(),
+        };
+        live.set_built_in(&Recipe::base());
+        live
+    }
+
+    pub fn say(&self, message: &str) {
+        self.shared.notices.say(message);
+    }
+
+    pub fn log(&mut self, kind: &str, detail: Value) {
+        if let Some(record) = &mut self.record {
+            record.event(kind, detail);
+        }
+    }
+
+    /// Adds or updates a pack or a learned recipe.
+    pub fn set_built_in(&mut self, recipe: &Recipe) {
+        match self.compile(recipe) {
+            Ok(compiled) => self
+                .portfolio
+                .set(Origin::BuiltIn, &recipe.name, compiled, None),
+            Err(cause) => return self.say(&format!("built-in recipe {}: {cause}", recipe.name)),
+        }
+        if self.announced.insert(recipe.name.clone()) {
+            self.log("recipe_live", json!({"recipe": recipe.name}));
+        }
+    }
+
+    pub fn remove_built_in(&mut self, name: &str) {
+        if self.portfolio.remove(Origin::BuiltIn, name) {
+            self.announced.remove(name);
+            self.log("recipe_removed", json!({"recipe": name}));
+        }
+    }
+
+    /// Adds or updates the recipe of a user's file. Its time to live counts from when this
+    /// campaign first saw this `version` of the file, even in an earlier run.
+    pub fn set_users(
+        &mut self,
+        file: &str,
+        version: u64,
+        recipe: &Recipe,
+    ) -> Result<(), RecipeError> {
+        let compiled = self.compile(recipe)?;
+        let expires = recipe.ttl_sec.and_then(|seconds| {
+            let first_seen = self
+                .record
+                .as_mut()
+                .map(|record| record.first_seen(file, version));
+            first_seen
+                .unwrap_or_else(SystemTime::now)
+                .checked_add(Duration::from_secs(seconds))
+        });
+        self.portfolio.set(Origin::User, file, compiled, expires);
+        self.log("recipe_live", json!({"recipe": recipe.tag(), "file": file}));
+        Ok(())
+    }
+
+    pub fn remove_users(&mut self, file: &str) {
+        if self.portfolio.remove(Origin::User, file) {
+            self.log("recipe_removed", json!({"file": file}));
+        }
+    }
+
+    /// Drops expired recipes, and hands the set to the mutator if it changed.
+    pub fn publish(&mut self) {
+        for file in self.portfolio.expire(SystemTime::now()) {
+            self.log("recipe_expired", json!({"file": file}));
+        }
+        if !self.portfolio.is_changed() {
+            return;
+        }
+        let assembly = self.portfolio.assemble();
+        for key in &assembly.left_out {
+            self.say(&format!("recipe {key} is not live: {PlaybookFull}"));
+        }
+        if let Err(cause) = self.arena.publish(&assembly.playbook) {
+            self.say(&cause.to_string());
+        }
+    }
+
+    fn compile(&self, recipe: &Recipe) -> Result<CompiledRecipe, RecipeError> {
+        let mut compiled = CompiledRecipe::new(recipe)?;
+        let all_execs: u64 = self.earlier_yields.iter().map(|row| row.execs).sum();
+        let weight = (REMEMBERED_EXECS / all_execs as f32).min(1.0);
+        let tag = recipe.tag();
+        for row in self.earlier_yields.iter().filter(|row| row.recipe == tag) {
+            let other_finds = row.finds.saturating_sub(row.edge_finds);
+            let earned = row.edge_finds as f32 * reward(1) + other_finds as f32 * reward(0);
+            if let Ok(operator) = row.operator.parse() {
+                compiled.set_experience(
+                    operator,
+                    Experience {
+                        reward: earned * weight,
+                        cost: row.execs as f32 * weight,
+                    },
+                );
+            }
+        }
+        Ok(compiled)
+    }
+}

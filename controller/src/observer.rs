@@ -1,0 +1,127 @@
+//! Follows the campaign's progress, and writes its telemetry and plateaus to the record.
+//!
+//! `fuzzer_stats` is rewritten once a minute. What the hooks count fills the time between.
+
+use crate::config::Config;
+use crate::link::Shared;
+use crate::plateau::PlateauDetector;
+use crate::record::{Record, Telemetry, YieldRow};
+use crate::stats::FuzzerStats;
+use std::fs;
+use std::path::PathBuf;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+/// Samples start this close together, and thin out to a hundredth of the run's age, up to a minute.
+const CLOSEST_SAMPLES: Duration = Duration::from_secs(5);
+const FARTHEST_SAMPLES: Duration = Duration::from_secs(60);
+
+pub(crate) struct Observer {
+    instance: PathBuf,
+    started: Instant,
+    /// What earlier runs of the campaign had done.
+    earlier_time: Duration,
+    earlier_execs: u64,
+    stats: Option<FuzzerStats>,
+    plateaus: PlateauDetector,
+    our_execs: u64,
+    our_finds: u64,
+    /// The age of the run, and the campaign's executions, at the last sample.
+    last_sample: Option<(Duration, u64)>,
+}
+
+impl Observer {
+    pub fn new(instance: PathBuf, config: &Config, record: &Record) -> Self {
+        let stats = FuzzerStats::read(&instance);
+        let yields = record.yields();
+        Self {
+            instance,
+            started: Instant::now(),
+            earlier_time: stats
+                .as_ref()
+                .map_or(Duration::ZERO, |stats| stats.run_time),
+            earlier_execs: stats.as_ref().map_or(0, |stats| stats.execs_done),
+            stats: None,
+            plateaus: PlateauDetector::new(config.plateau_window, config.plateau_min_new_edges),
+            our_execs: yields.iter().map(|row| row.execs).sum(),
+            our_finds: yields.iter().map(|row| row.finds).sum(),
+            last_sample: None,
+        }
+    }
+
+    pub fn add_yields(&mut self, rows: &[YieldRow], record: &mut Record) {
+        self.our_execs += rows.iter().map(|row| row.execs).sum::<u64>();
+        self.our_finds += rows.iter().map(|row| row.finds).sum::<u64>();
+        record.add_yields(rows);
+    }
+
+    /// To be called once a second, and with `is_last` at the end of the run.
+    pub fn observe(&mut self, shared: &Shared, record: &mut Record, is_last: bool) {
+        self.read_stats(shared, record);
+        let stat = |pick: fn(&FuzzerStats) -> u64| self.stats.as_ref().map_or(0, pick);
+        let age = self.started.elapsed();
+        let elapsed = self.earlier_time + age;
+        let execs =
+            stat(|stats| stats.execs_done).max(self.earlier_execs + shared.execs.load(Relaxed));
+        let edges = (stat(|stats| stats.edges_found.into()) as u32).max(shared.coverage.edges());
+        if let Some(change) = self.plateaus.observe(elapsed, execs, edges) {
+            record.plateau(&change);
+        }
+
+        let (last_age, last_execs) = self.last_sample.unwrap_or((Duration::ZERO, execs));
+        let spacing = (age / 100).clamp(CLOSEST_SAMPLES, FARTHEST_SAMPLES);
+        if self.last_sample.is_some() && !is_last && age - last_age < spacing {
+            return;
+        }
+        let total_edges = stat(|stats| stats.total_edges.into()) as u32;
+        record.telemetry(&Telemetry {
+            elapsed,
+            execs_done: execs,
+            execs_per_sec: execs.saturating_sub(last_execs) as f64
+                / (age - last_age).as_secs_f64().max(1e-3),
+            paths_total: (stat(|stats| stats.corpus_count.into()) as u32)
+                .max(shared.queue_len.load(Relaxed)),
+            edges_found: edges,
+            total_edges,
+            bitmap_cvg: if total_edges == 0 {
+                0.0
+            } else {
+                100.0 * f64::from(edges) / f64::from(total_edges)
+            },
+            unique_crashes: stat(|stats| stats.saved_crashes).max(self.count_saved("crashes")),
+            unique_hangs: stat(|stats| stats.saved_hangs).max(self.count_saved("hangs")),
+            our_execs: self.our_execs,
+            our_finds: self.our_finds,
+            stage_share: f64::from(shared.stage_permille.load(Relaxed)) / 1000.0,
+        });
+        self.last_sample = Some((age, execs));
+    }
+
+    /// A half-written file is passed over; the next second brings a whole one.
+    fn read_stats(&mut self, shared: &Shared, record: &mut Record) {
+        let Some(stats) = FuzzerStats::read(&self.instance) else {
+            return;
+        };
+        if self
+            .stats
+            .as_ref()
+            .is_none_or(|known| known.execs_done != stats.execs_done)
+        {
+            record.set_afl_version(&stats.afl_version);
+            if let Ok(bitmap) = fs::read(self.instance.join("fuzz_bitmap")) {
+                shared.coverage.add_bitmap(&bitmap);
+            }
+        }
+        self.stats = Some(stats);
+    }
+
+    fn count_saved(&self, folder: &str) -> u64 {
+        let entries = fs::read_dir(self.instance.join(folder))
+            .into_iter()
+            .flatten()
+            .flatten();
+        entries
+            .filter(|entry| entry.file_name() != "README.txt")
+            .count() as u64
+    }
+}

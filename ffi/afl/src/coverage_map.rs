@@ -1,0 +1,64 @@
+//! A read-only view of AFL++'s coverage map.
+
+use memmap2::{MmapOptions, MmapRaw};
+use std::fs::File;
+use std::mem::MaybeUninit;
+use std::ptr;
+
+pub(crate) enum CoverageMap {
+    SystemV {
+        start: *const u8,
+        len: usize,
+    },
+    /// AFL++ built with `USEMMAP`.
+    Posix(MmapRaw),
+}
+
+impl CoverageMap {
+    /// Only for the main thread, which alone changes the environment.
+    pub fn attach() -> Option<Self> {
+        let name = std::env::var("__AFL_SHM_ID").ok()?;
+        let Ok(id) = name.parse() else {
+            let file = File::open(format!("/dev/shm{name}")).ok()?;
+            return MmapOptions::new()
+                .map_raw_read_only(&file)
+                .ok()
+                .map(Self::Posix);
+        };
+        let mut segment = MaybeUninit::<libc::shmid_ds>::uninit();
+        // SAFETY: `segment` is read only after `shmctl` has filled it, and the kernel picks the
+        // address, so no mapping of ours is replaced.
+        unsafe {
+            if libc::shmctl(id, libc::IPC_STAT, segment.as_mut_ptr()) != 0 {
+                return None;
+            }
+            let start = libc::shmat(id, ptr::null(), libc::SHM_RDONLY);
+            (start as isize != -1).then(|| Self::SystemV {
+                start: start.cast(),
+                len: segment.assume_init().shm_segsz,
+            })
+        }
+    }
+
+    /// The last execution's trace.
+    ///
+    /// # Safety
+    /// The target must not run while the slice is in use.
+    pub unsafe fn trace(&self) -> &[u8] {
+        let (start, len) = match self {
+            Self::SystemV { start, len } => (*start, *len),
+            Self::Posix(map) => (map.as_ptr(), map.len()),
+        };
+        // SAFETY: the mapping lasts as long as `self`, and by the caller's promise nothing writes.
+        unsafe { std::slice::from_raw_parts(start, len) }
+    }
+}
+
+impl Drop for CoverageMap {
+    fn drop(&mut self) {
+        if let Self::SystemV { start, .. } = self {
+            // SAFETY: `shmat` returned this address, and no slice outlives `self`.
+            unsafe { libc::shmdt(start.cast()) };
+        }
+    }
+}

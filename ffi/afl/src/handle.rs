@@ -1,0 +1,79 @@
+//! What the hooks keep between calls, and the panic boundary around them.
+
+use crate::coverage_map::CoverageMap;
+use fuzzpilot_controller::session::Session;
+use fuzzpilot_engine::MAX_INPUT;
+use std::panic::{self, AssertUnwindSafe};
+use std::path::Path;
+
+pub struct Handle {
+    pub(crate) session: Session,
+    pub(crate) exchange: Exchange,
+    /// False if another mutator's `post_process` runs before ours: its changes must stay.
+    restores_output: bool,
+    /// `None` until fuzzing starts, since AFL++ may replace the map until then.
+    map: Option<Option<CoverageMap>>,
+}
+
+/// The buffer that AFL++ gets our outputs in. It is always full-size, because FrameShift writes
+/// and `-g` reads past the output's end.
+pub(crate) struct Exchange(Vec<u8>);
+
+impl Exchange {
+    pub fn fill(&mut self, output: &[u8]) -> *mut u8 {
+        self.0[..output.len()].copy_from_slice(output);
+        self.0.as_mut_ptr()
+    }
+}
+
+impl Handle {
+    pub(crate) fn new(session: Session, restores_output: bool) -> Self {
+        Self {
+            session,
+            exchange: Exchange(vec![0; MAX_INPUT]),
+            restores_output,
+            map: None,
+        }
+    }
+
+    pub(crate) fn queue_get(&mut self, path: &Path) {
+        self.map.get_or_insert_with(CoverageMap::attach);
+        self.session.queue_get(path);
+    }
+
+    pub(crate) fn before_execution(&mut self, input: *const u8) {
+        let original = self
+            .session
+            .before_execution(input == self.exchange.0.as_ptr());
+        if let Some(original) = original.filter(|_| self.restores_output) {
+            self.exchange.fill(original);
+        }
+    }
+
+    pub(crate) fn queue_new_entry(&mut self, path: &Path, parent: Option<&Path>) {
+        // SAFETY: AFL++ calls this hook between executions, and the slice ends with the call.
+        let trace = self
+            .map
+            .iter()
+            .flatten()
+            .next()
+            .map(|map| unsafe { map.trace() });
+        self.session.queue_new_entry(path, parent, trace);
+    }
+}
+
+/// Runs a hook, or returns `fallback` if there is no handle or the hook panics.
+#[inline]
+pub(crate) fn guarded<T>(
+    handle: Option<&mut Handle>,
+    fallback: T,
+    hook: impl FnOnce(&mut Handle) -> T,
+) -> T {
+    let Some(handle) = handle else {
+        return fallback;
+    };
+    panic::catch_unwind(AssertUnwindSafe(|| hook(handle))).unwrap_or_else(|panic| {
+        handle.session.survive(&*panic);
+        fallback
+    })
+}

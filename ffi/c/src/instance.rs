@@ -23,15 +23,16 @@ pub struct Instance {
 /// names the cause.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(C)]
+// The variants carry the prefix because C puts them in the global namespace.
 pub enum Status {
-    Ok = 0,
-    NullArgument = 1,
+    FuzzpilotOk = 0,
+    FuzzpilotNullArgument = 1,
     /// A recipe or pack is missing, unreadable, invalid or past a limit.
-    BadRecipe = 2,
+    FuzzpilotBadRecipe = 2,
     /// There is no arena that this library can read at that path.
-    BadArena = 3,
+    FuzzpilotBadArena = 3,
     /// A bug in FuzzPilot.
-    Internal = 4,
+    FuzzpilotInternal = 4,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -75,11 +76,13 @@ impl Instance {
     pub(crate) fn add_recipe(&mut self, json: &[u8]) -> Result<(), Failure> {
         let mut recipe =
             Recipe::parse(json).map_err(|cause| Failure::Recipe("text".to_owned(), cause))?;
-        if recipe.name.is_empty() {
-            self.unnamed_recipes += 1;
-            recipe.name = format!("unnamed-{}", self.unnamed_recipes);
+        let is_unnamed = recipe.name.is_empty();
+        if is_unnamed {
+            recipe.name = format!("unnamed-{}", self.unnamed_recipes + 1);
         }
-        self.add([(recipe.name.clone(), Ok(recipe))])
+        self.add([(recipe.name.clone(), Ok(recipe))])?;
+        self.unnamed_recipes += usize::from(is_unnamed);
+        Ok(())
     }
 
     pub(crate) fn load_pack(&mut self, name: &str) -> Result<(), Failure> {
@@ -149,10 +152,12 @@ impl Instance {
         self.last_error =
             CString::new(failure.to_string().replace(char::is_control, " ")).unwrap_or_default();
         match failure {
-            Failure::NullArgument => Status::NullArgument,
-            Failure::Recipe(..) | Failure::UnknownPack(_) | Failure::Full(_) => Status::BadRecipe,
-            Failure::Arena(..) => Status::BadArena,
-            Failure::Panic => Status::Internal,
+            Failure::NullArgument => Status::FuzzpilotNullArgument,
+            Failure::Recipe(..) | Failure::UnknownPack(_) | Failure::Full(_) => {
+                Status::FuzzpilotBadRecipe
+            }
+            Failure::Arena(..) => Status::FuzzpilotBadArena,
+            Failure::Panic => Status::FuzzpilotInternal,
         }
     }
 }

@@ -58,8 +58,13 @@ pub unsafe extern "C" fn fuzzpilot_add_recipe(
     len: usize,
 ) -> Status {
     // SAFETY: the caller's promises.
-    let (instance, json) = unsafe { (instance.as_mut(), bytes_at(json.cast(), len)) };
-    status_of(instance, |instance| instance.add_recipe(json))
+    let (instance, text) = unsafe { (instance.as_mut(), bytes_at(json.cast(), len)) };
+    status_of(instance, |instance| {
+        if json.is_null() {
+            return Err(Failure::NullArgument);
+        }
+        instance.add_recipe(text)
+    })
 }
 
 /// Adds a built-in format pack, such as "json".
@@ -118,9 +123,12 @@ pub unsafe extern "C" fn fuzzpilot_mutate(
         )
     };
     let mutated = guarded(instance, |instance| {
+        if output.is_null() {
+            return Err(Failure::NullArgument);
+        }
         Ok(instance.mutate(input, partner, capacity))
     });
-    let Some(mutated) = mutated.ok().flatten().filter(|_| !output.is_null()) else {
+    let Some(mutated) = mutated.ok().flatten() else {
         return 0;
     };
     // SAFETY: `mutated` lies in the instance and fits `capacity`; the inputs are not used again.
@@ -176,29 +184,29 @@ fn guarded<'a, T>(
     instance: Option<&'a mut Instance>,
     call: impl FnOnce(&'a mut Instance) -> Result<T, Failure>,
 ) -> Result<T, Status> {
-    let instance = ptr::from_mut(instance.ok_or(Status::NullArgument)?);
+    let instance = ptr::from_mut(instance.ok_or(Status::FuzzpilotNullArgument)?);
     // SAFETY: the pointer came from an exclusive borrow that lasts for `'a`.
     let outcome = panic::catch_unwind(AssertUnwindSafe(|| call(unsafe { &mut *instance })));
-    // SAFETY: a failure holds no borrow, so the call's has ended.
-    outcome
-        .unwrap_or(Err(Failure::Panic))
-        .map_err(|failure| unsafe { &mut *instance }.note(&failure))
+    outcome.unwrap_or(Err(Failure::Panic)).map_err(|failure| {
+        // SAFETY: a failure holds no borrow, so the call's has ended.
+        unsafe { &mut *instance }.note(&failure)
+    })
 }
 
 fn status_of(
     instance: Option<&mut Instance>,
     call: impl FnOnce(&mut Instance) -> Result<(), Failure>,
 ) -> Status {
-    guarded(instance, call).err().unwrap_or(Status::Ok)
+    guarded(instance, call).err().unwrap_or(Status::FuzzpilotOk)
 }
 
 /// # Safety
 /// `start` is null, or has `len` bytes that stay unchanged while the slice is in use.
 unsafe fn bytes_at<'a>(start: *const u8, len: usize) -> &'a [u8] {
-    // SAFETY: the caller's promise.
     if start.is_null() {
         &[]
     } else {
+        // SAFETY: the caller's promise.
         unsafe { std::slice::from_raw_parts(start, len) }
     }
 }
@@ -210,7 +218,6 @@ unsafe fn text_at<'a>(text: *const c_char) -> Result<&'a OsStr, Failure> {
         return Err(Failure::NullArgument);
     }
     // SAFETY: the caller's promise.
-    Ok(OsStr::from_bytes(
-        unsafe { CStr::from_ptr(text) }.to_bytes(),
-    ))
+    let text = unsafe { CStr::from_ptr(text) };
+    Ok(OsStr::from_bytes(text.to_bytes()))
 }

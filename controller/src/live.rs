@@ -12,8 +12,8 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-/// An earlier run's yields weigh as much as this many executions at most, so they can be unlearned.
-const REMEMBERED_EXECS: f32 = 50_000.0;
+/// An earlier run's yields weigh as much as this much reward at most, so they can be unlearned.
+const REMEMBERED_REWARD: f32 = 200.0;
 
 pub(crate) struct Live {
     portfolio: Portfolio,
@@ -118,21 +118,24 @@ impl Live {
     fn compile(&self, recipe: &Recipe) -> Result<CompiledRecipe, RecipeError> {
         let mut compiled = CompiledRecipe::new(recipe)?;
         let all_execs: u64 = self.earlier_yields.iter().map(|row| row.execs).sum();
-        let weight = (REMEMBERED_EXECS / all_execs as f32).min(1.0);
+        let all_reward: f32 = self.earlier_yields.iter().map(reward_of).sum();
+        let weight = (REMEMBERED_REWARD / all_reward).min(1.0);
         let tag = recipe.tag();
         for row in self.earlier_yields.iter().filter(|row| row.recipe == tag) {
-            let other_finds = row.finds.saturating_sub(row.edge_finds);
-            let earned = row.edge_finds as f32 * reward(1) + other_finds as f32 * reward(0);
+            let expected = all_reward * row.execs as f32 / all_execs.max(1) as f32;
+            let experience = Experience {
+                reward: reward_of(row) * weight,
+                expected: expected * weight,
+            };
             if let Ok(operator) = row.operator.parse() {
-                compiled.set_experience(
-                    operator,
-                    Experience {
-                        reward: earned * weight,
-                        cost: row.execs as f32 * weight,
-                    },
-                );
+                compiled.set_experience(operator, experience);
             }
         }
         Ok(compiled)
     }
+}
+
+fn reward_of(row: &YieldRow) -> f32 {
+    let other_finds = row.finds.saturating_sub(row.edge_finds);
+    row.edge_finds as f32 * reward(1) + other_finds as f32 * reward(0)
 }

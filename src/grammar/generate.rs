@@ -62,7 +62,7 @@ pub(crate) struct Grammar<'a> {
 
 impl Grammar<'_> {
     pub fn generate_input(&self, rng: &mut Rng, sink: &mut impl Sink) {
-        let budget = 40 << rng.below(5);
+        let budget = 80 << rng.below(4);
         self.generate(0, budget, rng, sink);
     }
 

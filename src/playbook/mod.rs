@@ -74,13 +74,13 @@ pub(crate) enum Section {
 
 const SECTIONS: usize = Section::Protect as usize + 1;
 
-/// What an operator has earned and cost so far.
+/// What an operator has earned so far.
 #[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
 #[repr(C)]
 pub struct Experience {
     pub reward: f32,
-    /// In ordinary executions.
-    pub cost: f32,
+    /// What average executions earned in the time that it used.
+    pub expected: f32,
 }
 
 #[derive(Clone, Copy, Pod, Zeroable)]

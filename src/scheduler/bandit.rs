@@ -1,6 +1,7 @@
 //! The Thompson bandit over recipes, their operators and stack depths.
 //!
-//! Each arm's reward per unit of cost has a Gamma posterior. One draw from every posterior makes a
+//! Finds get rarer all the time, so an arm is judged against what an average execution earned at
+//! the same moment. That ratio has a Gamma posterior. One draw from every posterior makes a
 //! plan for the next few hundred calls, in which an arm's share grows with the square of its draw.
 //! That keeps sampling out of most calls, and keeps more variety than taking only the best draw.
 
@@ -18,9 +19,12 @@ const DEPTH_PRIOR: [f32; DEPTHS] = [8.0, 4.0, 2.0, 1.0];
 const FLOOR: f32 = 0.04;
 /// How much reward it takes to outweigh an arm's prior.
 const PRIOR_REWARD: f32 = 1.5;
-/// What pays changes as coverage grows, so evidence is halved after this much cost, or after a
-/// tenth of all cost so far if that is more.
-const SHORTEST_HALF_LIFE: f64 = 15_000.0;
+/// What pays changes as coverage grows, so evidence is halved after this much reward in all.
+const HALF_LIFE_REWARD: f32 = 250.0;
+/// With no finds it is halved too, after this many executions or a quarter of all so far.
+const SHORTEST_HALF_LIFE_COST: f64 = 200_000.0;
+/// The going rate is that of about the last this much reward.
+const RATE_WINDOW_REWARD: f64 = 12.0;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Arm {
@@ -83,6 +87,10 @@ pub(crate) struct Bandit {
     plan: Vec<Arm>,
     total_cost: f64,
     next_decay: f64,
+    reward_since_decay: f32,
+    /// Recent reward and cost of all arms, whose ratio is the going rate.
+    recent_reward: f64,
+    recent_cost: f64,
 }
 
 impl Bandit {
@@ -94,7 +102,10 @@ impl Bandit {
             shares: Vec::with_capacity(MAX_RECIPES),
             plan: Vec::with_capacity(PLAN_LEN),
             total_cost: 0.0,
-            next_decay: SHORTEST_HALF_LIFE,
+            next_decay: SHORTEST_HALF_LIFE_COST,
+            reward_since_decay: 0.0,
+            recent_reward: 1.0,
+            recent_cost: 200.0,
         }
     }
 
@@ -132,8 +143,6 @@ impl Bandit {
 
     pub fn plan(&mut self, playbook: Playbook<'_>, input: &Eligibility<'_>, rng: &mut Rng) {
         self.decay_if_due();
-        let all = sum(self.recipes.iter().map(RecipeState::total));
-        let usual_rate = (all.reward + 1.0) / (all.cost + 100.0);
         let mut shares = std::mem::take(&mut self.shares);
         shares.clear();
         shares.extend(
@@ -148,19 +157,12 @@ impl Bandit {
                         return 0.0;
                     }
                     let priority = recipe.header.priority as f32 / DEFAULT_PRIORITY as f32;
-                    draw_share(state.total(), priority.max(1e-4), usual_rate, rng)
+                    draw_share(state.total(), priority.max(1e-4), 1.0, rng)
                 }),
         );
         self.plan.clear();
         deal(&shares, PLAN_LEN, rng, |recipe, slots, rng| {
-            self.plan_recipe(
-                recipe,
-                playbook.recipe(recipe),
-                slots,
-                input,
-                usual_rate,
-                rng,
-            );
+            self.plan_recipe(recipe, playbook.recipe(recipe), slots, input, rng);
         });
         self.shares = shares;
     }
@@ -171,11 +173,10 @@ impl Bandit {
         recipe: RecipeView<'_>,
         slots: usize,
         input: &Eligibility<'_>,
-        usual_rate: f32,
         rng: &mut Rng,
     ) {
         let state = &self.recipes[number];
-        let rate = posterior_mean(state.total(), usual_rate);
+        let rate = posterior_mean(state.total(), 1.0);
         let weights: [f32; Operator::COUNT] =
             std::array::from_fn(|at| weight(recipe, Operator::ALL[at], input));
         let heaviest = weights.iter().copied().fold(0.0, f32::max);
@@ -188,7 +189,7 @@ impl Bandit {
                 return self.plan.extend(std::iter::repeat_n(arm, slots));
             }
             let depths = &self.depths[operator];
-            let rate = posterior_mean(sum(depths.iter().copied()), usual_rate);
+            let rate = posterior_mean(sum(depths.iter().copied()), 1.0);
             let shares: [f32; DEPTHS] = std::array::from_fn(|level| {
                 draw_share(depths[level], DEPTH_PRIOR[level] / 4.0, rate, rng)
             });
@@ -207,10 +208,16 @@ impl Bandit {
     /// Adds to what `arm` has cost, in ordinary executions; a correction may be negative.
     pub fn charge(&mut self, arm: Arm, cost: f32) {
         self.total_cost += f64::from(cost);
-        self.update(arm, |experience| experience.cost += cost);
+        self.recent_cost = (self.recent_cost + f64::from(cost)).max(1.0);
+        let expected = cost * (self.recent_reward / self.recent_cost) as f32;
+        self.update(arm, |experience| experience.expected += expected);
     }
 
     pub fn credit(&mut self, arm: Arm, reward: f32) {
+        let kept = (-f64::from(reward) / RATE_WINDOW_REWARD).exp();
+        self.recent_reward = self.recent_reward * kept + f64::from(reward);
+        self.recent_cost = (self.recent_cost * kept).max(self.recent_reward);
+        self.reward_since_decay += reward;
         self.update(arm, |experience| experience.reward += reward);
     }
 
@@ -234,18 +241,18 @@ impl Bandit {
     }
 
     fn decay_if_due(&mut self) {
-        if self.total_cost < self.next_decay {
+        if self.total_cost < self.next_decay && self.reward_since_decay < HALF_LIFE_REWARD {
             return;
         }
-        // An `f32` stops counting at 16 million, which bounds the half-life too.
-        self.next_decay = self.total_cost + (self.total_cost / 10.0).clamp(SHORTEST_HALF_LIFE, 4e6);
+        self.next_decay = self.total_cost + (self.total_cost / 4.0).max(SHORTEST_HALF_LIFE_COST);
+        self.reward_since_decay = 0.0;
         let operators = self
             .recipes
             .iter_mut()
             .flat_map(|state| &mut state.experience);
         for experience in operators.chain(self.depths.iter_mut().flatten()) {
             experience.reward /= 2.0;
-            experience.cost /= 2.0;
+            experience.expected /= 2.0;
         }
     }
 }
@@ -261,11 +268,11 @@ impl RecipeState {
         }
     }
 
-    /// Without the fragments' single runs, which say little about what the recipe finds next.
+    /// Without the last operator, the fragments' single runs, which say little about what the recipe finds next.
     fn total(&self) -> Experience {
-        let mut total = sum(self.experience.iter().copied());
-        total.reward -= self.experience[Operator::Fragment as usize].reward * 0.9;
-        total
+        sum(self.experience[..Operator::Fragment as usize]
+            .iter()
+            .copied())
     }
 }
 
@@ -281,12 +288,12 @@ fn weight(recipe: RecipeView<'_>, operator: Operator, input: &Eligibility<'_>) -
 fn sum(parts: impl Iterator<Item = Experience>) -> Experience {
     parts.fold(Experience::default(), |total, part| Experience {
         reward: total.reward + part.reward,
-        cost: total.cost + part.cost,
+        expected: total.expected + part.expected,
     })
 }
 
 fn posterior_mean(experience: Experience, prior_rate: f32) -> f32 {
-    (experience.reward + PRIOR_REWARD) / (experience.cost.max(0.0) + PRIOR_REWARD / prior_rate)
+    (experience.reward + PRIOR_REWARD) / (experience.expected.max(0.0) + PRIOR_REWARD / prior_rate)
 }
 
 /// A share from one posterior draw. Before any evidence its mean is proportional to `weight`.

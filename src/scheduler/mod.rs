@@ -11,7 +11,7 @@ pub use stage::Stage;
 /// bring hundreds; an entry with only new hit counts is worth little.
 pub fn reward(new_edges: u32) -> f32 {
     if new_edges == 0 {
-        0.1
+        0.03
     } else {
         (new_edges as f32).sqrt()
     }

@@ -2,7 +2,7 @@
 //!
 //! Counting our own finds would flatter us: the stage that runs first takes the easy ones. So the
 //! stage is skipped on random visits, and what it earns is what whole visits with it find beyond
-//! the rate of whole visits without it. Our time relates to AFL++'s as those two rates do.
+//! the rate of whole visits without it. The ratio of those two rates sets our share of the time.
 
 use crate::rng::Rng;
 use std::time::Duration;
@@ -11,12 +11,14 @@ const SKIP_ONE_IN: usize = 6;
 /// Bounds on our time for each second of AFL++'s.
 const LEAST_ODDS: f64 = 0.06;
 const MOST_ODDS: f64 = 10.0;
+/// The odds are the ratio of the two rates to this power, so the better stage gets more than its part.
+const SHARPNESS: f64 = 1.5;
 /// What is assumed until finds say otherwise, and how much reward that assumption weighs.
-const PRIOR_ODDS: f64 = 0.6;
+const PRIOR_RATIO: f64 = 0.8;
 const PRIOR_REWARD: f64 = 1.5;
 /// Skipped visits are few, so AFL++'s stages in the other visits count too, at this weight.
 const UNSKIPPED_WEIGHT: f64 = 0.15;
-const SHORTEST_HALF_LIFE_SEC: f64 = 5.0;
+const SHORTEST_HALF_LIFE_SEC: f64 = 8.0;
 const FIRST_COUNT: u32 = 256;
 const LEAST_COUNT: f64 = 8.0;
 const MOST_COUNT: f64 = 100_000.0;
@@ -116,7 +118,7 @@ impl Stage {
         };
         let ours = std::mem::take(&mut self.visit_ours);
         self.age_seconds += visit.seconds;
-        let kept = (-visit.seconds / (self.age_seconds / 8.0).max(SHORTEST_HALF_LIFE_SEC)).exp2();
+        let kept = (-visit.seconds / (self.age_seconds / 5.0).max(SHORTEST_HALF_LIFE_SEC)).exp2();
         for tally in [&mut self.with, &mut self.ours, &mut self.without] {
             tally.add(*tally, kept - 1.0);
         }
@@ -146,8 +148,8 @@ impl Stage {
         let earned =
             (self.with.reward - their_rate * their_seconds).clamp(0.0, self.ours.reward.max(0.0));
         let forgone = their_rate * self.ours.seconds;
-        ((earned + PRIOR_REWARD * PRIOR_ODDS) / (forgone + PRIOR_REWARD))
-            .clamp(LEAST_ODDS, MOST_ODDS)
+        let ratio = (earned + PRIOR_REWARD * PRIOR_RATIO) / (forgone + PRIOR_REWARD);
+        ratio.powf(SHARPNESS).clamp(LEAST_ODDS, MOST_ODDS)
     }
 }
 

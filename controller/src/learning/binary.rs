@@ -141,6 +141,7 @@ fn publish(knowledge: &Knowledge, live: &mut Live) {
             .extend((!group.is_empty()).then_some(group));
     }
     let mut constants = Recipe::named("constants");
+    constants.priority = Some(super::NARROW_PRIORITY);
     constants.tokens = blobs(&knowledge.constants, limits::TOKEN_BYTES, MOST_CONSTANTS);
     constants.operators = [
         (Operator::OverwriteToken, 2.0),

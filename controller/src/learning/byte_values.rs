@@ -50,6 +50,7 @@ impl ByteValues {
             return None;
         }
         let mut recipe = Recipe::named("byte-values");
+        recipe.priority = Some(super::NARROW_PRIORITY);
         recipe.tokens = in_proportion(&self.values)
             .map(|value| Blob(vec![value as u8]))
             .collect();

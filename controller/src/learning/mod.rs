@@ -31,6 +31,8 @@ const SHORTEST_REST: Duration = Duration::from_secs(1);
 const LONGEST_REST: Duration = Duration::from_secs(30);
 /// After relearning, rest this many times as long as it took.
 const REST_FACTOR: u32 = 150;
+/// The starting share of a recipe with only one or two operators.
+const NARROW_PRIORITY: u32 = 20;
 
 pub(crate) struct Learning {
     learners: Learners,
@@ -148,6 +150,7 @@ impl Learning {
         let with_samples = |name: &str, operator: Option<Operator>| {
             let mut recipe = Recipe::named(name);
             recipe.samples = samples.to_vec();
+            recipe.priority = operator.map(|_| NARROW_PRIORITY);
             recipe
                 .operators
                 .extend(operator.map(|operator| (operator, 1.0)));

@@ -29,6 +29,10 @@ impl Mapping {
             TryLockError::Error(cause) => cause.into(),
         })?;
         let old_len = file.metadata()?.len();
+        // Past `ulimit -f` the kernel would not only refuse, but end the process with SIGXFSZ.
+        if (words * 4) as libc::rlim_t > file_size_limit() {
+            return Err(io::Error::from_raw_os_error(libc::EFBIG).into());
+        }
         // A write to a page with no disk block behind it would be SIGBUS on a full disk.
         // SAFETY: the call takes only integers, and the descriptor is open.
         let status =
@@ -66,4 +70,14 @@ impl Mapping {
         // to a `Reader`, which makes only relaxed loads, the one access allowed on such memory.
         unsafe { std::slice::from_raw_parts(self.memory.as_ptr().cast(), self.memory.len() / 4) }
     }
+}
+
+fn file_size_limit() -> libc::rlim_t {
+    let mut limit = libc::rlimit {
+        rlim_cur: libc::RLIM_INFINITY,
+        rlim_max: libc::RLIM_INFINITY,
+    };
+    // SAFETY: the pointer is to an `rlimit`, which the call only fills in.
+    unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit) };
+    limit.rlim_cur
 }

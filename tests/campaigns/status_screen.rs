@@ -1,0 +1,50 @@
+//! On a terminal, messages wait until AFL++'s status screen has gone.
+
+use crate::support::*;
+use std::ffi::OsStr;
+
+/// A heading that each drawing of the screen has once.
+const SCREEN: &str = "process timing";
+const CTRL_C: &[u8] = b"\x03";
+
+fn shell_quoted(word: &OsStr) -> String {
+    format!("'{}'", word.to_str().unwrap().replace('\'', r"'\''"))
+}
+
+#[test]
+fn messages_are_held_until_the_end() {
+    let workspace = Workspace::new();
+    let afl_fuzz = workspace.afl_fuzz(&[], Target::PersistentGates.path());
+    let words = std::iter::once(afl_fuzz.get_program()).chain(afl_fuzz.get_args());
+    let command_line = format!(
+        "exec {}",
+        words.map(shell_quoted).collect::<Vec<_>>().join(" ")
+    );
+    let mut on_terminal = workspace.command("script");
+    on_terminal.args([
+        "--quiet",
+        "--return",
+        "--command",
+        &command_line,
+        "/dev/null",
+    ]);
+    let mut fuzzer = workspace.start(on_terminal.env("TERM", "xterm"));
+    let drawings = |fuzzer: &Fuzzer| fuzzer.output().matches(SCREEN).count();
+    fuzzer.wait_until("the status screen", |fuzzer| drawings(fuzzer) > 0);
+
+    workspace.write("store/broken.json", "{");
+    fuzzer.wait_until("the log's notice", |fuzzer| {
+        !fuzzer.instance.events("notice").is_empty()
+    });
+    let drawn = drawings(&fuzzer);
+    fuzzer.wait_until("another drawing", |fuzzer| drawings(fuzzer) > drawn);
+    fuzzer.type_keys(CTRL_C);
+
+    assert_one_message(
+        &fuzzer.wait_for_end(),
+        &["store/broken.json", "not valid JSON"],
+    );
+    let output = fuzzer.output();
+    let (while_drawn, _) = output.rsplit_once(SCREEN).unwrap();
+    assert_no_message(&messages_in(while_drawn));
+}

@@ -31,7 +31,7 @@ AFL_QUIET=1 afl-clang-fast -fsanitize=fuzzer -Wl,--undefined=LLVMFuzzerTestOneIn
   "target/$host/debug/libfuzzpilot_fuzz.a" -lm -o target/harness
 
 export AFL_CUSTOM_MUTATOR_LIBRARY=$library AFL_NO_UI=1 AFL_NO_AFFINITY=1 AFL_SKIP_CPUFREQ=1
-export AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES=1 AFL_CRASHING_SEEDS_AS_NEW_CRASH=1
+export AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES=1 AFL_EXIT_ON_SEED_ISSUES=1
 mkdir -p target/out
 status=0
 for parser; do

@@ -181,7 +181,12 @@ impl Builder {
     fn add_donors(&mut self, recipe: &Recipe, generated: &[Vec<u8>]) {
         let start = self.text.len();
         let mut spans = self.intern_all(&recipe.fragments);
-        self.header.fragments_digest = crc32fast::hash(&self.text[start..]);
+        let mut digest = crc32fast::Hasher::new();
+        digest.update(&self.text[start..]);
+        for span in &spans {
+            digest.update(&span.len.to_le_bytes());
+        }
+        self.header.fragments_digest = digest.finalize();
         self.add(Section::Fragments, &spans);
         spans.extend(self.intern_all(&recipe.samples));
         spans.extend(generated.iter().map(|input| self.intern(input)));

@@ -1,0 +1,203 @@
+//! `fpctl recipe`, run as a user runs it.
+
+use fuzzpilot_engine::packs::{PACKS, Pack};
+use fuzzpilot_engine::recipe::Recipe;
+use std::fs;
+use std::process::Command;
+use tempfile::TempDir;
+
+struct Outcome {
+    code: Option<i32>,
+    stdout: String,
+    stderr: String,
+}
+
+/// The folder that `fpctl` runs in.
+struct Folder(TempDir);
+
+impl Folder {
+    fn with(files: &[(&str, &str)]) -> Self {
+        let folder = TempDir::new().unwrap();
+        for (name, text) in files {
+            fs::write(folder.path().join(name), text).unwrap();
+        }
+        Self(folder)
+    }
+
+    fn run(&self, arguments: &str) -> Outcome {
+        let output = Command::new(env!("CARGO_BIN_EXE_fpctl"))
+            .arg("recipe")
+            .args(arguments.split(' '))
+            .current_dir(self.0.path())
+            .output()
+            .unwrap();
+        Outcome {
+            code: output.status.code(),
+            stdout: String::from_utf8(output.stdout).unwrap(),
+            stderr: String::from_utf8(output.stderr).unwrap(),
+        }
+    }
+
+    #[track_caller]
+    fn succeed(&self, arguments: &str) -> String {
+        let outcome = self.run(arguments);
+        assert_eq!((outcome.code, outcome.stderr.as_str()), (Some(0), ""));
+        outcome.stdout
+    }
+
+    #[track_caller]
+    fn fail(&self, arguments: &str, code: i32, cause: &str) {
+        let outcome = self.run(arguments);
+        assert_eq!(outcome.code, Some(code));
+        assert!(outcome.stderr.contains(cause), "{}", outcome.stderr);
+    }
+
+    fn samples(&self, arguments: &str, output: &str) -> Vec<Vec<u8>> {
+        let report = self.succeed(&format!("sample {arguments} -o {output}"));
+        let folder = self.0.path().join(output);
+        let count = fs::read_dir(&folder).unwrap().count();
+        assert_eq!(report, format!("{count} samples in {output}\n"));
+        (0..count)
+            .map(|number| fs::read(folder.join(format!("{number:06}"))).unwrap())
+            .collect()
+    }
+}
+
+#[test]
+fn check_names_every_bad_file_with_its_cause_and_goes_on() {
+    let folder = Folder::with(&[
+        ("good.json", "\u{feff}{\"Tokens\": [\"a\"]}\r\n"),
+        ("half.json", "{\"tokens\": ["),
+        ("loop.json", r#"{"grammar": {"start": ["<start>"]}}"#),
+    ]);
+    assert_eq!(folder.succeed("check good.json"), "good.json: ok\n");
+    let outcome = folder.run("check half.json loop.json gone.json good.json");
+    assert_eq!(
+        (outcome.code, outcome.stdout.as_str()),
+        (Some(1), "good.json: ok\n")
+    );
+    let starts = [
+        "half.json: not valid JSON",
+        "loop.json: grammar: rule \"start\" can never end",
+        "gone.json: cannot read it",
+    ];
+    assert_eq!(outcome.stderr.lines().count(), starts.len());
+    for (line, start) in outcome.stderr.lines().zip(starts) {
+        assert!(line.starts_with(start), "{line}");
+    }
+}
+
+#[test]
+fn a_recipe_cannot_send_escape_sequences_to_the_terminal() {
+    let outcome = Folder::with(&[("a.json", r#"{"\u001b[2J": 1}"#)]).run("check a.json");
+    assert!(outcome.stderr.contains("unknown field") && !outcome.stderr.contains('\x1b'));
+}
+
+#[test]
+fn list_has_a_line_for_each_pack() {
+    let list = Folder::with(&[]).succeed("list");
+    assert_eq!(list.lines().count(), PACKS.len());
+    for (line, pack) in list.lines().zip(PACKS) {
+        let (name, description) = line.split_once(' ').unwrap();
+        assert_eq!(
+            (name, description.trim()),
+            (pack.name, pack.recipe().unwrap().description.as_str())
+        );
+    }
+}
+
+#[test]
+fn show_prints_a_pack_that_reads_back_the_same() {
+    let shown = Folder::with(&[]).succeed("show PNG");
+    assert!(
+        Recipe::parse(shown.as_bytes()).unwrap() == Pack::named("png").unwrap().recipe().unwrap()
+    );
+}
+
+#[test]
+fn show_prefers_a_file_to_a_pack_and_converts_a_grammar_mutator_file() {
+    let folder = Folder::with(&[("json", r#"{"<START>": [["a", "<b>"]], "<b>": [["c"]]}"#)]);
+    let shown = folder.succeed("show json");
+    assert!(shown.contains("\"grammar\""));
+    let converted = Folder::with(&[("converted.json", &shown)]);
+    assert_eq!(
+        converted.samples("converted.json --what generated --count 1", "out"),
+        [b"ac"]
+    );
+    folder.fail("show no-such-pack", 1, "no-such-pack: cannot read it");
+}
+
+#[test]
+fn sample_writes_every_fragment_unchanged() {
+    let folder = Folder::with(&[("a.json", r#"{"fragments": ["one\r\n", {"hex": "00ff"}]}"#)]);
+    assert_eq!(
+        folder.samples("a.json --what fragments", "new/folder"),
+        [&b"one\r\n"[..], b"\0\xff"]
+    );
+}
+
+#[test]
+fn the_seed_decides_the_samples() {
+    for what in ["json --what generated", "png --what mutated"] {
+        let folder = Folder::with(&[]);
+        let run = |seed: u32, output: &str| {
+            folder.samples(&format!("{what} --count 20 --seed {seed}"), output)
+        };
+        let first = run(1, "a");
+        assert_eq!(first.len(), 20);
+        assert!(first == run(1, "b") && first != run(2, "c"));
+    }
+}
+
+#[test]
+fn mutated_samples_are_edited_fragments() {
+    let fragments = Pack::named("png").unwrap().recipe().unwrap().fragments;
+    let samples = Folder::with(&[]).samples("png --what mutated --count 20", "out");
+    assert!(samples.iter().all(|sample| sample.starts_with(b"\x89PNG")));
+    let edited = samples
+        .iter()
+        .filter(|sample| !fragments.contains(&sample.as_slice().into()));
+    assert!(edited.count() >= 18);
+}
+
+#[test]
+fn sample_says_what_the_recipe_lacks_and_writes_nothing() {
+    let folder = Folder::with(&[
+        ("bare.json", "{}"),
+        ("text.json", r#"{"fragments": ["a"]}"#),
+    ]);
+    folder.fail(
+        "sample bare.json --what fragments -o out",
+        1,
+        "bare.json has no fragments",
+    );
+    folder.fail(
+        "sample text.json --what generated -o out",
+        1,
+        "text.json has no grammar",
+    );
+    folder.fail(
+        "sample text.json --what mutated -o out",
+        1,
+        "text.json has no layout",
+    );
+    assert!(!folder.0.path().join("out").exists());
+}
+
+#[test]
+fn sample_never_overwrites() {
+    let folder = Folder::with(&[("000000", "mine")]);
+    folder.fail("sample json --what fragments -o .", 1, "is not empty");
+    assert_eq!(fs::read(folder.0.path().join("000000")).unwrap(), b"mine");
+}
+
+#[test]
+fn wrong_usage_exits_with_2() {
+    let folder = Folder::with(&[]);
+    folder.fail("check", 2, "<FILES>");
+    folder.fail(
+        "sample json --what generated --count 0 -o out",
+        2,
+        "--count",
+    );
+}

@@ -8,7 +8,7 @@ use crate::rng::Rng;
 pub(crate) struct Index<'a>(pub &'a [u32]);
 
 fn bucket_of(key: u32, buckets: usize) -> usize {
-    (u64::from(key.wrapping_mul(0x9e37_79b1)) * buckets as u64 >> 32) as usize
+    ((u64::from(key.wrapping_mul(0x9e37_79b1)) * buckets as u64) >> 32) as usize
 }
 
 impl Index<'_> {

@@ -159,21 +159,20 @@ pub unsafe extern "C" fn afl_custom_deinit(handle: *mut Handle) {
 /// # Safety
 /// `start` is null, or has `len` bytes that stay unchanged while the slice is in use.
 unsafe fn bytes_at<'a>(start: *const u8, len: usize) -> &'a [u8] {
-    // SAFETY: the caller's promise.
     if start.is_null() {
-        &[]
-    } else {
-        unsafe { std::slice::from_raw_parts(start, len) }
+        return &[];
     }
+    // SAFETY: the caller's promise.
+    unsafe { std::slice::from_raw_parts(start, len) }
 }
 
 /// # Safety
 /// `text` is null, or a C string that outlives the path.
 unsafe fn path_at<'a>(text: *const c_char) -> Option<&'a Path> {
+    if text.is_null() {
+        return None;
+    }
     // SAFETY: the caller's promise.
-    (!text.is_null()).then(|| {
-        Path::new(OsStr::from_bytes(
-            unsafe { CStr::from_ptr(text) }.to_bytes(),
-        ))
-    })
+    let text = unsafe { CStr::from_ptr(text) };
+    Some(Path::new(OsStr::from_bytes(text.to_bytes())))
 }

@@ -63,6 +63,18 @@ impl Token {
         self.flags & !QUOTED == kind as u8
     }
 
+    #[inline]
+    pub fn is_any(&self, kinds: &[Kind]) -> bool {
+        kinds
+            .iter()
+            .fold(false, |found, &kind| found | self.is(kind))
+    }
+
+    /// Whether it starts an operand outside any string literal.
+    pub fn starts_value(&self) -> bool {
+        self.starts_operand() & !self.is_quoted()
+    }
+
     /// Whether it lies inside a string literal.
     pub fn is_quoted(&self) -> bool {
         self.flags & QUOTED != 0
@@ -70,21 +82,22 @@ impl Token {
 
     /// Whether a run of siblings cannot go on past it.
     pub fn ends_group(&self) -> bool {
-        self.is(Kind::Close) || self.is(Kind::Edge)
+        self.is_any(&[Kind::Close, Kind::Edge])
     }
 
     pub fn bounds_statement(&self) -> bool {
-        self.flags == Kind::Separator as u8 || self.is(Kind::Edge)
+        (self.flags == Kind::Separator as u8) | self.is(Kind::Edge)
     }
 
     /// Whether it starts a word, a number or a whole group.
     pub fn starts_operand(&self) -> bool {
-        self.is(Kind::Word) || self.is(Kind::Number) || self.is(Kind::Open)
+        self.is_any(&[Kind::Word, Kind::Number, Kind::Open])
     }
 }
 
 pub fn is_word_byte(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || byte == b'_' || byte >= 0x80
+    // No short circuit: which test holds is unpredictable.
+    byte.is_ascii_alphanumeric() | (byte == b'_') | (byte >= 0x80)
 }
 
 pub fn is_quote(byte: u8) -> bool {

@@ -2,6 +2,7 @@
 
 use crate::hash::fnv1a;
 use crate::lexer::{self, MAX_TOKENS, Token};
+use crate::operators::PADDING;
 use crate::playbook::{RecipeView, Section, Span};
 use crate::rng::Rng;
 use std::cell::{Cell, Ref, RefCell};
@@ -10,7 +11,8 @@ use std::cell::{Cell, Ref, RefCell};
 const WINDOW: usize = 8 << 10;
 
 pub(super) struct Parent {
-    bytes: Vec<u8>,
+    /// The input, then [`PADDING`].
+    padded: Vec<u8>,
     seed_id: Option<u32>,
     is_text: bool,
     hash: Cell<Option<u64>>,
@@ -21,8 +23,10 @@ pub(super) struct Parent {
 
 impl Parent {
     pub fn new(capacity: usize) -> Self {
+        let mut padded = Vec::with_capacity(capacity + PADDING);
+        padded.resize(PADDING, 0);
         Self {
-            bytes: Vec::with_capacity(capacity),
+            padded,
             seed_id: None,
             is_text: true,
             hash: Cell::new(None),
@@ -32,8 +36,9 @@ impl Parent {
     }
 
     pub fn set(&mut self, bytes: &[u8], seed_id: Option<u32>, rng: &mut Rng) {
-        self.bytes.clear();
-        self.bytes.extend_from_slice(bytes);
+        self.padded.clear();
+        self.padded.extend_from_slice(bytes);
+        self.padded.extend_from_slice(&[0; PADDING]);
         self.seed_id = seed_id;
         self.is_text = lexer::looks_like_text(bytes);
         self.hash.set(None);
@@ -43,15 +48,19 @@ impl Parent {
     }
 
     pub fn move_window(&mut self, rng: &mut Rng) {
-        if self.bytes.len() > WINDOW {
+        if self.bytes().len() > WINDOW {
             self.window_start
-                .set(rng.below(self.bytes.len()).saturating_sub(WINDOW / 4));
+                .set(rng.below(self.bytes().len()).saturating_sub(WINDOW / 4));
             self.tokens.get_mut().clear();
         }
     }
 
     pub fn bytes(&self) -> &[u8] {
-        &self.bytes
+        &self.padded[..self.padded.len() - PADDING]
+    }
+
+    pub fn padded(&self) -> &[u8] {
+        &self.padded
     }
 
     pub fn is_text(&self) -> bool {
@@ -61,7 +70,7 @@ impl Parent {
     /// The tokens of the window, which moves to the recipe's focus if it misses all of it.
     pub fn tokens(&self, recipe: RecipeView<'_>) -> Ref<'_, [Token]> {
         let mut tokens = self.tokens.borrow_mut();
-        if self.bytes.len() > WINDOW {
+        if self.bytes().len() > WINDOW {
             let (start, focus) = (
                 self.window_start.get(),
                 recipe.section::<Span>(Section::Focus),
@@ -70,7 +79,7 @@ impl Parent {
                 |span: &Span| span.range().end > start && span.range().start < start + WINDOW / 2;
             if let Some(span) = focus
                 .iter()
-                .find(|span| span.range().start < self.bytes.len())
+                .find(|span| span.range().start < self.bytes().len())
                 && !focus.iter().any(is_seen)
             {
                 self.window_start.set(span.range().start);
@@ -80,8 +89,8 @@ impl Parent {
         if tokens.is_empty() {
             let start = self.window_start.get();
             lexer::lex(
-                &self.bytes,
-                start..self.bytes.len().min(start + WINDOW),
+                self.bytes(),
+                start..self.bytes().len().min(start + WINDOW),
                 &mut tokens,
             );
         }
@@ -90,8 +99,8 @@ impl Parent {
     }
 
     pub fn admits(&self, recipe: RecipeView<'_>) -> bool {
-        recipe.applies_to(&self.bytes, self.seed_id, || {
-            let hash = self.hash.get().unwrap_or_else(|| fnv1a(&self.bytes));
+        recipe.applies_to(self.bytes(), self.seed_id, || {
+            let hash = self.hash.get().unwrap_or_else(|| fnv1a(self.bytes()));
             self.hash.set(Some(hash));
             hash
         })

@@ -57,6 +57,7 @@ pub(super) struct Order<'a> {
 }
 
 impl<'a> Order<'a> {
+    #[inline]
     fn job(
         &self,
         recipe: RecipeView<'a>,
@@ -150,7 +151,8 @@ impl Workbench {
         if self.draft.is_empty() {
             return false;
         }
-        self.draft.apply(input, &mut self.output);
+        self.draft
+            .apply(order.parent.padded(), input.len(), &mut self.output);
         if input.len() > order.max_len {
             self.output.truncate(order.max_len);
             return !self.output.is_empty() && keeps_protected(recipe, input, &self.output);
@@ -181,7 +183,7 @@ impl Workbench {
                 protect: &[],
                 ..order.job(recipe, &no_tokens, rng, draft)
             };
-            for _ in 0..job.rng.small(4) {
+            for _ in 0..job.rng.small(2) {
                 if let Action::Bytes(operator) =
                     PAYLOAD_OPERATORS[job.rng.below(PAYLOAD_OPERATORS.len())].action()
                     && operator(&mut job).is_none()
@@ -189,7 +191,7 @@ impl Workbench {
                     job.draft.discard();
                 }
             }
-            draft.apply(payload, edited);
+            draft.apply(payload, payload.len(), edited);
         };
         let mut is_edited = false;
         for _ in 0..order.arm.depth() {

@@ -20,11 +20,10 @@ pub(super) fn overwrite_range(job: &mut Job<'_>) -> Option<()> {
     let random = job.rng.bits().to_le_bytes();
     let from = job.rng.below(job.input.len() - block.len() + 1);
     match way {
-        0 | 1 => job.write(&random[..block.len()]),
-        2 => job.write(&random[..1]),
+        0 | 1 => job.draft.write_prefix(random, block.len()),
+        2 => job.draft.write_prefix([random[0]; 32], block.len()),
         _ => job.write(&job.input[from..from + block.len()]),
     }
-    job.draft.repeat_to(block.len());
     job.replace(block)
 }
 
@@ -32,15 +31,18 @@ pub(super) fn interesting(job: &mut Job<'_>) -> Option<()> {
     let input_len = job.input.len() as u64;
     change_integer(job, |_, bits, rng| {
         let near = rng.below(3) as u64;
-        match rng.below(6) {
-            0 | 1 => rng.below(17) as u64,
-            2 => (1_u64 << rng.below(bits))
+        let small = rng.below(17) as u64;
+        let values = [
+            small,
+            small,
+            (1_u64 << rng.below(bits))
                 .wrapping_add(near)
                 .wrapping_sub(1),
-            3 => (1_u64 << (bits - 1)).wrapping_add(near).wrapping_sub(1),
-            4 => u64::MAX - near,
-            _ => input_len.wrapping_sub(rng.below(17) as u64),
-        }
+            (1_u64 << (bits - 1)).wrapping_add(near).wrapping_sub(1),
+            u64::MAX - near,
+            input_len.wrapping_sub(small),
+        ];
+        values[rng.below(values.len())]
     })
 }
 
@@ -62,19 +64,22 @@ fn change_integer(
 ) -> Option<()> {
     let width = [1, 1, 1, 2, 2, 4, 4, 8][job.rng.below(8)];
     let field = job.field(width).or_else(|| job.field(1))?;
-    let (old, is_big_endian) = (&job.input[field.clone()], job.rng.one_in(2));
-    let push = |value: u64, byte: &u8| value << 8 | u64::from(*byte);
-    let value = if is_big_endian {
-        old.iter().fold(0, push)
-    } else {
-        old.iter().rfold(0, push)
+    let (bits, is_big_endian) = (field.len() * 8, job.rng.one_in(2));
+    let in_order = |value: u64| {
+        if is_big_endian {
+            value.swap_bytes() >> (64 - bits)
+        } else {
+            value
+        }
     };
-    let value = change(value, old.len() * 8, job.rng);
-    if is_big_endian {
-        job.write(&value.to_be_bytes()[8 - old.len()..]);
-    } else {
-        job.write(&value.to_le_bytes()[..old.len()]);
-    }
+    let old = match job.input[field.start..].first_chunk() {
+        Some(&bytes) => u64::from_le_bytes(bytes) & u64::MAX >> (64 - bits),
+        None => job.input[field.clone()]
+            .iter()
+            .rfold(0, |value, &byte| value << 8 | u64::from(byte)),
+    };
+    let new = in_order(change(in_order(old), bits, job.rng));
+    job.draft.write_prefix(new.to_le_bytes(), field.len());
     job.replace(field)
 }
 
@@ -98,15 +103,14 @@ pub(super) fn delete_block(job: &mut Job<'_>) -> Option<()> {
 /// Inserts one byte many times: a zero, its neighbour, a small number or any.
 pub(super) fn insert_run(job: &mut Job<'_>) -> Option<()> {
     let gap = job.gap();
-    let byte = match job.rng.below(4) {
-        0 => 0,
-        1 => job.input.get(gap.start).copied().unwrap_or(b' '),
-        2 => job.rng.below(8) as u8,
-        _ => job.rng.bits() as u8,
-    };
+    let (neighbor, random) = (
+        *job.input.get(gap.start).unwrap_or(&b' '),
+        job.rng.bits() as u8,
+    );
+    let byte = [0, neighbor, random % 8, random][job.rng.below(4)];
     let longest = if job.rng.one_in(4) { LONGEST_RUN } else { 16 };
     let len = job.rng.small(longest);
-    job.write(&[byte]);
+    job.draft.write_prefix([byte; 32], len.min(32));
     job.draft.repeat_to(len);
     job.replace(gap)
 }

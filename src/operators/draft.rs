@@ -9,6 +9,9 @@ use std::ops::Range;
 
 const MAX_EDITS: usize = 64;
 const MAX_NEW_BYTES: usize = 192 << 10;
+/// Spare bytes behind an input that let [`Draft::apply`] copy in blocks of a fixed size.
+pub(crate) const PADDING: usize = 256;
+const SHORT_EDIT: usize = 32;
 
 #[derive(Clone, Copy)]
 struct Edit {
@@ -33,7 +36,7 @@ impl Draft {
     pub fn new() -> Self {
         Self {
             edits: Vec::with_capacity(MAX_EDITS),
-            bytes: Vec::with_capacity(MAX_NEW_BYTES),
+            bytes: Vec::with_capacity(MAX_NEW_BYTES + SHORT_EDIT),
             pending: 0,
             overflowed: false,
             room: 0,
@@ -61,11 +64,17 @@ impl Draft {
     pub fn write(&mut self, bytes: &[u8]) {
         if bytes.len() > MAX_NEW_BYTES - self.bytes.len() {
             self.overflowed = true;
-        } else if let [byte] = bytes {
-            self.bytes.push(*byte);
         } else {
             self.bytes.extend_from_slice(bytes);
         }
+    }
+
+    /// Writes the first `len` of `bytes`, without a branch on `len`.
+    #[inline]
+    pub fn write_prefix<const N: usize>(&mut self, bytes: [u8; N], len: usize) {
+        let end = self.bytes.len() + len;
+        self.write(&bytes);
+        self.bytes.truncate(end);
     }
 
     /// Repeats what was written since the last edit until it is `len` bytes long.
@@ -93,15 +102,13 @@ impl Draft {
         keep_words_apart: bool,
     ) -> Option<()> {
         let new = &self.bytes[self.pending..];
-        let touches = |left: Option<&u8>, right: Option<&u8>| {
-            keep_words_apart
-                && [left, right]
-                    .iter()
-                    .all(|side| side.is_some_and(|&byte| is_word_byte(byte)))
-        };
-        let (before, after) = (input[..old.start].last(), input.get(old.end));
-        let space_before = touches(before, new.first().or(after));
-        let space_after = touches(new.last(), after);
+        let (mut space_before, mut space_after) = (false, false);
+        if keep_words_apart {
+            let is_word = |byte: Option<&u8>| is_word_byte(*byte.unwrap_or(&b' '));
+            let after = input.get(old.end);
+            space_before = is_word(input[..old.start].last()) & is_word(new.first().or(after));
+            space_after = is_word(new.last()) & is_word(after);
+        }
         let growth = (new.len() + usize::from(space_before) + usize::from(space_after)) as isize
             - old.len() as isize;
         let disturbs = |range: &Span| {
@@ -110,19 +117,17 @@ impl Draft {
                 && old.start < end
                 && (growth != 0 || old.end > range.start as usize)
         };
-        let slot = self
-            .edits
-            .iter()
-            .take_while(|edit| edit.old.range().end <= old.start)
-            .count();
+        let ends_before = |edit: &&Edit| edit.old.range().end <= old.start;
+        let slot = self.edits.iter().filter(ends_before).count();
+        let overlaps = |edit: &Edit| !ends_before(&edit) & (old.end > edit.old.start as usize);
+        let replaced = &input[old.clone()];
+        let differs =
+            (new.len() != old.len()) | (new.first() != replaced.first()) || new != replaced;
         let is_acceptable = !self.overflowed
             && self.edits.len() < MAX_EDITS
             && growth <= self.room.max(0)
-            && self
-                .edits
-                .get(slot)
-                .is_none_or(|next| old.end <= next.old.start as usize)
-            && new != &input[old.clone()]
+            && !self.edits.iter().any(overlaps)
+            && differs
             && !protect.iter().any(disturbs);
         if !is_acceptable {
             self.discard();
@@ -144,20 +149,33 @@ impl Draft {
     }
 
     /// Fills `output`, whose capacity must cover the input and the `max_len` given to `reset`.
-    pub fn apply(&self, input: &[u8], output: &mut Vec<u8>) {
+    /// The input is the first `len` bytes of `padded`.
+    pub fn apply(&mut self, padded: &[u8], len: usize, output: &mut Vec<u8>) {
+        self.discard();
+        self.bytes.extend_from_slice(&[0; SHORT_EDIT]);
         output.clear();
         let mut copied = 0;
         for edit in &self.edits {
-            output.extend_from_slice(&input[copied..edit.old.start as usize]);
-            if edit.space_before {
-                output.push(b' ');
-            }
-            output.extend_from_slice(&self.bytes[edit.new.range()]);
-            if edit.space_after {
-                output.push(b' ');
-            }
+            append::<PADDING>(output, padded, copied..edit.old.start as usize);
+            append::<1>(output, b" ", 0..usize::from(edit.space_before));
+            append::<SHORT_EDIT>(output, &self.bytes, edit.new.range());
+            append::<1>(output, b" ", 0..usize::from(edit.space_after));
             copied = edit.old.range().end;
         }
-        output.extend_from_slice(&input[copied..]);
+        append::<PADDING>(output, padded, copied..len);
+    }
+}
+
+/// Copies a whole block where it can and drops the excess: `memcpy` of a random short length
+/// spends most of its time on mispredicted branches.
+#[inline]
+fn append<const BLOCK: usize>(output: &mut Vec<u8>, source: &[u8], range: Range<usize>) {
+    let end = output.len() + range.len();
+    match source[range.start..].first_chunk::<BLOCK>() {
+        Some(block) if range.len() <= BLOCK && output.len() + BLOCK <= output.capacity() => {
+            output.extend_from_slice(block);
+            output.truncate(end);
+        }
+        _ => output.extend_from_slice(&source[range]),
     }
 }

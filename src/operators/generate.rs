@@ -27,7 +27,13 @@ impl Sink for Writer<'_> {
 
     fn write_defined_name(&mut self, definers: &[u32], rng: &mut Rng) -> bool {
         let tokens = &self.tokens[..self.tokens.len().min(NAME_REACH)];
-        let defines = |pair: &&[Token]| definers.contains(&pair[0].key) && pair[1].is(Kind::Word);
+        let bit_of = |key: u32| 1_u64 << (key >> 26);
+        let likely = definers.iter().fold(0, |bits, &key| bits | bit_of(key));
+        let defines = |pair: &&[Token]| {
+            likely & bit_of(pair[0].key) != 0
+                && definers.contains(&pair[0].key)
+                && pair[1].is(Kind::Word)
+        };
         let definition = tokens
             .windows(2)
             .filter(defines)

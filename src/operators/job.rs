@@ -30,11 +30,17 @@ pub(crate) struct Job<'a> {
 
 impl<'a> Job<'a> {
     /// The bytes to work in: a focus range that the input reaches, or all of it.
+    #[inline]
     pub fn window(&mut self) -> Range<usize> {
-        let len = self.input.len();
         if self.focus.is_empty() {
-            return 0..len;
+            0..self.input.len()
+        } else {
+            self.focused_window()
         }
+    }
+
+    fn focused_window(&mut self) -> Range<usize> {
+        let len = self.input.len();
         let first = self.rng.below(self.focus.len());
         let mut ranges = self.focus[first..]
             .iter()
@@ -46,6 +52,7 @@ impl<'a> Job<'a> {
     }
 
     /// Exactly `len` bytes of the input.
+    #[inline]
     pub fn field(&mut self, len: usize) -> Option<Range<usize>> {
         let window = self.window();
         let start = window.start + self.rng.below(window.len().checked_sub(len)? + 1);
@@ -106,7 +113,7 @@ impl<'a> Job<'a> {
     }
 
     pub fn own_operand(&mut self) -> Option<&'a [u8]> {
-        let at = self.source(|token| token.starts_operand() && !token.is_quoted())?;
+        let at = self.source(Token::starts_value)?;
         Some(&self.input[self.operand_at(at)])
     }
 
@@ -128,6 +135,7 @@ impl<'a> Job<'a> {
         self.donor_source.donors()
     }
 
+    #[inline]
     pub fn write(&mut self, bytes: &[u8]) {
         self.draft.write(bytes);
     }
@@ -149,6 +157,15 @@ fn search(
     first: usize,
     fits: impl Fn(&Token) -> bool,
 ) -> Option<usize> {
+    // Eight at a time and with no early exit, since where a search ends is unpredictable.
+    if let Some(near) = tokens[..among.end].get(first..first + 8) {
+        let matches = near
+            .iter()
+            .rfold(0_u8, |matches, token| matches << 1 | u8::from(fits(token)));
+        if matches != 0 {
+            return Some(first + matches.trailing_zeros() as usize);
+        }
+    }
     let end = among.end.min(first + SEARCH_REACH);
     let wrapped_end = first.min(among.start + SEARCH_REACH - (end - first));
     (first..end)
@@ -160,13 +177,9 @@ fn search(
 pub(super) fn operand_end(tokens: &[Token], at: usize) -> usize {
     let next = lexer::next_sibling(tokens, at);
     let is_call = tokens[at].is(Kind::Word)
-        && tokens[next].is(Kind::Open)
-        && tokens[next].start() == tokens[at].end();
-    if is_call {
-        lexer::next_sibling(tokens, next)
-    } else {
-        next
-    }
+        & tokens[next].is(Kind::Open)
+        & (tokens[next].start() == tokens[at].end());
+    next + usize::from(is_call) * (tokens[next].reach() + 1)
 }
 
 /// The bytes strictly between two tokens, with their spaces.

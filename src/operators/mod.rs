@@ -12,7 +12,7 @@ mod spans;
 mod splice;
 mod words;
 
-pub(crate) use draft::Draft;
+pub(crate) use draft::{Draft, PADDING};
 pub(crate) use job::Job;
 
 use crate::layout::RecordOp;

@@ -76,10 +76,7 @@ pub(super) fn nest_span(job: &mut Job<'_>) -> Option<()> {
     let is_call = tokens[open - 1].is(Kind::Word) && tokens[open - 1].end() == tokens[open].start();
     let outer = lexer::bytes_of(tokens, open - usize::from(is_call), close + 1);
     let inner = job.rng.between(open + 1, close);
-    let hole = match (inner..close)
-        .take(8)
-        .find(|&at| tokens[at].starts_operand() && !tokens[at].is_quoted())
-    {
+    let hole = match (inner..close).take(8).find(|&at| tokens[at].starts_value()) {
         Some(at) => job.operand_at(at),
         None => tokens[close].start()..tokens[close].start(),
     };

@@ -118,11 +118,11 @@ pub(super) fn sibling_with_key(job: &mut Job<'_>, before: usize, key: u32) -> Op
 pub(super) fn operand(job: &mut Job<'_>) -> Option<()> {
     let (tokens, donors) = (job.tokens, job.donors());
     // A word that follows another is usually a keyword or a declared name, not a value.
-    let mut at = job.site(|token| token.starts_operand() && !token.is_quoted())?;
+    let mut at = job.site(Token::starts_value)?;
     if tokens[at].is(Kind::Word)
         && (tokens[at - 1].is(Kind::Word) || tokens[at - 1].bounds_statement())
     {
-        at = job.site(|token| token.starts_operand() && !token.is_quoted())?;
+        at = job.site(Token::starts_value)?;
     }
     let first = donors.find(OPERAND_KEY, job.rng, Token::starts_operand)?;
     job.write(donors.bytes(first, operand_end(donors.tokens, first)));

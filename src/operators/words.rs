@@ -4,7 +4,6 @@ use super::Job;
 use super::job::between;
 use crate::lexer::{self, Kind, Token, is_quote};
 use crate::playbook::{Section, Span};
-use std::io::{Cursor, Write};
 
 /// Values at which text parsers and arithmetic change their behaviour.
 #[rustfmt::skip]
@@ -28,7 +27,7 @@ fn is_word(token: &Token) -> bool {
 
 pub(super) fn replace_word(job: &mut Job<'_>) -> Option<()> {
     let at = if job.rng.one_in(4) {
-        job.site(|token| is_word(token) || token.is(Kind::Number))?
+        job.site(|token| token.is_any(&[Kind::Word, Kind::Number]))?
     } else {
         job.site(is_word)?
     };
@@ -38,7 +37,7 @@ pub(super) fn replace_word(job: &mut Job<'_>) -> Option<()> {
 }
 
 pub(super) fn reuse_word(job: &mut Job<'_>) -> Option<()> {
-    let at = job.site(|token| is_word(token) || token.is(Kind::Number))?;
+    let at = job.site(|token| token.is_any(&[Kind::Word, Kind::Number]))?;
     let word = job.own_word()?;
     job.write(word);
     job.replace(job.tokens[at].range())
@@ -77,9 +76,13 @@ fn sorted_neighbor<'a>(job: &mut Job<'a>, word: &[u8]) -> Option<&'a [u8]> {
     let tokens = job.word_source.strings(Section::Tokens);
     let sorted = job.word_source.section::<u32>(Section::SortedTokens);
     let rank = sorted.partition_point(|&at| {
-        tokens
-            .get(at as usize)
-            .is_some_and(|token| token.iter().lt(word))
+        tokens.get(at as usize).is_some_and(|token| {
+            token
+                .first()
+                .cmp(&word.first())
+                .then_with(|| token.cmp(word))
+                .is_lt()
+        })
     });
     let rank = job.rng.between(
         rank.saturating_sub(6),
@@ -121,9 +124,14 @@ pub(super) fn rename(job: &mut Job<'_>) -> Option<()> {
 /// Replaces or extends the content of a string literal, or turns an operand into one.
 pub(super) fn fill_string(job: &mut Job<'_>) -> Option<()> {
     let input = job.input;
-    let string = job.site(|token| token.is(Kind::Open) && is_quote(input[token.start()]));
-    let Some(open) = string.filter(|_| !job.rng.one_in(4)) else {
-        let at = job.site(|token| token.starts_operand() && !token.is_quoted())?;
+    let opens_string = |token: &Token| token.is(Kind::Open) && is_quote(input[token.start()]);
+    let string = if job.rng.one_in(4) {
+        None
+    } else {
+        job.site(opens_string)
+    };
+    let Some(open) = string else {
+        let at = job.site(Token::starts_value)?;
         let quote = if job.rng.one_in(2) { b"'" } else { b"\"" };
         let word = job.vocabulary_word()?;
         [quote, word, quote].iter().for_each(|part| job.write(part));
@@ -143,13 +151,13 @@ pub(super) fn fill_string(job: &mut Job<'_>) -> Option<()> {
 
 /// Turns an operand into an argument of a call.
 pub(super) fn wrap_call(job: &mut Job<'_>) -> Option<()> {
-    let at = job.site(|token| token.starts_operand() && !token.is_quoted())?;
+    let at = job.site(Token::starts_value)?;
     let operand = job.operand_at(at);
     let name = job.vocabulary_word()?;
-    [name, b"(", &job.input[operand.clone()]]
-        .iter()
-        .for_each(|part| job.write(part));
-    for _ in 1..job.rng.small(3) {
+    job.write(name);
+    job.write(b"(");
+    job.write(&job.input[operand.clone()]);
+    if job.rng.one_in(3) {
         job.write(b",");
         write_any_operand(job);
     }
@@ -158,7 +166,12 @@ pub(super) fn wrap_call(job: &mut Job<'_>) -> Option<()> {
 }
 
 pub(super) fn write_any_operand(job: &mut Job<'_>) {
-    match job.own_operand().filter(|_| !job.rng.one_in(3)) {
+    let own = if job.rng.one_in(3) {
+        None
+    } else {
+        job.own_operand()
+    };
+    match own {
         Some(operand) => job.write(operand),
         None => write_number(job, 0),
     }
@@ -186,18 +199,16 @@ fn write_number(job: &mut Job<'_>, near: i64) {
             return job.write(number.as_bytes());
         }
     };
-    let mut digits = Cursor::new([0; 20]);
-    if write!(digits, "{value}").is_ok() {
-        job.write(&digits.get_ref()[..digits.position() as usize]);
-    }
+    job.write(itoa::Buffer::new().format(value).as_bytes());
 }
 
 /// Swaps an operator for another, or extends an operand into an expression.
 pub(super) fn change_symbol(job: &mut Job<'_>) -> Option<()> {
     let symbol = SYMBOLS[job.rng.below(SYMBOLS.len())].as_bytes();
-    let old = job.site(|token| token.is(Kind::Symbol) || token.is(Kind::Comma));
     job.write(symbol);
-    if let Some(at) = old.filter(|_| job.rng.one_in(2)) {
+    if job.rng.one_in(2)
+        && let Some(at) = job.site(|token| token.is_any(&[Kind::Symbol, Kind::Comma]))
+    {
         return job.replace(job.tokens[at].range());
     }
     let operand = job

@@ -16,7 +16,7 @@ impl Index<'_> {
         if entries.is_empty() {
             return Vec::new();
         }
-        let buckets = (entries.len() * 4).min(entries.len() / 4 + 8192);
+        let buckets = (entries.len() * 2).min(entries.len() / 4 + 4096);
         let mut words = vec![0; buckets + 2 + entries.len()];
         words[0] = buckets as u32;
         for &(key, _) in entries {

@@ -14,7 +14,7 @@ use rand_distr::{Distribution, Gamma};
 const PLAN_LEN: usize = 256;
 const DEPTHS: usize = 4;
 /// Shallow stacks start ahead: they are cheaper and break less.
-const DEPTH_PRIOR: [f32; DEPTHS] = [8.0, 4.0, 2.0, 1.0];
+const DEPTH_PRIOR: [f32; DEPTHS] = [3.0, 0.6, 0.2, 0.1];
 /// The share of a plan that is spread evenly, so that no arm is ever shut out.
 const FLOOR: f32 = 0.04;
 /// How much reward it takes to outweigh an arm's prior.
@@ -191,7 +191,7 @@ impl Bandit {
             let depths = &self.depths[operator];
             let rate = posterior_mean(sum(depths.iter().copied()), 1.0);
             let shares: [f32; DEPTHS] = std::array::from_fn(|level| {
-                draw_share(depths[level], DEPTH_PRIOR[level] / 4.0, rate, rng)
+                draw_share(depths[level], DEPTH_PRIOR[level], rate, rng)
             });
             deal(&shares, slots, rng, |level, slots, _| {
                 self.plan.extend(std::iter::repeat_n(

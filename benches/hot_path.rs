@@ -20,6 +20,7 @@ use std::{env, fs, thread};
 const STORE_VARIABLE: &str = "FUZZPILOT_RECIPE_STORE";
 const TEXT_PACK: &str = "lua";
 const BINARY_PACK: &str = "png";
+const SINGLE_CALLS: usize = 10_000;
 
 type Group<'a> = BenchmarkGroup<'a, WallTime>;
 
@@ -116,14 +117,29 @@ fn hook(
         bencher.iter(|| hooks.fuzz(black_box(input), partner).len())
     });
     if let Some(mut hooks) = started {
-        let calls = 2000;
-        let changed = (0..calls).filter(|_| ![input, b""].contains(&hooks.fuzz(input, partner)));
-        let percent = 100.0 * changed.count() as f64 / f64::from(calls);
+        let mut changed = 0;
+        let per_call = median_time(|| hooks.fuzz(black_box(input), partner).len());
+        for _ in 0..SINGLE_CALLS {
+            changed += usize::from(![input, b""].contains(&hooks.fuzz(input, partner)));
+        }
         println!(
-            "{name}: {percent:.1} % of calls changed the {} bytes\n",
+            "{name}: median call {:?}; {:.1} % of calls changed the {} bytes\n",
+            per_call.saturating_sub(median_time(|| 0)),
+            100.0 * changed as f64 / SINGLE_CALLS as f64,
             input.len()
         );
     }
+}
+
+/// Criterion times batches, and so gives the mean of a call. This times calls one by one.
+fn median_time(mut call: impl FnMut() -> usize) -> Duration {
+    let mut time = |_| {
+        let began = Instant::now();
+        black_box(call());
+        began.elapsed()
+    };
+    let mut times: Vec<Duration> = (0..SINGLE_CALLS).map(&mut time).collect();
+    *times.select_nth_unstable(SINGLE_CALLS / 2).1
 }
 
 /// Returns once the recipe is live and its fragments have had their single runs.

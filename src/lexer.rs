@@ -70,6 +70,11 @@ impl Token {
             .fold(false, |found, &kind| found | self.is(kind))
     }
 
+    /// Its [`key_of`], even inside a string literal.
+    pub fn word_key(&self) -> u32 {
+        self.key ^ (QUOTED_SALT * u32::from(self.is_quoted()))
+    }
+
     /// Whether it starts an operand outside any string literal.
     pub fn starts_value(&self) -> bool {
         self.starts_operand() & !self.is_quoted()

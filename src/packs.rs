@@ -1,12 +1,14 @@
 //! The built-in format packs, and how a campaign recognises which of them it needs.
 
-use crate::lexer::is_word_byte;
+use crate::lexer::{is_word_byte, looks_like_text};
 use crate::recipe::{Detect, Recipe, RecipeError};
 use memchr::memmem;
 use serde::Deserialize;
 
 /// How many packs go live at most; the bandit then starves the wrong ones.
 const MOST_GUESSES: usize = 3;
+/// A guess needs this share of the best one's evidence.
+const LEAST_SHARE_OF_BEST: f32 = 0.4;
 const LEAST_SEED_WORDS: usize = 2;
 const LEAST_BINARY_STRINGS: usize = 3;
 
@@ -44,7 +46,11 @@ impl Pack {
 
 /// The packs that the seeds and the binary's strings speak for, best first.
 pub fn recognise(seeds: &[&[u8]], binary_has: &dyn Fn(&[u8]) -> bool) -> Vec<Pack> {
-    let lowercase: Vec<Vec<u8>> = seeds.iter().map(|seed| seed.to_ascii_lowercase()).collect();
+    let lowercase: Vec<Vec<u8>> = seeds
+        .iter()
+        .filter(|seed| looks_like_text(seed))
+        .map(|seed| seed.to_ascii_lowercase())
+        .collect();
     let mut guesses: Vec<(f32, Pack)> = (PACKS.iter())
         .filter_map(|&pack| {
             Some((
@@ -55,6 +61,8 @@ pub fn recognise(seeds: &[&[u8]], binary_has: &dyn Fn(&[u8]) -> bool) -> Vec<Pac
         .filter(|&(evidence, _)| evidence > 0.0)
         .collect();
     guesses.sort_by(|a, b| b.0.total_cmp(&a.0));
+    let best = guesses.first().map_or(0.0, |&(evidence, _)| evidence);
+    guesses.retain(|&(evidence, _)| evidence >= best * LEAST_SHARE_OF_BEST);
     guesses
         .into_iter()
         .take(MOST_GUESSES)

@@ -54,6 +54,10 @@ impl Draft {
         self.edits.is_empty()
     }
 
+    pub fn is_full(&self) -> bool {
+        self.edits.len() == MAX_EDITS
+    }
+
     /// Drops what was written since the last edit.
     pub fn discard(&mut self) {
         self.bytes.truncate(self.pending);
@@ -124,7 +128,7 @@ impl Draft {
         let differs =
             (new.len() != old.len()) | (new.first() != replaced.first()) || new != replaced;
         let is_acceptable = !self.overflowed
-            && self.edits.len() < MAX_EDITS
+            && !self.is_full()
             && growth <= self.room.max(0)
             && !self.edits.iter().any(overlaps)
             && differs

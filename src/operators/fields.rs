@@ -43,7 +43,9 @@ pub(super) fn edit_field(job: &mut Job<'_>) -> Option<()> {
         .pick(job.rng)
         .unwrap_or(job.partner);
     let foreign = any_field(donor, delimiters, job.rng).unwrap_or(&delimiters);
-    let Some(field) = field_near(job.input, gap.start, delimiters) else {
+    let field =
+        field_near(job.input, gap.start, delimiters).filter(|field| job.is_in_focus(field.start));
+    let Some(field) = field else {
         job.write(foreign);
         return job.replace(gap);
     };

@@ -51,6 +51,10 @@ impl<'a> Job<'a> {
             .map_or(0..len, |range| range.start..range.end.min(len))
     }
 
+    pub fn is_in_focus(&self, offset: usize) -> bool {
+        self.focus.is_empty() || self.focus.iter().any(|span| span.range().contains(&offset))
+    }
+
     /// Exactly `len` bytes of the input.
     #[inline]
     pub fn field(&mut self, len: usize) -> Option<Range<usize>> {

@@ -40,7 +40,7 @@ enum Material {
 pub(crate) enum Action {
     Bytes(fn(&mut Job<'_>) -> Option<()>),
     Text(fn(&mut Job<'_>) -> Option<()>),
-    /// Works on the input as a whole, so it is not stacked.
+    /// Works on the input as a whole.
     Whole(fn(&mut Job<'_>) -> Option<()>),
     Records(RecordOp),
 }
@@ -122,6 +122,12 @@ impl Operator {
     /// Whether it works on the lexed input.
     pub(crate) fn reads_text(self) -> bool {
         matches!(self.action(), Action::Text(_))
+    }
+
+    /// Whether it may be applied several times in one call. The others already make a large edit.
+    pub(crate) fn is_stacked(self) -> bool {
+        !matches!(self.action(), Action::Whole(_))
+            && !matches!(self, Self::Rename | Self::InsertPhrase)
     }
 
     /// Whether it needs a layout.

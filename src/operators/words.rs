@@ -2,7 +2,7 @@
 
 use super::Job;
 use super::job::between;
-use crate::lexer::{self, Kind, Token, is_quote};
+use crate::lexer::{Kind, Token, is_quote};
 use crate::playbook::{Section, Span};
 
 /// Values at which text parsers and arithmetic change their behaviour.
@@ -48,12 +48,13 @@ pub(super) fn neighbor_word(job: &mut Job<'_>) -> Option<()> {
     let mut at = job.site(is_word)?;
     let mut word = None;
     if job.word_source.has(Section::Groups) && !job.rng.one_in(4) {
-        for _ in 0..4 {
-            word = group_mate(job, job.text_of(at));
-            if word.is_some() {
-                break;
-            }
-            at = job.site(is_word)?;
+        // Most words are in no group, so the next few get their chance too.
+        let tokens = job.tokens;
+        let mut words = (at..tokens.len())
+            .take(if job.focus.is_empty() { 16 } else { 1 })
+            .filter(|&at| is_word(&tokens[at]));
+        if let Some((member, mate)) = words.find_map(|at| Some((at, group_mate(job, at)?))) {
+            (at, word) = (member, Some(mate));
         }
     }
     let word = word.or_else(|| sorted_neighbor(job, job.text_of(at)))?;
@@ -61,11 +62,11 @@ pub(super) fn neighbor_word(job: &mut Job<'_>) -> Option<()> {
     job.replace(job.tokens[at].range())
 }
 
-fn group_mate<'a>(job: &mut Job<'a>, word: &[u8]) -> Option<&'a [u8]> {
+fn group_mate<'a>(job: &mut Job<'a>, at: usize) -> Option<&'a [u8]> {
     let source = job.word_source;
     let words = source.strings(Section::GroupWords);
-    let member = source.look_up(Section::GroupIndex, lexer::key_of(word), job.rng)?;
-    if !words.get(member)?.eq_ignore_ascii_case(word) {
+    let member = source.look_up(Section::GroupIndex, job.tokens[at].word_key(), job.rng)?;
+    if !words.get(member)?.eq_ignore_ascii_case(job.text_of(at)) {
         return None;
     }
     let group = source.section::<Span>(Section::Groups)[member];
@@ -114,9 +115,17 @@ pub(super) fn rename(job: &mut Job<'_>) -> Option<()> {
     let at = job.site(is_word)?;
     let (key, word) = (job.tokens[at].key, job.vocabulary_word()?);
     let mut renamed = None;
-    for token in job.tokens.iter().filter(|token| token.key == key).take(32) {
-        job.write(word);
-        renamed = job.replace(token.range()).or(renamed);
+    for tokens in job.tokens.chunks(64) {
+        let mut matches = tokens.iter().rfold(0, |matches, token| {
+            matches << 1 | u64::from(token.key == key)
+        });
+        while matches != 0 && !job.draft.is_full() {
+            job.write(word);
+            renamed = job
+                .replace(tokens[matches.trailing_zeros() as usize].range())
+                .or(renamed);
+            matches &= matches - 1;
+        }
     }
     renamed
 }
@@ -142,7 +151,7 @@ pub(super) fn fill_string(job: &mut Job<'_>) -> Option<()> {
         content.start = job.rng.between(content.start, content.end);
         content.end = content.start;
     }
-    for _ in 0..job.rng.small(2) {
+    for _ in 0..1 + usize::from(job.rng.one_in(8)) {
         let word = job.vocabulary_word()?;
         job.write(word);
     }

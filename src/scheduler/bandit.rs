@@ -91,6 +91,7 @@ pub(crate) struct Bandit {
     /// Recent reward and cost of all arms, whose ratio is the going rate.
     recent_reward: f64,
     recent_cost: f64,
+    going_rate: f32,
 }
 
 impl Bandit {
@@ -106,6 +107,7 @@ impl Bandit {
             reward_since_decay: 0.0,
             recent_reward: 1.0,
             recent_cost: 200.0,
+            going_rate: 0.0,
         }
     }
 
@@ -143,6 +145,7 @@ impl Bandit {
 
     pub fn plan(&mut self, playbook: Playbook<'_>, input: &Eligibility<'_>, rng: &mut Rng) {
         self.decay_if_due();
+        self.going_rate = (self.recent_reward / self.recent_cost) as f32;
         let mut shares = std::mem::take(&mut self.shares);
         shares.clear();
         shares.extend(
@@ -185,7 +188,7 @@ impl Bandit {
         });
         deal(&shares, slots, rng, |operator, slots, rng| {
             let arm = Arm::single(number, Operator::ALL[operator]);
-            if matches!(arm.operator.action(), Action::Whole(_)) {
+            if !arm.operator.is_stacked() {
                 return self.plan.extend(std::iter::repeat_n(arm, slots));
             }
             let depths = &self.depths[operator];
@@ -209,7 +212,7 @@ impl Bandit {
     pub fn charge(&mut self, arm: Arm, cost: f32) {
         self.total_cost += f64::from(cost);
         self.recent_cost = (self.recent_cost + f64::from(cost)).max(1.0);
-        let expected = cost * (self.recent_reward / self.recent_cost) as f32;
+        let expected = cost * self.going_rate;
         self.update(arm, |experience| experience.expected += expected);
     }
 

@@ -15,7 +15,7 @@ const MOST_ODDS: f64 = 10.0;
 const SHARPNESS: f64 = 1.5;
 /// What is assumed until finds say otherwise, and how much reward that assumption weighs.
 const PRIOR_RATIO: f64 = 0.8;
-const PRIOR_REWARD: f64 = 1.5;
+const PRIOR_REWARD: f64 = 2.5;
 /// Skipped visits are few, so AFL++'s stages in the other visits count too, at this weight.
 const UNSKIPPED_WEIGHT: f64 = 0.15;
 const SHORTEST_HALF_LIFE_SEC: f64 = 8.0;

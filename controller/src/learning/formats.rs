@@ -9,6 +9,9 @@ use fuzzpilot_engine::packs::{self, PACKS, Pack};
 use serde_json::json;
 
 const INFERENCE_SAMPLES: usize = 16;
+/// The starting shares of the likeliest pack and of the other guesses.
+const BEST_PRIORITY: u32 = 100;
+const RUNNER_UP_PRIORITY: u32 = 20;
 
 pub(super) struct Formats {
     /// `None` lets the seeds and the binary choose.
@@ -59,9 +62,21 @@ impl Formats {
         for name in before.iter().filter(|name| !self.live_packs.contains(name)) {
             live.remove_built_in(name);
         }
-        for pack in chosen.iter().filter(|pack| !before.contains(&pack.name)) {
+        for (rank, pack) in chosen.iter().enumerate() {
+            let is_best = rank == 0 || self.named.is_some();
+            let earlier_rank = before.iter().position(|&name| name == pack.name);
+            if earlier_rank.is_some_and(|earlier| (earlier == 0) == (rank == 0)) {
+                continue;
+            }
             match pack.recipe() {
-                Ok(recipe) => live.set_built_in(&recipe),
+                Ok(mut recipe) => {
+                    recipe.priority = Some(if is_best {
+                        BEST_PRIORITY
+                    } else {
+                        RUNNER_UP_PRIORITY
+                    });
+                    live.set_built_in(&recipe);
+                }
                 Err(cause) => live.say(&format!("pack {}: {cause}", pack.name)),
             }
         }

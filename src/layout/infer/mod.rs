@@ -3,6 +3,7 @@
 mod chain;
 mod checksums;
 mod file;
+mod marked;
 mod records;
 
 use super::spec::LayoutSpec;
@@ -32,7 +33,7 @@ pub fn infer(samples: &[&[u8]]) -> Option<LayoutSpec> {
         .iter()
         .map(|sample| &sample[..sample.len() - footer])
         .collect();
-    let records = records::infer(&bodies);
+    let records = records::infer(&bodies).or_else(|| marked::infer(&bodies));
     let lead = records
         .as_ref()
         .map_or(file::MAX_LEAD, |records| records.start as usize);

@@ -99,6 +99,17 @@ def decode_msgpack(data: bytes) -> None:
     msgpack.unpackb(data, strict_map_key=False)
 
 
+def decode_dns(data: bytes) -> None:
+    import dns.message
+
+    dns.message.from_wire(data)
+
+
+def accepts_mp4(data: bytes) -> bool:
+    # Demuxing only: the samples are placeholders, since the pack is about the container.
+    return exits_cleanly(["ffprobe", "-f", "mp4", "-nofind_stream_info", "-show_packets", "@@"], data)
+
+
 LIBSNDFILE = Judge("libsndfile", accepts_sound, ("sndfile-programs",))
 
 JUDGES: dict[str, Judge] = {
@@ -119,4 +130,10 @@ JUDGES: dict[str, Judge] = {
     "cbor": Judge("cbor2", raises_nothing(decode_cbor), ("python3-cbor2",)),
     "msgpack": Judge("msgpack", raises_nothing(decode_msgpack), ("python3-msgpack",)),
     "pcap": Judge("tcpdump", command("tcpdump", "-nvv", "-r", "-"), ("tcpdump",)),
+    # Any edit moves a PDF's offsets, and readers are expected to repair them.
+    "pdf": Judge("qpdf, repairs allowed", command("qpdf", "--check", "--warning-exit-0", "@@"), ("qpdf",)),
+    "webp": Judge("libwebp", raises_nothing(lambda data: decode_frames(data, "WEBP")), ("python3-pil",)),
+    "flac": Judge("libFLAC", command("flac", "--test", "@@"), ("flac",)),
+    "mp4": Judge("FFmpeg's demuxer", accepts_mp4, ("ffmpeg",)),
+    "dns": Judge("dnspython", raises_nothing(decode_dns), ("python3-dnspython",)),
 }

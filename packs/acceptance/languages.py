@@ -55,8 +55,11 @@ def command_judge(parser: str, package: str, argv: list[str]) -> Judge:
 JUDGES: dict[str, Judge] = {
     "c": command_judge("gcc -fsyntax-only", "gcc", ["gcc", "-std=gnu2x", "-fsyntax-only", "-w", "-x", "c", "-"]),
     "javascript": command_judge("node --check", "nodejs", ["node", "--check", "-"]),
+    # With no input to filter, jq compiles the program and runs nothing.
+    "jq": command_judge("jq, compile only", "jq", ["jq", "--from-file", "@@", "/dev/null"]),
     "lua": command_judge("Lua 5.4, run to the end", "lua5.4", ["lua5.4", "-e", LUA_RUNNER]),
     "python": Judge("CPython compile()", python_compiles),
+    "ruby": command_judge("ruby -c", "ruby", ["ruby", "--disable-gems", "-W0", "-c"]),
     "shell": command_judge("bash -n", "bash", ["bash", "-O", "extglob", "-n"]),
     "sql": Judge("SQLite, run to the end", sqlite_runs),
 }

@@ -6,7 +6,7 @@
 use crate::campaign::Campaign;
 use crate::control::Controller;
 use crate::link::{Find, Report, Shared};
-use crate::queue::EntryName;
+use crate::queue::{self, EntryName};
 use crate::record::YieldRow;
 use crate::stats::FuzzerStats;
 use fuzzpilot_engine::MAX_INPUT;
@@ -238,6 +238,10 @@ impl Session {
         if is_ours {
             self.mutator.report_find(new_edges);
             self.output = Output::None;
+        } else if new_edges > 0
+            && let Some(entry) = queue::read_head(path, queue::LONGEST_ENTRY)
+        {
+            self.mutator.follow(&entry, new_edges);
         }
         self.stage.found(new_edges, is_ours);
         if let Some(controller) = &self.controller {

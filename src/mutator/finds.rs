@@ -4,7 +4,7 @@ use crate::rng::Rng;
 
 pub(super) const LONGEST: usize = 2048;
 const CAPACITY: usize = 2048;
-const TOURNAMENT: usize = 6;
+const TOURNAMENT: usize = 10;
 /// An input counts as if it had already cost this much, plus some for each byte: short parents
 /// run faster, and more of their mutations land on what made them new.
 const STARTING_COST: f32 = 24.0;

@@ -215,6 +215,13 @@ impl Mutator {
         }
     }
 
+    /// Adds another stage's find to those that [`Self::follow_finds`] follows.
+    pub fn follow(&mut self, input: &[u8], new_edges: u32) {
+        if let Some(finds) = &mut self.finds {
+            finds.add(input, scheduler::reward(new_edges), &mut self.rng);
+        }
+    }
+
     /// Reports that the last output was saved as a crash or a hang.
     pub fn report_fault(&mut self) {
         if let Some(arm) = self.last {

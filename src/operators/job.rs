@@ -70,10 +70,15 @@ impl<'a> Job<'a> {
         Some(start..start + self.rng.small(longest.min(window.end - start)))
     }
 
-    /// A place to insert at, as an empty range.
+    /// A place to insert at, as an empty range. Prologues and trailers make the ends count extra.
     pub fn gap(&mut self) -> Range<usize> {
         let window = self.window();
-        let at = self.rng.between(window.start, window.end);
+        let places = [
+            window.start,
+            window.end,
+            self.rng.between(window.start, window.end),
+        ];
+        let at = places[self.rng.below(24).min(2)];
         at..at
     }
 

@@ -101,8 +101,8 @@ impl Default for Learners {
             splicing: true,
             layouts: true,
             delimiters: true,
-            markov: true,
-            byte_values: true,
+            markov: false,
+            byte_values: false,
             frontier: true,
             follow_finds: true,
         }

@@ -11,8 +11,10 @@ use std::ops::Range;
 
 const SAMPLES: usize = 1500;
 const SAMPLE_BYTES: usize = 512 << 10;
-/// The first samples are also kept as donors, up to this size.
+/// The first samples are also kept as donors, up to this size; a small grammar has less to show.
+const DONOR_BYTES_PER_SYMBOL: usize = 16;
 const DONOR_BYTES: usize = 32 << 10;
+const LEAST_DONORS: usize = 4;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Pod, Zeroable)]
 #[repr(C)]
@@ -57,6 +59,7 @@ pub(crate) fn study(grammar: Grammar<'_>) -> Study {
     let mut rng = Rng::new(0);
     let mut tokens = Vec::new();
     let mut work = 0;
+    let donor_bytes = DONOR_BYTES.min(DONOR_BYTES_PER_SYMBOL * grammar.symbols.len());
     for _ in 0..SAMPLES {
         let mut trace = Trace::default();
         grammar.generate_input(&mut rng, &mut trace);
@@ -74,7 +77,7 @@ pub(crate) fn study(grammar: Grammar<'_>) -> Study {
             }
         }
         work += trace.text.len() + trace.expansions.len();
-        if work <= DONOR_BYTES {
+        if work <= donor_bytes || study.donors.len() < LEAST_DONORS {
             study.donors.push(trace.text);
         } else if work > SAMPLE_BYTES {
             break;

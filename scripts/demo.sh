@@ -21,3 +21,5 @@ if ! AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES=1 AFL_SKIP_CPUFREQ=1 AFL_NO_AFFINITY=
   exit 1
 fi
 scripts/summarize.sh "$campaign/default"
+echo
+echo "To replay a crash: targets/build/planted FILE. docs/targets.md lists the planted bugs."

@@ -15,7 +15,8 @@ entries() { find "$instance/$1" -maxdepth 1 -name 'id:*' -printf '%f\n'; }
 # Counts the entries of folder $1 by their fp:<recipe>:<operator> tag.
 by_origin() {
   entries "$1" | sed -E 's/.*,(fp:[^,]*).*/\1/; t; s/.*,orig:.*/seeds/; t; s/.*/AFL++ stages/' |
-    sort | uniq -c | sort -k1,1nr -k2
+    sort | uniq -c | sort -k1,1nr -k2 |
+    awk 'NR <= 8 { print; next } { rest += $1 } END { if (rest) printf "%7d from %d other operators\n", rest, NR - 8 }'
 }
 
 echo

@@ -78,6 +78,9 @@ impl Live {
         recipe: &Recipe,
     ) -> Result<(), RecipeError> {
         let compiled = self.compile(recipe)?;
+        if let Some(warning) = recipe.warning() {
+            self.say(&format!("recipe {file}: {warning}"));
+        }
         let expires = recipe.ttl_sec.and_then(|seconds| {
             let first_seen = self
                 .record

@@ -9,7 +9,7 @@ use fuzzpilot_engine::operators::Operator;
 use fuzzpilot_engine::packs::{PACKS, Pack};
 use fuzzpilot_engine::playbook::CompiledRecipe;
 use fuzzpilot_engine::portfolio::{Origin, Portfolio};
-use fuzzpilot_engine::recipe::Recipe;
+use fuzzpilot_engine::recipe::{Recipe, recipe_files};
 use fuzzpilot_engine::rng::Rng;
 use std::fs;
 use std::io::Write;
@@ -18,8 +18,8 @@ use std::process::ExitCode;
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Check recipe files as a campaign would
-    #[command(after_help = "Example: fpctl recipe check recipes/*.json")]
+    /// Check recipe files, or folders of them, as a campaign would
+    #[command(after_help = "Example: fpctl recipe check recipes")]
     Check {
         #[arg(required = true)]
         files: Vec<PathBuf>,
@@ -98,14 +98,39 @@ fn load(source: &Path) -> Result<(Recipe, CompiledRecipe)> {
     let recipe = pack.map_or_else(|| Recipe::load(source), Pack::recipe);
     let loaded =
         recipe.and_then(|recipe| CompiledRecipe::new(&recipe).map(|compiled| (recipe, compiled)));
-    loaded.map_err(|cause| anyhow!("{}: {cause}", source.display()))
+    let is_like_a_pack = pack.is_none() && source.extension().is_none() && !source.exists();
+    let hint = if is_like_a_pack {
+        "; `fpctl recipe list` names the packs"
+    } else {
+        ""
+    };
+    loaded.map_err(|cause| anyhow!("{}: {cause}{hint}", source.display()))
+}
+
+fn expand_folders(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    for path in paths {
+        if path.is_dir() {
+            let found =
+                recipe_files(path).with_context(|| format!("cannot read {}", path.display()))?;
+            ensure!(!found.is_empty(), "{} has no *.json file", path.display());
+            files.extend(found);
+        } else {
+            files.push(path.clone());
+        }
+    }
+    Ok(files)
 }
 
 fn check(files: &[PathBuf], out: &mut impl Write) -> Result<ExitCode> {
     let mut code = ExitCode::SUCCESS;
-    for file in files {
+    for file in &expand_folders(files)? {
+        let name = printable(&file.to_string_lossy());
         match load(file) {
-            Ok(_) => writeln!(out, "{}: ok", printable(&file.to_string_lossy()))?,
+            Ok((recipe, _)) => match recipe.warning() {
+                Some(warning) => writeln!(out, "{name}: ok, but {warning}")?,
+                None => writeln!(out, "{name}: ok")?,
+            },
             Err(error) => {
                 eprintln!("{}", printable(&error.to_string()));
                 code = ExitCode::FAILURE;

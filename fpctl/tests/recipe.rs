@@ -201,3 +201,13 @@ fn wrong_usage_exits_with_2() {
         "--count",
     );
 }
+
+#[test]
+fn check_takes_a_folder_and_points_out_an_unused_rule() {
+    let typo = r#"{"grammar": {"start": ["<exrp>"], "expr": ["1"]}}"#;
+    let report = Folder::with(&[("a.json", "{}"), ("b.json", typo)]).succeed("check .");
+    let start = "./a.json: ok\n./b.json: ok, but nothing uses the grammar rules [\"expr\"]";
+    assert!(report.starts_with(start), "{report}");
+    Folder::with(&[]).fail("check .", 1, "has no *.json file");
+    Folder::with(&[]).fail("show sqll", 1, "`fpctl recipe list` names the packs");
+}

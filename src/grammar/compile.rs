@@ -2,7 +2,8 @@
 
 use super::generate::{Choice, Grammar, Rule, Symbol};
 use super::{
-    GrammarError, MAX_RULES, MAX_SHORTEST_DEPTH, MAX_SHORTEST_SIZE, MAX_SYMBOLS, Part, Rules, START,
+    GrammarError, MAX_RULES, MAX_SHORTEST_DEPTH, MAX_SHORTEST_SIZE, MAX_SYMBOLS, Part, Rules,
+    START, split_reference,
 };
 use crate::lexer::key_of;
 use crate::playbook::Span;
@@ -94,10 +95,7 @@ impl Tables {
                 Part::Bytes(bytes) => self.literals.extend_from_slice(bytes),
                 Part::Text(text) => {
                     for piece in text.split_inclusive('>') {
-                        let reference = piece
-                            .strip_suffix('>')
-                            .and_then(|rest| rest.rsplit_once('<'));
-                        match reference
+                        match split_reference(piece)
                             .and_then(|(before, name)| Some((before, numbers.get(name)?)))
                         {
                             Some((before, &rule)) => {

@@ -14,7 +14,7 @@ use crate::blob::{Blob, BlobVisitor};
 use serde::de::{self, MapAccess, SeqAccess, Visitor};
 use serde::ser::SerializeMap;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::fmt;
 
 /// The rule that gives a whole input.
@@ -58,6 +58,33 @@ pub enum GrammarError {
     TooLarge,
     #[error("`names` mentions {0:?}, which is not a rule")]
     UnknownName(String),
+}
+
+/// For text that ends in `<name>`: what comes before, and the name.
+fn split_reference(text: &str) -> Option<(&str, &str)> {
+    text.strip_suffix('>')?.rsplit_once('<')
+}
+
+/// The rules that nothing refers to, which usually means that a name is mistyped.
+pub(crate) fn unused_rules(rules: &Rules) -> Vec<&str> {
+    let mut used = HashSet::new();
+    for part in rules
+        .values()
+        .flatten()
+        .flat_map(|alternative| &alternative.0)
+    {
+        if let Part::Text(text) = part {
+            used.extend(
+                text.split_inclusive('>')
+                    .filter_map(split_reference)
+                    .map(|(_, name)| name),
+            );
+        }
+    }
+    let names = rules.keys().map(String::as_str);
+    names
+        .filter(|name| !used.contains(name) && !name.eq_ignore_ascii_case(START))
+        .collect()
 }
 
 impl Serialize for Alternative {

@@ -8,7 +8,7 @@ pub use error::RecipeError;
 pub use parse::recipe_files;
 
 use crate::blob::Blob;
-use crate::grammar::Rules;
+use crate::grammar::{self, Rules};
 use crate::layout::LayoutSpec;
 use crate::operators::Operator;
 use serde::{Deserialize, Serialize};
@@ -122,6 +122,14 @@ impl Recipe {
     /// The recipe that is always live.
     pub fn base() -> Self {
         Self::named("base")
+    }
+
+    /// What is allowed, but probably a mistake.
+    pub fn warning(&self) -> Option<String> {
+        let unused = grammar::unused_rules(&self.grammar);
+        (!unused.is_empty()).then(|| {
+            format!("nothing uses the grammar rules {unused:?}; a rule is defined as \"name\" and used as <name>")
+        })
     }
 
     /// The name as it appears in the file names of finds.

@@ -140,8 +140,8 @@ impl Mutator {
         }
         if input != self.entry.bytes() {
             self.begin_visit(input, None);
-        } else if self.poll_arena() {
-            self.count_owed_fragments();
+        } else {
+            self.poll_arena();
         }
         let max_len = max_len.min(MAX_INPUT);
         let arm = self
@@ -246,7 +246,7 @@ impl Mutator {
         }
     }
 
-    fn poll_arena(&mut self) -> bool {
+    fn poll_arena(&mut self) {
         let is_new = self
             .arena
             .as_mut()
@@ -254,7 +254,6 @@ impl Mutator {
         if is_new {
             self.swap_playbook();
         }
-        is_new
     }
 
     fn swap_playbook(&mut self) {

@@ -4,6 +4,7 @@ use super::checksum::{Checksum, ChecksumKind};
 use super::deflate::Wrapper;
 use super::field::Field;
 use crate::blob::Blob;
+use crate::recipe::is_default;
 use bytemuck::{CheckedBitPattern, NoUninit};
 use serde::{Deserialize, Serialize};
 
@@ -106,10 +107,6 @@ pub struct Entries {
     pub count: Field,
     pub stride: u32,
     pub offset_at: u32,
-}
-
-fn is_default<T: Default + PartialEq>(value: &T) -> bool {
-    *value == T::default()
 }
 
 impl LayoutSpec {

@@ -66,6 +66,20 @@ fn a_bad_config_gives_one_message_at_start_up_and_defaults_apply() {
 }
 
 #[test]
+fn launch_keys_are_named_once_and_the_other_keys_apply() {
+    let workspace = Workspace::new();
+    workspace.write(
+        "launch.yaml",
+        "\u{feff}project: demo\r\ntarget: {binary: ./other, args: ['@@']}\r\n\
+         model_api: {provider: fake}\r\nmicro_campaign: {enabled: false}\r\n",
+    );
+    let mut fuzzer = workspace.fuzz(&[], &[("FUZZPILOT_CONFIG", "launch.yaml")]);
+    fuzzer.wait_for_find(BINARY_WORD);
+    assert_one_message(&fuzzer.stop(), &["fpctl", "target.binary, target.args"]);
+    assert_eq!(fuzzer.instance.metadata()["project"], "demo");
+}
+
+#[test]
 fn a_malformed_binary_gives_one_message() {
     // The kernel runs a program without its section headers, but mining needs them.
     const SECTION_HEADERS_OFFSET: std::ops::Range<usize> = 40..48;

@@ -1,6 +1,6 @@
 //! Settings that choose among names.
 
-use super::{shortened, suggestion};
+use super::wording::{quoted, shortened, suggestion};
 use std::str::FromStr;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -78,7 +78,7 @@ impl FromStr for Ablation {
             .find(|mode| mode.name() == name)
             .ok_or_else(|| {
                 let modes = Self::ALL.map(Self::name).join(", ");
-                format!("unknown mode {name:?}; the modes are {modes}")
+                format!("expected one of {modes}; found {}", quoted(text))
             })
     }
 }
@@ -126,7 +126,7 @@ impl Learners {
         let mut switches = self.switches();
         let Some((_, switch)) = switches.iter_mut().find(|(known, _)| *known == name) else {
             let hint = suggestion(name, switches.map(|(known, _)| known));
-            return Err(format!("unknown learner {name:?}{hint}"));
+            return Err(format!("unknown learner {}{hint}", quoted(name)));
         };
         **switch = on;
         Ok(())

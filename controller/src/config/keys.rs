@@ -1,188 +1,181 @@
 //! The config file's keys and what each one does.
 
-use super::file::{Setting, scalar};
-use super::{Config, Learners, Remarks, parse_window, shortened, suggestion};
+use super::values::{self, flag, limit, seconds, whole};
+use super::wording::quoted;
+use super::{Config, GhidraSettings, Learners};
+use serde_norway::Value;
 use std::collections::BTreeMap;
+use std::time::Duration;
 
-const MAX_UNKNOWN_KEYS: usize = 100;
+/// afl-fuzz refuses a lower `-t` or `-m`.
+const LEAST_AFL_LIMIT: u32 = 5;
+const DAY_MS: u32 = 86_400_000;
+const MAX_TRIALS: usize = 16;
+const MAX_CALL_TOKENS: u32 = 1_000_000;
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Key {
-    Project,
-    TargetName,
-    Dictionary,
-    PlateauWindow,
-    PlateauMinNewEdges,
-    MutationEnabled,
-    RecipeStore,
-    CustomMutatorPath,
-    AnalysisEnabled,
-    AnalysisBackend,
-    ApiKeyVariable,
+/// The settings so far, and what takes effect only together with other keys.
+#[derive(Default)]
+pub(super) struct Draft {
+    pub config: Config,
+    pub uses_ghidra: bool,
+    pub ghidra: GhidraSettings,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Action {
+    /// Takes any text.
+    Put(fn(&mut Draft, String)),
+    Parse(fn(&mut Draft, &str) -> Result<(), String>),
+    /// Takes a list or a map.
+    Unfold(fn(&mut Draft, &Value) -> Result<(), String>),
     Learner(&'static str),
-    WithoutEffect,
 }
+use Action::{Parse, Put, Unfold};
 
-const KEYS: &[(&str, Key)] = &[
-    ("project", Key::Project),
-    ("target.name", Key::TargetName),
-    ("target.dict", Key::Dictionary),
-    ("target.dictionary", Key::Dictionary),
-    ("target.binary", Key::WithoutEffect),
-    ("target.args", Key::WithoutEffect),
-    ("target.input_dir", Key::WithoutEffect),
-    ("target.cmplog_binary", Key::WithoutEffect),
-    ("target.timeout_ms", Key::WithoutEffect),
-    ("target.memory_mb", Key::WithoutEffect),
-    ("afl.afl_fuzz", Key::WithoutEffect),
-    ("afl.base_env", Key::WithoutEffect),
-    ("afl.main_budget_sec", Key::WithoutEffect),
-    ("afl.plateau_window_sec", Key::PlateauWindow),
-    ("afl.plateau_min_new_edges", Key::PlateauMinNewEdges),
-    ("micro_campaign.enabled", Key::WithoutEffect),
-    ("micro_campaign.budget_sec", Key::WithoutEffect),
-    ("micro_campaign.num_candidates", Key::WithoutEffect),
-    ("micro_campaign.max_parallel", Key::WithoutEffect),
-    ("mutation_strategy.enabled", Key::MutationEnabled),
-    ("mutation_strategy.recipe_store", Key::RecipeStore),
-    (
-        "mutation_strategy.custom_mutator_path",
-        Key::CustomMutatorPath,
-    ),
-    ("static_analysis.enabled", Key::AnalysisEnabled),
-    ("static_analysis.backend", Key::AnalysisBackend),
-    ("static_analysis.ghidra_home", Key::WithoutEffect),
-    ("static_analysis.timeout_sec", Key::WithoutEffect),
-    ("fuzzer.timeout_ms", Key::WithoutEffect),
-    ("plateau.window_sec", Key::PlateauWindow),
-    ("plateau.threshold_paths", Key::PlateauMinNewEdges),
+/// A setting's spellings, separated by spaces, and its effect.
+type Row = (&'static str, Action);
+
+#[rustfmt::skip]
+const LAUNCH_KEYS: &[Row] = &[
+    ("target.binary", Put(|d, text| d.config.launch.binary = Some(text.into()))),
+    ("target.args", Unfold(|d, value| values::arguments(value).map(|v| d.config.launch.args = v))),
+    ("target.input_dir", Put(|d, text| d.config.launch.input_dir = Some(text.into()))),
+    ("target.cmplog_binary", Put(|d, text| d.config.launch.cmplog_binary = Some(text.into()))),
+    ("target.timeout_ms fuzzer.timeout_ms", Parse(|d, text| {
+        whole(text, LEAST_AFL_LIMIT..=DAY_MS).map(|v| d.config.launch.timeout_ms = Some(v))
+    })),
+    ("target.memory_mb", Parse(|d, text| {
+        limit(text, |text| whole(text, LEAST_AFL_LIMIT..=u32::MAX))
+            .map(|v| d.config.launch.memory_mb = v)
+    })),
+    ("afl.afl_fuzz", Put(|d, text| d.config.launch.afl_fuzz = Some(text.into()))),
+    ("afl.base_env", Unfold(|d, value| {
+        values::variables(value).map(|v| d.config.launch.base_env = v)
+    })),
+    ("afl.main_budget_sec", Parse(|d, text| {
+        limit(text, seconds).map(|v| d.config.launch.budget = v)
+    })),
 ];
 
-/// The keys of the section that is called either `model_api` or `model`.
-const MODEL_KEYS: &[(&str, Key)] = &[
-    ("enabled", Key::WithoutEffect),
-    ("provider", Key::WithoutEffect),
-    ("endpoint", Key::WithoutEffect),
-    ("model", Key::WithoutEffect),
-    ("model_name", Key::WithoutEffect),
-    ("api_key_env", Key::ApiKeyVariable),
-    ("max_output_tokens", Key::WithoutEffect),
-    ("timeout_ms", Key::WithoutEffect),
-    ("temperature", Key::WithoutEffect),
-];
-const MODEL_SECTIONS: [&str; 2] = ["model_api", "model"];
-const LEARNING_SECTION: &str = "learning";
+#[rustfmt::skip]
+const LIBRARY_KEYS: &[Row] = &[
+    ("project", Put(|d, text| d.config.project = Some(text))),
+    ("memory", Put(|d, text| d.config.memory = Some(text.into()))),
+    ("target.name", Put(|d, text| d.config.target_name = Some(text))),
+    ("target.dict target.dictionary", Put(|d, text| d.config.dictionary = Some(text.into()))),
+    ("afl.plateau_window_sec plateau.window_sec", Parse(|d, text| {
+        seconds(text).map(|v| d.config.plateau_window = Some(v))
+    })),
+    ("afl.plateau_min_new_edges plateau.threshold_paths", Parse(|d, text| {
+        whole(text, 0..=u32::MAX).map(|v| d.config.plateau_min_new_edges = Some(v))
+    })),
 
-pub(super) fn sections<'a>() -> impl Iterator<Item = &'a str> {
-    KEYS.iter()
-        .filter_map(|(name, _)| Some(name.split_once('.')?.0))
-        .chain(MODEL_SECTIONS)
-        .chain([LEARNING_SECTION])
+    ("micro_campaign.enabled", Parse(|d, text| flag(text).map(|v| d.config.trials.enabled = v))),
+    ("micro_campaign.budget_sec", Parse(|d, text| {
+        seconds(text).map(|v| d.config.trials.budget = Some(v))
+    })),
+    ("micro_campaign.num_candidates", Parse(|d, text| {
+        whole(text, 1..=MAX_TRIALS).map(|v| d.config.trials.candidates = v)
+    })),
+    ("micro_campaign.max_parallel", Parse(|d, text| {
+        whole(text, 1..=MAX_TRIALS).map(|v| d.config.trials.parallel = v)
+    })),
+
+    ("mutation_strategy.enabled", Parse(|d, text| {
+        flag(text).map(|v| d.config.mutation_enabled = v)
+    })),
+    ("mutation_strategy.recipe_store", Put(|d, text| d.config.recipe_store = Some(text.into()))),
+    ("mutation_strategy.custom_mutator_path", Put(refuse_other_mutator)),
+
+    ("static_analysis.enabled", Parse(|d, text| flag(text).map(|v| d.config.static_analysis = v))),
+    ("static_analysis.backend", Put(choose_backend)),
+    ("static_analysis.ghidra_home", Put(|d, text| d.ghidra.home = Some(text.into()))),
+    ("static_analysis.timeout_sec", Parse(|d, text| seconds(text).map(|v| d.ghidra.timeout = v))),
+];
+
+/// The keys of the section that has two names.
+#[rustfmt::skip]
+const MODEL_KEYS: &[Row] = &[
+    // Either of these two turns the model off, in whichever order they come.
+    ("enabled", Parse(|d, text| flag(text).map(|v| d.config.model.enabled &= v))),
+    ("provider", Parse(|d, text| values::provider(text).map(|v| d.config.model.enabled &= v))),
+    ("endpoint", Parse(|d, text| {
+        values::endpoint(text).map(|v| d.config.model.endpoint = Some(v))
+    })),
+    ("model model_name", Put(|d, text| d.config.model.name = Some(text))),
+    ("api_key_env", Parse(|d, text| {
+        values::key_variable(text).map(|v| d.config.model.api_key_variable = Some(v))
+    })),
+    ("max_output_tokens", Parse(|d, text| {
+        whole(text, 1..=MAX_CALL_TOKENS).map(|v| d.config.model.max_output_tokens = v)
+    })),
+    ("max_prompt_tokens", Parse(|d, text| {
+        whole(text, 500..=MAX_CALL_TOKENS).map(|v| d.config.model.max_prompt_tokens = v)
+    })),
+    ("timeout_ms", Parse(|d, text| {
+        whole(text, 1..=DAY_MS).map(|v| d.config.model.timeout = Duration::from_millis(v.into()))
+    })),
+    ("temperature", Parse(|d, text| {
+        values::temperature(text).map(|v| d.config.model.temperature = Some(v))
+    })),
+    ("max_calls", Parse(|d, text| {
+        whole(text, 1..=1_000_000_000).map(|v| d.config.model.max_calls = v)
+    })),
+    ("max_total_tokens", Parse(|d, text| {
+        whole(text, 1..=1_000_000_000_000).map(|v| d.config.model.max_tokens = v)
+    })),
+    ("private", Parse(|d, text| flag(text).map(|v| d.config.model.is_private = v))),
+    ("replay", Put(|d, text| d.config.model.replay = Some(text.into()))),
+];
+const MODEL_SECTIONS: [&str; 2] = ["model_api.", "model."];
+
+#[derive(Clone, Copy)]
+pub(super) struct Key {
+    /// The same for every spelling of a setting, and for no other.
+    pub identity: &'static str,
+    pub action: Action,
+    pub is_for_launch: bool,
 }
 
-fn known_keys() -> BTreeMap<String, Key> {
-    let mut known: BTreeMap<_, _> = KEYS
-        .iter()
-        .map(|&(name, key)| (name.to_owned(), key))
-        .collect();
+/// Every key, by its lower-case `section.key`.
+pub(super) fn known() -> BTreeMap<String, Key> {
+    let mut known = BTreeMap::new();
+    let mut add = |section: &str, rows: &[Row], is_for_launch: bool| {
+        for &(identity, action) in rows {
+            let key = Key {
+                identity,
+                action,
+                is_for_launch,
+            };
+            let names = identity.split(' ').map(|name| format!("{section}{name}"));
+            known.extend(names.map(|name| (name, key)));
+        }
+    };
+    add("", LAUNCH_KEYS, true);
+    add("", LIBRARY_KEYS, false);
     for section in MODEL_SECTIONS {
-        known.extend(
-            MODEL_KEYS
-                .iter()
-                .map(|&(name, key)| (format!("{section}.{name}"), key)),
-        );
+        add(section, MODEL_KEYS, false);
     }
-    for (name, _) in Learners::default().switches() {
-        known.insert(format!("{LEARNING_SECTION}.{name}"), Key::Learner(name));
-    }
+    let mut learners = Learners::default();
+    let learners = (learners.switches()).map(|(name, _)| (name, Action::Learner(name)));
+    add("learning.", &learners, false);
     known
 }
 
-/// An error refuses the whole file.
-pub(super) fn apply(mut settings: Vec<Setting>) -> Result<(Config, Remarks), String> {
-    let known = known_keys();
-    let unknown = settings
-        .iter()
-        .filter(|(name, _)| !known.contains_key(name));
-    if unknown.count() > MAX_UNKNOWN_KEYS {
-        return Err(format!("it has more than {MAX_UNKNOWN_KEYS} unknown keys"));
-    }
-    // The first spelling of a key wins, so the older ones go last.
-    settings.sort_by_key(|(name, _)| name.starts_with("plateau."));
-
-    let (mut config, mut remarks) = (Config::default(), Remarks::default());
-    let mut applied = BTreeMap::new();
-    for (name, value) in settings {
-        let Some(&key) = known.get(&name) else {
-            let hint = suggestion(&name, known.keys().map(String::as_str).chain(sections()));
-            remarks.warn(format!("unknown config key {name} is ignored{hint}"));
-            continue;
-        };
-        if key == Key::WithoutEffect {
-            remarks.without_effect.push(name);
-            continue;
-        }
-        let text = scalar(&value).ok_or_else(|| format!("{name}: expected a single value"))?;
-        if text.is_empty() {
-            continue;
-        }
-        if let Some((first, _)) = applied.get(&key) {
-            remarks.warn(format!(
-                "config key {name} is ignored, because {first} is set"
-            ));
-            continue;
-        }
-        set(&mut config, key, &text).map_err(|cause| format!("{name}: {cause}"))?;
-        match key {
-            Key::CustomMutatorPath => remarks.warn(format!(
-                "config key {name} is ignored: this library, from AFL_CUSTOM_MUTATOR_LIBRARY, is the mutator"
-            )),
-            Key::ApiKeyVariable | Key::AnalysisBackend => remarks.without_effect.push(name.clone()),
-            _ => {}
-        }
-        applied.insert(key, (name, text));
-    }
-    // With that backend, `enabled` is about Ghidra alone.
-    if applied
-        .get(&Key::AnalysisBackend)
-        .is_some_and(|(_, backend)| backend.eq_ignore_ascii_case("ghidra"))
-    {
-        config.static_analysis = true;
-        remarks
-            .without_effect
-            .extend(applied.remove(&Key::AnalysisEnabled).map(|(name, _)| name));
-    }
-    Ok((config, remarks))
+fn refuse_other_mutator(draft: &mut Draft, _path: String) {
+    let warning = "config key mutation_strategy.custom_mutator_path is ignored: \
+                   FuzzPilot's own library is the mutator";
+    draft.warnings.push(warning.into());
 }
 
-fn set(config: &mut Config, key: Key, text: &str) -> Result<(), String> {
-    match key {
-        Key::Project => config.project = Some(text.into()),
-        Key::TargetName => config.target_name = Some(text.into()),
-        Key::Dictionary => config.dictionary = Some(text.into()),
-        Key::RecipeStore => config.recipe_store = Some(text.into()),
-        Key::ApiKeyVariable => config.api_key_variable = Some(text.into()),
-        Key::PlateauWindow => config.plateau_window = Some(parse_window(text)?),
-        Key::PlateauMinNewEdges => {
-            config.plateau_min_new_edges = text
-                .parse()
-                .map_err(|_| format!("expected a whole number, found {:?}", shortened(text)))?;
-        }
-        Key::MutationEnabled => config.mutation_enabled = parse_flag(text)?,
-        Key::AnalysisEnabled => config.static_analysis = parse_flag(text)?,
-        Key::Learner(name) => config.learners.set(name, parse_flag(text)?)?,
-        Key::CustomMutatorPath | Key::AnalysisBackend | Key::WithoutEffect => {}
-    }
-    Ok(())
-}
-
-fn parse_flag(text: &str) -> Result<bool, String> {
-    match text.to_lowercase().as_str() {
-        "true" | "yes" | "on" | "1" => Ok(true),
-        "false" | "no" | "off" | "0" => Ok(false),
-        _ => Err(format!(
-            "expected true or false, found {:?}",
-            shortened(text)
+fn choose_backend(draft: &mut Draft, name: String) {
+    match name.to_lowercase().replace(['-', '_'], "").as_str() {
+        "ghidra" => draft.uses_ghidra = true,
+        "builtin" => {}
+        _ => draft.warnings.push(format!(
+            "config key static_analysis.backend is ignored: expected ghidra or builtin, found {}",
+            quoted(&name)
         )),
     }
 }

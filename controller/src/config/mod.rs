@@ -1,17 +1,22 @@
 //! Settings: defaults, then the YAML file, then the `FUZZPILOT_*` variables.
 
 mod choices;
+mod draft;
 mod file;
 mod keys;
+mod sections;
 #[cfg(test)]
 mod tests;
+mod values;
 mod variables;
+mod wording;
 
 pub use choices::{Ablation, Learners, PackChoice};
+pub use sections::{GhidraSettings, Launch, ModelSettings, TrialSettings};
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 /// A copy of the environment. afl-fuzz changes the real one while our thread runs.
@@ -25,16 +30,22 @@ pub struct Config {
     pub target_name: Option<String>,
     pub dictionary: Option<PathBuf>,
     pub recipe_store: Option<PathBuf>,
+    /// An earlier campaign's output folder, or its `agent_memory.jsonl`.
+    pub memory: Option<PathBuf>,
     pub mutation_enabled: bool,
     pub static_analysis: bool,
     /// `None` adapts to the target's speed.
     pub plateau_window: Option<Duration>,
-    pub plateau_min_new_edges: u32,
+    /// `None` grows with the coverage.
+    pub plateau_min_new_edges: Option<u32>,
     pub packs: PackChoice,
     pub ablation: Ablation,
     pub learners: Learners,
-    /// The variable that holds the model's key, which the record must leave out.
-    pub(crate) api_key_variable: Option<String>,
+    pub launch: Launch,
+    pub model: ModelSettings,
+    pub trials: TrialSettings,
+    /// `Some` if Ghidra is to be run.
+    pub ghidra: Option<GhidraSettings>,
 }
 
 impl Default for Config {
@@ -45,86 +56,113 @@ impl Default for Config {
             target_name: None,
             dictionary: None,
             recipe_store: None,
+            memory: None,
             mutation_enabled: true,
             static_analysis: true,
             plateau_window: None,
-            plateau_min_new_edges: 1,
+            plateau_min_new_edges: None,
             packs: PackChoice::Auto,
             ablation: Ablation::FullAgent,
             learners: Learners::default(),
-            api_key_variable: None,
+            launch: Launch::default(),
+            model: ModelSettings::default(),
+            trials: TrialSettings::default(),
+            ghidra: None,
         }
     }
 }
 
 impl Config {
-    /// Never fails: what cannot be used is named in the one-line warnings.
+    /// For the library. Never fails: what cannot be used is named in the one-line warnings.
     pub fn load(environment: &Environment) -> (Config, Vec<String>) {
-        let path = variables::get(environment, "FUZZPILOT_CONFIG").map(PathBuf::from);
-        let (mut config, mut remarks) = match &path {
-            None => Default::default(),
-            Some(path) => file::read(path)
-                .and_then(keys::apply)
-                .unwrap_or_else(|cause| {
-                    let mut remarks = Remarks::default();
-                    remarks.warn(format!(
-                        "config {path:?} is ignored and defaults apply: {cause}"
-                    ));
-                    (Config::default(), remarks)
-                }),
-        };
-        config.path = path;
-        variables::apply(environment, &mut config, &mut remarks);
-        (config, remarks.into_lines())
+        let loaded = Loaded::from(environment);
+        let mut lines: Vec<String> = (loaded.errors.iter())
+            .map(|error| format!("{} {}: {}", error.subject, error.fallback, error.cause))
+            .collect();
+        // fpctl has shown the warnings. It stops at an error, so any error here is news.
+        if variables::get(environment, variables::CONFIG_CHECKED).is_none_or(|flag| flag != "1") {
+            lines.extend(loaded.warnings);
+            if !loaded.launch_keys.is_empty() {
+                lines.push(format!(
+                    "these config keys have no effect unless fpctl starts afl-fuzz: {}",
+                    loaded.launch_keys.join(", ")
+                ));
+            }
+        }
+        (loaded.config, lines.into_iter().map(one_line).collect())
+    }
+
+    /// For fpctl, which can still stop: a refused file or a bad variable is an error.
+    pub fn load_strictly(environment: &Environment) -> Result<(Config, Vec<String>), String> {
+        let loaded = Loaded::from(environment);
+        if let Some(Refusal { subject, cause, .. }) = loaded.errors.first() {
+            return Err(one_line(format!("{subject} cannot be used: {cause}")));
+        }
+        let warnings = loaded.warnings.into_iter().map(one_line).collect();
+        Ok((loaded.config, warnings))
+    }
+
+    /// The variables that may hold the model's key, in the order in which they are tried.
+    pub fn key_variables(&self) -> Vec<&str> {
+        let mut names = vec![variables::API_KEY];
+        names.extend(self.model.api_key_variable.as_deref());
+        names.dedup();
+        names
+    }
+
+    /// The mode has the last word: it only ever turns things off.
+    fn ablate(&mut self) {
+        match self.ablation {
+            Ablation::FullAgent | Ablation::NoPlateau => {}
+            Ablation::RuleOnly | Ablation::RandomRecipe => self.model.enabled = false,
+            Ablation::NoStaticAnalysis => (self.static_analysis, self.ghidra) = (false, None),
+            Ablation::NoMutator => self.mutation_enabled = false,
+            Ablation::NoMicrocampaign => self.trials.enabled = false,
+            Ablation::BaselineAfl => (self.mutation_enabled, self.model.enabled) = (false, false),
+        }
     }
 }
 
 #[derive(Default)]
-struct Remarks {
+struct Loaded {
+    config: Config,
+    errors: Vec<Refusal>,
     warnings: Vec<String>,
-    /// Known keys and variables that the library does not act on; they share one line.
-    without_effect: Vec<String>,
+    /// The keys of `config.launch`, as the file spells them.
+    launch_keys: Vec<String>,
 }
 
-impl Remarks {
-    fn warn(&mut self, warning: String) {
-        self.warnings.push(warning.replace(char::is_control, " "));
+struct Refusal {
+    subject: String,
+    /// What the library does about it.
+    fallback: &'static str,
+    cause: String,
+}
+
+impl Loaded {
+    fn from(environment: &Environment) -> Self {
+        let mut loaded = match variables::get(environment, variables::CONFIG).map(Path::new) {
+            None => Self::default(),
+            Some(path) => draft::load(path).unwrap_or_else(|cause| Self::refused(path, cause)),
+        };
+        variables::apply(environment, &mut loaded);
+        loaded.config.ablate();
+        loaded
     }
 
-    fn into_lines(mut self) -> Vec<String> {
-        if !self.without_effect.is_empty() {
-            let names = self.without_effect.join(", ");
-            self.warn(format!(
-                "these settings have no effect in the library yet: {names}"
-            ));
-        }
-        self.warnings
+    fn refused(path: &Path, cause: String) -> Self {
+        let mut loaded = Self::default();
+        // The file may have asked for this, and a variable may still name an endpoint.
+        loaded.config.model.is_private = true;
+        loaded.errors.push(Refusal {
+            subject: format!("config {path:?}"),
+            fallback: "is ignored and defaults apply",
+            cause,
+        });
+        loaded
     }
 }
 
-/// ` (did you mean x?)`, or nothing if no known name is close.
-fn suggestion<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> String {
-    let last_part = |name: &str| name.rsplit('.').next().map(str::to_owned);
-    known
-        .into_iter()
-        .map(|candidate| (strsim::damerau_levenshtein(name, candidate), candidate))
-        .filter(|&(distance, candidate)| {
-            distance <= name.len() / 3 || last_part(name) == last_part(candidate)
-        })
-        .min()
-        .map(|(_, nearest)| format!(" (did you mean {nearest}?)"))
-        .unwrap_or_default()
-}
-
-/// Cuts user text to a length that suits a one-line message.
-fn shortened(text: &str) -> String {
-    text.chars().take(80).collect()
-}
-
-fn parse_window(text: &str) -> Result<Duration, String> {
-    text.parse()
-        .ok()
-        .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())
-        .filter(|window| !window.is_zero())
-        .ok_or_else(|| format!("expected seconds above 0, found {:?}", shortened(text)))
+fn one_line(message: String) -> String {
+    message.replace(char::is_control, " ")
 }

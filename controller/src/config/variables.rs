@@ -1,13 +1,24 @@
 //! The `FUZZPILOT_*` variables, which override the file.
 
-use super::{Ablation, Config, Environment, Remarks, parse_window, shortened, suggestion};
+use super::values::{endpoint, flag, seconds};
+use super::wording::suggestion;
+use super::{Config, Environment, Loaded};
 use std::ffi::OsStr;
+use std::path::PathBuf;
 
-type Setter = fn(&mut Config, &str) -> Result<(), String>;
+pub(super) const CONFIG: &str = "FUZZPILOT_CONFIG";
+pub(super) const CONFIG_CHECKED: &str = "FUZZPILOT_CONFIG_CHECKED";
+pub(super) const API_KEY: &str = "FUZZPILOT_MODEL_API_KEY";
 
-const TEXT_VARIABLES: [(&str, Setter); 4] = [
+type TextSetter = fn(&mut Config, &str) -> Result<(), String>;
+type PathSetter = fn(&mut Config, PathBuf);
+
+const TEXT_VARIABLES: [(&str, TextSetter); 8] = [
     ("FUZZPILOT_PLATEAU_WINDOW_SEC", |config, text| {
-        parse_window(text).map(|window| config.plateau_window = Some(window))
+        seconds(text).map(|window| config.plateau_window = Some(window))
+    }),
+    ("FUZZPILOT_MICRO_BUDGET_SEC", |config, text| {
+        seconds(text).map(|budget| config.trials.budget = Some(budget))
     }),
     ("FUZZPILOT_PACKS", |config, text| {
         text.parse().map(|packs| config.packs = packs)
@@ -16,18 +27,50 @@ const TEXT_VARIABLES: [(&str, Setter); 4] = [
         text.parse().map(|mode| config.ablation = mode)
     }),
     ("FUZZPILOT_LEARN", |config, text| {
-        config
-            .learners
-            .changed_by(text)
-            .map(|learners| config.learners = learners)
+        config.learners = config.learners.changed_by(text)?;
+        Ok(())
+    }),
+    ("FUZZPILOT_MODEL_ENDPOINT", |config, text| {
+        config.model.endpoint = Some(endpoint(text)?);
+        config.model.enabled = true;
+        // The file's recording would answer in this server's place.
+        config.model.replay = None;
+        Ok(())
+    }),
+    ("FUZZPILOT_MODEL", |config, text| {
+        config.model.name = Some(text.to_owned());
+        Ok(())
+    }),
+    ("FUZZPILOT_MODEL_PRIVATE", |config, text| {
+        // A mistyped "true" must not let inputs leave the machine.
+        config.model.is_private = flag(text).unwrap_or(true);
+        flag(text)
+            .map(drop)
+            .map_err(|cause| format!("{cause}; prompts stay private"))
     }),
 ];
-const PATH_VARIABLES: [&str; 2] = ["FUZZPILOT_CONFIG", "FUZZPILOT_RECIPE_STORE"];
-const WITHOUT_EFFECT: [&str; 4] = [
-    "FUZZPILOT_MODEL_ENDPOINT",
-    "FUZZPILOT_MODEL",
-    "FUZZPILOT_MODEL_API_KEY",
-    "FUZZPILOT_MICRO_BUDGET_SEC",
+
+const PATH_VARIABLES: [(&str, PathSetter); 4] = [
+    (CONFIG, |config, file| config.path = Some(file)),
+    ("FUZZPILOT_RECIPE_STORE", |config, folder| {
+        config.recipe_store = Some(folder)
+    }),
+    ("FUZZPILOT_MEMORY", |config, path| {
+        config.memory = Some(path)
+    }),
+    ("FUZZPILOT_MODEL_REPLAY", |config, file| {
+        config.model.replay = Some(file);
+        config.model.enabled = true;
+    }),
+];
+
+/// Variables that are read where they are used.
+const OTHER_VARIABLES: [&str; 5] = [
+    CONFIG_CHECKED,
+    API_KEY,
+    "FUZZPILOT_MODEL_API_KEY_FILE",
+    "FUZZPILOT_LIBRARY",
+    "FUZZPILOT_TRIAL",
 ];
 
 /// A blank variable counts as unset.
@@ -36,51 +79,38 @@ pub(super) fn get<'a>(environment: &'a Environment, name: &str) -> Option<&'a Os
     (!value.as_encoded_bytes().trim_ascii().is_empty()).then_some(value)
 }
 
-pub(super) fn apply(environment: &Environment, config: &mut Config, remarks: &mut Remarks) {
-    if let Some(folder) = get(environment, "FUZZPILOT_RECIPE_STORE") {
-        config.recipe_store = Some(folder.into());
-    }
+pub(super) fn apply(environment: &Environment, loaded: &mut Loaded) {
     for (name, set) in TEXT_VARIABLES {
         if let Some(value) = get(environment, name)
-            && let Err(cause) = set(config, value.to_string_lossy().trim())
+            && let Err(cause) = set(&mut loaded.config, value.to_string_lossy().trim())
         {
-            remarks.warn(format!("{name} is ignored: {cause}"));
+            loaded.errors.push(super::Refusal {
+                subject: name.to_owned(),
+                fallback: "is ignored",
+                cause,
+            });
         }
     }
-    let idle = WITHOUT_EFFECT
-        .into_iter()
-        .filter(|name| get(environment, name).is_some());
-    remarks.without_effect.extend(idle.map(String::from));
-    warn_of_typos(environment, remarks);
-
-    match config.ablation {
-        Ablation::FullAgent => {}
-        Ablation::NoStaticAnalysis => config.static_analysis = false,
-        Ablation::NoMutator | Ablation::BaselineAfl => config.mutation_enabled = false,
-        planning_mode => remarks
-            .without_effect
-            .push(format!("FUZZPILOT_ABLATION={}", planning_mode.name())),
+    for (name, set) in PATH_VARIABLES {
+        if let Some(path) = get(environment, name) {
+            set(&mut loaded.config, path.into());
+        }
     }
+    loaded.warnings.extend(typos(environment));
 }
 
 /// Other programs may use the prefix too, so only names close to ours are questioned.
-fn warn_of_typos(environment: &Environment, remarks: &mut Remarks) {
+fn typos(environment: &Environment) -> impl Iterator<Item = String> {
     const PREFIX: &str = "FUZZPILOT_";
     let known: Vec<&str> = (TEXT_VARIABLES.iter().map(|&(name, _)| name))
-        .chain(PATH_VARIABLES)
-        .chain(WITHOUT_EFFECT)
+        .chain(PATH_VARIABLES.iter().map(|&(name, _)| name))
+        .chain(OTHER_VARIABLES)
         .map(|name| &name[PREFIX.len()..])
         .collect();
-    for name in environment
-        .keys()
-        .filter_map(|name| name.to_str()?.strip_prefix(PREFIX))
-    {
-        if known.contains(&name) {
-            continue;
-        }
-        let hint = suggestion(&shortened(name), known.iter().copied());
-        if !hint.is_empty() {
-            remarks.warn(format!("unknown variable {PREFIX}{name} is ignored{hint}"));
-        }
-    }
+    environment.keys().filter_map(move |name| {
+        let name = name.to_str()?.strip_prefix(PREFIX)?;
+        let hint = suggestion(name, known.iter().copied());
+        (!known.contains(&name) && !hint.is_empty())
+            .then(|| format!("unknown variable {PREFIX}{name} is ignored{hint}"))
+    })
 }

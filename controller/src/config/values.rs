@@ -1,0 +1,119 @@
+//! Turns the text of a setting into its value. An error says what was expected.
+
+use super::file::scalar;
+use super::wording::{looks_like_key, quoted};
+use serde_norway::Value;
+use std::collections::BTreeMap;
+use std::fmt::Display;
+use std::ops::RangeInclusive;
+use std::str::FromStr;
+use std::time::Duration;
+
+/// Three years: far from any overflow when it is added to a time.
+const MAX_SECONDS: f64 = 1e8;
+
+pub(super) fn flag(text: &str) -> Result<bool, String> {
+    match text.to_lowercase().as_str() {
+        "true" | "yes" | "on" | "1" => Ok(true),
+        "false" | "no" | "off" | "0" => Ok(false),
+        _ => Err(expected("true or false", text)),
+    }
+}
+
+pub(super) fn whole<T>(text: &str, range: RangeInclusive<T>) -> Result<T, String>
+where
+    T: FromStr + PartialOrd + Display,
+{
+    within("a whole number", text, range)
+}
+
+pub(super) fn temperature(text: &str) -> Result<f32, String> {
+    within("a number", text, 0.0..=2.0)
+}
+
+pub(super) fn seconds(text: &str) -> Result<Duration, String> {
+    within("seconds", text, 0.001..=MAX_SECONDS).map(Duration::from_secs_f64)
+}
+
+/// `None` for 0, which stands for no limit.
+pub(super) fn limit<T>(
+    text: &str,
+    parse: fn(&str) -> Result<T, String>,
+) -> Result<Option<T>, String> {
+    if text.parse() == Ok(0.0) {
+        return Ok(None);
+    }
+    parse(text)
+        .map(Some)
+        .map_err(|cause| format!("{cause} (0 is no limit)"))
+}
+
+fn within<T>(kind: &str, text: &str, range: RangeInclusive<T>) -> Result<T, String>
+where
+    T: FromStr + PartialOrd + Display,
+{
+    let number = text.replace('_', "").parse().ok();
+    number
+        .filter(|number| range.contains(number))
+        .ok_or_else(|| {
+            let (least, most) = range.into_inner();
+            expected(&format!("{kind} from {least} to {most}"), text)
+        })
+}
+
+/// Whether the provider is a server.
+pub(super) fn provider(text: &str) -> Result<bool, String> {
+    match text.to_lowercase().as_str() {
+        "openai-compatible" | "openai_compatible" => Ok(true),
+        "fake" => Ok(false),
+        _ => Err(expected("openai-compatible or fake", text)),
+    }
+}
+
+pub(super) fn endpoint(text: &str) -> Result<String, String> {
+    match text.to_lowercase().split_once("://") {
+        Some(("http" | "https", address)) if !address.is_empty() => Ok(text.to_owned()),
+        _ => Err("expected a URL that starts with http:// or https://".into()),
+    }
+}
+
+pub(super) fn key_variable(text: &str) -> Result<String, String> {
+    let is_name = (text.bytes()).all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+    if !is_name || looks_like_key(text) {
+        return Err("expected the name of a variable, such as MY_API_KEY, not the key".into());
+    }
+    Ok(text.to_owned())
+}
+
+/// A list, or one string that is split as a shell would.
+pub(super) fn arguments(value: &Value) -> Result<Vec<String>, String> {
+    let arguments = match value {
+        Value::String(line) => shlex::split(line).ok_or("a quote is not closed")?,
+        Value::Sequence(items) => (items.iter())
+            .map(|item| item.as_str().map(str::to_owned))
+            .collect::<Option<_>>()
+            .ok_or("an argument is not text; put it in quotes")?,
+        _ => return Err("expected a list, such as [\"-x\", \"@@\"]".into()),
+    };
+    if arguments.iter().any(|argument| argument.contains('\0')) {
+        return Err("an argument holds a zero byte".into());
+    }
+    Ok(arguments)
+}
+
+/// Names keep their letter case.
+pub(super) fn variables(value: &Value) -> Result<BTreeMap<String, String>, String> {
+    let misshapen = || "expected `NAME: value` lines".to_owned();
+    let variable = |(name, value): (&Value, &Value)| {
+        let (name, value) = scalar(name).zip(scalar(value))?;
+        let is_valid = !name.is_empty() && !name.contains(['=', '\0']) && !value.contains('\0');
+        is_valid.then_some((name, value))
+    };
+    let lines = value.as_mapping().ok_or_else(misshapen)?;
+    let variables: Option<_> = lines.iter().map(variable).collect();
+    variables.ok_or_else(misshapen)
+}
+
+fn expected(kind: &str, text: &str) -> String {
+    format!("expected {kind}, found {}", quoted(text))
+}

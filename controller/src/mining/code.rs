@@ -31,6 +31,12 @@ pub(super) struct Reference {
     pub guard: Option<Slot>,
 }
 
+pub(super) struct GuardRead {
+    pub slot: Slot,
+    /// From the function's entry.
+    pub offset: u32,
+}
+
 #[derive(Default)]
 pub(super) struct Facts {
     pub references: Vec<Reference>,
@@ -39,6 +45,7 @@ pub(super) struct Facts {
     pub literals: Vec<(Literal, Option<Slot>)>,
     pub callees: Vec<u32>,
     pub guards: Range<Slot>,
+    pub guard_reads: Vec<GuardRead>,
     pub writes_map: bool,
 }
 
@@ -108,6 +115,11 @@ pub(super) fn scan(
             _ => scan.operands(&instruction),
         }
     }
+    let located = |&(address, slot): &(u64, Slot)| GuardRead {
+        slot,
+        offset: (address - function.addresses.start) as u32,
+    };
+    scan.facts.guard_reads = scan.guard_reads.iter().map(located).collect();
     scan.finish(comparisons)
 }
 

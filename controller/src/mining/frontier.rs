@@ -2,22 +2,29 @@
 
 use std::ops::{Range, RangeInclusive};
 
-use super::code::Slot;
+use super::code::{GuardRead, Slot};
 use super::vocabulary::EntryId;
 
 const MAX_FUNCTIONS: usize = 64;
 const MAX_WORDS: usize = 64;
 const MAX_CALLEES: usize = 16;
+const MAX_UNREACHED_ADDRESSES: usize = 1024;
 const MAX_RETAINED_BYTES: usize = 7 << 20;
 /// The size of the largest coverage map that is joined.
 const MAX_SLOTS: u64 = 1 << 24;
+/// The places of later guards are not kept; they serve only to choose source lines.
+const MAX_PLACED_SLOTS: usize = 1 << 19;
 /// The map entry of the first guard: 1 in AFL++ 4.04c and 5 in 4.40c.
 const FIRST_ENTRIES: RangeInclusive<usize> = 1..=8;
 
 /// A function that the campaign has entered but not exhausted.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct FrontierFunction {
     pub name: String,
+    /// Its entry, as the ELF file gives it. `None` outside the executable.
+    pub address: Option<u64>,
+    /// Where the code of its unreached edges lies. Empty outside the executable.
+    pub unreached_addresses: Vec<u64>,
     pub reached_edges: u32,
     pub unreached_edges: u32,
     /// Functions that it calls, or names in a table, and that never ran. Largest first.
@@ -35,6 +42,7 @@ pub(super) struct WordUse {
 #[derive(Debug)]
 pub(super) struct MappedFunction {
     pub name: Box<str>,
+    pub address: u64,
     /// The first is the guard of the entry block.
     pub guards: Range<Slot>,
     pub words: Vec<WordUse>,
@@ -45,6 +53,9 @@ pub(super) struct MappedFunction {
 struct Module {
     slots: usize,
     functions: Vec<MappedFunction>,
+    is_executable: bool,
+    /// By slot, how far into its function each of the executable's guards is read.
+    guard_offsets: Vec<u32>,
 }
 
 /// The instrumented modules in the order of loading, the executable first.
@@ -52,6 +63,7 @@ struct Module {
 pub(super) struct CodeMap {
     modules: Vec<Module>,
     retained_bytes: usize,
+    has_executable: bool,
 }
 
 pub(super) struct ModuleBuilder<'a> {
@@ -63,7 +75,7 @@ pub(super) struct ModuleBuilder<'a> {
 
 impl ModuleBuilder<'_> {
     /// Adds a function if there is room. `index` rises from call to call.
-    pub fn add(&mut self, index: u32, mut function: MappedFunction) {
+    pub fn add(&mut self, index: u32, mut function: MappedFunction, guard_reads: &[GuardRead]) {
         function.words.shrink_to_fit();
         let bytes = size_of::<MappedFunction>()
             + function.name.len()
@@ -74,6 +86,11 @@ impl ModuleBuilder<'_> {
             self.map.retained_bytes += bytes;
             self.indexes.push(index);
             self.module.functions.push(function);
+            for read in guard_reads {
+                if let Some(offset) = self.module.guard_offsets.get_mut(read.slot as usize) {
+                    *offset = read.offset;
+                }
+            }
         }
     }
 
@@ -115,7 +132,7 @@ impl Coverage {
 /// A module, and the place of its guards in the map.
 #[derive(Clone, Copy)]
 struct Placed<'a> {
-    functions: &'a [MappedFunction],
+    module: &'a Module,
     coverage: &'a Coverage,
     first_entry: usize,
 }
@@ -137,7 +154,7 @@ impl<'a> Placed<'a> {
         let callees = caller
             .callees
             .iter()
-            .map(move |&index| &self.functions[index as usize]);
+            .map(move |&index| &self.module.functions[index as usize]);
         callees.filter(move |callee| self.hits(&callee.guards) == 0)
     }
 
@@ -159,6 +176,15 @@ impl<'a> Placed<'a> {
         }
         // Words are the only lever on a function, so one without any comes late.
         (edges > 0).then(|| (edges as f32).sqrt() * (0.25 + (words.min(MAX_WORDS) as f32).sqrt()))
+    }
+
+    fn unreached_addresses(&self, function: &MappedFunction) -> Vec<u64> {
+        let unreached = function.guards.clone().filter(|&slot| !self.is_hit(slot));
+        unreached
+            .map_while(|slot| self.module.guard_offsets.get(slot as usize))
+            .map(|&offset| function.address + u64::from(offset))
+            .take(MAX_UNREACHED_ADDRESSES)
+            .collect()
     }
 
     fn describe(&self, function: &'a MappedFunction, pool: &WordPool) -> FrontierFunction {
@@ -187,6 +213,8 @@ impl<'a> Placed<'a> {
         let reached_edges = self.hits(&function.guards);
         FrontierFunction {
             name: function.name.to_string(),
+            address: self.module.is_executable.then_some(function.address),
+            unreached_addresses: self.unreached_addresses(function),
             reached_edges,
             unreached_edges: function.guards.len() as u32 - reached_edges,
             unreached_callees: callees
@@ -228,9 +256,13 @@ impl CodeMap {
         } else {
             0
         };
+        let is_executable = !std::mem::replace(&mut self.has_executable, true);
+        let placed_slots = if is_executable { MAX_PLACED_SLOTS } else { 0 };
         let module = Module {
             slots,
             functions: Vec::new(),
+            is_executable,
+            guard_offsets: vec![0; slots.min(placed_slots)],
         };
         ModuleBuilder {
             map: self,
@@ -259,7 +291,7 @@ impl CodeMap {
         let mut candidates = Vec::new();
         for placed in self.place(&coverage, first_entry) {
             let rated = |function| Some((placed.promise(function)?, placed, function));
-            candidates.extend(placed.functions.iter().filter_map(rated));
+            candidates.extend(placed.module.functions.iter().filter_map(rated));
         }
         candidates.sort_by(|a, b| b.0.total_cmp(&a.0));
         let best = candidates.iter().take(MAX_FUNCTIONS);
@@ -279,7 +311,7 @@ impl CodeMap {
             .scan(first_entry, move |next, module| {
                 let first_entry = std::mem::replace(next, *next + module.slots);
                 Some(Placed {
-                    functions: &module.functions,
+                    module,
                     coverage,
                     first_entry,
                 })
@@ -300,7 +332,7 @@ impl CodeMap {
                 coverage.hits(1..first_entry) + coverage.hits(first_entry + slots..usize::MAX);
             let (mut entered, mut impossible) = (0, strays);
             for placed in self.place(coverage, first_entry) {
-                for function in placed.functions {
+                for function in &placed.module.functions {
                     if placed.is_hit(function.guards.start) {
                         entered += 1;
                     } else if placed.hits(&function.guards) > 0 {

@@ -87,10 +87,12 @@ pub(super) fn harvest(
                 index as u32,
                 MappedFunction {
                     name,
+                    address: function.addresses.start,
                     guards,
                     words,
                     callees,
                 },
+                &facts[index].guard_reads,
             );
         }
     }

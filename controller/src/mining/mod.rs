@@ -11,6 +11,8 @@ mod image;
 mod keywords;
 mod knowledge;
 mod libraries;
+#[cfg(test)]
+pub(crate) mod project;
 mod script;
 #[cfg(test)]
 mod tests;

@@ -1,76 +1,14 @@
 //! Mines programs built by the real compilers, and joins them with real coverage.
 
 use std::fs;
-use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::path::Path;
 use std::sync::atomic::AtomicBool;
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
-use tempfile::TempDir;
 
+use super::project::{AFL, Project};
 use super::{Knowledge, MiningError, mine};
-
-const AFL: &str = "afl-clang-fast";
-const MAIN: &str = r#"
-#include <unistd.h>
-int parse(const char *, int);
-int main(void) { char input[128] = {0}; parse(input, read(0, input, 100)); return 0; }
-"#;
-
-struct Project(TempDir);
-
-impl Project {
-    fn new() -> Self {
-        let project = Self(TempDir::new().unwrap());
-        fs::write(project.path("sample.c"), include_str!("sample.c")).unwrap();
-        fs::write(project.path("main.c"), MAIN).unwrap();
-        project
-    }
-
-    fn built(compiler: &str, flags: &str) -> Self {
-        let project = Self::new();
-        project.run(compiler, &format!("{flags} sample.c main.c -o target"));
-        project
-    }
-
-    fn path(&self, name: &str) -> PathBuf {
-        self.0.path().join(name)
-    }
-
-    fn run(&self, program: &str, arguments: &str) -> String {
-        let mut command = Command::new(program);
-        command.args(arguments.split(' ')).current_dir(&self.0);
-        let output = command
-            .output()
-            .unwrap_or_else(|error| panic!("{program}: {error}"));
-        assert!(output.status.success(), "{output:?}");
-        String::from_utf8_lossy(&output.stdout).into_owned()
-    }
-
-    fn mine(&self) -> Knowledge {
-        try_mine(&self.path("target")).unwrap()
-    }
-
-    /// The coverage map of one run, in its true size.
-    fn coverage(&self, input: &str) -> Vec<u8> {
-        fs::create_dir_all(self.path("in")).unwrap();
-        fs::write(self.path("in/seed"), input).unwrap();
-        let report = self.run("afl-showmap", "-t 5000 -i in -o maps -- ./target");
-        let size = report
-            .rsplit("map size ")
-            .next()
-            .unwrap()
-            .split(',')
-            .next()
-            .unwrap();
-        let mut map = vec![0; size.parse().unwrap()];
-        for line in fs::read_to_string(self.path("maps/seed")).unwrap().lines() {
-            map[line.split(':').next().unwrap().parse::<usize>().unwrap()] = 1;
-        }
-        map
-    }
-}
 
 fn try_mine(path: &Path) -> Result<Knowledge, MiningError> {
     mine(path, &[], &AtomicBool::new(false))
@@ -214,6 +152,9 @@ fn own_libraries_are_mined_and_mapped() {
     let knowledge = project.mine();
     assert_knows_the_sample(&knowledge);
     assert_gate_is_on_the_frontier(&project, &knowledge);
+    let frontier = knowledge.frontier(&project.coverage("plain"), None);
+    let gate = frontier.iter().find(|f| f.name == "gate").unwrap();
+    assert!(gate.address.is_none() && gate.unreached_addresses.is_empty());
 
     project.run(AFL, "main.c -Llib -lsample -o bare");
     assert_eq!(

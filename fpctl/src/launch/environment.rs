@@ -1,0 +1,80 @@
+//! The environment of one afl-fuzz instance.
+
+use super::{Instance, Launch, host};
+use crate::library::SEPARATORS;
+use fuzzpilot_controller::config::{Config, Environment};
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::Path;
+use std::process::Command;
+
+const MUTATORS: &str = "AFL_CUSTOM_MUTATOR_LIBRARY";
+const KEY_FILE: &str = "FUZZPILOT_MODEL_API_KEY_FILE";
+/// A URL may hold a password.
+const ENDPOINT: &str = "FUZZPILOT_MODEL_ENDPOINT";
+
+impl Launch {
+    pub(super) fn environment_of(&self, instance: &Instance) -> Environment {
+        let mut environment = self.environment.clone();
+        // With `__AFL_*`, afl-fuzz would end the processes of a campaign that started us.
+        environment.retain(|name, _| {
+            name != "AFL_FORCE_UI" && name != MUTATORS && !name.as_bytes().starts_with(b"__AFL_")
+        });
+        for (name, value) in &instance.variables {
+            environment.entry(name.into()).or_insert(value.into());
+        }
+        let switches = host::switches(self).into_iter().chain(["AFL_NO_UI"]);
+        environment.extend(switches.map(|name| (name.into(), "1".into())));
+        let mutators = self.mutators(instance.library.as_deref());
+        environment.extend(mutators.map(|list| (MUTATORS.into(), list)));
+        if let Some(mode) = instance.ablation {
+            environment.insert("FUZZPILOT_ABLATION".into(), mode.name().into());
+        }
+
+        let model = Config::load(&environment).0.model;
+        if !(instance.library.is_some() && model.enabled && model.endpoint.is_some()) {
+            for name in self
+                .config
+                .key_variables()
+                .into_iter()
+                .chain([KEY_FILE, ENDPOINT])
+            {
+                environment.remove(OsStr::new(name));
+            }
+        }
+        environment
+    }
+
+    /// Ours, then the user's others. No second FuzzPilot is loaded, old or new.
+    fn mutators(&self, library: Option<&Path>) -> Option<OsString> {
+        let given = self.environment.get(OsStr::new(MUTATORS));
+        let others = (given.into_iter())
+            .flat_map(|list| list.as_bytes().split(|byte| SEPARATORS.contains(byte)))
+            .filter(|path| {
+                let name = Path::new(OsStr::from_bytes(path)).file_name();
+                name.is_some_and(|name| !name.to_string_lossy().contains("fuzzpilot"))
+            });
+        let ours = library.map(|path| path.as_os_str().as_bytes());
+        let list: Vec<&[u8]> = ours.into_iter().chain(others).collect();
+        (!list.is_empty()).then(|| OsString::from_vec(list.join(&b';')))
+    }
+}
+
+/// Whether a variable's value must stay out of files and off the screen.
+pub fn is_secret(name: &str, config: &Config) -> bool {
+    let mut words = name.split('_');
+    let last_word = words.next_back().unwrap_or_default().to_uppercase();
+    [ENDPOINT, KEY_FILE].contains(&name)
+        || config.key_variables().contains(&name)
+        || ["KEY", "PASSWORD", "SECRET", "TOKEN"].contains(&last_word.as_str())
+}
+
+/// Gives the command only what differs from our environment, so that it can be printed.
+pub(super) fn apply(environment: &Environment, command: &mut Command) {
+    let ours: Environment = std::env::vars_os().collect();
+    for name in ours.keys().filter(|&name| !environment.contains_key(name)) {
+        command.env_remove(name);
+    }
+    let changed = |&(name, value): &(&OsString, &OsString)| ours.get(name) != Some(value);
+    command.envs(environment.iter().filter(changed));
+}

@@ -1,0 +1,71 @@
+//! Keeps the model's key from Slurm, which stores a job's environment on disk.
+
+use anyhow::{Context, Result, bail};
+use fuzzpilot_controller::config::Environment;
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
+
+const FILE_VARIABLE: &str = "FUZZPILOT_MODEL_API_KEY_FILE";
+
+/// Every variable that holds a key, under whatever name. Fails if the tasks would have no key.
+pub fn variables_to_withhold(
+    key_variables: &[String],
+    environment: &Environment,
+) -> Result<Vec<OsString>> {
+    let value_of = |name: &str| {
+        let value = environment.get(OsStr::new(name));
+        value.filter(|value| !value.as_encoded_bytes().trim_ascii().is_empty())
+    };
+    let keys: Vec<(&String, &OsString)> = (key_variables.iter())
+        .filter_map(|name| Some((name, value_of(name)?)))
+        .collect();
+    match (value_of(FILE_VARIABLE), keys.first()) {
+        (Some(file), _) => {
+            File::open(file).with_context(|| {
+                format!("{FILE_VARIABLE} must name a file that holds the key, not {file:?}")
+            })?;
+        }
+        (None, Some((name, _))) => bail!(
+            "{name} is not passed to Slurm, which stores a job's environment: put the key in a \
+             file that only you can read, and set {FILE_VARIABLE} to its path"
+        ),
+        (None, None) => {}
+    }
+    let holders = environment
+        .iter()
+        .filter(|(_, value)| keys.iter().any(|(_, key)| key == value));
+    Ok(holders.map(|(name, _)| name.clone()).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn withheld(variables: &[(&str, &str)]) -> Result<Vec<OsString>> {
+        let pairs = variables
+            .iter()
+            .map(|&(name, value)| (name.into(), value.into()));
+        variables_to_withhold(&["KEY".into(), "OTHER_KEY".into()], &pairs.collect())
+    }
+
+    #[test]
+    fn copies_of_a_key_are_withheld_too() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let variables = [
+            (FILE_VARIABLE, file.path().to_str().unwrap()),
+            ("OTHER_KEY", "secret"),
+            ("COPY", "secret"),
+            ("KEY", ""),
+            ("BLANK", ""),
+        ];
+        assert_eq!(withheld(&variables).unwrap(), ["COPY", "OTHER_KEY"]);
+    }
+
+    #[test]
+    fn a_key_needs_its_file() {
+        let message = withheld(&[("KEY", "secret")]).unwrap_err().to_string();
+        assert!(message.contains(FILE_VARIABLE) && !message.contains("secret"));
+        assert!(withheld(&[(FILE_VARIABLE, "/no/such/file")]).is_err());
+        assert!(withheld(&[("PATH", "/bin")]).unwrap().is_empty());
+    }
+}

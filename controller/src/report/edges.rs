@@ -1,0 +1,42 @@
+//! The edges that several instances have reached between them.
+
+use super::instance::Instance;
+use std::fs::File;
+use std::io::Read;
+
+/// AFL++'s bitmap marks a map entry that was never hit with this.
+const VIRGIN: u8 = 0xff;
+const LARGEST_MAP: u32 = 64 << 20;
+
+/// The edges in the union of the bitmaps of `best` and its like, and how many bitmaps those were.
+/// Another build of the target numbers its edges differently, so its bitmap is left out.
+pub(super) fn union(instances: &[Instance], best: &Instance) -> Option<(u32, usize)> {
+    let build = |instance: &Instance| (instance.summary.telemetry.total_edges, instance.target());
+    let wanted = build(best);
+    let length = wanted.0 as usize;
+    if instances.len() < 2 || !(1..=LARGEST_MAP).contains(&wanted.0) {
+        return None;
+    }
+    let mut virgin = vec![[VIRGIN; 16]; length.div_ceil(16)];
+    let mut bitmap = virgin.clone();
+    let mut joined = 0;
+    for instance in instances
+        .iter()
+        .filter(|instance| build(instance) == wanted)
+    {
+        let path = instance.folder.join("fuzz_bitmap");
+        let read = |mut file: File| file.read_exact(&mut bitmap.as_flattened_mut()[..length]);
+        // AFL++ rewrites the file in place, so it may be short for a moment.
+        if path.is_file() && File::open(path).and_then(read).is_ok() {
+            joined += 1;
+            for (all, one) in virgin.iter_mut().zip(&bitmap) {
+                *all = (u128::from_ne_bytes(*all) & u128::from_ne_bytes(*one)).to_ne_bytes();
+            }
+        }
+    }
+    let edges = virgin
+        .as_flattened()
+        .iter()
+        .filter(|&&entry| entry != VIRGIN);
+    (joined > 1).then(|| (edges.count() as u32, joined))
+}

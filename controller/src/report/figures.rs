@@ -1,0 +1,150 @@
+//! The headline figures, in the words that the status screen and both reports share.
+
+use super::instance::{State, now};
+use super::overview::{Overview, Totals};
+use super::text::{clean, compact, count, counted, duration, percent, shortened};
+use serde::Serialize;
+use std::collections::BTreeMap;
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Figure {
+    pub label: &'static str,
+    pub value: String,
+    /// What the value rests on.
+    pub note: String,
+}
+
+/// Such as `4 instances (1 stopped, 3 running), 2h 5m of fuzzing`.
+pub fn headline(overview: &Overview) -> String {
+    let mut states: BTreeMap<State, usize> = BTreeMap::new();
+    for instance in &overview.instances {
+        *states.entry(instance.state).or_default() += 1;
+    }
+    let describe = |(state, number): (&State, &usize)| match states.len() {
+        1 => state.name().to_owned(),
+        _ => format!("{number} {}", state.name()),
+    };
+    format!(
+        "{} ({}), {} of fuzzing",
+        counted(overview.instances.len() as u64, "instance", "instances"),
+        states.iter().map(describe).collect::<Vec<_>>().join(", "),
+        duration(overview.totals.elapsed_sec)
+    )
+}
+
+pub fn figures(overview: &Overview) -> Vec<Figure> {
+    let totals = &overview.totals;
+    let (several, lead) = (overview.instances.len() > 1, overview.lead());
+    let if_several = |words: &str| {
+        if several {
+            words.to_owned()
+        } else {
+            String::new()
+        }
+    };
+    let of_lead = if_several(&format!(" in {}", clean(&shortened(&lead.name, 20))));
+    let mut rows = vec![
+        ("Coverage", coverage(totals, overview.instances.len())),
+        ("Speed", speed(totals)),
+        ("Corpus", corpus(totals, &if_several("the largest queue; "))),
+        (
+            "Crashes",
+            (
+                count(totals.crashes),
+                format!("and {}", counted(totals.hangs, "hang", "hangs"))
+                    + &if_several(", summed over instances"),
+            ),
+        ),
+        ("Plateau", plateau(totals, &of_lead)),
+        ("Headroom", headroom(totals, &of_lead)),
+    ];
+    if lead.has_fuzzpilot || totals.our_execs > 0 {
+        let share = percent(totals.our_execs as f64, totals.execs as f64);
+        let finds = counted(totals.our_finds, "find", "finds");
+        rows.push((
+            "FuzzPilot",
+            (finds, format!("from {share} of the executions")),
+        ));
+        rows.push(("Model", model(totals)));
+    }
+    let figure = |(label, (value, note))| Figure { label, value, note };
+    rows.into_iter().map(figure).collect()
+}
+
+fn coverage(totals: &Totals, instances: usize) -> (String, String) {
+    let share = percent(totals.edges.into(), totals.total_edges.into());
+    let of_map =
+        (totals.total_edges > 0).then(|| format!("{share} of {}", count(totals.total_edges)));
+    let basis = match totals.bitmaps_joined {
+        Some(joined) if joined == instances => Some(format!("union of {joined} instances")),
+        Some(joined) => Some(format!("union of {joined} of {instances} instances")),
+        None => (instances > 1).then(|| "the best instance".into()),
+    };
+    let notes: Vec<String> = of_map.into_iter().chain(basis).collect();
+    (counted(totals.edges, "edge", "edges"), notes.join("; "))
+}
+
+fn speed(totals: &Totals) -> (String, String) {
+    let when = if totals.alive > 0 {
+        "now"
+    } else {
+        "on average"
+    };
+    let value = format!("{} execs/s", compact(totals.execs_per_sec));
+    (
+        value,
+        format!("{when}; {} in all", compact(totals.execs as f64)),
+    )
+}
+
+fn corpus(totals: &Totals, basis: &str) -> (String, String) {
+    let last_find = match totals.last_find_ts.map(|ts| ts as f64) {
+        Some(ts) if totals.alive > 0 => format!("last find {} ago", duration(now() - ts)),
+        Some(ts) => format!(
+            "last find {} before the end",
+            duration(totals.updated_ts - ts)
+        ),
+        None => "no find's time is on record".into(),
+    };
+    (
+        counted(totals.corpus, "entry", "entries"),
+        format!("{basis}{last_find}"),
+    )
+}
+
+fn plateau(totals: &Totals, of_lead: &str) -> (String, String) {
+    match totals.plateau_sec {
+        Some(seconds) => (
+            duration(seconds),
+            format!("with hardly a new edge{of_lead}"),
+        ),
+        None => ("none".into(), format!("at the last sample{of_lead}")),
+    }
+}
+
+fn headroom(totals: &Totals, of_lead: &str) -> (String, String) {
+    match &totals.outlook {
+        Some(outlook) => (
+            format!("about {}", counted(outlook.headroom, "edge", "edges")),
+            format!("from as many executions again{of_lead}"),
+        ),
+        None => (
+            "unknown".into(),
+            "too little history for an estimate".into(),
+        ),
+    }
+}
+
+fn model(totals: &Totals) -> (String, String) {
+    let model = &totals.model;
+    let tokens = model
+        .usage
+        .prompt_tokens
+        .saturating_add(model.usage.completion_tokens);
+    let (valid, failed) = (count(model.valid_replies), count(model.failures));
+    let note = format!(
+        "{valid} valid, {failed} failed; {} tokens",
+        compact(tokens as f64)
+    );
+    (counted(model.usage.calls, "call", "calls"), note)
+}

@@ -1,0 +1,90 @@
+//! Tables of what was found, and by what.
+
+use super::MOST_ROWS;
+use crate::report::text::{compact, count};
+use crate::report::{History, Overview, RecipeYield, Table};
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+pub(super) fn stages(history: &History) -> Table {
+    let mut stages: Vec<_> = history.stages.iter().collect();
+    stages.sort_by_key(|(_, finds)| Reverse(finds.entries));
+    let rows = stages.into_iter().map(|(stage, finds)| {
+        [
+            stage.clone(),
+            count(finds.entries),
+            count(finds.edge_finds),
+            count(finds.crashes),
+            count(finds.hangs),
+        ]
+    });
+    let note = "From the names of saved files. The stage that runs first takes the easy finds.";
+    let columns = [
+        "Stage",
+        "#Queue entries",
+        "#With new edges",
+        "#Crashes",
+        "#Hangs",
+    ];
+    Table::new("Finds by stage", note, columns, rows, MOST_ROWS)
+}
+
+fn yields<'a>(
+    title: &'static str,
+    second: &'static str,
+    rows: impl Iterator<Item = (&'a str, &'a str, &'a RecipeYield)>,
+) -> Table {
+    let rows = rows.map(|(recipe, detail, sum)| {
+        let execs = compact(sum.execs as f64);
+        [
+            recipe.into(),
+            detail.into(),
+            execs,
+            count(sum.finds),
+            count(sum.edge_finds),
+            count(sum.faults),
+        ]
+    });
+    let columns = [
+        "Recipe",
+        second,
+        "#Executions",
+        "#Finds",
+        "#With new edges",
+        "#Crashes and hangs",
+    ];
+    Table::new(title, "The most new edges first.", columns, rows, MOST_ROWS)
+}
+
+pub(super) fn recipes(overview: &Overview) -> Table {
+    let rows = overview.recipes.iter().map(|sum| {
+        (
+            sum.name.as_str(),
+            if sum.is_live { "yes" } else { "no" },
+            sum,
+        )
+    });
+    yields("Finds by recipe", "Live", rows)
+}
+
+pub(super) fn operators(overview: &Overview) -> Table {
+    let mut sums: BTreeMap<(&str, &str), RecipeYield> = BTreeMap::new();
+    for row in overview
+        .instances
+        .iter()
+        .flat_map(|instance| &instance.summary.yields)
+    {
+        sums.entry((&row.recipe, &row.operator))
+            .or_default()
+            .add(row);
+    }
+    let mut sums: Vec<_> = sums
+        .iter()
+        .filter(|(_, sum)| sum.finds > 0 || sum.faults > 0)
+        .collect();
+    sums.sort_by_key(|(_, sum)| sum.merit());
+    let rows = sums
+        .into_iter()
+        .map(|(&(recipe, operator), sum)| (recipe, operator, sum));
+    yields("Finds by operator", "Operator", rows)
+}

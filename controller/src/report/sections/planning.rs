@@ -1,0 +1,105 @@
+//! Tables of what was tried, and of what is left to reach.
+
+use super::MOST_ROWS;
+use crate::report::text::{compact, count, counted, duration, shortened};
+use crate::report::{Event, Events, Overview, Table};
+
+const MOST_NAMES: usize = 8;
+
+pub(super) fn recipe_changes(events: &Events) -> Table {
+    let rows = events.recipe_changes.iter().rev().map(|event| {
+        let change = event.kind.trim_start_matches("recipe_").replace('_', " ");
+        [
+            duration(event.elapsed_sec),
+            event.recipe.clone(),
+            change,
+            event.why.clone(),
+        ]
+    });
+    Table::new(
+        "Promotions",
+        "The latest first.",
+        ["At", "Recipe", "Change", "Why"],
+        rows,
+        MOST_ROWS,
+    )
+}
+
+pub(super) fn trials(events: &Events) -> Table {
+    let tally = |(outcome, &number): (&String, &u64)| format!("{} {outcome}", count(number));
+    let outcomes: Vec<String> = events.outcomes.iter().take(MOST_NAMES).map(tally).collect();
+    let rounds = counted(events.rounds, "planning round", "planning rounds");
+    let note = format!(
+        "In {rounds}: {}. A candidate's new edges are those that neither the campaign nor the control reached. The latest first.",
+        outcomes.join(", ")
+    );
+    let row = |trial: &Event| {
+        let error = trial
+            .error
+            .iter()
+            .map(|error| format!(": {}", shortened(error, 200)));
+        [
+            count(trial.round),
+            trial.recipe.clone(),
+            trial.outcome.clone() + &error.collect::<String>(),
+            count(trial.new_edges),
+            count(trial.finds),
+            count(trial.crashes),
+            count(trial.hangs),
+            compact(trial.execs as f64),
+            duration(trial.seconds),
+        ]
+    };
+    let columns = [
+        "Round",
+        "Recipe",
+        "Outcome",
+        "#New edges",
+        "#Finds",
+        "#Crashes",
+        "#Hangs",
+        "#Executions",
+        "#Time",
+    ];
+    Table::new(
+        "Trials",
+        &note,
+        columns,
+        events.trials.iter().rev().map(row),
+        MOST_ROWS,
+    )
+}
+
+pub(super) fn frontier(overview: &Overview) -> Table {
+    let candidates = [overview.lead()].into_iter().chain(&overview.instances);
+    let known = candidates
+        .map(|instance| &instance.summary.frontier)
+        .find(|rows| !rows.is_empty());
+    let some = |names: &[String]| {
+        let shown = names
+            .iter()
+            .take(MOST_NAMES)
+            .map(|name| shortened(name, 60));
+        let more = (names.len() > MOST_NAMES).then(|| "…".to_owned());
+        shown.chain(more).collect::<Vec<_>>().join(", ")
+    };
+    let rows = known.into_iter().flatten().map(|row| {
+        let (reached, unreached) = (count(row.reached_edges), count(row.unreached_edges));
+        [
+            shortened(&row.function, 120),
+            reached,
+            unreached,
+            some(&row.unreached_callees),
+            some(&row.words),
+        ]
+    });
+    let note = "Functions that the campaign has entered but not exhausted: where a seed or a recipe would help.";
+    let columns = [
+        "Function",
+        "#Edges reached",
+        "#Unreached",
+        "Callees never run",
+        "Words",
+    ];
+    Table::new("Frontier", note, columns, rows, MOST_ROWS)
+}

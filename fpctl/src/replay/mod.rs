@@ -1,0 +1,192 @@
+//! `fpctl replay`: saved statistics through plateau detection, the rules and the report.
+
+mod snapshots;
+
+use crate::{report, settings, terminal};
+use anyhow::{Context, Result, ensure};
+use fuzzpilot_controller::config::Config;
+use fuzzpilot_controller::planning::{Board, Proposal, outline, rules};
+use fuzzpilot_controller::plateau::PlateauDetector;
+use fuzzpilot_controller::report::text::{counted, duration};
+use fuzzpilot_controller::report::{
+    Document, History, Instance, Overview, Plateau, Sample, Table, Trend,
+};
+use fuzzpilot_controller::stats::FuzzerStats;
+use fuzzpilot_controller::{mining, queue};
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::sync::atomic::AtomicBool;
+
+const INSTANCE_NAME: &str = "replay";
+const PROPOSALS: &str = "proposals";
+/// By then the rules have been through their material many times.
+const MOST_ROUNDS: usize = 100;
+const CHART_POINTS: usize = 800;
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  fpctl replay saved/ -o dry-run
+  fpctl replay saved/stats.* --config fuzzpilot.yaml -o dry-run
+  FUZZPILOT_PLATEAU_WINDOW_SEC=300 fpctl replay saved/ -o dry-run")]
+pub struct Arguments {
+    /// Copies of one instance's fuzzer_stats, or folders of them, in any order
+    #[arg(required = true, value_name = "FILE")]
+    sources: Vec<PathBuf>,
+    /// A new or empty folder, for the report and the proposed recipes
+    #[arg(short, long, value_name = "DIR")]
+    output: PathBuf,
+    /// Plateau settings, and a target and seeds for the rules to read
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+}
+
+impl Arguments {
+    pub fn run(self, out: &mut impl Write) -> Result<ExitCode> {
+        let (config, _) = settings::load(self.config.as_deref())?;
+        let is_used = fs::read_dir(&self.output).is_ok_and(|mut entries| entries.next().is_some());
+        ensure!(
+            !is_used,
+            "{} is not empty; choose a new folder with -o",
+            self.output.display()
+        );
+        let mut snapshots = snapshots::read(&self.sources)?;
+        let curve: Vec<Sample> = snapshots.iter().map(sample).collect();
+        let detector = PlateauDetector::new(config.plateau_window, config.plateau_min_new_edges);
+        let trend = Trend::of(&curve, detector);
+        let proposals = plan(&config, &trend.plateaus);
+        save(&proposals, &self.output.join(PROPOSALS))?;
+
+        let mut instance = Instance::from_stats(INSTANCE_NAME, snapshots.pop());
+        instance.set_state(instance.state);
+        instance.set_trend(&trend);
+        let overview = Overview::new(&self.output, vec![instance]);
+        let history = History {
+            curve: thinned(&curve),
+            plateaus: trend.plateaus,
+            ..History::default()
+        };
+        let mut document = Document::new(&overview, &history);
+        document.headline = format!(
+            "A dry run of {} over {}: {}, {}",
+            counted(curve.len() as u64, "sample", "samples"),
+            duration(overview.totals.elapsed_sec),
+            counted(history.plateaus.len() as u64, "plateau", "plateaus"),
+            counted(proposals.len() as u64, "proposal", "proposals")
+        );
+        document.tables.retain(|table| table.title != "Instances");
+        if !proposals.is_empty() {
+            document.tables.insert(0, table(&proposals));
+        }
+        let mut chart = report::chart(&overview, &history);
+        chart.markers = proposals
+            .iter()
+            .map(|(at, proposal)| (*at, proposal.recipe.name.clone()))
+            .collect();
+        chart.markers_name = "recipe proposed".into();
+        writeln!(out, "{}", document.headline)?;
+        report::write(&document, &chart, &self.output, out)?;
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+fn sample(stats: &FuzzerStats) -> Sample {
+    Sample {
+        elapsed_sec: stats.run_time.as_secs_f64(),
+        execs: stats.execs_done,
+        edges: stats.edges_found,
+        ts: stats.last_update as f64,
+    }
+}
+
+/// Counts back from the last sample, so that it stays.
+fn thinned(curve: &[Sample]) -> Vec<Sample> {
+    let kept = curve
+        .iter()
+        .rev()
+        .step_by(curve.len().div_ceil(CHART_POINTS))
+        .rev();
+    kept.filter(|sample| sample.edges > 0).copied().collect()
+}
+
+/// One round for each plateau. Returns each new proposal with the time of its round.
+fn plan(config: &Config, plateaus: &[Plateau]) -> Vec<(f64, Proposal)> {
+    let mut board = board(config);
+    let mut proposals = Vec::new();
+    for plateau in plateaus.iter().take(MOST_ROUNDS) {
+        board.round += 1;
+        for proposal in rules::propose(&board, config.trials.candidates) {
+            board.live_recipes.push(proposal.recipe.name.clone());
+            proposals.push((plateau.noticed_sec, proposal));
+        }
+    }
+    proposals
+}
+
+/// The statistics may come from another machine, so a missing target or seed is only a warning.
+fn board(config: &Config) -> Board {
+    let mut board = Board::default();
+    if let Some(binary) = config
+        .launch
+        .binary
+        .as_ref()
+        .filter(|_| config.static_analysis)
+    {
+        match mining::mine(binary, &[], &AtomicBool::new(false)) {
+            Ok(knowledge) => board.add_knowledge(&knowledge, Vec::new()),
+            Err(cause) => terminal::warn(&format!(
+                "the rules do without {}: {cause}",
+                binary.display()
+            )),
+        }
+    }
+    if let Some(folder) = &config.launch.input_dir {
+        let mut seeds = queue::list(folder);
+        seeds.iter_mut().for_each(|entry| entry.is_seed = true);
+        board.add_samples(&seeds);
+        if board.samples.is_empty() {
+            terminal::warn(&format!(
+                "the rules do without seeds: {} has none",
+                folder.display()
+            ));
+        }
+    }
+    board
+}
+
+fn save(proposals: &[(f64, Proposal)], folder: &Path) -> Result<()> {
+    let advice = || {
+        format!(
+            "cannot write to {}; choose another folder with -o",
+            folder.display()
+        )
+    };
+    fs::create_dir_all(folder).with_context(advice)?;
+    for (_, Proposal { recipe, .. }) in proposals {
+        let path = folder.join(format!("{}.json", recipe.tag()));
+        fs::write(path, serde_json::to_string(recipe)? + "\n").with_context(advice)?;
+    }
+    Ok(())
+}
+
+fn table(proposals: &[(f64, Proposal)]) -> Table {
+    let row = |(at, Proposal { agent, recipe }): &(f64, Proposal)| {
+        [
+            duration(*at),
+            (*agent).into(),
+            recipe.name.clone(),
+            outline(recipe),
+        ]
+    };
+    let note = format!(
+        "What the rules would put on trial at each plateau. The recipes are in {PROPOSALS}/."
+    );
+    Table::new(
+        "Proposals",
+        &note,
+        ["At", "Rule", "Recipe", "Holds"],
+        proposals.iter().map(row),
+        100,
+    )
+}

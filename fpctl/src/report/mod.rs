@@ -1,0 +1,116 @@
+//! `fpctl report`: a campaign as `report.md` and as one self-contained page.
+
+use crate::chart::{Chart, Series};
+use crate::terminal::printable;
+use anyhow::{Context, Result, anyhow};
+use fuzzpilot_controller::report::text::duration;
+use fuzzpilot_controller::report::{self, Document, History, Overview};
+use minijinja::value::Serde;
+use minijinja::{Environment, Value, context};
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+/// Its ending turns on the template's escaping.
+const PAGE_NAME: &str = "report.html";
+const TEMPLATE: &str = include_str!("page.html");
+/// Plateaus closer than this part of the chart's width are drawn as one.
+const FINEST_GAP: f64 = 0.001;
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  fpctl report out
+  fpctl report out/main -o /tmp/main-report")]
+pub struct Arguments {
+    /// A campaign's output folder, or one instance's
+    folder: PathBuf,
+    /// Write report.md and report.html here, not into FOLDER
+    #[arg(short, long, value_name = "DIR")]
+    output: Option<PathBuf>,
+}
+
+impl Arguments {
+    pub fn run(self, out: &mut impl Write) -> Result<ExitCode> {
+        let overview = Overview::read(&self.folder)?;
+        let history = History::read(&overview);
+        let document = Document::new(&overview, &history);
+        let destination = self.output.as_ref().unwrap_or(&self.folder);
+        write(&document, &chart(&overview, &history), destination, out)?;
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+/// Writes both files into `folder`, and their paths to `out`.
+pub fn write(
+    document: &Document,
+    chart: &Chart,
+    folder: &Path,
+    out: &mut impl Write,
+) -> Result<()> {
+    let has_curve = chart.series.iter().any(|series| !series.points.is_empty());
+    let chart = has_curve.then(|| Value::from_safe_string(chart.to_svg()));
+    let facts = context!(report => Value::from(Serde(document)), chart);
+    let page = Environment::new()
+        .render_named_str(PAGE_NAME, TEMPLATE, facts)
+        .context("cannot lay out the page")?;
+    let files = [
+        (report::FILE_NAME, document.to_markdown()),
+        (PAGE_NAME, page),
+    ];
+    let refusal = |cause| anyhow!("{cause}; choose another folder with -o");
+    fs::create_dir_all(folder)
+        .map_err(refusal)
+        .with_context(|| format!("cannot create {}", folder.display()))?;
+    for (name, text) in &files {
+        report::replace_file(&folder.join(name), text).map_err(refusal)?;
+    }
+    for (name, _) in &files {
+        writeln!(out, "{}", printable(&folder.join(name).to_string_lossy()))?;
+    }
+    Ok(())
+}
+
+pub fn chart(overview: &Overview, history: &History) -> Chart {
+    let end = history.curve.last().map_or(0.0, |last| last.elapsed_sec);
+    let mut spans: Vec<(f64, f64)> = Vec::new();
+    for plateau in &history.plateaus {
+        let to = plateau.to_sec.unwrap_or(end);
+        match spans.last_mut() {
+            Some(last) if plateau.from_sec - last.1 < end * FINEST_GAP => last.1 = to,
+            _ => spans.push((plateau.from_sec, to)),
+        }
+    }
+    let lead = &overview.lead().name;
+    let series = Series {
+        name: match overview.instances.len() {
+            1 => lead.clone(),
+            all => format!("{lead}, within the range of all {all}"),
+        },
+        points: history
+            .curve
+            .iter()
+            .map(|sample| (sample.elapsed_sec, sample.edges.into()))
+            .collect(),
+        is_stepped: false,
+        band: history
+            .spread
+            .iter()
+            .map(|&(time, low, high)| (time, low.into(), high.into()))
+            .collect(),
+    };
+    let marker = |event: &report::Event| {
+        (
+            event.elapsed_sec,
+            format!("{} at {}", event.recipe, duration(event.elapsed_sec)),
+        )
+    };
+    Chart {
+        title: "Edges over fuzzing time".into(),
+        series: vec![series],
+        spans,
+        spans_name: "plateau".into(),
+        markers: history.events.promotions.iter().map(marker).collect(),
+        markers_name: "recipe promoted".into(),
+    }
+}

@@ -1,0 +1,167 @@
+//! The status as text that fits the terminal, however many instances and recipes there are.
+
+use fuzzpilot_controller::report::text::{UNKNOWN, clean, compact, count, duration, shortened};
+use fuzzpilot_controller::report::{Instance, Overview, RecipeYield, State, figures, headline};
+use std::cmp::Reverse;
+use std::env;
+use std::io::{self, IsTerminal};
+
+const USUAL_COLUMNS: usize = 80;
+const USUAL_ROWS: usize = 24;
+const NAME_WIDTH: usize = 22;
+/// A blank line and a heading.
+const TABLE_OVERHEAD: usize = 2;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Tone {
+    Plain,
+    Heading,
+    Alarm,
+}
+
+type Line = (Tone, String);
+
+pub struct Screen {
+    columns: usize,
+    rows: usize,
+    has_colour: bool,
+}
+
+impl Screen {
+    pub fn of_stdout() -> Self {
+        let size = rustix::termios::tcgetwinsize(io::stdout()).ok();
+        let size = size.filter(|size| size.ws_col > 0 && size.ws_row > 0);
+        Self {
+            columns: size.map_or(USUAL_COLUMNS, |size| size.ws_col.into()),
+            rows: size.map_or(USUAL_ROWS, |size| size.ws_row.into()),
+            has_colour: io::stdout().is_terminal()
+                && env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+                && env::var_os("TERM").is_none_or(|name| name != "dumb"),
+        }
+    }
+
+    pub fn draw(&self, overview: &Overview) -> String {
+        let mut lines = vec![(Tone::Heading, headline(overview))];
+        for figure in figures(overview) {
+            let is_alarm = figure.label == "Crashes" && overview.totals.crashes > 0;
+            let text = format!("{:<10} {:<17} {}", figure.label, figure.value, figure.note);
+            lines.push((if is_alarm { Tone::Alarm } else { Tone::Plain }, text));
+        }
+        let (recipes, instances) = (recipe_rows(overview), instance_rows(overview));
+        let tables = usize::from(!recipes.is_empty()) + usize::from(!instances.is_empty());
+        // The last row is for the prompt.
+        let room = self
+            .rows
+            .saturating_sub(lines.len() + tables * TABLE_OVERHEAD + 1);
+        let for_recipes = recipes
+            .len()
+            .min((room / 2).max(room.saturating_sub(instances.len())));
+        let heading = recipe_row(
+            "Live recipe",
+            ["Execs", "Finds", "With new edges", "Faults"].map(String::from),
+        );
+        lines.extend(table(heading, recipes, for_recipes));
+        let heading = instance_row(
+            "Instance",
+            ["State", "Edges", "Execs/s", "Crashes", "Plateau"].map(String::from),
+        );
+        lines.extend(table(heading, instances, room - for_recipes));
+        lines.iter().map(|line| self.paint(line)).collect()
+    }
+
+    fn paint(&self, (tone, text): &Line) -> String {
+        let text = shortened(text.trim_end(), self.columns);
+        match tone {
+            Tone::Heading if self.has_colour => format!("\x1b[1m{text}\x1b[0m\n"),
+            Tone::Alarm if self.has_colour => format!("\x1b[31m{text}\x1b[0m\n"),
+            _ => format!("{text}\n"),
+        }
+    }
+}
+
+fn table(heading: String, mut rows: Vec<Line>, room: usize) -> Vec<Line> {
+    if rows.is_empty() || room == 0 {
+        return Vec::new();
+    }
+    if rows.len() > room {
+        let hidden = rows.len() - (room - 1);
+        rows.truncate(room - 1);
+        rows.push((Tone::Plain, format!("and {hidden} more; --json lists all")));
+    }
+    [
+        vec![(Tone::Plain, String::new()), (Tone::Heading, heading)],
+        rows,
+    ]
+    .concat()
+}
+
+fn name_cell(name: &str) -> String {
+    format!("{:<NAME_WIDTH$}", shortened(&clean(name), NAME_WIDTH))
+}
+
+fn recipe_row(name: &str, [execs, finds, edge_finds, faults]: [String; 4]) -> String {
+    format!(
+        "{} {execs:>9} {finds:>10} {edge_finds:>19} {faults:>10}",
+        name_cell(name)
+    )
+}
+
+fn instance_row(name: &str, [state, edges, speed, crashes, plateau]: [String; 5]) -> String {
+    format!(
+        "{} {state:>9} {edges:>10} {speed:>9} {crashes:>9} {plateau:>10}",
+        name_cell(name)
+    )
+}
+
+fn recipe_rows(overview: &Overview) -> Vec<Line> {
+    let row = |sum: &RecipeYield| {
+        let cells = [
+            compact(sum.execs as f64),
+            count(sum.finds),
+            count(sum.edge_finds),
+            count(sum.faults),
+        ];
+        (Tone::Plain, recipe_row(&sum.name, cells))
+    };
+    overview
+        .recipes
+        .iter()
+        .filter(|sum| sum.is_live)
+        .map(row)
+        .collect()
+}
+
+/// Those in trouble first, as the rest may not fit. A lone instance is all in the figures.
+fn instance_rows(overview: &Overview) -> Vec<Line> {
+    if overview.instances.len() == 1 {
+        return Vec::new();
+    }
+    let mut instances: Vec<&Instance> = overview.instances.iter().collect();
+    instances.sort_by_key(|instance| {
+        (
+            instance.state,
+            Reverse(instance.summary.telemetry.edges_found),
+        )
+    });
+    let row = |Instance {
+                   name,
+                   state,
+                   summary,
+                   ..
+               }: &Instance| {
+        let figures = &summary.telemetry;
+        let cells = [
+            state.name().into(),
+            count(figures.edges_found),
+            compact(figures.execs_per_sec),
+            count(figures.unique_crashes),
+            summary.plateau_sec.map_or(UNKNOWN.into(), duration),
+        ];
+        let is_alarm = *state == State::Stopped && overview.totals.alive > 0;
+        (
+            if is_alarm { Tone::Alarm } else { Tone::Plain },
+            instance_row(name, cells),
+        )
+    };
+    instances.into_iter().map(row).collect()
+}

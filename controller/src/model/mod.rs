@@ -1,0 +1,183 @@
+//! The gateway to a language model: an OpenAI-compatible server, or a recording of one.
+//!
+//! It turns a question into a JSON object or a cause. What the object means is the planner's
+//! business. [`Gateway::ask`] blocks, so it belongs on a worker thread.
+
+mod completion;
+mod dialect;
+mod endpoint;
+mod error;
+mod extract;
+mod key;
+mod replay;
+mod secrets;
+mod server;
+#[cfg(test)]
+mod tests;
+mod transport;
+
+pub use error::ModelError;
+pub use key::ApiKey;
+
+use crate::config::{Environment, ModelSettings};
+use replay::Recording;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+use server::Server;
+use std::fmt;
+use std::fs;
+use std::ops::AddAssign;
+use std::path::Path;
+use std::sync::atomic::AtomicBool;
+use std::time::{Duration, Instant};
+
+const MAX_REPLY_BYTES: usize = 1 << 20;
+/// How soon a wait notices `stop`.
+const STOP_POLL: Duration = Duration::from_millis(20);
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Usage {
+    /// Requests, retries included.
+    pub calls: u64,
+    pub prompt_tokens: u64,
+    pub completion_tokens: u64,
+}
+
+impl AddAssign for Usage {
+    fn add_assign(&mut self, other: Self) {
+        self.calls = self.calls.saturating_add(other.calls);
+        self.prompt_tokens = self.prompt_tokens.saturating_add(other.prompt_tokens);
+        self.completion_tokens = self
+            .completion_tokens
+            .saturating_add(other.completion_tokens);
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Question<'a> {
+    /// Also names the schema, so: letters, digits, `_` and `-`.
+    pub agent: &'a str,
+    pub system: &'a str,
+    pub user: &'a str,
+    pub schema: &'a Value,
+}
+
+#[derive(Debug)]
+pub struct Answer {
+    pub latency: Duration,
+    /// What this question cost.
+    pub usage: Usage,
+    /// What the model wrote, without secrets. Replaying it gives the same object.
+    pub text: Option<String>,
+    /// Untrusted, and not checked against the schema.
+    pub object: Result<Map<String, Value>, ModelError>,
+}
+
+/// What a source made of a question.
+struct Reply {
+    text: Option<String>,
+    object: Result<Map<String, Value>, ModelError>,
+}
+
+impl From<ModelError> for Reply {
+    fn from(cause: ModelError) -> Self {
+        Self {
+            text: None,
+            object: Err(cause),
+        }
+    }
+}
+
+impl From<String> for Reply {
+    fn from(text: String) -> Self {
+        Self {
+            object: extract::object(&text),
+            text: Some(text),
+        }
+    }
+}
+
+pub struct Gateway(Source);
+
+enum Source {
+    Server(Box<Server>),
+    Recording(Recording),
+}
+
+impl Gateway {
+    /// `None` if no model is to be asked. `spent` is what earlier runs of the campaign took from
+    /// the budget. Opens no socket and starts no thread.
+    pub fn new(
+        settings: &ModelSettings,
+        key: Option<ApiKey>,
+        environment: &Environment,
+        spent: Usage,
+    ) -> Result<Option<Self>, ModelError> {
+        let source = match (&settings.replay, &settings.endpoint) {
+            _ if !settings.enabled => return Ok(None),
+            (None, None) => return Ok(None),
+            (Some(path), _) => Source::Recording(Recording::read(path)?),
+            (None, Some(url)) => {
+                let server = Server::new(url, settings, key, environment, spent)?;
+                Source::Server(Box::new(server))
+            }
+        };
+        Ok(Some(Self(source)))
+    }
+
+    pub fn is_replay(&self) -> bool {
+        matches!(self.0, Source::Recording(_))
+    }
+
+    /// Returns promptly once `stop` is set, even while a reply hangs.
+    pub fn ask(&mut self, question: &Question, stop: &AtomicBool) -> Answer {
+        let start = Instant::now();
+        let (reply, usage) = match &mut self.0 {
+            Source::Server(server) => server.ask(question, stop),
+            Source::Recording(recording) => (recording.next(question.agent), Usage::default()),
+        };
+        Answer {
+            latency: start.elapsed(),
+            usage,
+            text: reply.text,
+            object: reply.object,
+        }
+    }
+}
+
+impl fmt::Debug for Gateway {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match &self.0 {
+            Source::Server(server) => write!(formatter, "Gateway({})", server.address()),
+            Source::Recording(_) => formatter.write_str("Gateway(replay)"),
+        }
+    }
+}
+
+/// Errs on the high side for prose; JSON and code come to about three bytes a token.
+fn estimate_tokens(text: &str) -> u64 {
+    text.len().div_ceil(3) as u64
+}
+
+/// A variable's trimmed value. A blank one counts as unset.
+fn variable(environment: &Environment, name: &str) -> Option<String> {
+    let value = environment
+        .get(std::ffi::OsStr::new(name))?
+        .to_string_lossy();
+    Some(value.trim().to_owned()).filter(|value| !value.is_empty())
+}
+
+/// A UTF-8 file without its byte order mark. The error does not name the path.
+fn read_text(path: &Path, max_kib: u64) -> Result<String, String> {
+    let file = fs::metadata(path).map_err(|cause| cause.to_string())?;
+    // Opening a pipe could block for ever.
+    if !file.is_file() {
+        return Err("it is not a regular file".into());
+    }
+    if file.len() > max_kib << 10 {
+        return Err(format!("it is larger than {max_kib} KiB"));
+    }
+    let mut text = fs::read_to_string(path).map_err(|cause| cause.to_string())?;
+    text.drain(..text.len() - text.trim_start_matches('\u{feff}').len());
+    Ok(text)
+}

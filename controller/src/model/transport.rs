@@ -1,0 +1,191 @@
+//! One HTTP exchange, bounded in time and size.
+
+use super::secrets::{Secrets, basic_credentials};
+use super::{ApiKey, MAX_REPLY_BYTES, ModelError, STOP_POLL, endpoint, read_text, variable};
+use crate::config::Environment;
+use reqwest::blocking::{Client, ClientBuilder};
+use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, LOCATION, RETRY_AFTER};
+use reqwest::{Certificate, NoProxy, Proxy, Url, redirect};
+use std::error::Error;
+use std::io::Read;
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
+use std::time::{Duration, Instant, SystemTime};
+
+const CERTIFICATES_VARIABLE: &str = "SSL_CERT_FILE";
+const MAX_CERTIFICATES_KIB: u64 = 4096;
+
+pub(super) struct Response {
+    pub status: u16,
+    pub retry_after: Option<Duration>,
+    pub location: Option<Url>,
+    pub body: String,
+}
+
+pub(super) struct Transport {
+    pub secrets: Secrets,
+    /// Without a user and password: `authorization` carries those.
+    url: Url,
+    authorization: Option<String>,
+    proxy: Option<Proxy>,
+    certificates: Vec<Certificate>,
+    timeout: Duration,
+}
+
+impl Transport {
+    pub fn new(
+        endpoint: &str,
+        key: Option<ApiKey>,
+        timeout: Duration,
+        environment: &Environment,
+    ) -> Result<Self, ModelError> {
+        let mut url = endpoint::completions_url(endpoint)?;
+        let mut secrets = Secrets::default();
+        secrets.add_url(&url);
+        let authorization = match &key {
+            Some(key) => {
+                secrets.add(key.expose());
+                Some(format!("Bearer {}", key.expose()))
+            }
+            None => basic_credentials(&url).map(|credentials| format!("Basic {credentials}")),
+        };
+        // These fail only for a URL without a host.
+        let _ = (url.set_username(""), url.set_password(None));
+
+        let exceptions = endpoint::proxy_variable(environment, "no_proxy")
+            .and_then(|(_, hosts)| NoProxy::from_string(&hosts));
+        let proxy = endpoint::proxy_for(&url, environment)?
+            .inspect(|proxy| secrets.add_url(proxy))
+            .map(|proxy| Proxy::all(proxy).expect("an HTTP URL").no_proxy(exceptions));
+        let certificates = match variable(environment, CERTIFICATES_VARIABLE) {
+            Some(path) if url.scheme() == "https" => read_certificates(Path::new(&path))?,
+            _ => Vec::new(),
+        };
+        Ok(Self {
+            secrets,
+            url,
+            authorization,
+            proxy,
+            certificates,
+            timeout,
+        })
+    }
+
+    pub fn address(&self) -> String {
+        endpoint::address(&self.url)
+    }
+
+    /// A blocking request cannot be interrupted, so it runs on a thread that `stop` abandons to
+    /// its time-out.
+    pub fn post(self: &Arc<Self>, body: String, stop: &AtomicBool) -> Result<Response, ModelError> {
+        let (sender, receiver) = mpsc::channel();
+        let transport = Arc::clone(self);
+        let exchange = move || match transport.client().build() {
+            // Sent before the client is dropped, which waits for a stuck name look-up.
+            Ok(client) => sender.send(transport.exchange(&client, body)),
+            Err(cause) => sender.send(Err(transport.failure(&cause))),
+        };
+        let thread = thread::Builder::new().name("fuzzpilot-http".into());
+        thread
+            .spawn(exchange)
+            .map_err(|cause| self.failure(&cause))?;
+        loop {
+            match receiver.recv_timeout(STOP_POLL) {
+                Ok(outcome) => return outcome,
+                Err(_) if stop.load(Ordering::Relaxed) => return Err(ModelError::Stopped),
+                Err(RecvTimeoutError::Timeout) => {}
+                Err(cause) => return Err(self.failure(&cause)),
+            }
+        }
+    }
+
+    /// A client for each request: calls are rare, and no thread or socket idles between them.
+    fn client(&self) -> ClientBuilder {
+        // A redirect would send the prompt somewhere that the user did not name. `no_proxy` keeps
+        // reqwest away from the process's environment.
+        let mut client = Client::builder()
+            .user_agent(concat!("fuzzpilot/", env!("CARGO_PKG_VERSION")))
+            .redirect(redirect::Policy::none())
+            .no_proxy();
+        if let Some(proxy) = &self.proxy {
+            client = client.proxy(proxy.clone());
+        }
+        let certificates = self.certificates.iter().cloned();
+        certificates.fold(client, ClientBuilder::add_root_certificate)
+    }
+
+    fn exchange(&self, client: &Client, body: String) -> Result<Response, ModelError> {
+        let start = Instant::now();
+        let failed = |cause: &dyn Error| match start.elapsed() >= self.timeout {
+            true => ModelError::TimedOut(self.timeout),
+            false => self.failure(cause),
+        };
+        // The request's time-out covers the whole body; the client's would restart at each read.
+        let mut request = client
+            .post(self.url.clone())
+            .timeout(self.timeout)
+            .header(CONTENT_TYPE, "application/json")
+            .body(body);
+        if let Some(authorization) = &self.authorization {
+            request = request.header(AUTHORIZATION, authorization);
+        }
+        let mut response = request
+            .send()
+            .map_err(|cause| failed(&cause.without_url()))?;
+        let mut body = Vec::new();
+        (response.by_ref().take(MAX_REPLY_BYTES as u64 + 1))
+            .read_to_end(&mut body)
+            .map_err(|cause| failed(&cause))?;
+        if body.len() > MAX_REPLY_BYTES {
+            return Err(ModelError::TooLarge);
+        }
+        let headers = response.headers();
+        Ok(Response {
+            status: response.status().as_u16(),
+            retry_after: retry_after(headers),
+            location: (headers.get(LOCATION))
+                .and_then(|url| self.url.join(url.to_str().ok()?).ok()),
+            body: String::from_utf8_lossy(&body).into_owned(),
+        })
+    }
+
+    /// The innermost cause is the telling one, such as "Connection refused".
+    fn failure(&self, mut cause: &dyn Error) -> ModelError {
+        while let Some(inner) = cause.source() {
+            cause = inner;
+        }
+        ModelError::Connection {
+            address: self.address(),
+            cause: self.secrets.quote(&cause.to_string()),
+        }
+    }
+}
+
+/// The header holds seconds or a date.
+fn retry_after(headers: &HeaderMap) -> Option<Duration> {
+    let text = headers.get(RETRY_AFTER)?.to_str().ok()?.trim();
+    match text.parse() {
+        Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
+        Err(_) => (httpdate::parse_http_date(text)
+            .ok()?
+            .duration_since(SystemTime::now()))
+        .ok(),
+    }
+}
+
+fn read_certificates(path: &Path) -> Result<Vec<Certificate>, ModelError> {
+    read_text(path, MAX_CERTIFICATES_KIB)
+        .and_then(|text| {
+            Certificate::from_pem_bundle(text.as_bytes())
+                .ok()
+                .filter(|certificates| !certificates.is_empty())
+                .ok_or("expected certificates in PEM form".into())
+        })
+        .map_err(|cause| ModelError::BadVariable {
+            variable: CERTIFICATES_VARIABLE.into(),
+            cause,
+        })
+}

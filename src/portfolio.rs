@@ -2,7 +2,7 @@
 
 use crate::playbook::{CompiledRecipe, PlaybookBuilder};
 use crate::recipe::Recipe;
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Arc;
 use std::time::SystemTime;
 
@@ -13,6 +13,8 @@ pub enum Origin {
     BuiltIn,
     /// A user's recipe hides a built-in one of the same name.
     User,
+    /// Proposed while fuzzing. These get their room last.
+    Planned,
 }
 
 #[derive(Clone)]
@@ -70,6 +72,14 @@ impl Portfolio {
         let was_live = self.entries.remove(&(origin, key.to_owned())).is_some();
         self.is_changed |= was_live;
         was_live
+    }
+
+    /// The recipes' names as they appear in finds, each once.
+    pub fn tags(&self) -> BTreeSet<String> {
+        self.entries
+            .values()
+            .map(|entry| entry.recipe.tag())
+            .collect()
     }
 
     pub fn next_expiry(&self) -> Option<SystemTime> {

@@ -172,6 +172,15 @@ impl Mutator {
         Some(&self.label)
     }
 
+    /// The tag of the recipe that made the last output.
+    pub fn recipe_tag(&self) -> Option<&[u8]> {
+        Some(
+            Playbook(&self.playbook)
+                .recipe(usize::from(self.last?.recipe))
+                .tag(),
+        )
+    }
+
     /// Names the last output for [`Self::report_cost`], which may come after later calls.
     pub fn receipt(&self) -> Option<Receipt> {
         let find = self

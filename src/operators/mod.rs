@@ -120,7 +120,7 @@ operators! {
 
 impl Operator {
     /// Whether it works on the lexed input.
-    pub(crate) fn reads_text(self) -> bool {
+    pub fn reads_text(self) -> bool {
         matches!(self.action(), Action::Text(_))
     }
 
@@ -128,6 +128,11 @@ impl Operator {
     pub(crate) fn is_stacked(self) -> bool {
         !matches!(self.action(), Action::Whole(_))
             && !matches!(self, Self::Rename | Self::InsertPhrase)
+    }
+
+    /// The field that a recipe must have to name it, unless its material can be borrowed.
+    pub fn required_field(self) -> Option<&'static str> {
+        self.material().required_field()
     }
 
     /// Whether it needs a layout.

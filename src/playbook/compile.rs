@@ -1,7 +1,7 @@
 //! Checks a recipe and compiles it to its flat form.
 
 use super::index::Index;
-use super::{Experience, Header, MAX_WORDS, RecipeView, Section, Span, donors};
+use super::{Experience, Header, MAX_WORDS, Playbook, RecipeView, Section, Span, donors};
 use crate::blob::Blob;
 use crate::grammar;
 use crate::hash::fnv1a;
@@ -48,9 +48,25 @@ impl CompiledRecipe {
 
     /// Starts the bandit from what an earlier run learned about `operator` in this recipe.
     pub fn set_experience(&mut self, operator: Operator, experience: Experience) {
-        let header: &mut Header =
-            &mut bytemuck::cast_slice_mut(&mut self.words[..Header::WORDS])[0];
-        header.experience[operator as usize] = experience;
+        self.header_mut().experience[operator as usize] = experience;
+    }
+
+    pub fn set_priority(&mut self, priority: u32) {
+        self.header_mut().priority = priority;
+    }
+
+    /// Its fragments still donate pieces, but do not run unchanged first.
+    pub fn skip_fragments(&mut self) {
+        self.header_mut().sections[Section::Fragments as usize].len = 0;
+    }
+
+    /// The recipes of a playbook that [`crate::portfolio::Portfolio::assemble`] made.
+    pub fn all_in(playbook: &[u32]) -> Vec<Self> {
+        let playbook = Playbook(playbook);
+        let copy = |number| Self {
+            words: playbook.words_of(number).to_vec(),
+        };
+        (0..playbook.len()).map(copy).collect()
     }
 
     /// A whole input from the recipe's grammar, if it has one.
@@ -64,6 +80,10 @@ impl CompiledRecipe {
 
     pub(super) fn words(&self) -> &[u32] {
         &self.words
+    }
+
+    fn header_mut(&mut self) -> &mut Header {
+        &mut bytemuck::cast_slice_mut(&mut self.words[..Header::WORDS])[0]
     }
 
     fn view(&self) -> RecipeView<'_> {

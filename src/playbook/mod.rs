@@ -160,12 +160,16 @@ impl<'a> Playbook<'a> {
     }
 
     pub fn recipe(self, number: usize) -> RecipeView<'a> {
+        RecipeView::new(self.words_of(number))
+    }
+
+    fn words_of(self, number: usize) -> &'a [u32] {
         let start = if number == 0 {
             self.0[0] + 1
         } else {
             self.0[number]
         };
-        RecipeView::new(&self.0[start as usize..self.0[number + 1] as usize])
+        &self.0[start as usize..self.0[number + 1] as usize]
     }
 
     pub fn recipes(self) -> impl Iterator<Item = RecipeView<'a>> {

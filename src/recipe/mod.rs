@@ -148,6 +148,12 @@ impl Recipe {
 }
 
 impl Selector {
+    /// Whether `input` meets the conditions on its content, which are all but `seed_id`.
+    pub fn admits_bytes(&self, input: &[u8]) -> bool {
+        let hash = self.parsed_seed_hash().ok().flatten();
+        memchr::memmem::find(input, &self.contains).is_some() && hash.is_none_or(|hash| hash == crate::hash::fnv1a(input))
+    }
+
     pub(crate) fn parsed_seed_hash(&self) -> Result<Option<u64>, RecipeError> {
         let parse = |digits: &String| {
             let mut hash = [0; 8];

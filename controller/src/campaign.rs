@@ -1,29 +1,41 @@
 //! What a campaign is, gathered once in `afl_custom_init` so that no other thread reads the
 //! environment while AFL++ changes it.
 
-use crate::command_line::AflCommand;
+use crate::command_line::{self, AflCommand};
 use crate::config::{Config, Environment};
+use crate::model::{ApiKey, ModelError};
+use crate::setup::Setup;
 use std::ffi::{OsStr, OsString};
+use std::io;
 use std::path::{Path, PathBuf};
 
 /// AFL++ sets this to the instance's folder before `init`; its other tools don't.
 const INSTANCE_VARIABLE: &str = "__AFL_OUT_DIR";
-const FOLDER_NAME: &str = "fuzzpilot";
+pub const FOLDER_NAME: &str = "fuzzpilot";
 
 pub struct Campaign {
     pub(crate) environment: Environment,
     pub(crate) argv: Vec<OsString>,
     pub(crate) command: AflCommand,
-    pub(crate) config: Config,
+    pub config: Config,
     pub(crate) config_warnings: Vec<String>,
     /// `None` in a program other than afl-fuzz, such as a benchmark: recipes work, with no record.
     pub(crate) instance: Option<PathBuf>,
     pub(crate) is_resumed: bool,
+    /// What trials run.
+    pub afl_fuzz: Option<PathBuf>,
+    pub library: Option<PathBuf>,
+    /// Where the command line's paths start from, if that is not our own working directory.
+    pub(crate) working_directory: Option<PathBuf>,
 }
 
 impl Campaign {
     /// `None` inside afl-showmap, afl-tmin and their kin, which load mutators but never fuzz.
-    pub fn discover(environment: Environment, argv: Vec<OsString>) -> Option<Self> {
+    pub fn discover(
+        environment: Environment,
+        argv: Vec<OsString>,
+        library: Option<PathBuf>,
+    ) -> Option<Self> {
         let instance = environment
             .get(OsStr::new(INSTANCE_VARIABLE))
             .map(PathBuf::from);
@@ -50,7 +62,65 @@ impl Campaign {
             config,
             config_warnings,
             instance,
+            afl_fuzz: std::env::current_exe().ok(),
+            library,
+            working_directory: None,
         })
+    }
+
+    /// A campaign that `argv`, an afl-fuzz command line, would run from here. It has no folder.
+    pub fn of_command(argv: Vec<OsString>, config: Config, environment: Environment) -> Self {
+        let program = argv.first().map_or(OsStr::new(""), OsString::as_os_str);
+        Self {
+            afl_fuzz: command_line::find_program(program, &environment),
+            command: AflCommand::parse(&argv),
+            environment,
+            argv,
+            config,
+            config_warnings: Vec::new(),
+            instance: None,
+            is_resumed: false,
+            library: None,
+            working_directory: None,
+        }
+    }
+
+    /// The campaign in an instance's folder, whether it runs or not, and with or without our library.
+    pub fn of_instance(
+        instance: &Path,
+        config: Config,
+        mut environment: Environment,
+    ) -> io::Result<Self> {
+        let Setup {
+            mut argv,
+            variables,
+            working_directory,
+        } = Setup::read(instance)?;
+        for (name, value) in variables {
+            environment.entry(name).or_insert(value);
+        }
+        if let Some(program) = argv
+            .first_mut()
+            .filter(|word| word.as_encoded_bytes().contains(&b'/'))
+        {
+            *program = working_directory.join(&*program).into();
+        }
+        let mut campaign = Self::of_command(argv, config, environment);
+        let target = campaign.command.target.as_mut();
+        if let Some(target) = target.filter(|word| word.as_encoded_bytes().contains(&b'/')) {
+            *target = working_directory.join(&*target).into();
+        }
+        campaign.instance = Some(instance.to_owned());
+        campaign.working_directory = Some(working_directory);
+        Ok(campaign)
+    }
+
+    pub(crate) fn api_key(&self) -> Result<Option<ApiKey>, ModelError> {
+        let model = &self.config.model;
+        match model.enabled && model.endpoint.is_some() {
+            true => ApiKey::find(&self.config, &self.environment),
+            false => Ok(None),
+        }
     }
 
     pub fn is_in_afl_fuzz(&self) -> bool {
@@ -63,7 +133,7 @@ impl Campaign {
             .map(|instance| instance.join(FOLDER_NAME))
     }
 
-    pub(crate) fn target(&self) -> Option<PathBuf> {
+    pub fn target(&self) -> Option<PathBuf> {
         self.command.target_path(&self.environment)
     }
 

@@ -11,7 +11,10 @@ const OPTIONS_WITH_VALUE: &[u8] = b"abBceEfFgGiIKlLmMopPsStTVwx";
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct AflCommand {
+    /// Each option's letter and value, in order.
+    pub options: Vec<(u8, Option<OsString>)>,
     pub target: Option<OsString>,
+    pub target_args: Vec<OsString>,
     /// Each `-x`, with its `@level` if it has one.
     pub dictionaries: Vec<PathBuf>,
     /// Where the value of each `-I` starts: the argument's index and an offset within it.
@@ -30,12 +33,14 @@ impl AflCommand {
             if letters == b"--" {
                 break;
             }
-            let Some(at) = letters
+            let at = letters
                 .iter()
-                .position(|letter| OPTIONS_WITH_VALUE.contains(letter))
-            else {
-                continue;
-            };
+                .position(|letter| OPTIONS_WITH_VALUE.contains(letter));
+            let switches = &letters[1..at.unwrap_or(letters.len())];
+            command
+                .options
+                .extend(switches.iter().map(|&letter| (letter, None)));
+            let Some(at) = at else { continue };
             let (place, value) = match &letters[at + 1..] {
                 [] => match words.next() {
                     Some((index, value)) => ((index, 0), value.as_os_str()),
@@ -43,6 +48,7 @@ impl AflCommand {
                 },
                 attached => ((index, at + 1), OsStr::from_bytes(attached)),
             };
+            command.options.push((letters[at], Some(value.into())));
             match letters[at] {
                 b'x' => command.dictionaries.push(value.into()),
                 b'I' => command.crash_commands.push(place),
@@ -50,6 +56,7 @@ impl AflCommand {
             }
         }
         command.target = words.next().map(|(_, word)| word.clone());
+        command.target_args = words.map(|(_, word)| word.clone()).collect();
         command
     }
 
@@ -64,7 +71,8 @@ impl AflCommand {
     }
 }
 
-pub(crate) fn find_program(name: &OsStr, environment: &Environment) -> Option<PathBuf> {
+/// An absolute `name` is found as it is.
+pub fn find_program(name: &OsStr, environment: &Environment) -> Option<PathBuf> {
     std::env::split_paths(environment.get(OsStr::new("PATH"))?)
         .map(|folder| folder.join(name))
         .find(|path| {
@@ -92,13 +100,18 @@ mod tests {
                 ["a", "b@2", "c", "d"].map(PathBuf::from)
             );
             assert_eq!(command.target, Some("./t".into()));
+            assert_eq!(command.target_args, ["-x", "e", "@@"]);
+            assert_eq!(
+                command.options[3..5],
+                [(b'D', None), (b'x', Some("c".into()))]
+            );
         }
     }
 
     #[test]
     fn a_cut_off_line_has_no_target() {
         for line in ["afl-fuzz", "afl-fuzz -x", "afl-fuzz -i in --"] {
-            assert_eq!(parse(line), AflCommand::default());
+            assert_eq!(parse(line).target, None);
         }
         assert_eq!(AflCommand::parse(&[]), AflCommand::default());
     }

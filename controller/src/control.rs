@@ -1,26 +1,22 @@
 //! The control thread: its start, its loop and its end.
 
 use crate::campaign::Campaign;
-use crate::learning::Learning;
+use crate::duties::Duties;
 use crate::link::{CHANNEL_CAPACITY, Report, Shared};
 use crate::live::Live;
-use crate::observer::Observer;
 use crate::process;
-use crate::record::{self, Record, RunMetadata};
-use crate::store::Store;
+use crate::record::{self, Record};
 use crossbeam_channel::{Receiver, Sender};
 use fuzzpilot_engine::arena::{self, ArenaError, Reader, Writer};
-use serde_json::json;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::thread::{self, JoinHandle};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 const TICK: Duration = Duration::from_millis(200);
 /// While the binary is mined, so that its words go live as soon as they are known.
 const EAGER_TICK: Duration = Duration::from_millis(25);
-const OBSERVATION_INTERVAL: Duration = Duration::from_secs(1);
 /// How long the end of a campaign waits for the record to be written.
 const STOP_DEADLINE: Duration = Duration::from_millis(1200);
 
@@ -41,7 +37,7 @@ impl Controller {
         record::initialize_sqlite();
         let (reports, inbox) = crossbeam_channel::bounded(CHANNEL_CAPACITY);
         let (alive, ended) = crossbeam_channel::bounded(0);
-        let thread_shared = Arc::clone(&shared);
+        let (campaign, thread_shared) = (Arc::new(campaign), Arc::clone(&shared));
         let thread = process::spawn_without_signals("fuzzpilot", move || {
             let _alive = alive;
             let work = || run(&campaign, arena, is_folder_usable, &thread_shared, &inbox);
@@ -106,7 +102,7 @@ fn open_arena(campaign: &Campaign, shared: &Shared) -> Result<(Writer, bool), Ar
 }
 
 fn run(
-    campaign: &Campaign,
+    campaign: &Arc<Campaign>,
     arena: Writer,
     is_folder_usable: bool,
     shared: &Arc<Shared>,
@@ -132,24 +128,19 @@ fn run(
         };
         Record::open(&folder, campaign.is_resumed, Box::new(warn))
     });
-    let mut control = Control::new(
-        campaign,
-        Live::new(arena, record, Arc::clone(shared)),
-        shared,
-    );
+    let is_muted = !campaign.config.mutation_enabled;
+    let live = Live::new(arena, record, Arc::clone(shared), is_muted);
+    let mut duties = Duties::new(campaign, live, shared);
     loop {
         let is_last = shared.stop.load(Relaxed);
         inbox
             .try_iter()
             .take(CHANNEL_CAPACITY)
-            .for_each(|report| control.take(report));
-        if !is_last {
-            control.update_recipes();
-        }
-        control.observe(is_last);
+            .for_each(|report| duties.take(report));
         if is_last {
-            break;
+            return duties.finish();
         }
+        duties.update();
         #[cfg(debug_assertions)]
         assert!(
             campaign
@@ -157,96 +148,6 @@ fn run(
                 .is_none_or(|part| part != "control"),
             "asked for by a test"
         );
-        let is_mining = control.learning.as_ref().is_some_and(Learning::is_mining);
-        thread::park_timeout(if is_mining { EAGER_TICK } else { TICK });
-    }
-    if let Some(record) = control.live.record.take() {
-        record.finish();
-    }
-}
-
-struct Control<'a> {
-    campaign: &'a Campaign,
-    shared: &'a Shared,
-    live: Live,
-    store: Option<Store>,
-    learning: Option<Learning>,
-    observer: Option<Observer>,
-    next_observation: Instant,
-}
-
-impl<'a> Control<'a> {
-    fn new(campaign: &'a Campaign, mut live: Live, shared: &'a Arc<Shared>) -> Self {
-        let config = &campaign.config;
-        Self {
-            campaign,
-            shared,
-            store: config
-                .recipe_store
-                .clone()
-                .filter(|_| config.mutation_enabled)
-                .map(Store::new),
-            learning: config
-                .mutation_enabled
-                .then(|| Learning::start(campaign, shared, &mut live)),
-            live,
-            observer: None,
-            next_observation: Instant::now(),
-        }
-    }
-
-    fn take(&mut self, report: Report) {
-        match (
-            report,
-            &mut self.learning,
-            self.observer.as_mut().zip(self.live.record.as_mut()),
-        ) {
-            (Report::Find(find), Some(learning), _) => learning.take(find),
-            (Report::Yields(rows), _, Some((observer, record))) => {
-                observer.add_yields(&rows, record)
-            }
-            _ => {}
-        }
-    }
-
-    fn update_recipes(&mut self) {
-        if let Some(store) = &mut self.store {
-            store.poll(&mut self.live);
-        }
-        if let Some(learning) = &mut self.learning {
-            learning.update(&self.shared.coverage, &mut self.live);
-        }
-        self.live.publish();
-    }
-
-    fn observe(&mut self, is_last: bool) {
-        let (Some(record), Some(instance)) = (&mut self.live.record, &self.campaign.instance)
-        else {
-            return;
-        };
-        // Only now that the first recipes are out: describing the run hashes the target.
-        let observer = self.observer.get_or_insert_with(|| {
-            let Campaign {
-                argv,
-                environment,
-                config,
-                ..
-            } = self.campaign;
-            let observer = Observer::new(instance.clone(), config, record);
-            record.start_run(&RunMetadata::gather(
-                argv,
-                environment,
-                self.campaign.target().as_deref(),
-                config,
-            ));
-            observer
-        });
-        for message in self.shared.notices.take_unrecorded() {
-            record.event("notice", json!({"message": message}));
-        }
-        if is_last || Instant::now() >= self.next_observation {
-            self.next_observation = Instant::now() + OBSERVATION_INTERVAL;
-            observer.observe(self.shared, record, is_last);
-        }
+        thread::park_timeout(if duties.is_mining() { EAGER_TICK } else { TICK });
     }
 }

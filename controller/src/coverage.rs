@@ -1,5 +1,7 @@
 //! Which map entries the campaign has reached, known the moment a find is made.
 
+use std::collections::HashMap;
+use std::path::Path;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 
@@ -10,45 +12,60 @@ const VIRGIN: u8 = 0xff;
 pub(crate) struct Coverage {
     reached: OnceLock<Box<[AtomicBool]>>,
     edges: AtomicU32,
+    /// For each map entry, the queue entry that reached it last, counted from 1.
+    holders: OnceLock<Box<[AtomicU32]>>,
+}
+
+/// An instance's coverage as AFL++ last wrote it: 1 for each map entry that was reached.
+pub fn read_bitmap(instance: &Path) -> Vec<u8> {
+    let bitmap = std::fs::read(instance.join("fuzz_bitmap")).unwrap_or_default();
+    bitmap
+        .iter()
+        .map(|&mark| u8::from(mark != VIRGIN))
+        .collect()
 }
 
 impl Coverage {
     pub fn set_map_len(&self, len: usize) {
         self.reached
             .get_or_init(|| (0..len).map(|_| AtomicBool::new(false)).collect());
+        self.holders
+            .get_or_init(|| (0..len).map(|_| AtomicU32::new(0)).collect());
     }
 
     pub fn map_len(&self) -> Option<usize> {
         self.reached.get().map(|reached| reached.len())
     }
 
-    /// Adds one execution's trace and returns how many of its edges are new.
-    pub fn add_trace(&self, trace: &[u8]) -> u32 {
-        self.add(trace, 0)
-    }
-
-    /// Adds AFL++'s `fuzz_bitmap`, which also covers seeds and earlier runs.
-    pub fn add_bitmap(&self, bitmap: &[u8]) {
-        self.add(bitmap, VIRGIN);
-    }
-
-    fn add(&self, map: &[u8], unreached: u8) -> u32 {
-        const STRIDE: usize = 32;
+    /// Adds a map that is non-zero where it was hit, and returns its new edges.
+    pub fn add(&self, map: &[u8]) -> Vec<u32> {
         let reached = self.reached.get().map_or(&[][..], |reached| reached);
-        let mut new_edges = 0;
-        for (marks, flags) in map.chunks(STRIDE).zip(reached.chunks(STRIDE)) {
-            if marks != [unreached; STRIDE] {
-                for (_, flag) in marks
-                    .iter()
-                    .zip(flags)
-                    .filter(|(mark, _)| **mark != unreached)
-                {
-                    new_edges += u32::from(!flag.load(Relaxed) && !flag.swap(true, Relaxed));
-                }
+        let is_new =
+            |&edge: &usize| !reached[edge].load(Relaxed) && !reached[edge].swap(true, Relaxed);
+        let new_edges: Vec<u32> = hits(map, reached.len())
+            .filter(is_new)
+            .map(|edge| edge as u32)
+            .collect();
+        self.edges.fetch_add(new_edges.len() as u32, Relaxed);
+        new_edges
+    }
+
+    /// Notes that queue entry `id` has this trace.
+    pub fn hold(&self, trace: &[u8], id: u32) {
+        let holders = self.holders.get().map_or(&[][..], |holders| holders);
+        hits(trace, holders.len())
+            .for_each(|edge| holders[edge].store(id.wrapping_add(1), Relaxed));
+    }
+
+    /// By queue entry, how many edges it was the last to reach. Together these have every edge held.
+    pub fn edges_held(&self) -> HashMap<u32, u32> {
+        let mut counts = HashMap::new();
+        for holder in self.holders.get().into_iter().flatten() {
+            if let Some(id) = holder.load(Relaxed).checked_sub(1) {
+                *counts.entry(id).or_default() += 1;
             }
         }
-        self.edges.fetch_add(new_edges, Relaxed);
-        new_edges
+        counts
     }
 
     pub fn edges(&self) -> u32 {
@@ -63,4 +80,15 @@ impl Coverage {
             .map(|flag| u8::from(flag.load(Relaxed)))
             .collect()
     }
+}
+
+/// The non-zero entries among the first `len`. Maps are sparse, so empty stretches are skipped whole.
+fn hits(map: &[u8], len: usize) -> impl Iterator<Item = usize> {
+    const STRIDE: usize = 32;
+    let stretches = map[..len.min(map.len())].chunks(STRIDE).enumerate();
+    let used = stretches.filter(|(_, marks)| **marks != [0; STRIDE]);
+    used.flat_map(|(number, marks)| {
+        let hit = marks.iter().enumerate().filter(|(_, mark)| **mark != 0);
+        hit.map(move |(at, _)| number * STRIDE + at)
+    })
 }

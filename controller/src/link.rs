@@ -1,8 +1,10 @@
 //! What the hooks share with the control thread. Nothing here makes a hook wait.
 
 use crate::coverage::Coverage;
+use crate::imports::Batch;
 use crate::notices::Notices;
 use crate::record::YieldRow;
+use parking_lot::Mutex;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 
@@ -20,6 +22,8 @@ pub(crate) struct Shared {
     pub stage_permille: AtomicU32,
     pub coverage: Coverage,
     pub notices: Notices,
+    /// What trials found. The hooks only ever try this lock.
+    pub imports: Mutex<Vec<Batch>>,
 }
 
 pub(crate) enum Report {

@@ -9,6 +9,7 @@ use fuzzpilot_engine::recipe::{Recipe, RecipeError};
 use fuzzpilot_engine::scheduler::reward;
 use serde_json::{Value, json};
 use std::collections::HashSet;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
@@ -22,10 +23,14 @@ pub(crate) struct Live {
     pub record: Option<Record>,
     earlier_yields: Vec<YieldRow>,
     announced: HashSet<String>,
+    /// As last published.
+    playbook: Vec<u32>,
+    /// Our stage mutates nothing, so no recipe goes live.
+    is_muted: bool,
 }
 
 impl Live {
-    pub fn new(arena: Writer, record: Option<Record>, shared: Arc<Shared>) -> Self {
+    pub fn new(arena: Writer, record: Option<Record>, shared: Arc<Shared>, is_muted: bool) -> Self {
         let earlier_yields = record.as_ref().map(Record::yields).unwrap_or_default();
         let mut live = Self {
             portfolio: Portfolio::default(),
@@ -34,9 +39,24 @@ impl Live {
             record,
             earlier_yields,
             announced: HashSet::new(),
+            playbook: Vec::new(),
+            is_muted,
         };
         live.set_built_in(&Recipe::base());
         live
+    }
+
+    pub fn is_muted(&self) -> bool {
+        self.is_muted
+    }
+
+    pub fn playbook(&self) -> Vec<u32> {
+        self.playbook.clone()
+    }
+
+    pub fn recipe_tags(&self) -> Vec<String> {
+        let tags = self.portfolio.tags().into_iter();
+        tags.filter(|_| !self.is_muted).collect()
     }
 
     pub fn say(&self, message: &str) {
@@ -51,6 +71,9 @@ impl Live {
 
     /// Adds or updates a pack or a learned recipe.
     pub fn set_built_in(&mut self, recipe: &Recipe) {
+        if self.is_muted {
+            return;
+        }
         match self.compile(recipe) {
             Ok(compiled) => self
                 .portfolio
@@ -81,15 +104,7 @@ impl Live {
         if let Some(warning) = recipe.warning() {
             self.say(&format!("recipe {file}: {warning}"));
         }
-        let expires = recipe.ttl_sec.and_then(|seconds| {
-            let first_seen = self
-                .record
-                .as_mut()
-                .map(|record| record.first_seen(file, version));
-            first_seen
-                .unwrap_or_else(SystemTime::now)
-                .checked_add(Duration::from_secs(seconds))
-        });
+        let expires = self.expiry(recipe, file, version);
         self.portfolio.set(Origin::User, file, compiled, expires);
         self.log("recipe_live", json!({"recipe": recipe.tag(), "file": file}));
         Ok(())
@@ -99,6 +114,24 @@ impl Live {
         if self.portfolio.remove(Origin::User, file) {
             self.log("recipe_removed", json!({"file": file}));
         }
+    }
+
+    /// Adds a proposal on probation, or a winner, which is kept in `file`.
+    pub fn set_planned(&mut self, recipe: &Recipe, file: Option<&Path>) -> Result<(), RecipeError> {
+        let (compiled, tag) = (self.compile(recipe)?, recipe.tag());
+        if !self.is_muted {
+            let expires = self.expiry(recipe, &tag, 0);
+            self.portfolio.set(Origin::Planned, &tag, compiled, expires);
+            self.log(
+                "recipe_live",
+                json!({"recipe": tag, "file": file.map(Path::to_string_lossy)}),
+            );
+        }
+        Ok(())
+    }
+
+    pub fn remove_planned(&mut self, tag: &str) {
+        self.portfolio.remove(Origin::Planned, tag);
     }
 
     /// Drops expired recipes, and hands the set to the mutator if it changed.
@@ -116,6 +149,18 @@ impl Live {
         if let Err(cause) = self.arena.publish(&assembly.playbook) {
             self.say(&cause.to_string());
         }
+        self.playbook = assembly.playbook;
+    }
+
+    fn expiry(&mut self, recipe: &Recipe, key: &str, version: u64) -> Option<SystemTime> {
+        let time_to_live = Duration::from_secs(recipe.ttl_sec?);
+        let first_seen = self
+            .record
+            .as_mut()
+            .map(|record| record.first_seen(key, version));
+        first_seen
+            .unwrap_or_else(SystemTime::now)
+            .checked_add(time_to_live)
     }
 
     fn compile(&self, recipe: &Recipe) -> Result<CompiledRecipe, RecipeError> {

@@ -3,8 +3,10 @@
 //! `fuzzer_stats` is rewritten once a minute. What the hooks count fills the time between.
 
 use crate::config::Config;
+use crate::coverage;
+use crate::discovery::{Discovery, Outlook};
 use crate::link::Shared;
-use crate::plateau::PlateauDetector;
+use crate::plateau::{Plateau, PlateauDetector};
 use crate::record::{Record, Telemetry, YieldRow};
 use crate::stats::FuzzerStats;
 use std::fs;
@@ -16,7 +18,27 @@ use std::time::{Duration, Instant};
 const CLOSEST_SAMPLES: Duration = Duration::from_secs(5);
 const FARTHEST_SAMPLES: Duration = Duration::from_secs(60);
 
+/// How the campaign stood at the last observation.
+#[derive(Default)]
+pub(crate) struct Situation {
+    /// Of this run; the telemetry's time includes earlier runs.
+    pub age: Duration,
+    pub telemetry: Telemetry,
+    pub plateau: Option<Plateau>,
+    /// The plateau window, which is the unit of time for all planning.
+    pub window: Duration,
+    pub outlook: Option<Outlook>,
+}
+
+impl Situation {
+    pub fn elapsed_sec(&self) -> f64 {
+        self.telemetry.elapsed.as_secs_f64()
+    }
+}
+
 pub(crate) struct Observer {
+    pub situation: Situation,
+    discovery: Discovery,
     instance: PathBuf,
     started: Instant,
     /// What earlier runs of the campaign had done.
@@ -35,6 +57,8 @@ impl Observer {
         let stats = FuzzerStats::read(&instance);
         let yields = record.yields();
         Self {
+            situation: Situation::default(),
+            discovery: Discovery::default(),
             instance,
             started: Instant::now(),
             earlier_time: stats
@@ -56,7 +80,8 @@ impl Observer {
     }
 
     /// To be called once a second, and with `is_last` at the end of the run.
-    pub fn observe(&mut self, shared: &Shared, record: &mut Record, is_last: bool) {
+    /// Returns whether a sample was recorded.
+    pub fn observe(&mut self, shared: &Shared, record: &mut Record, is_last: bool) -> bool {
         self.read_stats(shared, record);
         let stat = |pick: fn(&FuzzerStats) -> u64| self.stats.as_ref().map_or(0, pick);
         let age = self.started.elapsed();
@@ -67,14 +92,20 @@ impl Observer {
         if let Some(change) = self.plateaus.observe(elapsed, execs, edges) {
             record.plateau(&change);
         }
+        self.discovery.observe(execs, edges);
+        let now = &mut self.situation;
+        (now.age, now.outlook) = (age, self.discovery.outlook());
+        (now.plateau, now.window) = (self.plateaus.plateau(), self.plateaus.window());
+        now.telemetry.elapsed = elapsed;
+        (now.telemetry.execs_done, now.telemetry.edges_found) = (execs, edges);
 
         let (last_age, last_execs) = self.last_sample.unwrap_or((Duration::ZERO, execs));
         let spacing = (age / 100).clamp(CLOSEST_SAMPLES, FARTHEST_SAMPLES);
         if self.last_sample.is_some() && !is_last && age - last_age < spacing {
-            return;
+            return false;
         }
         let total_edges = stat(|stats| stats.total_edges.into()) as u32;
-        record.telemetry(&Telemetry {
+        self.situation.telemetry = Telemetry {
             elapsed,
             execs_done: execs,
             execs_per_sec: execs.saturating_sub(last_execs) as f64
@@ -93,8 +124,10 @@ impl Observer {
             our_execs: self.our_execs,
             our_finds: self.our_finds,
             stage_share: f64::from(shared.stage_permille.load(Relaxed)) / 1000.0,
-        });
+        };
+        record.telemetry(&self.situation.telemetry);
         self.last_sample = Some((age, execs));
+        true
     }
 
     /// A half-written file is passed over; the next second brings a whole one.
@@ -108,9 +141,7 @@ impl Observer {
             .is_none_or(|known| known.execs_done != stats.execs_done)
         {
             record.set_afl_version(&stats.afl_version);
-            if let Ok(bitmap) = fs::read(self.instance.join("fuzz_bitmap")) {
-                shared.coverage.add_bitmap(&bitmap);
-            }
+            shared.coverage.add(&coverage::read_bitmap(&self.instance));
         }
         self.stats = Some(stats);
     }

@@ -7,6 +7,9 @@ use std::time::Duration;
 const WINDOW_EXECS: u64 = 1_000_000;
 const SHORTEST_WINDOW: Duration = Duration::from_secs(30);
 const LONGEST_WINDOW: Duration = Duration::from_secs(600);
+/// Unless the user says otherwise, progress is one new edge more than this share of those known.
+/// A large target never quite stops finding some.
+const PROGRESS_ONE_IN: u32 = 1000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum PlateauChange {
@@ -36,22 +39,68 @@ struct Point {
 #[derive(Debug)]
 pub struct PlateauDetector {
     window: Option<Duration>,
-    min_new_edges: u32,
+    min_new_edges: Option<u32>,
     /// When coverage rose to each level that is within `min_new_edges` of today's,
     /// so there are never more than that many.
     rises: VecDeque<Point>,
-    began: Option<Point>,
+    /// When the present plateau was noticed, and the start of its window.
+    began: Option<(Point, Point)>,
+    latest: Option<Point>,
+}
+
+/// The present plateau, from the start of the window in which it was noticed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Plateau {
+    pub lasted: Duration,
+    pub execs: u64,
+    pub new_edges: u32,
+}
+
+impl Plateau {
+    pub fn reason(&self) -> String {
+        let Self {
+            lasted,
+            execs,
+            new_edges,
+        } = self;
+        format!(
+            "plateau: {new_edges} new edges in the last {} s and {execs} executions",
+            lasted.as_secs()
+        )
+    }
 }
 
 impl PlateauDetector {
     /// A plateau is a window with fewer than `min_new_edges` new edges; 0 counts as 1.
-    pub fn new(window: Option<Duration>, min_new_edges: u32) -> Self {
+    pub fn new(window: Option<Duration>, min_new_edges: Option<u32>) -> Self {
         Self {
             window,
-            min_new_edges: min_new_edges.max(1),
+            min_new_edges,
             rises: VecDeque::new(),
             began: None,
+            latest: None,
         }
+    }
+
+    pub fn plateau(&self) -> Option<Plateau> {
+        let ((_, since), now) = self.began.zip(self.latest)?;
+        Some(Plateau {
+            lasted: now.elapsed.saturating_sub(since.elapsed),
+            execs: now.execs.saturating_sub(since.execs),
+            new_edges: now.edges - since.edges,
+        })
+    }
+
+    /// The user's window, or the time that the adaptive one takes at the campaign's mean speed.
+    pub fn window(&self) -> Duration {
+        let adaptive = self
+            .latest
+            .filter(|now| now.execs > 0)
+            .map_or(LONGEST_WINDOW, |now| {
+                let seconds = now.elapsed.as_secs_f64() * WINDOW_EXECS as f64 / now.execs as f64;
+                Duration::from_secs(seconds as u64).clamp(SHORTEST_WINDOW, LONGEST_WINDOW)
+            });
+        self.window.unwrap_or(adaptive)
     }
 
     pub fn observe(&mut self, elapsed: Duration, execs: u64, edges: u32) -> Option<PlateauChange> {
@@ -65,15 +114,20 @@ impl PlateauDetector {
             execs,
             edges,
         };
+        self.latest = Some(now);
+        let min_new_edges = self
+            .min_new_edges
+            .unwrap_or(1 + edges / PROGRESS_ONE_IN)
+            .max(1);
         if self.rises.back().is_none_or(|last| last.edges < edges) {
             self.rises.push_back(now);
         }
-        while edges - self.rises.front()?.edges >= self.min_new_edges {
+        while edges - self.rises.front()?.edges >= min_new_edges {
             self.rises.pop_front();
         }
 
-        if let Some(began) = self.began {
-            if edges - began.edges < self.min_new_edges {
+        if let Some((began, _)) = self.began {
+            if edges - began.edges < min_new_edges {
                 return None;
             }
             self.began = None;
@@ -87,7 +141,7 @@ impl PlateauDetector {
             });
         }
 
-        let quiet_since = self.rises.front()?;
+        let quiet_since = *self.rises.front()?;
         let window = elapsed.saturating_sub(quiet_since.elapsed);
         let needed = self
             .window
@@ -96,7 +150,7 @@ impl PlateauDetector {
                 _ => LONGEST_WINDOW,
             });
         (window >= needed).then(|| {
-            self.began = Some(now);
+            self.began = Some((now, quiet_since));
             PlateauChange::Began {
                 elapsed,
                 execs,
@@ -125,7 +179,7 @@ mod tests {
 
     #[test]
     fn a_plateau_begins_once_and_ends_on_growth() {
-        let detector = PlateauDetector::new(Some(Duration::from_secs(10)), 3);
+        let detector = PlateauDetector::new(Some(Duration::from_secs(10)), Some(3));
         let edges = |at| match at {
             0..5 => 100,
             5..40 => 102,
@@ -136,10 +190,21 @@ mod tests {
     }
 
     #[test]
+    fn a_trickle_is_progress_on_a_small_target_and_a_plateau_on_a_large_one() {
+        let detector = || PlateauDetector::new(Some(Duration::from_secs(100)), None);
+        let first_change = |known: u32| {
+            changes(detector(), 1, |at| known + at as u32 / 20)
+                .first()
+                .copied()
+        };
+        assert_eq!((first_change(300), first_change(20_000)), (None, Some(100)));
+    }
+
+    #[test]
     fn the_window_follows_the_speed_of_the_target() {
         for (speed, window) in [(500_000, 30), (10_000, 100), (50, 600), (0, 600)] {
             assert_eq!(
-                changes(PlateauDetector::new(None, 0), speed, |_| 7),
+                changes(PlateauDetector::new(None, Some(0)), speed, |_| 7),
                 [window]
             );
         }
@@ -151,7 +216,7 @@ mod tests {
         for _ in 0..100 {
             let (window, min) = (rng.between(1, 20), rng.between(1, 6));
             let mut detector =
-                PlateauDetector::new(Some(Duration::from_secs(window as u64)), min as u32);
+                PlateauDetector::new(Some(Duration::from_secs(window as u64)), Some(min as u32));
             let mut history = vec![0];
             for at in 0..500 {
                 let change =

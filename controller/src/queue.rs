@@ -11,7 +11,7 @@ const LONGEST_SEED: u64 = 64 << 10;
 pub(crate) const LONGEST_ENTRY: u64 = 4 << 10;
 
 /// The start of a file, or `None` if it is gone or empty.
-pub(crate) fn read_head(path: &Path, limit: u64) -> Option<Vec<u8>> {
+pub fn read_head(path: &Path, limit: u64) -> Option<Vec<u8>> {
     let mut bytes = Vec::new();
     File::open(path)
         .ok()?
@@ -22,9 +22,14 @@ pub(crate) fn read_head(path: &Path, limit: u64) -> Option<Vec<u8>> {
 }
 
 /// The user's first seeds, which show the format undamaged.
-pub(crate) fn seeds(instance: &Path) -> Vec<Vec<u8>> {
+pub fn seeds(instance: &Path) -> Vec<Vec<u8>> {
+    seeds_in(&instance.join("queue"))
+}
+
+/// The first files of a queue or of a folder of seeds.
+pub fn seeds_in(folder: &Path) -> Vec<Vec<u8>> {
     let mut first = BTreeSet::new();
-    for path in Backlog::new(instance) {
+    for path in Backlog(fs::read_dir(folder).ok()) {
         let is_find = !path
             .file_name()
             .unwrap_or_default()
@@ -40,6 +45,44 @@ pub(crate) fn seeds(instance: &Path) -> Vec<Vec<u8>> {
     chosen
         .filter_map(|(_, path)| read_head(path, LONGEST_SEED))
         .collect()
+}
+
+/// A file in a queue, among the crashes or hangs, or in a folder of seeds.
+#[derive(Clone, Debug)]
+pub struct Entry {
+    pub path: PathBuf,
+    pub id: Option<u32>,
+    pub len: u64,
+    /// It was there when the run began.
+    pub is_seed: bool,
+    pub has_new_edges: bool,
+}
+
+impl Entry {
+    /// False only if its name says that it brought nothing but new hit counts.
+    pub(crate) fn may_hold_edges(&self) -> bool {
+        self.is_seed || self.has_new_edges || self.id.is_none()
+    }
+}
+
+/// The files of a folder, in the order of their numbers.
+pub fn list(folder: &Path) -> Vec<Entry> {
+    let describe = |path: PathBuf| {
+        let len = path.metadata().ok().filter(|file| file.is_file())?.len();
+        let name = EntryName::parse(&path);
+        Some(Entry {
+            id: name.as_ref().map(|name| name.id),
+            is_seed: path.file_name()?.to_string_lossy().contains("orig:"),
+            has_new_edges: name.is_some_and(|name| name.has_new_edges),
+            path,
+            len,
+        })
+    };
+    let mut entries: Vec<Entry> = Backlog(fs::read_dir(folder).ok())
+        .filter_map(describe)
+        .collect();
+    entries.sort_by(|a, b| (a.id, &a.path).cmp(&(b.id, &b.path)));
+    entries
 }
 
 /// The entries already in the queue, a few at a time and in constant memory.

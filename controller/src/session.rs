@@ -5,11 +5,14 @@
 
 use crate::campaign::Campaign;
 use crate::control::Controller;
+use crate::imports::Imports;
 use crate::link::{Find, Report, Shared};
 use crate::queue::{self, EntryName};
 use crate::record::YieldRow;
 use crate::stats::FuzzerStats;
+use crate::trials::log;
 use fuzzpilot_engine::MAX_INPUT;
+use fuzzpilot_engine::arena::{self, Reader};
 use fuzzpilot_engine::mutator::{Mutator, Receipt};
 use fuzzpilot_engine::scheduler::Stage;
 use std::any::Any;
@@ -24,6 +27,8 @@ const YIELD_INTERVAL: Duration = Duration::from_secs(2);
 const MOST_PANICS: u32 = 100;
 /// With `AFL_CUSTOM_MUTATOR_ONLY` there is no other stage to share the time with.
 const COUNT_WHEN_ALONE: u32 = 1024;
+/// A trial is short, and should still visit many entries.
+const COUNT_IN_TRIAL: u32 = 128;
 /// In a debug build, `hook` or `control` here makes that part panic, for the tests.
 #[cfg(debug_assertions)]
 pub(crate) const PANIC_VARIABLE: &str = "FUZZPILOT_TEST_PANIC";
@@ -35,7 +40,12 @@ pub struct Session {
     controller: Option<Controller>,
     instance: Option<PathBuf>,
     is_mutating: bool,
-    is_only_stage: bool,
+    /// Our executions in each visit, if ours is the only stage.
+    count_when_alone: Option<u32>,
+    imports: Imports,
+    /// In a trial's child: the arm's folder, and once fuzzing has begun its log.
+    arm: Option<PathBuf>,
+    trial_log: Option<log::Writer>,
     has_status_screen: bool,
     has_started: bool,
     panics: u32,
@@ -76,7 +86,10 @@ impl Session {
             controller: None,
             instance: None,
             is_mutating: true,
-            is_only_stage: false,
+            count_when_alone: None,
+            imports: Imports::default(),
+            arm: None,
+            trial_log: None,
             has_status_screen: false,
             has_started: false,
             panics: 0,
@@ -104,7 +117,9 @@ impl Session {
             .for_each(|warning| self.shared.notices.say(warning));
         self.instance = campaign.instance.clone();
         self.is_mutating = campaign.config.mutation_enabled;
-        self.is_only_stage = campaign.has_switch("AFL_CUSTOM_MUTATOR_ONLY");
+        self.count_when_alone = campaign
+            .has_switch("AFL_CUSTOM_MUTATOR_ONLY")
+            .then_some(COUNT_WHEN_ALONE);
         self.has_status_screen = campaign.is_in_afl_fuzz()
             && io::stderr().is_terminal()
             && (campaign.has_switch("AFL_FORCE_UI")
@@ -118,6 +133,9 @@ impl Session {
         if campaign.is_in_afl_fuzz() && campaign.config.learners.follow_finds {
             self.mutator.follow_finds();
         }
+        if let Some(arm) = campaign.variable(crate::trials::ARM_VARIABLE) {
+            return self.join_trial(arm.into());
+        }
         match Controller::start(campaign, Arc::clone(&self.shared)) {
             Ok((controller, arena)) => {
                 self.controller = Some(controller);
@@ -127,6 +145,16 @@ impl Session {
                 "no control thread: {cause}; only the base recipe is live"
             )),
         }
+    }
+
+    /// A trial's child has no control thread. With no recipes from its parent, it only keeps the log.
+    fn join_trial(&mut self, arm: PathBuf) {
+        match Reader::attach(&arm.join(arena::FILE_NAME)) {
+            Ok(arena) => self.mutator.attach(arena),
+            Err(_) => self.is_mutating = false,
+        }
+        self.count_when_alone = Some(COUNT_IN_TRIAL);
+        self.arm = Some(arm);
     }
 
     /// AFL++ has picked a queue entry, which it may still skip.
@@ -152,20 +180,20 @@ impl Session {
         self.start();
         // AFL++'s splice rounds enter the stage again, but the visit has had its share.
         let is_splice_round = self.visit.has_entry && self.stage.is_visiting();
-        if !self.is_mutating || is_splice_round || input.len() > MAX_INPUT {
+        if is_splice_round || input.len() > MAX_INPUT {
             return 0;
         }
         self.settle_output();
-        let owed = self.mutator.begin_visit(input, self.visit.seed_id) as u32;
+        let imports = self.imports.collect(&self.shared.imports) as u32;
+        if !self.is_mutating {
+            return imports;
+        }
+        let owed = imports + self.mutator.begin_visit(input, self.visit.seed_id) as u32;
         let count = self.stage.count(owed);
         self.shared
             .stage_permille
             .store((self.stage.share() * 1000.0) as u32, Relaxed);
-        if self.is_only_stage {
-            owed + COUNT_WHEN_ALONE
-        } else {
-            count
-        }
+        self.count_when_alone.map_or(count, |alone| owed + alone)
     }
 
     #[inline]
@@ -177,6 +205,10 @@ impl Session {
         );
         self.settle_output();
         self.shared.started.store(true, Relaxed);
+        if self.imports.advance() {
+            self.output = Output::Returned;
+            return self.imports.input();
+        }
         if !self.is_mutating {
             return None;
         }
@@ -206,9 +238,13 @@ impl Session {
         }
         let now = Instant::now();
         self.stop_clock(now);
-        self.running = self.mutator.receipt().map(|receipt| (receipt, now));
+        let receipt = self
+            .mutator
+            .receipt()
+            .filter(|_| !self.imports.is_current());
+        self.running = receipt.map(|receipt| (receipt, now));
         self.output = Output::Executed;
-        is_in_our_buffer.then(|| self.mutator.output())
+        is_in_our_buffer.then(|| self.imports.input().unwrap_or(self.mutator.output()))
     }
 
     /// The tag, with a NUL, for a find that AFL++ is naming, if the find is ours.
@@ -217,7 +253,7 @@ impl Session {
             return None;
         }
         self.output = Output::Named;
-        self.mutator.label()
+        self.imports.label().or(self.mutator.label())
     }
 
     /// AFL++ has added a seed or a find of any stage. `trace` is its coverage map, if known.
@@ -227,23 +263,29 @@ impl Session {
             return;
         }
         let name = EntryName::parse(path);
-        let unseen_edges = trace.map_or(0, |trace| self.shared.coverage.add_trace(trace));
+        let trace = trace.unwrap_or_default();
+        let unseen = self.shared.coverage.add(trace);
+        let unseen_edges = unseen.len() as u32;
         // Our own count is too high until the seeds' edges are known, so AFL++'s mark decides.
         let new_edges = match &name {
             Some(name) if name.has_new_edges => unseen_edges.max(1),
             Some(_) => 0,
             None => unseen_edges,
         };
-        let is_ours = self.output != Output::None && name.is_none_or(|name| name.is_ours);
-        if is_ours {
-            self.mutator.report_find(new_edges);
-            self.output = Output::None;
-        } else if new_edges > 0
-            && let Some(entry) = queue::read_head(path, queue::LONGEST_ENTRY)
-        {
-            self.mutator.follow(&entry, new_edges);
+        if let Some(name) = name.as_ref().filter(|_| new_edges > 0) {
+            self.shared.coverage.hold(trace, name.id);
         }
-        self.stage.found(new_edges, is_ours);
+        let is_ours = self.output != Output::None && name.is_none_or(|name| name.is_ours);
+        if let Some(log) = self.trial_log.as_mut().filter(|_| !unseen.is_empty()) {
+            let recipe = self.mutator.recipe_tag().filter(|_| is_ours);
+            let recipe = recipe.map(|tag| String::from_utf8_lossy(tag).into_owned());
+            // On a full disk the arm merely scores less.
+            let _ = log.add(&log::Line {
+                recipe,
+                edges: unseen,
+            });
+        }
+        self.credit_find(path, new_edges, is_ours);
         if let Some(controller) = &self.controller {
             let (path, parent) = (path.to_owned(), parent.map(Path::to_owned));
             controller.report(Report::Find(Find {
@@ -276,6 +318,27 @@ impl Session {
         self.shared.notices.release();
     }
 
+    fn credit_find(&mut self, path: &Path, new_edges: u32, is_ours: bool) {
+        if is_ours {
+            self.output = Output::None;
+        }
+        // An import was paid for by a trial, so it speaks for neither stage.
+        match self.imports.tally().filter(|_| is_ours) {
+            Some(tally) => {
+                tally.finds += 1;
+                tally.edge_finds += u64::from(new_edges > 0);
+            }
+            None => self.stage.found(new_edges, is_ours),
+        }
+        if is_ours && !self.imports.is_current() {
+            self.mutator.report_find(new_edges);
+        } else if new_edges > 0
+            && let Some(entry) = queue::read_head(path, queue::LONGEST_ENTRY)
+        {
+            self.mutator.follow(&entry, new_edges);
+        }
+    }
+
     fn start(&mut self) {
         if std::mem::replace(&mut self.has_started, true) {
             return;
@@ -286,6 +349,10 @@ impl Session {
         if let Some(stats) = self.instance.as_deref().and_then(FuzzerStats::read) {
             self.shared.coverage.set_map_len(stats.total_edges as usize);
         }
+        self.trial_log = self
+            .arm
+            .as_deref()
+            .and_then(|arm| log::Writer::create(arm).ok());
         self.visit.began = Instant::now();
         self.shared.started.store(true, Relaxed);
         if let Some(controller) = &self.controller {
@@ -295,7 +362,10 @@ impl Session {
 
     fn settle_output(&mut self) {
         if std::mem::replace(&mut self.output, Output::None) == Output::Named {
-            self.mutator.report_fault();
+            match self.imports.tally() {
+                Some(tally) => tally.faults += 1,
+                None => self.mutator.report_fault(),
+            }
         }
     }
 
@@ -310,7 +380,7 @@ impl Session {
         let Some(controller) = &self.controller else {
             return;
         };
-        let mut rows = Vec::new();
+        let mut rows = self.imports.drain_yields();
         self.mutator.drain_yields(|recipe, operator, tally| {
             rows.push(YieldRow {
                 recipe: String::from_utf8_lossy(recipe).into_owned(),

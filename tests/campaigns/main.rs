@@ -8,14 +8,17 @@ mod ending;
 mod hooks;
 mod layouts;
 mod learning;
+mod model_faults;
 mod odd_inputs;
 mod other_tools;
 #[cfg(debug_assertions)]
 mod panics;
+mod planning;
 mod record;
 mod record_faults;
 mod secrets;
 mod status_screen;
 mod store;
 mod support;
+mod trials;
 mod ways_to_run;

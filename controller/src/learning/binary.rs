@@ -4,7 +4,7 @@ use crate::campaign::Campaign;
 use crate::coverage::Coverage;
 use crate::link::Shared;
 use crate::live::Live;
-use crate::mining::{self, Knowledge, MiningError};
+use crate::mining::{self, FrontierFunction, Knowledge, MiningError};
 use fuzzpilot_engine::blob::Blob;
 use fuzzpilot_engine::operators::Operator;
 use fuzzpilot_engine::recipe::{Recipe, limits};
@@ -104,12 +104,14 @@ impl Binary {
         blobs(known, 8, MOST_CONSTANTS)
     }
 
+    pub fn frontier(&self, coverage: &Coverage) -> Vec<FrontierFunction> {
+        let frontier = |known: &Knowledge| known.frontier(&coverage.snapshot(), coverage.map_len());
+        self.knowledge.as_ref().map(frontier).unwrap_or_default()
+    }
+
     /// Favours the words of partly reached functions and of what they have yet to call.
     pub fn publish_frontier(&self, coverage: &Coverage, live: &mut Live) {
-        let Some(knowledge) = &self.knowledge else {
-            return;
-        };
-        let frontier = knowledge.frontier(&coverage.snapshot(), coverage.map_len());
+        let frontier = self.frontier(coverage);
         let mut seen = HashSet::new();
         let words = frontier
             .iter()

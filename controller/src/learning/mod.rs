@@ -11,6 +11,7 @@ use crate::config::Learners;
 use crate::coverage::Coverage;
 use crate::link::{Find, Shared};
 use crate::live::Live;
+use crate::mining::{FrontierFunction, Knowledge};
 use crate::queue::{self, Backlog, LONGEST_ENTRY};
 use binary::Binary;
 use byte_values::ByteValues;
@@ -79,6 +80,14 @@ impl Learning {
         self.binary.is_mining()
     }
 
+    pub fn knowledge(&self) -> Option<&Knowledge> {
+        self.binary.knowledge()
+    }
+
+    pub fn frontier(&self, coverage: &Coverage) -> Vec<FrontierFunction> {
+        self.binary.frontier(coverage)
+    }
+
     pub fn take(&mut self, find: Find) {
         if find.has_new_edges {
             self.unread.push_front(find);
@@ -93,6 +102,10 @@ impl Learning {
             self.formats
                 .choose_packs(&self.seeds, self.binary.knowledge(), live);
             (self.has_news, self.next_relearning) = (true, Instant::now());
+        }
+        // With our stage off, only planning has a use for what is known.
+        if live.is_muted() {
+            return;
         }
         for _ in 0..READS_PER_UPDATE {
             let old_entry = || {

@@ -12,7 +12,10 @@ use std::{fs, io};
 
 pub(super) const FILE_NAME: &str = "fuzzpilot.sqlite";
 /// Released migrations never change; a new schema is a new file.
-const MIGRATIONS: &[M<'static>] = &[M::up(include_str!("migrations/1.sql"))];
+const MIGRATIONS: &[M<'static>] = &[
+    M::up(include_str!("migrations/1.sql")),
+    M::up(include_str!("migrations/2.sql")),
+];
 const LOCK_WAIT: Duration = Duration::from_millis(40);
 const RETRY_AFTER: Duration = Duration::from_secs(2);
 /// Past this, the oldest waiting rows are dropped.

@@ -7,6 +7,9 @@ use std::path::{Path, PathBuf};
 
 pub(super) const EVENTS: &str = "events.jsonl";
 pub(super) const COVERAGE: &str = "coverage.csv";
+pub(super) const DECISIONS: &str = "agent_decisions.jsonl";
+/// It outlasts a campaign, unlike the others.
+pub(crate) const MEMORY: &str = "agent_memory.jsonl";
 pub(super) const METADATA: &str = "run_metadata.json";
 
 pub(super) struct Files {
@@ -28,6 +31,13 @@ impl Files {
     pub(super) fn set_metadata(&mut self, json: String) -> io::Result<()> {
         self.unsaved_metadata = Some(json);
         self.catch_up()
+    }
+
+    /// Writes a file in one step.
+    pub(super) fn replace(&self, name: &str, content: &str) -> io::Result<()> {
+        let draft = self.folder.join(format!(".{name}.tmp"));
+        fs::write(&draft, content)?;
+        fs::rename(draft, self.folder.join(name))
     }
 
     /// Appends a line, after `header` if the file is new.
@@ -54,9 +64,7 @@ impl Files {
             self.earlier_campaign = None;
         }
         if let Some(json) = &self.unsaved_metadata {
-            let draft = self.folder.join(".run_metadata.json.tmp");
-            fs::write(&draft, json)?;
-            fs::rename(draft, self.folder.join(METADATA))?;
+            self.replace(METADATA, json)?;
             self.unsaved_metadata = None;
         }
         Ok(())
@@ -71,7 +79,14 @@ pub(super) fn recorded_campaign(folder: &Path) -> Option<String> {
 
 fn archive(folder: &Path, campaign_id: &str) -> io::Result<()> {
     // The metadata names the campaign, so it moves last.
-    let mut names = vec![EVENTS, COVERAGE, METADATA];
+    let mut names = vec![
+        EVENTS,
+        COVERAGE,
+        DECISIONS,
+        crate::summary::FILE_NAME,
+        "report.md",
+        METADATA,
+    ];
     names.retain(|name| folder.join(name).exists());
     let earlier_runs = folder.join("earlier_runs");
     let mut destination = earlier_runs.join(campaign_id);

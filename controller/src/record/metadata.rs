@@ -52,7 +52,7 @@ impl RunMetadata {
             command_line: repeat_command::build(
                 argv,
                 environment,
-                config.api_key_variable.as_deref(),
+                config.model.api_key_variable.as_deref(),
             ),
             working_directory: working_directory.as_deref().map(text),
             target_path: target.map(text),

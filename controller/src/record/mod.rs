@@ -2,20 +2,29 @@
 //!
 //! No method fails: each cause of trouble is reported once, and writing is tried again later.
 
+macro_rules! statement {
+    ($sql:expr, $($value:expr),+ $(,)?) => {
+        Write { sql: $sql, values: vec![$(Box::new($value)),+] }
+    };
+}
+
 mod database;
 mod files;
 mod git;
 mod metadata;
+mod planning;
 mod repeat_command;
 mod rows;
 #[cfg(test)]
 mod tests;
 mod trouble;
 
+pub(crate) use files::MEMORY as MEMORY_FILE;
 pub use metadata::RunMetadata;
 pub use rows::{Telemetry, YieldRow};
 
 use crate::plateau::PlateauChange;
+use crate::summary::{self, Summary};
 use database::{Database, Write, integer};
 use files::Files;
 use serde_json::{Value, json};
@@ -25,12 +34,6 @@ use trouble::Reporter;
 
 const COVERAGE_HEADER: &str = "ts,elapsed_sec,execs_done,execs_per_sec,paths_total,edges_found,\
     total_edges,bitmap_cvg,unique_crashes,unique_hangs,our_execs,our_finds,stage_share\n";
-
-macro_rules! statement {
-    ($sql:expr, $($value:expr),+ $(,)?) => {
-        Write { sql: $sql, values: vec![$(Box::new($value)),+] }
-    };
-}
 
 /// Call this on afl-fuzz's main thread, before another thread opens a record:
 /// SQLite reads the environment once, when it is first used.
@@ -231,6 +234,17 @@ impl Record {
             now
         });
         UNIX_EPOCH + Duration::from_millis(milliseconds)
+    }
+
+    /// Replaces `summary.json`.
+    pub(crate) fn summarise(&mut self, summary: &mut Summary) {
+        summary.ts = timestamp();
+        if let Err(cause) = self
+            .files
+            .replace(summary::FILE_NAME, &json!(summary).to_string())
+        {
+            self.reporter.report(&cause.into());
+        }
     }
 
     pub fn finish(mut self) {

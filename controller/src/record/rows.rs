@@ -1,8 +1,9 @@
 //! The figures that the record stores.
 
+use serde::{Deserialize, Serialize};
 use std::time::Duration;
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Telemetry {
     pub elapsed: Duration,
     pub execs_done: u64,
@@ -21,7 +22,7 @@ pub struct Telemetry {
 }
 
 /// What one operator of one recipe achieved.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct YieldRow {
     pub recipe: String,
     pub operator: String,

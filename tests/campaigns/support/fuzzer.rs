@@ -20,7 +20,7 @@ pub struct Fuzzer {
 }
 
 /// Whether `condition` came to hold before the deadline.
-fn eventually(mut condition: impl FnMut() -> bool) -> bool {
+pub fn eventually(mut condition: impl FnMut() -> bool) -> bool {
     let deadline = Instant::now() + DEADLINE;
     while !condition() {
         if Instant::now() > deadline {

@@ -2,11 +2,13 @@
 
 mod fuzzer;
 mod instance;
+mod model_server;
 mod tools;
 mod workspace;
 
-pub use fuzzer::Fuzzer;
+pub use fuzzer::{Fuzzer, eventually};
 pub use instance::{Instance, file_names};
+pub use model_server::{ClosedPort, ModelServer, Reply};
 pub use tools::{Target, afl_tool, compile, library, succeed};
 pub use workspace::Workspace;
 

@@ -1,0 +1,123 @@
+//! Estimates how fast a campaign still finds edges, and how many it has yet to find.
+//!
+//! Good-Turing puts the chance of something new at the share of trials that saw something only
+//! once. A greybox fuzzer breaks that twice: a find becomes a seed, whose mutants repeat its edges
+//! at once, and each new seed changes what is drawn. So repeats of an edge after its discovery are
+//! not counted against it, and only the later half of the executions is taken as the sample.
+
+use serde::{Deserialize, Serialize};
+
+/// Kept points are at least this factor apart in executions, so a year's history has under 1,000.
+const SPACING: f64 = 1.03;
+const FEWEST_EXECS: u64 = 1000;
+/// Each doubling of the executions is assumed to bring at most this share of the one before.
+const SLOWEST_DECAY: f64 = 1.0;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Outlook {
+    pub edges_per_million_execs: f64,
+    /// The new edges to expect from as many executions again.
+    pub headroom: u32,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Point {
+    /// Since the first observation.
+    execs: u64,
+    edges: u32,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Discovery {
+    first_execs: Option<u64>,
+    /// The last is always the latest observation.
+    points: Vec<Point>,
+}
+
+impl Discovery {
+    /// Takes the campaign's totals. Figures lower than earlier ones are stale, and change nothing.
+    pub fn observe(&mut self, execs: u64, edges: u32) {
+        let execs = execs.saturating_sub(*self.first_execs.get_or_insert(execs));
+        let point = self
+            .points
+            .last()
+            .map_or(Point { execs, edges }, |last| Point {
+                execs: execs.max(last.execs),
+                edges: edges.max(last.edges),
+            });
+        if let [.., before, last] = self.points[..]
+            && last.execs as f64 <= before.execs as f64 * SPACING
+        {
+            self.points.pop();
+        }
+        self.points.push(point);
+    }
+
+    /// `None` until there are enough executions to tell.
+    pub fn outlook(&self) -> Option<Outlook> {
+        let now = self.points.last().filter(|now| now.execs >= FEWEST_EXECS)?;
+        let [quarter, half] = [4, 2].map(|part| self.edges_at(now.execs / part));
+        let (singletons, earlier) = (f64::from(now.edges) - half, half - quarter);
+        // One is added to each count, as no find in the sample doesn't make the chance zero.
+        let decay = ((singletons + 1.0) / (earlier + 1.0)).min(SLOWEST_DECAY);
+        Some(Outlook {
+            edges_per_million_execs: (singletons + 1.0) * 1e6 / (now.execs as f64 / 2.0),
+            headroom: (singletons * decay).round() as u32,
+        })
+    }
+
+    fn edges_at(&self, execs: u64) -> f64 {
+        let after = self.points.partition_point(|point| point.execs <= execs);
+        let (from, to) = (self.points[after - 1], self.points[after]);
+        let way = (execs - from.execs) as f64 / (to.execs - from.execs) as f64;
+        f64::from(from.edges) + way * f64::from(to.edges - from.edges)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use fuzzpilot_engine::rng::Rng;
+
+    /// The executions at which a simulated fuzzer finds each edge. An edge can be found only
+    /// once an earlier one has been, as when a find becomes a seed.
+    fn discoveries(rng: &mut Rng) -> Vec<f64> {
+        let mut found_at = vec![0.0];
+        for edge in 1..4000 {
+            let mean_wait = 10f64.powf(rng.below(8000) as f64 / 1000.0);
+            let wait = -mean_wait * (rng.between(1, 1000) as f64 / 1000.0).ln();
+            found_at.push(found_at[rng.below(edge.min(40))] + wait);
+        }
+        found_at
+    }
+
+    #[test]
+    fn predicts_a_fuzzer_whose_finds_open_the_way_to_more() {
+        let mut rng = Rng::new(1);
+        for _ in 0..20 {
+            let found_at = discoveries(&mut rng);
+            let edges =
+                |execs: u64| found_at.iter().filter(|&&at| at <= execs as f64).count() as u32;
+            let mut discovery = Discovery::default();
+            (0..=100).for_each(|step| discovery.observe(step * 100_000, edges(step * 100_000)));
+            let actual = f64::from(edges(20_000_000) - edges(10_000_000));
+            let ratio = f64::from(discovery.outlook().unwrap().headroom) / actual;
+            assert!((0.2..5.0).contains(&ratio), "{ratio}");
+        }
+    }
+
+    #[test]
+    fn a_saturated_target_has_no_headroom_and_a_small_history() {
+        let mut discovery = Discovery::default();
+        discovery.observe(500, 10);
+        assert_eq!(discovery.outlook(), None);
+        (1..=100_000).for_each(|step| discovery.observe(500 + step * 20, 300));
+        discovery.observe(0, 0);
+        let outlook = discovery.outlook().unwrap();
+        assert_eq!(
+            (outlook.headroom, outlook.edges_per_million_execs),
+            (0, 1.0)
+        );
+        assert!(discovery.points.len() < 1000);
+    }
+}

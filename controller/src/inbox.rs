@@ -1,0 +1,51 @@
+//! `inbox/`: how the finds of trials that were run by hand reach the campaign.
+
+use crate::campaign::FOLDER_NAME;
+use crate::imports::Batch;
+use crate::queue;
+use crate::trials::{self, TrialResult};
+use fuzzpilot_engine::MAX_INPUT;
+use fuzzpilot_engine::recipe::Recipe;
+use std::path::{Path, PathBuf};
+use std::time::UNIX_EPOCH;
+use std::{fs, io};
+
+fn inbox_of(instance: &Path) -> PathBuf {
+    instance.join(FOLDER_NAME).join("inbox")
+}
+
+/// Leaves what an arm found in a folder `<recipe>.<time>`, which appears in one step.
+pub fn deliver(instance: &Path, result: &TrialResult) -> io::Result<()> {
+    let now = UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos();
+    let draft = inbox_of(instance).join(format!(".{now}"));
+    trials::write_each(
+        &draft,
+        trials::inputs_of(&result.instance)
+            .iter()
+            .map(Vec::as_slice),
+    )?;
+    let name = format!("{}.{now}", result.recipe.trim_start_matches('.'));
+    fs::rename(&draft, draft.with_file_name(name))
+}
+
+/// Empties the inbox.
+pub(crate) fn collect(instance: &Path) -> Vec<Batch> {
+    let deliveries = fs::read_dir(inbox_of(instance))
+        .into_iter()
+        .flatten()
+        .flatten();
+    let take = |delivery: fs::DirEntry| {
+        let name = delivery.file_name().into_string().ok()?;
+        let (recipe, _) = name
+            .rsplit_once('.')
+            .filter(|(recipe, _)| !recipe.is_empty())?;
+        let read = |entry: &queue::Entry| queue::read_head(&entry.path, MAX_INPUT as u64);
+        let inputs = queue::list(&delivery.path())
+            .iter()
+            .filter_map(read)
+            .collect();
+        fs::remove_dir_all(delivery.path()).ok()?;
+        Some(Batch::new(&Recipe::named(recipe).tag(), inputs))
+    };
+    deliveries.filter_map(take).collect()
+}

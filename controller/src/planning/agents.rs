@@ -1,0 +1,278 @@
+//! Holds a round of planning: asks the roles in turn, with the rules beside them and behind them.
+
+use super::board::Board;
+use super::proposal::{self, Proposal, Reply};
+use super::roles::{self, Role};
+use super::{prompt, rules};
+use crate::campaign::Campaign;
+use crate::config::{Ablation, ModelSettings};
+use crate::model::{Gateway, ModelError, Question, Usage};
+use fuzzpilot_engine::recipe::Recipe;
+use serde::Serialize;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+/// Start-up proposals have no trial, so only the two roles that bring new material are asked.
+const START_UP_ROLES: [&Role; 2] = [&roles::FORMAT, &roles::DICTIONARY];
+const START_UP_RULES: [&Role; 2] = [&roles::DICTIONARY, &roles::COMPARISON];
+/// A model's error may quote its whole reply.
+const LONGEST_ERROR: usize = 400;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Source {
+    Model,
+    Replay,
+    Rules,
+}
+
+/// What one role was asked, and what came of it.
+#[derive(Clone, Debug, Serialize)]
+pub struct Decision {
+    pub round: u32,
+    pub agent: &'static str,
+    pub source: Source,
+    pub schema_valid: bool,
+    pub fallback_used: bool,
+    pub latency_ms: u64,
+    pub error: Option<String>,
+    /// The same for errors that need telling only once.
+    #[serde(skip)]
+    pub error_kind: Option<&'static str>,
+    pub recipe: Option<Recipe>,
+    pub diagnosis: String,
+    pub memory: String,
+    #[serde(flatten)]
+    pub usage: Usage,
+    pub system_prompt: Option<String>,
+    pub prompt: Option<String>,
+    pub reply: Option<String>,
+}
+
+impl Decision {
+    fn by_rule(role: &Role, board: &Board) -> Self {
+        Self {
+            round: board.round,
+            agent: role.name,
+            source: Source::Rules,
+            schema_valid: true,
+            fallback_used: false,
+            latency_ms: 0,
+            error: None,
+            error_kind: None,
+            recipe: None,
+            diagnosis: String::new(),
+            memory: String::new(),
+            usage: Usage::default(),
+            system_prompt: None,
+            prompt: None,
+            reply: None,
+        }
+    }
+
+    fn fail(&mut self, kind: &'static str, cause: &str) {
+        (self.schema_valid, self.fallback_used) = (false, true);
+        self.error = Some(cause.chars().take(LONGEST_ERROR).collect());
+        self.error_kind = Some(kind);
+    }
+}
+
+pub struct Agents {
+    gateway: Option<Gateway>,
+    settings: ModelSettings,
+    is_random: bool,
+    /// The model cannot be asked: for this round after an outage, or for good once it is spent.
+    is_model_out: bool,
+    is_model_spent: bool,
+    /// The round's proposals so far. The analysis may leave one for the next round.
+    proposals: Vec<Proposal>,
+}
+
+/// Hears of each decision as soon as it is made.
+type Listener<'a> = &'a mut dyn FnMut(Decision);
+
+impl Agents {
+    /// `spent` is what earlier runs of the campaign used of the model's budget.
+    pub fn new(campaign: &Campaign, spent: Usage) -> Result<Self, ModelError> {
+        let mut agents = Self::without_model(campaign);
+        agents.gateway = Gateway::new(
+            &agents.settings,
+            campaign.api_key()?,
+            &campaign.environment,
+            spent,
+        )?;
+        Ok(agents)
+    }
+
+    pub(super) fn without_model(campaign: &Campaign) -> Self {
+        Self {
+            gateway: None,
+            settings: campaign.config.model.clone(),
+            is_random: campaign.config.ablation == Ablation::RandomRecipe,
+            is_model_out: false,
+            is_model_spent: false,
+            proposals: Vec::new(),
+        }
+    }
+
+    pub fn has_model(&self) -> bool {
+        self.gateway.is_some() && !self.is_model_spent
+    }
+
+    pub fn plan_start_up(
+        &mut self,
+        board: &mut Board,
+        stop: &AtomicBool,
+        hear: Listener<'_>,
+    ) -> Vec<Proposal> {
+        self.is_model_out = self.is_model_spent;
+        for role in START_UP_ROLES {
+            self.ask(role, board, stop, hear);
+        }
+        for role in START_UP_RULES {
+            self.apply_rule(role, board, hear);
+        }
+        std::mem::take(&mut self.proposals)
+    }
+
+    /// Up to `count` proposals. The rules fill the places that the model leaves.
+    pub fn plan(
+        &mut self,
+        board: &mut Board,
+        count: usize,
+        stop: &AtomicBool,
+        hear: Listener<'_>,
+    ) -> Vec<Proposal> {
+        self.is_model_out = self.is_model_spent;
+        let mut chosen = Vec::new();
+        for role in [&roles::DIAGNOSIS, &roles::COORDINATOR] {
+            if self.proposals.len() < count {
+                chosen = self.ask(role, board, stop, hear);
+            }
+        }
+        if chosen.is_empty() {
+            chosen.extend(rules::in_turn(board.round).take(count.saturating_sub(1).max(1)));
+        }
+        let mut asked = Vec::new();
+        for role in chosen {
+            if self.proposals.len() < count && !asked.contains(&role.name) {
+                asked.push(role.name);
+                self.ask(role, board, stop, hear);
+            }
+        }
+        for role in rules::in_turn(board.round) {
+            if self.proposals.len() < count {
+                self.apply_rule(role, board, hear);
+            }
+        }
+        std::mem::take(&mut self.proposals)
+    }
+
+    /// Draws a lesson from the trials, whose outcomes are the board's latest memos.
+    pub(super) fn analyse(&mut self, board: &mut Board, stop: &AtomicBool, hear: Listener<'_>) {
+        self.ask(&roles::ANALYSIS, board, stop, hear);
+    }
+
+    /// Asks the model, if there is one, and returns the roles that it wants asked.
+    fn ask(
+        &mut self,
+        role: &'static Role,
+        board: &mut Board,
+        stop: &AtomicBool,
+        hear: Listener<'_>,
+    ) -> Vec<&'static Role> {
+        let is_out = self.is_model_out || stop.load(Relaxed);
+        let Some(gateway) = self.gateway.as_mut().filter(|_| !is_out) else {
+            return Vec::new();
+        };
+        let ModelSettings {
+            max_prompt_tokens,
+            is_private,
+            ..
+        } = self.settings;
+        let user = prompt::write(role, board, max_prompt_tokens as usize, is_private);
+        let (system, schema) = (role.system_prompt(), role.schema());
+        let question = Question {
+            agent: role.name,
+            system: &system,
+            user: &user,
+            schema: &schema,
+        };
+        let answer = gateway.ask(&question, stop);
+        let mut decision = Decision {
+            source: if gateway.is_replay() {
+                Source::Replay
+            } else {
+                Source::Model
+            },
+            latency_ms: answer.latency.as_millis() as u64,
+            usage: answer.usage,
+            system_prompt: Some(system),
+            prompt: Some(user),
+            reply: answer.text,
+            ..Decision::by_rule(role, board)
+        };
+        let mut chosen = Vec::new();
+        match answer
+            .object
+            .map(|fields| Reply::read(role, fields, &board.samples))
+        {
+            Ok(Ok(reply)) => {
+                if board.diagnosis.is_empty() {
+                    board.diagnosis = reply.diagnosis.clone();
+                }
+                (decision.diagnosis, decision.memory) = (reply.diagnosis, reply.memory);
+                decision.recipe = reply
+                    .recipe
+                    .and_then(|recipe| self.accept(role, recipe, board));
+                chosen = reply.ask;
+            }
+            Ok(Err(cause)) => decision.fail(
+                "off_schema",
+                &format!("the reply is not a valid recipe: {cause}"),
+            ),
+            Err(cause) => {
+                // A recording may run out for one role and not for another.
+                self.is_model_spent = cause.is_spent() && decision.source == Source::Model;
+                self.is_model_out = self.is_model_spent || cause.is_outage() && !cause.is_spent();
+                decision.fail(cause.kind(), &cause.to_string());
+            }
+        }
+        if decision.fallback_used {
+            decision.recipe =
+                rules::apply(role, board).and_then(|recipe| self.accept(role, recipe, board));
+        }
+        hear(decision);
+        chosen
+    }
+
+    fn apply_rule(&mut self, role: &'static Role, board: &Board, hear: Listener<'_>) {
+        let mut recipe = rules::apply(role, board);
+        if self.is_random {
+            recipe = recipe.map(|recipe| rules::randomised(&recipe, "random"));
+        }
+        if let Some(recipe) = recipe.and_then(|recipe| self.accept(role, recipe, board)) {
+            hear(Decision {
+                recipe: Some(recipe),
+                fallback_used: self.is_model_out,
+                ..Decision::by_rule(role, board)
+            });
+        }
+    }
+
+    /// Adds a proposal, unless one that does the same is live or proposed already.
+    fn accept(&mut self, role: &Role, recipe: Recipe, board: &Board) -> Option<Recipe> {
+        let digest = proposal::digest(&recipe);
+        let proposed = self.proposals.iter().map(|proposal| &proposal.recipe.name);
+        if proposed
+            .chain(&board.live_recipes)
+            .any(|name| name.ends_with(&digest))
+        {
+            return None;
+        }
+        self.proposals.push(Proposal {
+            agent: role.name,
+            recipe: recipe.clone(),
+        });
+        Some(recipe)
+    }
+}

@@ -1,0 +1,134 @@
+//! The blackboard: what one round of planning knows about the campaign.
+
+use super::memory::Memo;
+use crate::campaign::Campaign;
+use crate::discovery::Outlook;
+use crate::ghidra::{self, Decompiled, GhidraError};
+use crate::mining::{FrontierFunction, Knowledge};
+use crate::queue::{self, Entry};
+use crate::record::{Telemetry, YieldRow};
+use crate::source::{self, Excerpt};
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::atomic::AtomicBool;
+
+const MOST_SEEDS: usize = 4;
+const MOST_FINDS: usize = 12;
+const LONGEST_SAMPLE: u64 = 64 << 10;
+const MOST_WORDS: usize = 2048;
+const MOST_PHRASES: usize = 256;
+const MOST_CONSTANTS: usize = 256;
+
+#[derive(Clone, Debug, Default)]
+pub struct Board {
+    /// The target's file name.
+    pub target: String,
+    /// Counted from 0, the round at start-up.
+    pub round: u32,
+    /// Why this round is held.
+    pub reason: String,
+    pub telemetry: Option<Telemetry>,
+    pub outlook: Option<Outlook>,
+    /// Seeds first, then finds from the latest back.
+    pub samples: Vec<Sample>,
+    pub frontier: Vec<FrontierFunction>,
+    pub excerpts: BTreeMap<String, Excerpt>,
+    pub decompiled: BTreeMap<String, Decompiled>,
+    pub words: Vec<Vec<u8>>,
+    pub phrases: Vec<Vec<u8>>,
+    pub constants: Vec<Vec<u8>>,
+    pub live_recipes: Vec<String>,
+    pub yields: Vec<YieldRow>,
+    /// Oldest first.
+    pub memory: Vec<Memo>,
+    /// What this round's diagnosis said.
+    pub diagnosis: String,
+}
+
+#[derive(Clone, Debug)]
+pub struct Sample {
+    pub id: Option<u32>,
+    pub is_seed: bool,
+    pub bytes: Vec<u8>,
+}
+
+impl Sample {
+    pub fn read(entry: &Entry) -> Option<Self> {
+        Some(Self {
+            id: entry.id,
+            is_seed: entry.is_seed,
+            bytes: queue::read_head(&entry.path, entry.len)?,
+        })
+    }
+}
+
+impl Board {
+    pub fn about(campaign: &Campaign) -> Self {
+        let target = campaign.command.target.as_deref().map(Path::new);
+        let name = target.and_then(Path::file_name).unwrap_or_default();
+        Self {
+            target: name.to_string_lossy().into_owned(),
+            ..Self::default()
+        }
+    }
+
+    pub fn add_knowledge(&mut self, knowledge: &Knowledge, frontier: Vec<FrontierFunction>) {
+        let first = |list: &[Vec<u8>], most: usize| list[..list.len().min(most)].to_vec();
+        self.words = first(&knowledge.words, MOST_WORDS);
+        self.phrases = first(&knowledge.phrases, MOST_PHRASES);
+        self.constants = first(&knowledge.constants, MOST_CONSTANTS);
+        self.frontier = frontier;
+    }
+
+    /// Reads the first seeds and the latest finds with new edges. `entries` are in the queue's order.
+    pub fn add_samples(&mut self, entries: &[Entry]) {
+        let usable = entries.iter().filter(|entry| entry.len <= LONGEST_SAMPLE);
+        let seeds = usable
+            .clone()
+            .filter(|entry| entry.is_seed)
+            .take(MOST_SEEDS);
+        let finds = usable
+            .rev()
+            .filter(|entry| !entry.is_seed && entry.may_hold_edges());
+        self.samples = seeds
+            .chain(finds.take(MOST_FINDS))
+            .filter_map(Sample::read)
+            .collect();
+    }
+
+    /// Adds the frontier's source, if there is a model that may see it.
+    pub fn add_source(&mut self, campaign: &Campaign, has_model: bool, stop: &AtomicBool) {
+        let is_wanted = has_model && !campaign.config.model.is_private && !self.frontier.is_empty();
+        if let Some(binary) = campaign.target().filter(|_| is_wanted) {
+            self.excerpts = source::excerpts(&binary, &self.frontier, stop);
+        }
+    }
+
+    /// Adds what Ghidra makes of the frontier, if it is configured. This can take minutes.
+    /// Ghidra keeps its project under `home`.
+    pub fn add_decompiled(
+        &mut self,
+        campaign: &Campaign,
+        home: &Path,
+        stop: &AtomicBool,
+    ) -> Result<(), GhidraError> {
+        let Campaign {
+            config,
+            environment,
+            ..
+        } = campaign;
+        let binary = campaign.target().filter(|_| !self.frontier.is_empty());
+        if let Some((settings, binary)) = config.ghidra.as_ref().zip(binary) {
+            let folder = home.join("ghidra");
+            self.decompiled = ghidra::decompile(
+                settings,
+                &binary,
+                &self.frontier,
+                &folder,
+                environment,
+                stop,
+            )?;
+        }
+        Ok(())
+    }
+}

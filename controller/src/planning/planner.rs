@@ -1,0 +1,271 @@
+//! The control thread's part of planning: starts rounds when they are due, and acts on their news.
+
+use super::agents::{Decision, Source};
+use super::board::Board;
+use super::memory::{Memo, MemoKind};
+use super::roster::Roster;
+use super::schedule::Schedule;
+use super::worker::{News, Occasion, Worker};
+use crate::campaign::Campaign;
+use crate::config::Ablation;
+use crate::learning::Learning;
+use crate::link::Shared;
+use crate::live::Live;
+use crate::observer::Situation;
+use crate::record::YieldRow;
+use crate::summary::{ModelUse, Summary};
+use crate::trials::{Launcher, Outcome};
+use serde_json::json;
+use std::collections::HashSet;
+use std::fs::{File, TryLockError};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+/// In the sync folder. Whoever holds it plans for the whole campaign, until it ends or dies.
+const LOCK_FILE: &str = ".fuzzpilot-planner";
+const LOCK_INTERVAL: Duration = Duration::from_secs(5);
+/// By then the seeds' coverage, and so the frontier, is known.
+const START_UP_AGE: Duration = Duration::from_secs(1);
+const CHILDREN_DEADLINE: Duration = Duration::from_millis(700);
+
+pub(crate) struct Planner {
+    campaign: Arc<Campaign>,
+    shared: Arc<Shared>,
+    instance: PathBuf,
+    roster: Roster,
+    schedule: Schedule,
+    /// `Some` in the instance that plans, with the lock if the file system has locks.
+    post: Option<(Worker, Option<File>)>,
+    next_lock_attempt: Duration,
+    owes_start_up_round: bool,
+    is_in_round: bool,
+    told_errors: HashSet<&'static str>,
+    pub rounds: u32,
+    pub model_use: ModelUse,
+}
+
+impl Planner {
+    /// `None` if nothing is to be planned.
+    pub fn new(campaign: &Arc<Campaign>, shared: &Arc<Shared>, live: &Live) -> Option<Self> {
+        let config = &campaign.config;
+        let instance = campaign
+            .instance
+            .clone()
+            .filter(|_| config.ablation != Ablation::BaselineAfl)?;
+        let earlier = Summary::read(&instance)
+            .filter(|_| campaign.is_resumed)
+            .unwrap_or_default();
+        let target = Board::about(campaign).target;
+        Some(Self {
+            campaign: Arc::clone(campaign),
+            shared: Arc::clone(shared),
+            roster: Roster::new(&instance, target, config.memory.as_deref(), live),
+            instance,
+            schedule: Schedule::new(),
+            post: None,
+            next_lock_attempt: Duration::ZERO,
+            // With our stage off there is no probation.
+            owes_start_up_round: config.mutation_enabled,
+            is_in_round: false,
+            told_errors: HashSet::new(),
+            rounds: earlier.rounds,
+            model_use: earlier.model,
+        })
+    }
+
+    pub fn is_planning(&self) -> bool {
+        self.post.is_some()
+    }
+
+    pub fn count(&mut self, rows: &[YieldRow], age: Duration) {
+        self.roster.count(rows, age);
+    }
+
+    /// Returns whether there was news.
+    pub fn update(&mut self, now: &Situation, learning: &Learning, live: &mut Live) -> bool {
+        let has_news = self.take_news(now, live);
+        self.roster.adopt_promoted(now, live);
+        if self.roster.review(now, live) {
+            self.schedule.note_promotion();
+        }
+        if self.post.is_none() && now.age >= self.next_lock_attempt {
+            self.next_lock_attempt = now.age + LOCK_INTERVAL;
+            self.take_post(live);
+        }
+        if self.post.is_some()
+            && !self.is_in_round
+            && !learning.is_mining()
+            && let Some((occasion, reason)) = self.due_round(now, live)
+        {
+            self.begin_round(occasion, reason, now, learning, live);
+        }
+        has_news
+    }
+
+    /// Waits a moment for the children to go, and records what the round had got to.
+    pub fn finish(&mut self, now: &Situation, live: &mut Live) {
+        if let Some((worker, _)) = &self.post {
+            worker.wait_for_children(CHILDREN_DEADLINE);
+        }
+        self.take_news(now, live);
+    }
+
+    fn take_post(&mut self, live: &Live) {
+        let lock = match lock(&self.instance.join("..").join(LOCK_FILE)) {
+            Err(TryLockError::WouldBlock) => return self.owes_start_up_round = false,
+            // Two planners waste some time; none would lose all that planning brings.
+            lock => lock.ok(),
+        };
+        let (campaign, shared) = (Arc::clone(&self.campaign), Arc::clone(&self.shared));
+        match Worker::start(
+            campaign,
+            self.instance.clone(),
+            shared,
+            self.model_use.usage,
+        ) {
+            Ok(worker) => self.post = Some((worker, lock)),
+            Err(cause) => live.say(&format!("nothing is planned: {cause}")),
+        }
+    }
+
+    fn due_round(&mut self, now: &Situation, live: &Live) -> Option<(Occasion, String)> {
+        if self.owes_start_up_round {
+            self.owes_start_up_round = now.age < START_UP_AGE;
+            return (!self.owes_start_up_round).then(|| (Occasion::StartUp, "start-up".to_owned()));
+        }
+        let config = &self.campaign.config;
+        let is_on_timer = config.ablation == Ablation::NoPlateau;
+        if !self.schedule.has_rested(now.age, now.window, !is_on_timer) {
+            return None;
+        }
+        let reason = match now.plateau {
+            _ if is_on_timer => format!("timer: every {} s", now.window.as_secs()),
+            Some(plateau) => plateau.reason(),
+            None => return None,
+        };
+        if !config.trials.enabled {
+            return Some((Occasion::WithoutTrials, reason));
+        }
+        let budget = self.schedule.budget(now.age, now.window, &config.trials)?;
+        let occasion = match Launcher::new(&self.campaign) {
+            Ok(launcher) => Occasion::WithTrials {
+                launcher,
+                budget,
+                today: live.playbook(),
+            },
+            Err(cause) => {
+                live.say(&format!("proposals go live without a trial: {cause}"));
+                Occasion::WithoutTrials
+            }
+        };
+        Some((occasion, reason))
+    }
+
+    fn begin_round(
+        &mut self,
+        occasion: Occasion,
+        reason: String,
+        now: &Situation,
+        learning: &Learning,
+        live: &mut Live,
+    ) {
+        live.log(
+            "planning_began",
+            json!({"round": self.rounds, "reason": reason, "elapsed_sec": now.elapsed_sec()}),
+        );
+        let mut board = Board {
+            round: self.rounds,
+            reason,
+            telemetry: Some(now.telemetry.clone()),
+            outlook: now.outlook,
+            live_recipes: live.recipe_tags(),
+            yields: live
+                .record
+                .as_ref()
+                .map(|record| record.yields())
+                .unwrap_or_default(),
+            memory: self.roster.memory.clone(),
+            ..Board::about(&self.campaign)
+        };
+        if let Some(knowledge) = learning.knowledge() {
+            board.add_knowledge(knowledge, learning.frontier(&self.shared.coverage));
+        }
+        if !matches!(occasion, Occasion::StartUp) {
+            self.schedule.begin_round();
+        }
+        (self.rounds, self.is_in_round) = (self.rounds + 1, true);
+        if let Some((worker, _)) = &self.post {
+            worker.hold_round(board, occasion);
+        }
+    }
+
+    fn take_news(&mut self, now: &Situation, live: &mut Live) -> bool {
+        let all: Vec<News> = self
+            .post
+            .iter()
+            .flat_map(|(worker, _)| worker.news.try_iter())
+            .collect();
+        let has_news = !all.is_empty();
+        for news in all {
+            match news {
+                News::Decided(decision) => self.note_decision(&decision, live),
+                News::Probation(recipe) => self.roster.put_on_probation(*recipe, now, live),
+                News::Tried(result, judged) => {
+                    let [lifetime, start_up] =
+                        [result.seconds, result.start_up_sec].map(Duration::from_secs_f64);
+                    self.schedule.charge(lifetime, start_up);
+                    if let Some(record) = &mut live.record {
+                        record.trial(self.rounds - 1, now.elapsed_sec(), &result);
+                    }
+                    if let Some(cause) = result
+                        .error
+                        .as_ref()
+                        .filter(|_| self.told_errors.insert("trial"))
+                    {
+                        live.say(&format!("a trial failed: {cause}; fuzzing goes on"));
+                    }
+                    match judged.map(|judged| *judged) {
+                        Some((recipe, memo)) if result.outcome == Outcome::Won => {
+                            self.roster.promote(&recipe, memo, now, live);
+                            self.schedule.note_promotion();
+                        }
+                        Some((_, memo)) => self.roster.remember(memo, live),
+                        None => {}
+                    }
+                }
+                News::RoundEnded => {
+                    self.is_in_round = false;
+                    self.schedule.end_round(now.age);
+                }
+            }
+        }
+        has_news
+    }
+
+    fn note_decision(&mut self, decision: &Decision, live: &mut Live) {
+        if let Some(record) = &mut live.record {
+            record.decision(decision);
+        }
+        if decision.source != Source::Rules {
+            self.model_use.usage += decision.usage;
+            self.model_use.valid_replies += u64::from(decision.schema_valid);
+            self.model_use.failures += u64::from(!decision.schema_valid);
+        }
+        if let Some((kind, cause)) = decision.error_kind.zip(decision.error.as_ref())
+            && self.told_errors.insert(kind)
+        {
+            live.say(&format!("model: {cause}; the rules stand in"));
+        }
+        if !decision.memory.is_empty() {
+            self.roster
+                .remember(Memo::new(MemoKind::Note, "", decision.memory.clone()), live);
+        }
+    }
+}
+
+fn lock(path: &Path) -> Result<File, TryLockError> {
+    let file = File::create(path).map_err(TryLockError::Error)?;
+    file.try_lock()?;
+    Ok(file)
+}

@@ -1,0 +1,87 @@
+//! `promoted_recipes/`: where winners are kept, and how they reach a campaign's other instances.
+
+use super::proposal;
+use crate::campaign::FOLDER_NAME;
+use fuzzpilot_engine::recipe::{Recipe, recipe_files};
+use std::collections::HashSet;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+use std::{fs, io};
+
+pub const FOLDER: &str = "promoted_recipes";
+const SHORTEST_REST: Duration = Duration::from_secs(1);
+/// Every instance reads every other's folder, which a shared file system must bear.
+const REST_PER_INSTANCE: Duration = Duration::from_millis(200);
+
+/// Hands a recipe of the user's to the campaign of `instance`, under a name made from its content.
+pub fn hand_over(instance: &Path, recipe: &Recipe) -> io::Result<PathBuf> {
+    let (mut recipe, digest) = (recipe.clone(), proposal::digest(recipe));
+    let stem = recipe
+        .name
+        .trim_end_matches(&format!("-{digest}"))
+        .to_owned();
+    proposal::name_by_content(&mut recipe, &stem);
+    save(instance, &recipe)
+}
+
+/// Writes the file in one step, since others are watching.
+pub(super) fn save(instance: &Path, recipe: &Recipe) -> io::Result<PathBuf> {
+    let folder = instance.join(FOLDER_NAME).join(FOLDER);
+    fs::create_dir_all(&folder)?;
+    let name = format!("{}.json", recipe.tag());
+    let draft = folder.join(format!(".{name}"));
+    // Indented, a recipe near the limit of a file's size could pass it.
+    fs::write(&draft, serde_json::to_string(recipe)? + "\n")?;
+    fs::rename(draft, folder.join(&name))?;
+    Ok(folder.join(name))
+}
+
+/// Finds the files that any instance of the campaign has promoted.
+pub(super) struct Watcher {
+    sync_folder: PathBuf,
+    /// A name stands for its content, so it is taken only once, wherever it is.
+    seen: HashSet<OsString>,
+    next_look: Instant,
+}
+
+impl Watcher {
+    pub fn new(sync_folder: PathBuf) -> Self {
+        Self {
+            sync_folder,
+            seen: HashSet::new(),
+            next_look: Instant::now(),
+        }
+    }
+
+    pub fn pass_over(&mut self, file: &Path) {
+        self.seen.extend(file.file_name().map(OsString::from));
+    }
+
+    /// Oldest first.
+    pub fn new_files(&mut self) -> Vec<PathBuf> {
+        if Instant::now() < self.next_look {
+            return Vec::new();
+        }
+        let instances = fs::read_dir(&self.sync_folder)
+            .into_iter()
+            .flatten()
+            .flatten();
+        let folders: Vec<PathBuf> = instances
+            .map(|entry| entry.path().join(FOLDER_NAME).join(FOLDER))
+            .collect();
+        self.next_look =
+            Instant::now() + SHORTEST_REST.max(REST_PER_INSTANCE * folders.len() as u32);
+        let mut files: Vec<PathBuf> = folders
+            .iter()
+            .flat_map(|folder| recipe_files(folder))
+            .flatten()
+            .collect();
+        files.retain(|file| {
+            file.file_name()
+                .is_some_and(|name| self.seen.insert(name.to_owned()))
+        });
+        files.sort_by_cached_key(|file| file.metadata().and_then(|facts| facts.modified()).ok());
+        files
+    }
+}

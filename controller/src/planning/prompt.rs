@@ -1,0 +1,184 @@
+//! Writes a role's slice of the blackboard as compact JSON, within a budget of tokens.
+
+use super::board::{Board, Sample};
+use super::memory::MemoKind;
+use super::roles::Role;
+use super::rules;
+use crate::mining::FrontierFunction;
+use crate::record::YieldRow;
+use fuzzpilot_engine::blob::Blob;
+use fuzzpilot_engine::lexer::looks_like_text;
+use serde_json::{Map, Value, json};
+
+/// Identifiers and hex take more tokens than prose, so this errs on the short side.
+const BYTES_PER_TOKEN: usize = 3;
+const SAMPLE_TEXT_BYTES: usize = 600;
+const SAMPLE_HEX_BYTES: usize = 200;
+const WORDS_PER_FUNCTION: usize = 16;
+const CALLEES_PER_FUNCTION: usize = 6;
+const LONGEST_NAME: usize = 120;
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Section {
+    Samples,
+    Frontier,
+    /// The frontier with its source or decompiled code.
+    Code,
+    Words,
+    Messages,
+    Constants,
+    Recipes,
+    Operators,
+    Earlier,
+    Memory,
+}
+
+/// The user message for `role`. `is_private` leaves out inputs, source and decompiled code.
+pub(super) fn write(role: &Role, board: &Board, max_tokens: usize, is_private: bool) -> String {
+    let mut message = heading(board);
+    let used = role.system_prompt().len() + Value::Object(message.clone()).to_string().len();
+    let mut room = (max_tokens * BYTES_PER_TOKEN).saturating_sub(used);
+    let mut shares_left: usize = role.sections.iter().map(|(_, share)| share).sum();
+    // What one section leaves over goes to the later ones.
+    for &(section, share) in role.sections {
+        let (name, items) = items_of(section, board, is_private);
+        let allowed = room * share / shares_left;
+        let mut size = name.len() + r#","":[]"#.len();
+        let mut kept = Vec::new();
+        for item in items {
+            let cost = item.to_string().len() + 1;
+            if size + cost <= allowed {
+                size += cost;
+                kept.push(item);
+            }
+        }
+        if !kept.is_empty() {
+            message.insert(name.to_owned(), kept.into());
+            room -= size;
+        }
+        shares_left -= share;
+    }
+    Value::Object(message).to_string()
+}
+
+fn heading(board: &Board) -> Map<String, Value> {
+    let mut heading = Map::new();
+    heading.insert("target".into(), json!(board.target));
+    heading.insert("reason".into(), json!(board.reason));
+    if let Some(now) = &board.telemetry {
+        let mut metrics = json!({
+            "seconds": now.elapsed.as_secs(), "execs": now.execs_done, "queue": now.paths_total,
+            "edges": now.edges_found, "edges_in_binary": now.total_edges, "crashes": now.unique_crashes,
+        });
+        if let Some(outlook) = board.outlook {
+            metrics["edges_expected_in_as_long_again"] = json!(outlook.headroom);
+        }
+        heading.insert("metrics".into(), metrics);
+    }
+    if !board.diagnosis.is_empty() {
+        heading.insert("diagnosis".into(), json!(board.diagnosis));
+    }
+    heading
+}
+
+/// A section's name and its items, the most useful first.
+fn items_of(section: Section, board: &Board, is_private: bool) -> (&'static str, Vec<Value>) {
+    let memos = board.memory.iter().rev();
+    match section {
+        Section::Samples if is_private => ("samples", Vec::new()),
+        Section::Samples => ("samples", board.samples.iter().map(sample).collect()),
+        Section::Frontier | Section::Code => {
+            let has_code = matches!(section, Section::Code) && !is_private;
+            let describe = |function| frontier_function(function, board, has_code);
+            ("frontier", board.frontier.iter().map(describe).collect())
+        }
+        Section::Words => ("words", blobs(&board.words)),
+        Section::Messages => ("messages", blobs(&board.phrases)),
+        Section::Constants => (
+            "constants",
+            board.constants.iter().map(|bytes| as_hex(bytes)).collect(),
+        ),
+        Section::Recipes => {
+            let describe = |name: &String| tally(name, board, |row| &row.recipe);
+            ("recipes", board.live_recipes.iter().map(describe).collect())
+        }
+        Section::Operators => {
+            let names = rules::plain_operators().map(|operator| operator.name());
+            (
+                "operators",
+                names
+                    .map(|name| tally(name, board, |row| &row.operator))
+                    .collect(),
+            )
+        }
+        Section::Earlier => {
+            let outcomes = memos.filter(|memo| memo.kind != MemoKind::Note);
+            let describe = |memo: &super::Memo| json!({"recipe": memo.recipe, "outcome": memo.kind, "detail": memo.text});
+            ("earlier", outcomes.map(describe).collect())
+        }
+        Section::Memory => {
+            let notes = memos.filter(|memo| memo.kind == MemoKind::Note);
+            ("memory", notes.map(|memo| json!(memo.text)).collect())
+        }
+    }
+}
+
+fn sample(sample: &Sample) -> Value {
+    let bytes = sample.bytes.as_slice();
+    let head = |most: usize| &bytes[..bytes.len().min(most)];
+    let mut item = if looks_like_text(bytes) {
+        json!({"text": String::from_utf8_lossy(head(SAMPLE_TEXT_BYTES))})
+    } else {
+        as_hex(head(SAMPLE_HEX_BYTES))
+    };
+    item["id"] = json!(sample.id);
+    item["bytes"] = json!(bytes.len());
+    if sample.is_seed {
+        item["seed"] = json!(true);
+    }
+    item
+}
+
+fn frontier_function(function: &FrontierFunction, board: &Board, has_code: bool) -> Value {
+    let short = |name: &String| name.chars().take(LONGEST_NAME).collect::<String>();
+    let callees = function.unreached_callees.iter().take(CALLEES_PER_FUNCTION);
+    let mut item = json!({
+        "function": short(&function.name),
+        "unreached_edges": function.unreached_edges,
+        "never_called": callees.map(short).collect::<Vec<_>>(),
+        "words": blobs(&function.words[..function.words.len().min(WORDS_PER_FUNCTION)]),
+    });
+    let decompiled = board.decompiled.get(&function.name);
+    if let Some(decompiled) = decompiled {
+        let constants = decompiled.constants.iter().take(WORDS_PER_FUNCTION);
+        item["constants"] = constants.map(|bytes| as_hex(bytes)).collect();
+    }
+    match (board.excerpts.get(&function.name), decompiled) {
+        _ if !has_code => {}
+        (Some(excerpt), _) => {
+            item["source"] = json!(format!(
+                "{}:{}\n{}",
+                excerpt.file, excerpt.line, excerpt.text
+            ))
+        }
+        (None, Some(decompiled)) => item["decompiled"] = json!(decompiled.code),
+        (None, None) => {}
+    }
+    item
+}
+
+fn tally(name: &str, board: &Board, key: fn(&YieldRow) -> &String) -> Value {
+    let rows = board.yields.iter().filter(|row| key(row) == name);
+    let sum = |figure: fn(&YieldRow) -> u64| rows.clone().map(figure).sum::<u64>();
+    json!({"name": name, "execs": sum(|row| row.execs), "finds": sum(|row| row.edge_finds)})
+}
+
+fn blobs(list: &[Vec<u8>]) -> Vec<Value> {
+    list.iter()
+        .map(|bytes| json!(Blob::from(bytes.as_slice())))
+        .collect()
+}
+
+fn as_hex(bytes: &[u8]) -> Value {
+    json!({"hex": hex::encode(bytes)})
+}

@@ -1,0 +1,210 @@
+use super::proposal::Reply;
+use super::roles::{self, Role, SPECIALISTS};
+use super::*;
+use crate::mining::FrontierFunction;
+use crate::record::YieldRow;
+use crate::source::Excerpt;
+use fuzzpilot_engine::playbook::CompiledRecipe;
+use fuzzpilot_engine::rng::Rng;
+use serde_json::{Value, json};
+
+const INPUT: &str = "confidential input";
+const SOURCE: &str = "confidential source";
+
+fn all_roles() -> impl Iterator<Item = &'static Role> {
+    SPECIALISTS
+        .into_iter()
+        .chain([&roles::COORDINATOR, &roles::DIAGNOSIS, &roles::ANALYSIS])
+}
+
+/// A board with up to `size` of everything, its words holding any bytes.
+fn board(rng: &mut Rng, size: usize) -> Board {
+    let mut words = || -> Vec<Vec<u8>> {
+        let word = |_| {
+            (0..rng.between(1, 300))
+                .map(|_| rng.below(160) as u8)
+                .collect()
+        };
+        (0..size).map(word).collect()
+    };
+    let mut board = Board {
+        words: words(),
+        phrases: words(),
+        constants: words(),
+        ..Board::default()
+    };
+    for number in 0..size.min(20) {
+        let name = format!("parse_{number}");
+        board.excerpts.insert(
+            name.clone(),
+            Excerpt {
+                file: "a.c".into(),
+                line: 1,
+                text: SOURCE.into(),
+            },
+        );
+        board.samples.push(Sample {
+            id: Some(number as u32),
+            is_seed: number == 0,
+            bytes: format!("{INPUT} {number}").into(),
+        });
+        board
+            .memory
+            .push(Memo::new(MemoKind::Lost, &name, "nothing new".into()));
+        board.yields.push(YieldRow {
+            operator: "arith".into(),
+            execs: 9,
+            edge_finds: 1,
+            ..YieldRow::default()
+        });
+        board.frontier.push(FrontierFunction {
+            name,
+            words: words(),
+            ..FrontierFunction::default()
+        });
+    }
+    board
+}
+
+fn read(reply: Value, samples: &[Sample]) -> Result<Reply, String> {
+    let Value::Object(fields) = reply else {
+        panic!("not an object")
+    };
+    Reply::read(&roles::FORMAT, fields, samples).map_err(|cause| cause.to_string())
+}
+
+#[test]
+fn every_prompt_is_json_within_its_budget() {
+    let mut rng = Rng::new(1);
+    for size in [0, 1, 7, 60] {
+        let board = board(&mut rng, size);
+        for role in all_roles() {
+            let tokens = rng.between(1000, 9000);
+            let message = prompt::write(role, &board, tokens, false);
+            assert!(serde_json::from_str::<Value>(&message).unwrap().is_object());
+            assert!(
+                message.len() + role.system_prompt().len() <= tokens * 3,
+                "{}",
+                role.name
+            );
+        }
+    }
+}
+
+#[test]
+fn a_private_prompt_has_neither_inputs_nor_source_even_through_memory() {
+    let mut board = board(&mut Rng::new(2), 3);
+    for Proposal { recipe, .. } in rules::propose(&board, 6) {
+        board
+            .memory
+            .push(Memo::new(MemoKind::Lost, &recipe.name, outline(&recipe)));
+    }
+    let open = prompt::write(&roles::COMPARISON, &board, 8000, false);
+    assert!(open.contains(INPUT) && open.contains(SOURCE));
+    for role in all_roles() {
+        assert!(!prompt::write(role, &board, 8000, true).contains("confidential"));
+    }
+}
+
+#[test]
+fn rules_make_valid_recipes_and_never_repeat_a_failure() {
+    let mut rng = Rng::new(3);
+    for size in [0, 1, 9, 40] {
+        let mut board = board(&mut rng, size);
+        let mut names = Vec::new();
+        for round in 0..4 {
+            board.round = round;
+            for Proposal { recipe, .. } in rules::propose(&board, 6) {
+                let random = rules::randomised(&recipe, "random");
+                for recipe in [&recipe, &random] {
+                    CompiledRecipe::new(recipe).unwrap();
+                }
+                assert_eq!(random.tokens.len(), recipe.tokens.len());
+                assert!(!names.contains(&recipe.name));
+                board
+                    .memory
+                    .push(Memo::new(MemoKind::Lost, &recipe.name, String::new()));
+                names.push(recipe.name);
+            }
+        }
+        assert!(names.len() >= if size < 2 { 1 } else { 6 }, "{names:?}");
+    }
+}
+
+#[test]
+fn a_reply_has_no_say_in_its_name_and_obeys_the_limits() {
+    let named = |name: &str| {
+        read(json!({"name": name, "tokens": ["a"], "memory": name}), &[])
+            .unwrap()
+            .recipe
+            .unwrap()
+            .name
+    };
+    assert_eq!(named("../../x"), named("y"));
+    assert!(named("../../x").starts_with("format-"));
+    for (reply, cause) in [
+        (
+            json!({"tokens": ["a".repeat(257)]}),
+            "past the limit of 256",
+        ),
+        (json!({"tokens": "a"}), "tokens"),
+        (json!({"command": "rm"}), "command"),
+        (json!({"grammar": {"start": ["<start>"]}}), "start"),
+    ] {
+        assert!(read(reply, &[]).err().unwrap().contains(cause));
+    }
+}
+
+#[test]
+fn notes_alone_are_no_proposal_and_an_entrys_number_becomes_its_hash() {
+    let reply = read(
+        json!({"diagnosis": "d", "tokens": [], "ask": ["Corpus", "nobody"]}),
+        &[],
+    )
+    .unwrap();
+    assert!(reply.recipe.is_none());
+    assert_eq!(
+        (reply.diagnosis.as_str(), reply.ask.len(), reply.ask[0].name),
+        ("d", 1, "corpus")
+    );
+    let samples = board(&mut Rng::new(4), 3).samples;
+    let selector = read(json!({"applies_to": {"seed_id": 2}}), &samples)
+        .unwrap()
+        .recipe
+        .unwrap()
+        .applies_to;
+    let admitted: Vec<bool> = samples
+        .iter()
+        .map(|sample| selector.admits_bytes(&sample.bytes))
+        .collect();
+    assert_eq!(
+        (selector.seed_id, admitted),
+        (None, vec![false, false, true])
+    );
+}
+
+#[test]
+fn memory_is_read_from_a_folder_or_a_file_however_it_was_saved() {
+    let out = tempfile::tempdir().unwrap();
+    assert!(
+        memory::read(out.path())
+            .unwrap_err()
+            .to_string()
+            .contains("agent_memory.jsonl")
+    );
+    let file = out.path().join("main/fuzzpilot/agent_memory.jsonl");
+    std::fs::create_dir_all(file.parent().unwrap()).unwrap();
+    std::fs::write(
+        &file,
+        "\u{feff}{\"kind\":\"note\",\"text\":\"kept\"}\r\n\r\n{\"kind\":\"no",
+    )
+    .unwrap();
+    for path in file.ancestors().take(4) {
+        assert_eq!(
+            memory::read(path).unwrap(),
+            [Memo::new(MemoKind::Note, "", "kept".into())]
+        );
+    }
+    std::fs::write(&file, "notes\n").unwrap();
+    assert!(memory::read(&file).is_err());
+}

@@ -1,0 +1,238 @@
+//! The thread that holds the rounds. It waits for models and children, so that nothing else has to.
+
+use super::agents::{Agents, Decision};
+use super::board::Board;
+use super::memory::{Memo, MemoKind};
+use super::proposal::{self, Proposal};
+use crate::campaign::{Campaign, FOLDER_NAME};
+use crate::imports::Batch;
+use crate::link::Shared;
+use crate::model::Usage;
+use crate::queue::{self, Entry};
+use crate::trials::{self, Contest, Launcher, Outcome, TrialError, TrialResult, snapshot};
+use crossbeam_channel::{Receiver, Sender};
+use fuzzpilot_engine::recipe::Recipe;
+use parking_lot::Mutex;
+use std::panic::{self, AssertUnwindSafe};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+use std::{io, thread};
+
+pub(super) enum Occasion {
+    StartUp,
+    /// Proposals go live on probation.
+    WithoutTrials,
+    WithTrials {
+        launcher: Launcher,
+        budget: Duration,
+        today: Vec<u32>,
+    },
+}
+
+pub(super) enum News {
+    Decided(Box<Decision>),
+    Probation(Box<Recipe>),
+    /// An arm's result, with its recipe and what to remember of it unless it was the control.
+    Tried(TrialResult, Option<Box<(Recipe, Memo)>>),
+    RoundEnded,
+}
+
+/// The control thread's handle.
+pub(super) struct Worker {
+    rounds: Sender<(Board, Occasion)>,
+    pub news: Receiver<News>,
+    /// Held while there are children, whose end is worth waiting for. A model's reply is not.
+    has_children: Arc<Mutex<()>>,
+}
+
+impl Worker {
+    pub fn start(
+        campaign: Arc<Campaign>,
+        instance: PathBuf,
+        shared: Arc<Shared>,
+        spent: Usage,
+    ) -> io::Result<Self> {
+        let (rounds, inbox) = crossbeam_channel::unbounded::<(Board, Occasion)>();
+        let (outbox, news) = crossbeam_channel::unbounded();
+        let has_children = Arc::default();
+        let rounds_side = Rounds {
+            campaign,
+            instance,
+            shared,
+            outbox,
+            has_children: Arc::clone(&has_children),
+        };
+        thread::Builder::new()
+            .name("fuzzpilot-plan".to_owned())
+            .spawn(move || {
+                let work = AssertUnwindSafe(|| rounds_side.serve(&inbox, spent));
+                if let Err(panic) = panic::catch_unwind(work) {
+                    let notices = &rounds_side.shared.notices;
+                    notices.say_panicked("planning", &*panic, "fuzzing goes on without it");
+                }
+            })?;
+        Ok(Self {
+            rounds,
+            news,
+            has_children,
+        })
+    }
+
+    pub fn hold_round(&self, board: Board, occasion: Occasion) {
+        let _ = self.rounds.send((board, occasion));
+    }
+
+    /// After [`Shared::stop`] is set.
+    pub fn wait_for_children(&self, deadline: Duration) {
+        drop(self.has_children.try_lock_for(deadline));
+    }
+}
+
+struct Rounds {
+    campaign: Arc<Campaign>,
+    instance: PathBuf,
+    shared: Arc<Shared>,
+    outbox: Sender<News>,
+    has_children: Arc<Mutex<()>>,
+}
+
+impl Rounds {
+    fn serve(&self, inbox: &Receiver<(Board, Occasion)>, spent: Usage) {
+        let mut agents = Agents::new(&self.campaign, spent).unwrap_or_else(|cause| {
+            self.say(&format!("no model is asked: {cause}; the rules plan alone"));
+            Agents::without_model(&self.campaign)
+        });
+        for (board, occasion) in inbox {
+            self.hold(&mut agents, board, occasion);
+            self.tell(News::RoundEnded);
+        }
+    }
+
+    fn hold(&self, agents: &mut Agents, mut board: Board, occasion: Occasion) {
+        let stop = &self.shared.stop;
+        let entries = queue::list(&self.instance.join("queue"));
+        board.add_samples(&entries);
+        let is_start_up = matches!(occasion, Occasion::StartUp);
+        board.add_source(&self.campaign, agents.has_model(), stop);
+        // Ghidra takes minutes, and the start-up round is worth most when it is early.
+        if !is_start_up {
+            let _children = self.has_children.lock();
+            if let Err(cause) = board.add_decompiled(&self.campaign, &self.home(), stop) {
+                self.say(&format!("planning goes on without Ghidra: {cause}"));
+            }
+        }
+        let has_trials = matches!(occasion, Occasion::WithTrials { .. });
+        let mut hear = |decision: Decision| {
+            let untried = decision.recipe.clone().filter(|_| !has_trials);
+            self.tell(News::Decided(Box::new(decision)));
+            untried
+                .into_iter()
+                .for_each(|recipe| self.tell(News::Probation(Box::new(recipe))));
+        };
+        let proposals = match is_start_up {
+            true => agents.plan_start_up(&mut board, stop, &mut hear),
+            false => agents.plan(
+                &mut board,
+                self.campaign.config.trials.candidates,
+                stop,
+                &mut hear,
+            ),
+        };
+        if let Occasion::WithTrials {
+            launcher,
+            budget,
+            today,
+        } = occasion
+            && !proposals.is_empty()
+        {
+            match self.try_out(proposals, &mut board, entries, &launcher, budget, &today) {
+                Ok(()) => agents.analyse(&mut board, stop, &mut hear),
+                Err(TrialError::Stopped) => {}
+                Err(cause) => self.say(&format!("no trials were run: {cause}")),
+            }
+        }
+    }
+
+    fn try_out(
+        &self,
+        proposals: Vec<Proposal>,
+        board: &mut Board,
+        entries: Vec<Entry>,
+        launcher: &Launcher,
+        budget: Duration,
+        today: &[u32],
+    ) -> Result<(), TrialError> {
+        let _children = self.has_children.lock();
+        let (config, coverage) = (&self.campaign.config, &self.shared.coverage);
+        let candidates: Vec<Recipe> = proposals
+            .into_iter()
+            .map(|proposal| proposal.recipe)
+            .collect();
+        let shown: Vec<u32> = board
+            .samples
+            .iter()
+            .filter_map(|sample| sample.id)
+            .collect();
+        let contest = Contest {
+            launcher,
+            home: &self.home(),
+            snapshot: &snapshot::choose(entries, &coverage.edges_held(), &shown),
+            today,
+            candidates: &candidates,
+            budget,
+            parallel: config.trials.parallel,
+            uses_dictionaries: !config.mutation_enabled,
+            reached: &|| coverage.snapshot(),
+        };
+        let verdict = contest.run(&self.shared.stop, &mut |_| {})?;
+        for result in &verdict.results {
+            let inputs = trials::inputs_of(&result.instance);
+            if !inputs.is_empty() {
+                self.shared
+                    .imports
+                    .lock()
+                    .push(Batch::new(&result.recipe, inputs));
+            }
+            let judged = result.candidate.map(|place| {
+                (
+                    candidates[place].clone(),
+                    memo_of(result, &candidates[place]),
+                )
+            });
+            board
+                .memory
+                .extend(judged.iter().map(|(_, memo)| memo.clone()));
+            self.tell(News::Tried(result.clone(), judged.map(Box::new)));
+        }
+        Ok(())
+    }
+
+    fn home(&self) -> PathBuf {
+        self.instance.join(FOLDER_NAME)
+    }
+
+    fn tell(&self, news: News) {
+        let _ = self.outbox.send(news);
+    }
+
+    fn say(&self, message: &str) {
+        self.shared.notices.say(message);
+    }
+}
+
+fn memo_of(result: &TrialResult, recipe: &Recipe) -> Memo {
+    let kind = match result.outcome {
+        Outcome::Won => MemoKind::Promoted,
+        Outcome::Failed => MemoKind::Untried,
+        _ => MemoKind::Lost,
+    };
+    let TrialResult {
+        new_edges, execs, ..
+    } = result;
+    let text = format!(
+        "{new_edges} new edges in a trial of {execs} executions; {}",
+        proposal::outline(recipe)
+    );
+    Memo::new(kind, &recipe.name, text)
+}

@@ -1,0 +1,74 @@
+//! `summary.json`: an instance's present state, for readers that must not open its database.
+
+use crate::discovery::Outlook;
+use crate::mining::FrontierFunction;
+use crate::model::Usage;
+use crate::record::{Telemetry, YieldRow};
+use serde::{Deserialize, Serialize};
+use std::path::Path;
+
+pub const FILE_NAME: &str = "summary.json";
+pub(crate) const SHOWN_FUNCTIONS: usize = 20;
+const SHOWN_WORDS: usize = 12;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Summary {
+    /// Unix seconds.
+    pub ts: f64,
+    pub is_finished: bool,
+    /// Whether this instance plans for the campaign.
+    pub is_planner: bool,
+    /// Rounds of planning begun.
+    pub rounds: u32,
+    pub telemetry: Telemetry,
+    /// How long the present plateau has lasted.
+    pub plateau_sec: Option<f64>,
+    pub outlook: Option<Outlook>,
+    pub live_recipes: Vec<String>,
+    /// The campaign's totals, earlier runs included.
+    pub yields: Vec<YieldRow>,
+    pub model: ModelUse,
+    pub frontier: Vec<FrontierRow>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ModelUse {
+    #[serde(flatten)]
+    pub usage: Usage,
+    pub valid_replies: u64,
+    pub failures: u64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct FrontierRow {
+    pub function: String,
+    pub reached_edges: u32,
+    pub unreached_edges: u32,
+    pub unreached_callees: Vec<String>,
+    /// With bytes outside printable ASCII escaped.
+    pub words: Vec<String>,
+}
+
+impl From<&FrontierFunction> for FrontierRow {
+    fn from(function: &FrontierFunction) -> Self {
+        let words = function.words.iter().take(SHOWN_WORDS);
+        Self {
+            function: function.name.clone(),
+            reached_edges: function.reached_edges,
+            unreached_edges: function.unreached_edges,
+            unreached_callees: function.unreached_callees.clone(),
+            words: words.map(|word| word.escape_ascii().to_string()).collect(),
+        }
+    }
+}
+
+impl Summary {
+    /// `None` for an instance that FuzzPilot has not run in.
+    pub fn read(instance: &Path) -> Option<Self> {
+        let path = instance.join(crate::campaign::FOLDER_NAME).join(FILE_NAME);
+        serde_json::from_slice(&std::fs::read(path).ok()?).ok()
+    }
+}

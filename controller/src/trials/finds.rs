@@ -1,0 +1,38 @@
+//! What a child leaves in its output folder: finds to import, and crashes and hangs to keep.
+
+use crate::queue::{self, Entry};
+use fuzzpilot_engine::MAX_INPUT;
+use sha2::{Digest, Sha256};
+use std::path::Path;
+use std::{fs, io};
+
+/// In the instance's `fuzzpilot` folder, with `crashes` and `hangs` inside. Never pruned.
+pub const FAULTS_FOLDER: &str = "trial_faults";
+pub(super) const FAULT_KINDS: [&str; 2] = ["crashes", "hangs"];
+
+/// The files that a child has added to `queue`, `crashes` or `hangs`.
+pub(super) fn list(instance: &Path, kind: &str) -> Vec<Entry> {
+    let mut entries = queue::list(&instance.join(kind));
+    entries.retain(|entry| entry.id.is_some() && !entry.is_seed);
+    entries
+}
+
+/// Everything a child found, in the order to replay it. Hangs are slow, so they come last.
+pub(crate) fn inputs_of(instance: &Path) -> Vec<Vec<u8>> {
+    let entries = ["crashes", "queue", "hangs"].map(|kind| list(instance, kind));
+    let read = |entry: &Entry| queue::read_head(&entry.path, MAX_INPUT as u64);
+    entries.iter().flatten().filter_map(read).collect()
+}
+
+/// Copies a child's crashes and hangs to `faults`, under names made from their content.
+pub(super) fn keep_faults(instance: &Path, faults: &Path) -> io::Result<()> {
+    for kind in FAULT_KINDS {
+        for entry in list(instance, kind) {
+            let input = fs::read(&entry.path)?;
+            fs::create_dir_all(faults.join(kind))?;
+            let name = hex::encode(&Sha256::digest(&input)[..10]);
+            fs::write(faults.join(kind).join(name), input)?;
+        }
+    }
+    Ok(())
+}

@@ -188,12 +188,13 @@ impl Running {
     /// Fails if the command ends first.
     #[track_caller]
     pub fn wait_until(&mut self, what: &str, mut condition: impl FnMut(&Self) -> bool) {
-        eventually(|| self.has_ended() || condition(self));
-        assert!(
-            condition(self),
-            "waited in vain for {what}\n{}",
-            self.output()
-        );
+        let mut is_met = false;
+        eventually(|| {
+            let has_ended = self.has_ended();
+            is_met = condition(self);
+            is_met || has_ended
+        });
+        assert!(is_met, "waited in vain for {what}\n{}", self.output());
     }
 
     /// The exit code; `None` after a fatal signal.

@@ -1,0 +1,160 @@
+//! The checks that concern any campaign on this machine.
+
+use super::{Findings, Status};
+use crate::launch::{check_afl_fuzz, find_program, host};
+use crate::library;
+use anyhow::{Context, Result, ensure};
+use fuzzpilot_controller::config::{Config, Environment};
+use indicatif::HumanBytes;
+use rustix::fs::{Access, access, statvfs};
+use std::ffi::OsStr;
+use std::fs;
+use std::path::Path;
+use std::process::{Command, Output};
+
+/// The oldest release that FuzzPilot is tested with.
+const OLDEST_AFL: (u32, u32) = (4, 4);
+const COMPILERS: [&str; 3] = ["afl-clang-fast", "afl-clang-lto", "afl-gcc-fast"];
+const LEAST_FREE_BYTES: u64 = 100 << 20;
+const AMPLE_FREE_BYTES: u64 = 2 << 30;
+
+/// Returns whether afl-fuzz and the library are there.
+pub fn check(
+    config: &Config,
+    environment: &Environment,
+    output: &Path,
+    findings: &mut Findings,
+) -> bool {
+    let has_afl = findings.require("afl-fuzz", afl_fuzz(config, environment));
+    let library = library::path().map(|path| path.display().to_string());
+    let has_library = findings.require("library", library);
+    // A target may have been built elsewhere.
+    match compiler(config, environment) {
+        Ok(message) => findings.add("compiler", Status::Ok, message),
+        Err(error) => findings.add("compiler", Status::Warning, format!("{error:#}")),
+    }
+    findings.advise(
+        "core_pattern",
+        host::core_pattern_problem(),
+        "crashes are seen at once",
+    );
+    let cores = format!("room for -j {}", host::usable_cores());
+    findings.advise("cpu", host::governor_problem(), &cores);
+    match free_bytes(output) {
+        Ok(free) if free < AMPLE_FREE_BYTES => {
+            let status = if free < LEAST_FREE_BYTES {
+                Status::Failed
+            } else {
+                Status::Warning
+            };
+            let free = HumanBytes(free);
+            findings.add(
+                "disk",
+                status,
+                format!("only {free} are free: make room, or choose another -o"),
+            );
+        }
+        free => {
+            _ = findings.require(
+                "disk",
+                free.map(|free| format!("{} free", HumanBytes(free))),
+            )
+        }
+    }
+    has_afl && has_library
+}
+
+fn afl_fuzz(config: &Config, environment: &Environment) -> Result<String> {
+    let name = config
+        .launch
+        .afl_fuzz
+        .as_deref()
+        .unwrap_or("afl-fuzz".as_ref());
+    let path = check_afl_fuzz(name, environment)?;
+    let help = run(&path, &["-h".as_ref()], config)?.stdout;
+    let help = String::from_utf8_lossy(&help);
+    let version = version_in(&console::strip_ansi_codes(&help));
+    let (number, name) = version.with_context(|| format!("{path:?} is not AFL++: install that"))?;
+    ensure!(
+        number >= OLDEST_AFL,
+        "AFL++ {name} is too old: install 4.04c or later"
+    );
+    Ok(format!("AFL++ {name}, {}", path.display()))
+}
+
+/// From a banner such as `afl-fuzz++4.04c based on afl`.
+fn version_in(banner: &str) -> Option<((u32, u32), String)> {
+    let name = banner
+        .split_once("afl-fuzz++")?
+        .1
+        .split_whitespace()
+        .next()?;
+    let (major, minor) = name.trim_end_matches(char::is_alphabetic).split_once('.')?;
+    Some(((major.parse().ok()?, minor.parse().ok()?), name.into()))
+}
+
+/// Builds a program, as a wrapper can be installed without the compiler that it wraps.
+fn compiler(config: &Config, environment: &Environment) -> Result<String> {
+    const FIX: &str = "run `apt install afl++ clang libclang-rt-dev` to build targets here";
+    let found = COMPILERS
+        .iter()
+        .find_map(|name| find_program(name.as_ref(), environment));
+    let path = found.with_context(|| format!("none of AFL++'s compilers is on PATH: {FIX}"))?;
+    let folder = tempfile::tempdir()?;
+    let (source, program) = (folder.path().join("empty.c"), folder.path().join("empty"));
+    fs::write(&source, "int main(void) { return 0; }\n")?;
+    let output = run(
+        &path,
+        &[source.as_ref(), "-o".as_ref(), program.as_ref()],
+        config,
+    )?;
+    let errors = String::from_utf8_lossy(&output.stderr);
+    let errors = console::strip_ansi_codes(&errors);
+    let cause = errors
+        .lines()
+        .find(|line| line.contains(char::is_alphabetic))
+        .unwrap_or_default();
+    ensure!(
+        output.status.success(),
+        "{path:?} cannot build a program ({}): {FIX}",
+        cause.trim()
+    );
+    Ok(path.display().to_string())
+}
+
+fn run(program: &Path, arguments: &[&OsStr], config: &Config) -> Result<Output> {
+    let mut command = Command::new(program);
+    for name in config.key_variables() {
+        command.env_remove(name);
+    }
+    let output = command.args(arguments).output();
+    output.with_context(|| format!("reinstall {program:?}, which does not run"))
+}
+
+fn free_bytes(output: &Path) -> Result<u64> {
+    let output = std::path::absolute(output)?;
+    let folder = output
+        .ancestors()
+        .find(|folder| folder.exists())
+        .unwrap_or(&output);
+    ensure!(
+        folder.is_dir() && access(folder, Access::WRITE_OK).is_ok(),
+        "{folder:?} is no writable folder: choose another -o"
+    );
+    let disk = statvfs(folder)?;
+    Ok(disk.f_bavail.saturating_mul(disk.f_frsize))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn versions_compare_as_numbers() {
+        let number = |banner| version_in(banner).map(|(number, _)| number);
+        assert_eq!(number("afl-fuzz++4.04c based on afl"), Some(OLDEST_AFL));
+        assert!(number("afl-fuzz++3.14c\n") < Some(OLDEST_AFL));
+        assert!(number("afl-fuzz++4.40c") > Some(OLDEST_AFL));
+        assert_eq!(number("afl-fuzz 2.52b by <lcamtuf>"), None);
+    }
+}

@@ -1,0 +1,273 @@
+//! `fpctl run`: a campaign of one or more afl-fuzz instances with our library.
+
+mod fleet;
+mod folder;
+mod limits;
+mod mix;
+mod outcome;
+mod saved;
+mod watch;
+
+use crate::launch::{Instance, Launch, TargetOptions};
+use crate::{library, slurm, terminal};
+use anyhow::{Context, Result, ensure};
+use folder::Folder;
+use fuzzpilot_controller::report;
+use fuzzpilot_controller::stats::FuzzerStats;
+use limits::{Limits, parse_duration};
+use mix::Mix;
+use outcome::{Outcome, Run};
+use saved::Saved;
+use std::env;
+use std::ffi::OsString;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::time::Duration;
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  fpctl run -i seeds -o out -- ./target @@
+  fpctl run --config fuzzpilot.yaml -o out -j 8 --time 2h
+  fpctl run --resume -o out --until-plateau 30m --fail-on-crash")]
+pub struct Arguments {
+    /// The campaign's folder
+    #[arg(short, long, value_name = "FOLDER")]
+    output: PathBuf,
+    #[command(flatten)]
+    target: TargetOptions,
+    /// How many instances to run [default: 1]
+    #[arg(short, long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1000))]
+    jobs: Option<u16>,
+    /// Stop after this long, such as 90s or 2h
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    time: Option<Duration>,
+    /// Stop once no instance has found a new edge for this long
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    until_plateau: Option<Duration>,
+    /// Exit with code 3 if the campaign has a crash
+    #[arg(long)]
+    fail_on_crash: bool,
+    /// Go on with the campaign in the folder, with the options it was started with
+    #[arg(long)]
+    resume: bool,
+    /// Erase the campaign in the folder first
+    #[arg(long, conflicts_with = "resume")]
+    overwrite: bool,
+    /// Print the commands; start and create nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Print the summary as JSON
+    #[arg(long, conflicts_with_all = ["dry_run", "slurm"])]
+    json: bool,
+    #[command(flatten)]
+    slurm: slurm::Options,
+}
+
+/// All that is decided before anything is written.
+struct Plan {
+    folder: Folder,
+    saved: Saved,
+    launch: Launch,
+    instances: Vec<Instance>,
+    limits: Limits,
+}
+
+impl Arguments {
+    pub fn run(self, out: &mut impl Write) -> Result<ExitCode> {
+        let folder = Folder(self.output.clone());
+        let earlier = self.resume.then(|| Saved::read(&folder.settings_file()));
+        let earlier = earlier.transpose()?.flatten();
+        if let Some(index) = slurm::task_index() {
+            return self.run_task(self.plan(folder, earlier)?, index, out);
+        }
+        folder.check_available()?;
+        ensure!(
+            self.resume || self.overwrite || folder.fuzzed_instances().is_empty(),
+            "{:?} holds a campaign: add --resume to go on with it, or --overwrite to erase it",
+            folder.0
+        );
+        let mut plan = self.plan(folder, earlier.clone())?;
+        if self.dry_run {
+            return self.show(&plan, out);
+        }
+        self.check(&plan)?;
+        if self.slurm.is_wanted() {
+            // Whatever would refuse the job must do so before anything is erased.
+            self.submit(&plan, true, &mut io::sink())?;
+        }
+        library::path()?;
+        let _claim = plan.folder.claim()?;
+        if self.overwrite {
+            plan.folder.erase()?;
+        }
+        let (launch, folder) = (&plan.launch, &plan.folder);
+        plan.saved.remember_variables(&launch.config);
+        plan.saved.seconds_before_job = (plan.instances.iter())
+            .map(|instance| (instance.name.clone(), seconds_fuzzed(instance)))
+            .collect();
+        plan.saved.write(&folder.settings_file())?;
+        if self.slurm.is_wanted() {
+            return self.submit(&plan, false, out);
+        }
+        for warning in launch.host_warnings(plan.instances.len()) {
+            terminal::warn(&warning);
+        }
+        let run = watch::watch(launch, folder, plan.instances, plan.limits);
+        if let (Err(_), Some(earlier)) = (&run, earlier) {
+            // Options that do not start must not replace those that did.
+            earlier.write(&folder.settings_file())?;
+        }
+        self.conclude(run?, folder, out)
+    }
+
+    /// With saved options, this moves to the working folder that they were given in.
+    fn plan(&self, mut folder: Folder, earlier: Option<Saved>) -> Result<Plan> {
+        let is_named = !self.target.command.is_empty() || self.target.config.is_some();
+        let here = env::current_dir()?;
+        let mut saved = match earlier {
+            Some(mut saved) if !is_named => {
+                saved.amend(&self.target)?;
+                saved
+            }
+            earlier => Saved {
+                working_folder: here.clone(),
+                jobs: earlier.map_or(1, |earlier| earlier.jobs),
+                target: self.target.clone(),
+                ..Saved::default()
+            },
+        };
+        saved.jobs = self.jobs.map_or(saved.jobs.max(1), usize::from);
+        if saved.working_folder != here {
+            folder.0 = here.join(&folder.0);
+            env::set_current_dir(&saved.working_folder).with_context(|| {
+                let start = &saved.working_folder;
+                format!("name the target again, as the campaign began in {start:?}")
+            })?;
+        }
+        let launch = saved.target.resolve()?;
+        let limits = Limits {
+            time: self.time.or(launch.config.launch.budget),
+            plateau: self.until_plateau,
+        };
+        let mix = Mix {
+            count: saved.jobs,
+            output: &folder.0,
+            earlier: &if self.resume {
+                folder.fuzzed_instances()
+            } else {
+                Vec::new()
+            },
+            library: &library::location()?,
+            has_cmplog: launch.cmplog_binary.is_some(),
+            time: limits.time,
+        };
+        let instances = mix.instances();
+        Ok(Plan {
+            folder,
+            saved,
+            launch,
+            instances,
+            limits,
+        })
+    }
+
+    fn check(&self, plan: &Plan) -> Result<()> {
+        let launch = &plan.launch;
+        if plan.instances.iter().all(|instance| instance.is_resumed) {
+            launch.check_without_seeds()?;
+        } else {
+            launch.check()?;
+        }
+        if plan.instances.len() > 1 {
+            launch.check_side_by_side()?;
+        }
+        if self.overwrite {
+            let config = &launch.config;
+            let files = [
+                &launch.seeds,
+                &config.path,
+                &config.recipe_store,
+                &config.memory,
+            ];
+            let flags = launch
+                .flags
+                .iter()
+                .flat_map(|flag| &flag.value)
+                .map(Path::new);
+            let files = files.into_iter().chain([&config.model.replay]).flatten();
+            let mut needed = files.map(PathBuf::as_path).chain(flags);
+            needed.try_for_each(|path| plan.folder.check_spares(path))?;
+        }
+        Ok(())
+    }
+
+    fn show(&self, plan: &Plan, out: &mut impl Write) -> Result<ExitCode> {
+        if self.slurm.is_wanted() {
+            self.submit(plan, true, out)?;
+        } else {
+            for instance in &plan.instances {
+                writeln!(out, "{}", plan.launch.shell_line(instance))?;
+            }
+        }
+        self.check(plan).map(|()| ExitCode::SUCCESS)
+    }
+
+    fn submit(&self, plan: &Plan, is_dry_run: bool, out: &mut impl Write) -> Result<ExitCode> {
+        let mut arguments: Vec<OsString> = vec!["run".into(), "--resume".into(), "-o".into()];
+        arguments.push(std::path::absolute(&plan.folder.0)?.into());
+        for (option, limit) in [("time", self.time), ("until-plateau", self.until_plateau)] {
+            let limit = limit.map(humantime::format_duration);
+            arguments.extend(limit.map(|limit| format!("--{option}={limit}").into()));
+        }
+        arguments.extend(self.fail_on_crash.then(|| "--fail-on-crash".into()));
+        let key_variables = plan.launch.config.key_variables();
+        let job = slurm::Job {
+            name: "fpctl-run".into(),
+            tasks: plan.instances.len(),
+            arguments,
+            log_folder: plan.folder.slurm_logs(),
+            key_variables: key_variables.into_iter().map(String::from).collect(),
+        };
+        slurm::submit(&self.slurm, &job, is_dry_run, out)
+    }
+
+    /// One instance of a campaign that was checked and prepared when it was submitted.
+    fn run_task(&self, mut plan: Plan, index: usize, out: &mut impl Write) -> Result<ExitCode> {
+        let instance = plan.instances.get(index).cloned();
+        let instance = instance.with_context(|| format!("the campaign has no instance {index}"))?;
+        let before = plan.saved.seconds_before_job.get(&instance.name).copied();
+        let spent =
+            Duration::from_secs(seconds_fuzzed(&instance).saturating_sub(before.unwrap_or(0)));
+        plan.limits.time = plan.limits.time.map(|time| time.saturating_sub(spent));
+        plan.launch.check_without_seeds()?;
+        library::path()?;
+        for warning in plan.launch.host_warnings(1) {
+            terminal::warn(&warning);
+        }
+        let run = watch::watch(&plan.launch, &plan.folder, vec![instance], plan.limits)?;
+        self.conclude(run, &plan.folder, out)
+    }
+
+    fn conclude(&self, run: Run, folder: &Folder, out: &mut impl Write) -> Result<ExitCode> {
+        let report = (!folder.fuzzed_instances().is_empty()).then(|| {
+            report::write_for_campaign(&folder.0)
+                .inspect_err(|cause| terminal::warn(&cause.to_string()))
+        });
+        let outcome = Outcome::gather(run, folder, report.and_then(Result::ok));
+        let printed = if self.json {
+            writeln!(out, "{}", serde_json::to_string_pretty(&outcome)?)
+        } else {
+            outcome.print(out)
+        };
+        // A closed pipe must not hide a crash from the caller.
+        match outcome.exit_code(self.fail_on_crash) {
+            0 => Ok(printed.map(|()| ExitCode::SUCCESS)?),
+            code => Ok(code.into()),
+        }
+    }
+}
+
+fn seconds_fuzzed(instance: &Instance) -> u64 {
+    FuzzerStats::read(&instance.folder()).map_or(0, |stats| stats.run_time.as_secs())
+}

@@ -5,7 +5,7 @@ use crate::terminal::Interrupt;
 use anyhow::{Context, Result, ensure};
 use fuzzpilot_controller::process::Supervised;
 use std::collections::HashSet;
-use std::fs::{self, DirEntry, File};
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::thread;
@@ -13,6 +13,8 @@ use std::time::Duration;
 
 /// The parts into which a run's time is cut, for the plot.
 pub const STEPS: usize = 20;
+/// The inputs of one replay. This bounds the disk space for their maps.
+const BATCH: usize = 500;
 /// The memory limit and the binary-only modes, which afl-showmap spells as afl-fuzz does.
 const SHARED_FLAGS: &[u8] = b"mAOQUWXY";
 /// Ample for inputs that met afl-fuzz's own choice of limit, which is 1 s at most.
@@ -27,7 +29,7 @@ pub fn afl_showmap(launch: &Launch) -> Result<PathBuf> {
     })
 }
 
-/// The edges of the seeds, then those reached by the end of each step. Each entry runs once.
+/// The edges of the seeds, then those reached by the end of each step.
 pub fn curve(
     launch: &Launch,
     run: &Instance,
@@ -35,24 +37,43 @@ pub fn curve(
     interrupt: &Interrupt,
 ) -> Result<[u32; STEPS + 1]> {
     let queue = run.folder().join("queue");
-    let mut batches: [Vec<DirEntry>; STEPS + 1] = Default::default();
+    let mut entries: Vec<(usize, PathBuf)> = Vec::new();
     for entry in fs::read_dir(&queue).with_context(|| format!("cannot read {queue:?}"))? {
         let entry = entry?;
-        if entry.file_type()?.is_file() {
-            batches[step_of(&entry.file_name().to_string_lossy(), time)].push(entry);
+        let file = entry.metadata()?;
+        if file.is_file() && file.len() > 0 {
+            entries.push((
+                step_of(&entry.file_name().to_string_lossy(), time),
+                entry.path(),
+            ));
         }
     }
+    entries.sort();
+
+    let log = run.output.join("afl-showmap.log");
     let (mut edges, mut curve) = (HashSet::new(), [0; STEPS + 1]);
-    for (batch, count) in batches.iter().zip(&mut curve) {
-        if !batch.is_empty() {
-            let map = replay(launch, batch, &run.output, interrupt)?;
+    for batch in entries.chunks(BATCH) {
+        let (inputs, maps) = (tempfile::tempdir()?, tempfile::tempdir()?);
+        // afl-showmap passes over links.
+        for (index, (_, entry)) in batch.iter().enumerate() {
+            fs::copy(entry, inputs.path().join(index.to_string()))?;
+        }
+        replay(
+            command(launch, inputs.path(), maps.path())?,
+            &log,
+            interrupt,
+        )?;
+        for (index, (step, entry)) in batch.iter().enumerate() {
+            let map = fs::read_to_string(maps.path().join(index.to_string())).ok();
+            let map =
+                map.with_context(|| format!("afl-showmap did not replay {entry:?}: see {log:?}"))?;
             // Each line is `edge:count`.
             edges.extend(
                 map.lines()
                     .filter_map(|line| line.split_once(':')?.0.parse::<u32>().ok()),
             );
+            curve[*step..].fill(edges.len() as u32);
         }
-        *count = edges.len() as u32;
     }
     ensure!(
         !edges.is_empty(),
@@ -72,22 +93,9 @@ fn step_of(name: &str, time: Duration) -> usize {
     })
 }
 
-fn replay(
-    launch: &Launch,
-    batch: &[DirEntry],
-    folder: &Path,
-    interrupt: &Interrupt,
-) -> Result<String> {
-    let scratch = tempfile::tempdir_in(folder)?;
-    let (inputs, map) = (scratch.path().join("inputs"), scratch.path().join("map"));
-    fs::create_dir(&inputs)?;
-    // afl-showmap passes over links.
-    for entry in batch {
-        fs::copy(entry.path(), inputs.join(entry.file_name()))?;
-    }
-    let log = folder.join("afl-showmap.log");
-    let output = File::create(&log)?;
-    let mut command = command(launch, &inputs, &map)?;
+/// The exit code is of no use: it tells how the last input ended.
+fn replay(mut command: Command, log: &Path, interrupt: &Interrupt) -> Result<()> {
+    let output = File::create(log)?;
     command
         .stdin(Stdio::null())
         .stdout(output.try_clone()?)
@@ -97,12 +105,12 @@ fn replay(
         thread::sleep(POLL_INTERVAL);
     }
     ensure!(!interrupt.has_come(), "interrupted");
-    // Its exit code tells only how the last input ended.
-    let map = fs::read_to_string(map).ok();
-    map.with_context(|| format!("afl-showmap could not replay the queue: see {log:?}"))
+    Ok(())
 }
 
-fn command(launch: &Launch, inputs: &Path, map: &Path) -> Result<Command> {
+/// It writes one map for each input. `-C` would merge them, but into memory that it never clears,
+/// and so may report edges that do not exist.
+fn command(launch: &Launch, inputs: &Path, maps: &Path) -> Result<Command> {
     let mut command = Command::new(afl_showmap(launch)?);
     // Plain AFL++'s environment, which lacks the model's key.
     for (name, value) in launch.command(&Instance::alone("")).get_envs() {
@@ -126,8 +134,8 @@ fn command(launch: &Launch, inputs: &Path, map: &Path) -> Result<Command> {
             timeout = timeout.max(millis.unwrap_or(0).saturating_mul(2));
         }
     }
-    command.args(["-q", "-C", "-e", "-t", &timeout.to_string()]);
-    command.arg("-i").arg(inputs).arg("-o").arg(map);
+    command.args(["-q", "-e", "-t", &timeout.to_string()]);
+    command.arg("-i").arg(inputs).arg("-o").arg(maps);
     command
         .arg("--")
         .arg(&launch.target)

@@ -92,7 +92,10 @@ impl Runner<'_> {
         let start = Instant::now();
         let mut fuzzer = Fuzzer::start(command, &log)?;
         while !fuzzer.has_ended()? && !interrupt.has_come() {
-            fuzzer.take_notices().into_iter().for_each(&tell);
+            // Until then, a notice may be the first half of an error.
+            if fuzzer.has_begun() {
+                fuzzer.take_notices().into_iter().for_each(&tell);
+            }
             thread::sleep(POLL_INTERVAL);
         }
         // afl-fuzz also reports success when a signal ends it.

@@ -14,12 +14,18 @@ use std::path::{Path, PathBuf};
 pub const MAX_TOKEN_BYTES: usize = 128;
 pub const MAX_DICTIONARY_BYTES: usize = 16 << 20;
 
+const MALFORMED: &str = r#"expected "token" or name="token""#;
+const ABOVE_LEVEL: &str = "the token's level is higher than the one asked for with FILE@LEVEL";
+const ALTERED: &str = r"unprintable bytes and stray backslashes are dropped; write them as \xNN";
+
 #[derive(Debug, thiserror::Error)]
 pub enum DictionaryError {
     #[error("cannot read {path:?}: {cause}")]
     Unreadable { path: PathBuf, cause: io::Error },
     #[error("line {line}: {cause}")]
     BadLine { line: usize, cause: &'static str },
+    #[error("it is UTF-16 text; save it as UTF-8")]
+    Utf16,
     #[error("larger than {} MiB", MAX_DICTIONARY_BYTES >> 20)]
     TooLarge,
     #[error("neither a regular file nor a folder")]
@@ -28,22 +34,69 @@ pub enum DictionaryError {
     LevelOnFolder,
 }
 
-/// The tokens of a dictionary file, at level 0.
-pub fn parse(text: &[u8]) -> Result<Vec<Blob>, DictionaryError> {
-    parse_up_to(text, 0)
+/// A dictionary's tokens, and what afl-fuzz would not take as it is written.
+#[derive(Debug, Default)]
+pub struct Dictionary {
+    pub tokens: Vec<Blob>,
+    /// One for each cause, in the order of their first places.
+    pub losses: Vec<Loss>,
 }
 
-/// The tokens of `file`, `file@level`, or a folder that holds one token per file.
-pub fn load(path: &Path) -> Result<Vec<Blob>, DictionaryError> {
-    let (path, level) = split_level(path);
-    let kind = fs::metadata(path).map_err(unreadable(path))?;
-    match level {
-        None if kind.is_dir() => load_folder(path),
-        Some(_) if kind.is_dir() => Err(DictionaryError::LevelOnFolder),
-        // Reading a pipe could block, and would take the bytes from afl-fuzz.
-        _ if !kind.is_file() => Err(DictionaryError::NotAFile),
-        _ => parse_up_to(&read(path, MAX_DICTIONARY_BYTES)?, level.unwrap_or(0)),
+#[derive(Debug, PartialEq)]
+pub struct Loss {
+    pub cause: &'static str,
+    /// `line 3` or `file "name"`.
+    pub first_place: String,
+    pub count: usize,
+}
+
+impl Dictionary {
+    /// Reads `file`, `file@level`, or a folder that holds one token per file.
+    pub fn load(path: &Path) -> Result<Self, DictionaryError> {
+        let (path, level) = split_level(path);
+        let kind = fs::metadata(path).map_err(unreadable(path))?;
+        match level {
+            None if kind.is_dir() => load_folder(path),
+            Some(_) if kind.is_dir() => Err(DictionaryError::LevelOnFolder),
+            // Reading a pipe could block, and would take the bytes from afl-fuzz.
+            _ if !kind.is_file() => Err(DictionaryError::NotAFile),
+            _ => parse_up_to(&read(path, MAX_DICTIONARY_BYTES)?, level.unwrap_or(0)),
+        }
     }
+
+    fn lose(&mut self, cause: &'static str, place: impl FnOnce() -> String) {
+        match self.losses.iter_mut().find(|loss| loss.cause == cause) {
+            Some(loss) => loss.count += 1,
+            None => self.losses.push(Loss {
+                cause,
+                first_place: place(),
+                count: 1,
+            }),
+        }
+    }
+}
+
+/// The tokens of a dictionary file, at level 0.
+pub fn parse(text: &[u8]) -> Result<Vec<Blob>, DictionaryError> {
+    Ok(parse_up_to(text, 0)?.tokens)
+}
+
+/// The tokens alone of [`Dictionary::load`].
+pub fn load(path: &Path) -> Result<Vec<Blob>, DictionaryError> {
+    Ok(Dictionary::load(path)?.tokens)
+}
+
+/// `bytes` in quotes, as printable ASCII that afl-fuzz and libFuzzer read back unchanged.
+pub fn quote(bytes: &[u8]) -> String {
+    let mut quoted = String::from('"');
+    for &byte in bytes {
+        match byte {
+            b'"' | b'\\' => quoted.extend(['\\', byte.into()]),
+            b' '..=b'~' => quoted.push(byte.into()),
+            _ => quoted.extend([r"\x", &hex::encode([byte])]),
+        }
+    }
+    quoted + "\""
 }
 
 fn split_level(path: &Path) -> (&Path, Option<u32>) {
@@ -73,8 +126,8 @@ fn read(path: &Path, limit: usize) -> Result<Vec<u8>, DictionaryError> {
     Ok(bytes)
 }
 
-fn load_folder(folder: &Path) -> Result<Vec<Blob>, DictionaryError> {
-    let mut tokens = Vec::new();
+fn load_folder(folder: &Path) -> Result<Dictionary, DictionaryError> {
+    let mut dictionary = Dictionary::default();
     let mut total_bytes = 0;
     for entry in fs::read_dir(folder).map_err(unreadable(folder))? {
         let entry = entry.map_err(unreadable(folder))?;
@@ -86,47 +139,66 @@ fn load_folder(folder: &Path) -> Result<Vec<Blob>, DictionaryError> {
         if total_bytes > MAX_DICTIONARY_BYTES {
             return Err(DictionaryError::TooLarge);
         }
-        if (1..=MAX_TOKEN_BYTES).contains(&token.len()) {
-            tokens.push(Blob(token));
+        match of_usable_length(token) {
+            Ok(token) => dictionary.tokens.push(token),
+            Err(cause) => dictionary.lose(cause, || format!("file {:?}", entry.file_name())),
         }
     }
-    tokens.sort();
-    Ok(tokens)
+    dictionary.tokens.sort();
+    Ok(dictionary)
 }
 
-fn parse_up_to(text: &[u8], level: u32) -> Result<Vec<Blob>, DictionaryError> {
+fn parse_up_to(text: &[u8], level: u32) -> Result<Dictionary, DictionaryError> {
     if text.len() > MAX_DICTIONARY_BYTES {
         return Err(DictionaryError::TooLarge);
     }
+    if matches!(text, [0xff, 0xfe, ..] | [0xfe, 0xff, ..]) {
+        return Err(DictionaryError::Utf16);
+    }
     let text = text.strip_prefix(b"\xef\xbb\xbf").unwrap_or(text);
-    let mut tokens = Vec::new();
+    let line_end = if text.contains(&b'\n') { b'\n' } else { b'\r' };
+    let mut dictionary = Dictionary::default();
     let mut first_error = None;
-    for (line, content) in (1..).zip(text.split(|&byte| byte == b'\n')) {
+    for (line, content) in (1..).zip(text.split(|&byte| byte == line_end)) {
+        let place = || format!("line {line}");
         match parse_line(content.trim_ascii(), level) {
-            Ok(token) => tokens.extend(token),
+            Ok(Line::Blank) => {}
+            Ok(Line::AboveLevel) => dictionary.lose(ABOVE_LEVEL, place),
+            Ok(Line::Token { token, is_altered }) => {
+                dictionary.tokens.push(token);
+                if is_altered {
+                    dictionary.lose(ALTERED, place);
+                }
+            }
             Err(cause) => {
+                dictionary.lose(cause, place);
                 first_error.get_or_insert(DictionaryError::BadLine { line, cause });
             }
         }
     }
     match first_error {
-        Some(error) if tokens.is_empty() => Err(error),
-        _ => Ok(tokens),
+        Some(error) if dictionary.tokens.is_empty() => Err(error),
+        _ => Ok(dictionary),
     }
 }
 
+enum Line {
+    Blank,
+    AboveLevel,
+    Token { token: Blob, is_altered: bool },
+}
+
 /// A line is `name@level[index] = "token"`, of which only the quoted part is required.
-fn parse_line(line: &[u8], level: u32) -> Result<Option<Blob>, &'static str> {
-    const MALFORMED: &str = r#"expected "token" or name="token""#;
+fn parse_line(line: &[u8], level: u32) -> Result<Line, &'static str> {
     if line.is_empty() || line.starts_with(b"#") {
-        return Ok(None);
+        return Ok(Line::Blank);
     }
     let line = line.strip_suffix(b"\"").ok_or(MALFORMED)?;
     let mut rest = skip(line, |byte| byte.is_ascii_alphanumeric() || byte == b'_');
     if let Some(digits) = rest.strip_prefix(b"@") {
         let (token_level, after) = leading_number(digits);
         if token_level > level {
-            return Ok(None);
+            return Ok(Line::AboveLevel);
         }
         rest = after;
     }
@@ -135,21 +207,26 @@ fn parse_line(line: &[u8], level: u32) -> Result<Option<Blob>, &'static str> {
         rest = after.strip_prefix(b"]").unwrap_or(after);
     }
     let rest = skip(rest, |byte| byte.is_ascii_whitespace() || byte == b'=');
-    let token = unescape(rest.strip_prefix(b"\"").ok_or(MALFORMED)?);
+    let (token, is_altered) = unescape(rest.strip_prefix(b"\"").ok_or(MALFORMED)?);
+    let token = of_usable_length(token)?;
+    Ok(Line::Token { token, is_altered })
+}
+
+fn of_usable_length(token: Vec<u8>) -> Result<Blob, &'static str> {
     match token.len() {
         0 => Err("the token is empty"),
-        1..=MAX_TOKEN_BYTES => Ok(Some(Blob(token))),
+        1..=MAX_TOKEN_BYTES => Ok(Blob(token)),
         _ => Err("the token is longer than 128 bytes"),
     }
 }
 
-/// Like afl-fuzz, drops unprintable bytes and the backslash of an unknown escape.
-fn unescape(mut text: &[u8]) -> Vec<u8> {
-    let mut token = Vec::new();
+/// Like afl-fuzz, drops unprintable bytes and the backslash of an unknown escape. Says if it did.
+fn unescape(mut text: &[u8]) -> (Vec<u8>, bool) {
+    let (mut token, mut is_altered) = (Vec::new(), false);
     loop {
         let mut decoded = [0];
         text = match text {
-            [] => return token,
+            [] => return (token, is_altered),
             [b'\\', b'x', high, low, rest @ ..]
                 if hex::decode_to_slice([*high, *low], &mut decoded).is_ok() =>
             {
@@ -160,7 +237,10 @@ fn unescape(mut text: &[u8]) -> Vec<u8> {
                 token.push(*byte);
                 rest
             }
-            [b'\\' | 0..=31 | 128.., rest @ ..] => rest,
+            [b'\\' | 0..=31 | 128.., rest @ ..] => {
+                is_altered = true;
+                rest
+            }
             [byte, rest @ ..] => {
                 token.push(*byte);
                 rest
@@ -186,74 +266,4 @@ fn leading_number(text: &[u8]) -> (u32, &[u8]) {
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::rng::Rng;
-
-    fn blobs(tokens: &[&str]) -> Vec<Blob> {
-        tokens.iter().map(|&token| token.into()).collect()
-    }
-
-    #[test]
-    fn reads_every_line_form_whatever_the_line_ends() {
-        let text = "\"a\"\n# note\n\n kw_1 = \"b c\" \nx@0=\"\\x41\\\\\\\"\"\ny[2]=\"q\"q\"\nz@1=\"deep\"\n";
-        let expected = blobs(&["a", "b c", "A\\\"", "q\"q"]);
-        assert_eq!(parse(text.as_bytes()).unwrap(), expected);
-        let windows = format!("\u{feff}{}", text.replace('\n', "\r\n"));
-        assert_eq!(parse(windows.as_bytes()).unwrap(), expected);
-    }
-
-    #[test]
-    fn skips_what_afl_skips() {
-        let text = format!("bare\n\"\"\n\"{}\"\n\"a\\nb\té\"\n", "x".repeat(129));
-        assert_eq!(parse(text.as_bytes()).unwrap(), blobs(&["anb"]));
-    }
-
-    #[test]
-    fn a_file_without_tokens_names_its_first_bad_line() {
-        let error = parse(b"# words\nSELECT\nFROM\n").unwrap_err();
-        assert!(error.to_string().starts_with("line 2: expected"), "{error}");
-        assert!(matches!(
-            parse(&vec![0; MAX_DICTIONARY_BYTES + 1]),
-            Err(DictionaryError::TooLarge)
-        ));
-    }
-
-    #[test]
-    fn loads_levels_and_folders() {
-        let folder = tempfile::tempdir().unwrap();
-        let path = |name: &str| folder.path().join(name);
-        fs::write(path("d"), "\"a\"\nb@1=\"b\"\nc@2=\"c\"").unwrap();
-        assert_eq!(load(&path("d")).unwrap(), blobs(&["a"]));
-        assert_eq!(load(&path("d@1")).unwrap(), blobs(&["a", "b"]));
-
-        fs::create_dir_all(path("f/inner")).unwrap();
-        for (name, token) in [("f/1", "raw\n"), ("f/2", ""), ("f/3", &"x".repeat(129))] {
-            fs::write(path(name), token).unwrap();
-        }
-        assert_eq!(load(&path("f")).unwrap(), blobs(&["raw\n"]));
-        assert!(matches!(
-            load(&path("f@1")),
-            Err(DictionaryError::LevelOnFolder)
-        ));
-        assert!(
-            load(&path("absent"))
-                .unwrap_err()
-                .to_string()
-                .contains("absent")
-        );
-    }
-
-    #[test]
-    fn any_escaped_token_round_trips() {
-        let mut rng = Rng::new(1);
-        for _ in 0..200 {
-            let token: Vec<u8> = (0..rng.between(1, 128)).map(|_| rng.bits() as u8).collect();
-            let escaped: String = token.iter().map(|byte| format!("\\x{byte:02X}")).collect();
-            assert_eq!(
-                parse(format!("\"{escaped}\"").as_bytes()).unwrap(),
-                [Blob(token)]
-            );
-        }
-    }
-}
+mod tests;

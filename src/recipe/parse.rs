@@ -2,19 +2,22 @@
 
 use super::{Recipe, RecipeError, limits};
 use crate::grammar;
+use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value};
+use std::fmt;
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
+/// Fields whose keys are the user's own names, in which letter case matters.
+const FIELDS_OF_NAMES: [&str; 2] = ["grammar", "names"];
+/// Fields that only the C++ FuzzPilot's recipes have.
+const CPP_FIELDS: [&str; 3] = ["seed_selector", "operator_weights", "dictionary_tokens"];
+
 impl Recipe {
     /// Reads a recipe, or a Grammar-Mutator grammar as one. Compiling it does the deeper checks.
     pub fn parse(json: &[u8]) -> Result<Self, RecipeError> {
-        limits::within("the size in bytes", json.len(), limits::FILE_BYTES)?;
-        let text = std::str::from_utf8(json)?.trim_start_matches('\u{feff}');
-        let Value::Object(fields) = serde_json::from_str(text)? else {
-            return Err(RecipeError::NotAnObject);
-        };
+        let fields = parse_object(json)?;
         if grammar::is_foreign(&fields) {
             let grammar =
                 grammar::import(serde_path_to_error::deserialize(Value::Object(fields))?)?;
@@ -23,32 +26,22 @@ impl Recipe {
                 ..Self::default()
             });
         }
-        let mut fields = with_lowercase_keys(fields)?;
-        if let Some(Value::Object(selector)) = fields.get_mut("applies_to") {
-            *selector = with_lowercase_keys(std::mem::take(selector))?;
-        }
+        let fields = tidy_fields(fields)?;
         // A later format's new fields must not hide the real cause.
         if let Some(version) = fields.get("version").and_then(Value::as_u64)
             && version > u64::from(super::FORMAT_VERSION)
         {
             return Err(RecipeError::Version(version.try_into().unwrap_or(u32::MAX)));
         }
-        fields.retain(|_, value| !value.is_null());
+        if CPP_FIELDS.iter().any(|&field| fields.contains_key(field)) {
+            return Err(RecipeError::NeedsImport);
+        }
         Ok(serde_path_to_error::deserialize(Value::Object(fields))?)
     }
 
     /// Reads a file. A recipe with no name takes the file's.
     pub fn load(path: &Path) -> Result<Self, RecipeError> {
-        let file = File::open(path)?;
-        limits::within(
-            "the size in bytes",
-            file.metadata()?.len() as usize,
-            limits::FILE_BYTES,
-        )?;
-        let mut json = Vec::new();
-        file.take(limits::FILE_BYTES as u64 + 1)
-            .read_to_end(&mut json)?;
-        let mut recipe = Self::parse(&json)?;
+        let mut recipe = Self::parse(&read(path)?)?;
         if recipe.name.is_empty() {
             recipe.name = path
                 .file_stem()
@@ -58,16 +51,128 @@ impl Recipe {
         }
         Ok(recipe)
     }
+
+    /// For importers: a file's JSON object, read by the same rules, whatever its fields are.
+    pub fn load_fields(path: &Path) -> Result<Map<String, Value>, RecipeError> {
+        tidy_fields(parse_object(&read(path)?)?)
+    }
 }
 
-fn with_lowercase_keys(fields: Map<String, Value>) -> Result<Map<String, Value>, RecipeError> {
-    let mut lowered = Map::new();
-    for (key, value) in fields {
-        if lowered.insert(key.to_lowercase(), value).is_some() {
+fn read(path: &Path) -> Result<Vec<u8>, RecipeError> {
+    let file = File::open(path)?;
+    limits::within(
+        "the size in bytes",
+        file.metadata()?.len() as usize,
+        limits::FILE_BYTES,
+    )?;
+    let mut json = Vec::new();
+    file.take(limits::FILE_BYTES as u64 + 1)
+        .read_to_end(&mut json)?;
+    Ok(json)
+}
+
+fn parse_object(json: &[u8]) -> Result<Map<String, Value>, RecipeError> {
+    limits::within("the size in bytes", json.len(), limits::FILE_BYTES)?;
+    let text = std::str::from_utf8(json)?.trim_start_matches('\u{feff}');
+    match serde_json::from_str(text).map_err(|cause| RecipeError::of_syntax(cause, text))? {
+        WithUniqueKeys(Value::Object(fields)) => Ok(fields),
+        _ => Err(RecipeError::NotAnObject),
+    }
+}
+
+/// Puts the names of fields in lower case and drops those that are null, at every depth.
+fn tidy_fields(fields: Map<String, Value>) -> Result<Map<String, Value>, RecipeError> {
+    let mut tidied = Map::new();
+    for (key, mut value) in fields.into_iter().filter(|(_, value)| !value.is_null()) {
+        let name = key.trim().to_lowercase();
+        match &mut value {
+            Value::Object(named) if FIELDS_OF_NAMES.contains(&name.as_str()) => {
+                named.values_mut().try_for_each(tidy)?
+            }
+            value => tidy(value)?,
+        }
+        if tidied.insert(name, value).is_some() {
             return Err(RecipeError::RepeatedField(key));
         }
     }
-    Ok(lowered)
+    Ok(tidied)
+}
+
+fn tidy(value: &mut Value) -> Result<(), RecipeError> {
+    match value {
+        Value::Object(fields) => *fields = tidy_fields(std::mem::take(fields))?,
+        Value::Array(items) => items.iter_mut().try_for_each(tidy)?,
+        _ => {}
+    }
+    Ok(())
+}
+
+/// `Value` alone would keep the last of two equal keys, and silently lose tokens or a rule.
+struct WithUniqueKeys(Value);
+
+impl<'de> Deserialize<'de> for WithUniqueKeys {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(ValueVisitor).map(Self)
+    }
+}
+
+struct ValueVisitor;
+
+impl<'de> Visitor<'de> for ValueVisitor {
+    type Value = Value;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("any JSON value")
+    }
+
+    fn visit_unit<E>(self) -> Result<Value, E> {
+        Ok(Value::Null)
+    }
+
+    fn visit_bool<E>(self, value: bool) -> Result<Value, E> {
+        Ok(value.into())
+    }
+
+    fn visit_i64<E>(self, number: i64) -> Result<Value, E> {
+        Ok(number.into())
+    }
+
+    fn visit_u64<E>(self, number: u64) -> Result<Value, E> {
+        Ok(number.into())
+    }
+
+    /// JSON has one kind of number, so `50.0` may stand for a whole one.
+    fn visit_f64<E>(self, number: f64) -> Result<Value, E> {
+        let whole = number as i64;
+        Ok(if whole as f64 == number {
+            whole.into()
+        } else {
+            number.into()
+        })
+    }
+
+    fn visit_str<E>(self, text: &str) -> Result<Value, E> {
+        Ok(text.into())
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Value, A::Error> {
+        let mut items = Vec::new();
+        while let Some(WithUniqueKeys(item)) = list.next_element()? {
+            items.push(item);
+        }
+        Ok(items.into())
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut object: A) -> Result<Value, A::Error> {
+        let mut fields = Map::new();
+        while let Some(key) = object.next_key::<String>()? {
+            if fields.contains_key(&key) {
+                return Err(de::Error::custom(format_args!("{key:?} is given twice")));
+            }
+            fields.insert(key, object.next_value::<WithUniqueKeys>()?.0);
+        }
+        Ok(fields.into())
+    }
 }
 
 /// The `*.json` files of a folder, sorted. Hidden files are editors' scratch copies.

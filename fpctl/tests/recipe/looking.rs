@@ -1,10 +1,10 @@
-//! `fpctl recipe`, run as a user runs it.
+//! `check`, `list`, `show` and `sample`.
 
+use crate::support::Workspace;
 use fuzzpilot_engine::packs::{PACKS, Pack};
 use fuzzpilot_engine::recipe::Recipe;
+use serde_json::{Value, json};
 use std::fs;
-use std::process::Command;
-use tempfile::TempDir;
 
 struct Outcome {
     code: Option<i32>,
@@ -13,22 +13,21 @@ struct Outcome {
 }
 
 /// The folder that `fpctl` runs in.
-struct Folder(TempDir);
+struct Folder(Workspace);
 
 impl Folder {
     fn with(files: &[(&str, &str)]) -> Self {
-        let folder = TempDir::new().unwrap();
+        let workspace = Workspace::new();
         for (name, text) in files {
-            fs::write(folder.path().join(name), text).unwrap();
+            workspace.write(name, text);
         }
-        Self(folder)
+        Self(workspace)
     }
 
     fn run(&self, arguments: &str) -> Outcome {
-        let output = Command::new(env!("CARGO_BIN_EXE_fpctl"))
-            .arg("recipe")
-            .args(arguments.split(' '))
-            .current_dir(self.0.path())
+        let output = self
+            .0
+            .fpctl(&format!("recipe {arguments}"))
             .output()
             .unwrap();
         Outcome {
@@ -54,7 +53,7 @@ impl Folder {
 
     fn samples(&self, arguments: &str, output: &str) -> Vec<Vec<u8>> {
         let report = self.succeed(&format!("sample {arguments} -o {output}"));
-        let folder = self.0.path().join(output);
+        let folder = self.0.path(output);
         let count = fs::read_dir(&folder).unwrap().count();
         assert_eq!(report, format!("{count} samples in {output}\n"));
         (0..count)
@@ -181,14 +180,14 @@ fn sample_says_what_the_recipe_lacks_and_writes_nothing() {
         1,
         "text.json has no layout",
     );
-    assert!(!folder.0.path().join("out").exists());
+    assert!(!folder.0.path("out").exists());
 }
 
 #[test]
 fn sample_never_overwrites() {
     let folder = Folder::with(&[("000000", "mine")]);
     folder.fail("sample json --what fragments -o .", 1, "is not empty");
-    assert_eq!(fs::read(folder.0.path().join("000000")).unwrap(), b"mine");
+    assert_eq!(fs::read(folder.0.path("000000")).unwrap(), b"mine");
 }
 
 #[test]
@@ -210,4 +209,79 @@ fn check_takes_a_folder_and_points_out_an_unused_rule() {
     assert!(report.starts_with(start), "{report}");
     Folder::with(&[]).fail("check .", 1, "has no *.json file");
     Folder::with(&[]).fail("show sqll", 1, "`fpctl recipe list` names the packs");
+}
+
+#[test]
+fn check_and_list_print_json() {
+    let folder = Folder::with(&[("a.json", "{}"), ("b.json", "[]")]);
+    let outcome = folder.run("check . --json");
+    let expected = json!([
+        {"file": "./a.json", "error": null, "warning": null},
+        {"file": "./b.json", "error": "./b.json: a recipe is one JSON object", "warning": null},
+    ]);
+    assert_eq!(
+        serde_json::from_str::<Value>(&outcome.stdout).unwrap(),
+        expected
+    );
+    assert_eq!(outcome.code, Some(1));
+
+    let packs: Vec<Value> = serde_json::from_str(&folder.succeed("list --json")).unwrap();
+    assert!(
+        packs
+            .iter()
+            .map(|pack| &pack["name"])
+            .eq(PACKS.iter().map(|pack| pack.name))
+    );
+}
+
+#[test]
+fn a_mistake_is_answered_with_its_fix() {
+    let cases = [
+        (" \n", "it is empty"),
+        (
+            "{\n  \"priority\": 1 // low\n}",
+            "remove the comment at line 2",
+        ),
+        ("```json\n{}\n```", "remove the Markdown fence"),
+        ("{'tokens': []}", "use double quotes"),
+        (r#"{"tokens": ["\#"]}"#, "invalid escape"),
+        (r#"{"operators": {"arith": NaN}}"#, "a finite number"),
+        (r#"{"priority": "5"}"#, "expected a whole number"),
+        (r#"{"tokns": []}"#, "`tokns`; the nearest is tokens"),
+        (r#"{"ttl": 5}"#, "the nearest is ttl_sec"),
+        (
+            r#"{"applies_to": {"contain": "a"}}"#,
+            "the nearest is contains",
+        ),
+        (
+            r#"{"layout": {"checksums": [{"kind": "crc23"}]}}"#,
+            "the nearest is crc32",
+        ),
+        (r#"{"zzzzzz": 1}"#, "expected one of `version`"),
+        (
+            r#"{"tokens": ["a"], "tokens": ["b"]}"#,
+            "\"tokens\" is given twice at line 1",
+        ),
+        (
+            r#"{"grammar": {"start": ["a"], "start": ["b"]}}"#,
+            "\"start\" is given twice",
+        ),
+        (
+            r#"{"id": "s1", "dictionary_tokens": []}"#,
+            "`fpctl recipe import`",
+        ),
+    ];
+    for (json, fix) in cases {
+        Folder::with(&[("a.json", json)]).fail("check a.json", 1, fix);
+    }
+}
+
+#[test]
+fn fields_take_any_case_at_any_depth_but_rules_keep_theirs() {
+    let clean = r#"{"priority": 7, "grammar": {"start": ["<A>"], "A": [{"hex": "00"}]}}"#;
+    let untidy = r#"{"Priority": 7.0, "GRAMMAR": {"start": ["<A>"], "A": [{"Hex": "00"}]},
+        "applies_to": {"contains": null}}"#;
+    let show = |json| Folder::with(&[("a.json", json)]).succeed("show a.json");
+    assert_eq!(show(untidy), show(clean));
+    assert!(show(clean).contains("\"A\""));
 }

@@ -1,0 +1,8 @@
+//! `fpctl recipe`, run as a user runs it.
+
+mod dictionaries;
+mod import;
+mod looking;
+mod preview;
+#[path = "../support/mod.rs"]
+mod support;

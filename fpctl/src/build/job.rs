@@ -1,0 +1,159 @@
+//! One profile's build: copy the tree, run the command, look at the result.
+
+use super::products::Products;
+use super::profile::Profile;
+use super::tree::Tree;
+use crate::launch::find_program;
+use crate::terminal::Interrupt;
+use anyhow::{Context, Result, bail, ensure};
+use fuzzpilot_controller::config::Environment;
+use fuzzpilot_controller::process::Supervised;
+use rustix::process::{Pid, Signal, kill_process_group};
+use std::ffi::{OsStr, OsString};
+use std::fs::{self, File, Permissions};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitStatus, Stdio};
+use std::time::Duration;
+use std::{env, thread};
+
+/// Each wrapper's variable, its name, and what follows the C compiler's name in its compiler's.
+const WRAPPERS: [(&str, &str, &str); 2] = [("CC", "fpctl-cc", ""), ("CXX", "fpctl-c++", "++")];
+/// Starts of variables that choose the instrumentation, which is the profile's to choose.
+const OVERRULED: [&str; 6] = [
+    "AFL_USE_",
+    "AFL_CMPLOG",
+    "AFL_LLVM_CMPLOG",
+    "AFL_GCC_CMPLOG",
+    "AFL_LLVM_INSTRUMENT",
+    "AFL_CC_COMPILER",
+];
+const POLL: Duration = Duration::from_millis(20);
+const GRACE: Duration = Duration::from_secs(2);
+
+/// What the builds of all profiles have in common.
+pub struct Job {
+    pub tree: Tree,
+    /// As the user gave it.
+    pub output: PathBuf,
+    pub command: Vec<OsString>,
+    pub environment: Environment,
+    pub interrupt: Interrupt,
+}
+
+impl Job {
+    pub fn folder(&self, profile: Profile) -> PathBuf {
+        self.output.join(profile.name())
+    }
+
+    pub fn log(&self, profile: Profile) -> PathBuf {
+        self.folder(profile).with_extension("log")
+    }
+
+    /// Replaces any earlier result. Succeeds only with an instrumented program.
+    pub fn build(&self, profile: Profile) -> Result<Products> {
+        let compiler = profile.compiler();
+        ensure!(
+            find_program(compiler.as_ref(), &self.environment).is_some(),
+            "{compiler} is not on PATH: install the packages afl++, clang and libclang-rt-dev"
+        );
+        let copy = self.output.canonicalize()?.join(profile.name());
+        if copy.exists() {
+            fs::remove_dir_all(&copy)
+                .with_context(|| format!("cannot remove {}", copy.display()))?;
+        }
+        self.tree.copy_to(&copy, &self.interrupt)?;
+        let status = self.run(self.command_in(&copy, profile)?)?;
+        ensure!(
+            status.success(),
+            "the command failed ({status}): see {}",
+            self.log(profile).display()
+        );
+
+        let products = Products::of(&copy, profile)?;
+        match (&products.programs[..], products.plain_programs.first()) {
+            ([], None) => bail!(
+                "the command made no program in {}: have it link one below the folder that it starts in",
+                self.folder(profile).display()
+            ),
+            ([], Some(plain)) if profile == Profile::Libfuzzer => bail!(
+                "{} is no libFuzzer program: compile with $CC or $CXX, and link an LLVMFuzzerTestOneInput with $LIB_FUZZING_ENGINE",
+                plain.display()
+            ),
+            ([], Some(plain)) => bail!(
+                "{} lacks the instrumentation: have the command compile with $CC or $CXX, as in sh -c 'make CC=$CC CXX=$CXX'",
+                plain.display()
+            ),
+            _ => Ok(products),
+        }
+    }
+
+    fn command_in(&self, copy: &Path, profile: Profile) -> Result<Command> {
+        let mut words = self
+            .command
+            .iter()
+            .map(|word| self.tree.relocate(word.as_ref(), copy));
+        let mut command = Command::new(words.next().context("the command is empty")?);
+        let log = File::create(self.log(profile))?;
+        let is_inherited = |(name, _): &(&OsString, &OsString)| {
+            let name = name.to_string_lossy();
+            !OVERRULED.iter().any(|start| name.starts_with(start))
+        };
+        command
+            .args(words)
+            .current_dir(copy)
+            .stdin(Stdio::null())
+            .stdout(log.try_clone()?)
+            .stderr(log)
+            .env_clear()
+            // A leak in a generator that the build runs must not fail the build.
+            .env("ASAN_OPTIONS", "detect_leaks=0")
+            .envs(self.environment.iter().filter(is_inherited))
+            .envs(WRAPPERS.map(|(variable, name, _)| (variable, name)))
+            .env("PATH", self.path_with_wrappers(copy, profile)?)
+            .env("PWD", copy)
+            .env("LIB_FUZZING_ENGINE", "-fsanitize=fuzzer")
+            .env("FPCTL_PROFILE", profile.name());
+        Ok(command)
+    }
+
+    /// The wrappers go on `PATH`, because make would split a path in `CC` at its spaces.
+    fn path_with_wrappers(&self, copy: &Path, profile: Profile) -> Result<OsString> {
+        let folder = copy.with_extension("bin");
+        fs::create_dir_all(&folder)?;
+        for (_, name, suffix) in WRAPPERS {
+            let wrapper = folder.join(name);
+            fs::write(
+                &wrapper,
+                profile.wrapper(&format!("{}{suffix}", profile.compiler())),
+            )?;
+            fs::set_permissions(&wrapper, Permissions::from_mode(0o755))?;
+        }
+        let others = self
+            .environment
+            .get(OsStr::new("PATH"))
+            .into_iter()
+            .flat_map(env::split_paths);
+        env::join_paths([folder].into_iter().chain(others))
+            .context("the output folder cannot go on PATH: choose one with no `:` in its path")
+    }
+
+    fn run(&self, mut command: Command) -> Result<ExitStatus> {
+        ensure!(!self.interrupt.has_come(), "interrupted");
+        let mut child = Supervised::spawn(&mut command).with_context(|| {
+            format!(
+                "cannot start {:?} (for a shell's syntax, use sh -c '...')",
+                self.command[0]
+            )
+        })?;
+        while child.try_wait()?.is_none() && !self.interrupt.has_come() {
+            thread::sleep(POLL);
+        }
+        // The command's own children too: a shell passes no signal on. The group may be empty.
+        if let Some(group) = Pid::from_raw(child.id() as i32).filter(|_| self.interrupt.has_come())
+        {
+            let _ = kill_process_group(group, Signal::TERM);
+        }
+        Ok(child.end(GRACE)?)
+    }
+}

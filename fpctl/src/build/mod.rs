@@ -1,0 +1,187 @@
+//! `fpctl build`: runs the user's build command under each profile, in a copy of the tree.
+
+mod job;
+mod products;
+mod profile;
+mod tree;
+
+use crate::terminal::{Interrupt, printable, progress_bar, warn};
+use crate::{exit, settings};
+use anyhow::{Context, Result, ensure};
+use fuzzpilot_controller::config::{Config, Environment};
+use job::Job;
+use products::Products;
+use profile::Profile;
+use serde::Serialize;
+use std::collections::BTreeSet;
+use std::ffi::{OsStr, OsString};
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::time::Duration;
+use tree::Tree;
+
+/// Marks an output folder as ours, and is locked while it is in use.
+const MARKER: &str = ".fpctl-build";
+const MOST_NAMED: usize = 3;
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+The command runs in a copy of the current folder. It must compile with $CC or $CXX, and may link a
+libFuzzer-style harness with $LIB_FUZZING_ENGINE.
+
+Examples:
+  fpctl build -p afl,cmplog -- make -j4
+  fpctl build -- sh -c '$CC harness.c parser.c $LIB_FUZZING_ENGINE -o fuzzer'")]
+pub struct Arguments {
+    /// The profiles to build [default: all]
+    #[arg(short, long, value_enum, value_delimiter = ',', ignore_case = true)]
+    profile: Vec<Profile>,
+    /// Gets a folder and a log for each profile
+    #[arg(short, long, value_name = "FOLDER", default_value = "fuzz-builds")]
+    output: PathBuf,
+    /// Replace earlier builds of these profiles
+    #[arg(long)]
+    overwrite: bool,
+    /// A YAML config file, whose api_key_env is kept from the build
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    /// Your build command and its arguments
+    #[arg(last = true, required = true)]
+    command: Vec<OsString>,
+}
+
+#[derive(Serialize)]
+struct Outcome {
+    profile: &'static str,
+    error: Option<String>,
+    programs: Vec<String>,
+    not_instrumented: Vec<String>,
+    log: String,
+}
+
+impl Arguments {
+    pub fn run(self, out: &mut impl Write) -> Result<ExitCode> {
+        let (config, environment) = settings::load(self.config.as_deref())?;
+        let profiles: BTreeSet<Profile> = match self.profile.is_empty() {
+            true => Profile::ALL.into(),
+            false => self.profile.into_iter().collect(),
+        };
+        let root = Path::new(".").canonicalize()?;
+        let _lock = claim(&self.output, &root)?;
+        let job = Job {
+            tree: Tree::list(root)?,
+            output: self.output,
+            command: self.command,
+            environment: without_model_key(environment, &config),
+            interrupt: Interrupt::catch()?,
+        };
+        for folder in profiles.iter().map(|&profile| job.folder(profile)) {
+            ensure!(
+                self.overwrite || !folder.exists(),
+                "{} exists: replace it with --overwrite, or name another folder with -o",
+                folder.display()
+            );
+        }
+
+        let bar = progress_bar(profiles.len() as u64);
+        bar.enable_steady_tick(Duration::from_secs(1));
+        let mut outcomes = Vec::new();
+        for profile in profiles {
+            bar.set_message(profile.name());
+            let outcome = Outcome::of(&job, profile);
+            if job.interrupt.has_come() {
+                bar.finish_and_clear();
+                return Ok(exit::INTERRUPTED.into());
+            }
+            if !self.json {
+                bar.suspend(|| outcome.print(out))?;
+            }
+            outcomes.push(outcome);
+            bar.inc(1);
+        }
+        bar.finish_and_clear();
+        if self.json {
+            writeln!(out, "{}", serde_json::to_string_pretty(&outcomes)?)?;
+        }
+        let has_failed = outcomes.iter().any(|outcome| outcome.error.is_some());
+        Ok(u8::from(has_failed).into())
+    }
+}
+
+/// For the user's own programs: none of our settings, and no variable that holds the model's key.
+pub fn without_model_key(mut environment: Environment, config: &Config) -> Environment {
+    let names = config.key_variables().into_iter();
+    let keys: Vec<OsString> = names
+        .filter_map(|name| environment.remove(OsStr::new(name)))
+        .filter(|key| !key.is_empty())
+        .collect();
+    environment.retain(|name, value| {
+        !name.as_encoded_bytes().starts_with(b"FUZZPILOT_") && !keys.contains(value)
+    });
+    environment
+}
+
+/// Folders in `output` may be removed later, so it must hold nothing of the user's.
+fn claim(output: &Path, root: &Path) -> Result<File> {
+    let name = output.display();
+    fs::create_dir_all(output).with_context(|| format!("cannot create {name}"))?;
+    ensure!(
+        !root.starts_with(output.canonicalize()?),
+        "{name} holds the source tree: name another folder with -o"
+    );
+    let marker = output.join(MARKER);
+    ensure!(
+        marker.exists() || fs::read_dir(output)?.next().is_none(),
+        "{name} holds files that `fpctl build` did not make: name a new folder with -o"
+    );
+    let lock = File::create(marker).with_context(|| format!("cannot write in {name}"))?;
+    lock.try_lock().with_context(|| {
+        format!(
+            "cannot lock {name}: wait for the other `fpctl build`, or name another folder with -o"
+        )
+    })?;
+    Ok(lock)
+}
+
+impl Outcome {
+    fn of(job: &Job, profile: Profile) -> Self {
+        let (products, error) = match job.build(profile) {
+            Ok(products) => (products, None),
+            Err(cause) => (Products::default(), Some(format!("{cause:#}"))),
+        };
+        let in_full = |path: &PathBuf| job.folder(profile).join(path).display().to_string();
+        let plain = products.plain_programs.iter().chain(&products.plain_parts);
+        Self {
+            profile: profile.name(),
+            error,
+            programs: products.programs.iter().map(in_full).collect(),
+            not_instrumented: plain.map(in_full).collect(),
+            log: job.log(profile).display().to_string(),
+        }
+    }
+
+    fn print(&self, out: &mut impl Write) -> Result<()> {
+        let profile = self.profile;
+        for program in &self.programs {
+            writeln!(out, "{profile:<11} {}", printable(program))?;
+        }
+        if let Some(error) = &self.error {
+            warn(&format!("{profile}: {error}"));
+        }
+        let plain = &self.not_instrumented;
+        if !plain.is_empty() {
+            let named = plain[..plain.len().min(MOST_NAMED)].join(", ");
+            let others = match plain.len().saturating_sub(MOST_NAMED) {
+                0 => String::new(),
+                more => format!(" and {more} more"),
+            };
+            warn(&format!("{profile}: not instrumented: {named}{others}"));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,88 @@
+//! The build profiles: how each compiles, and the marks that this leaves in a program.
+
+use clap::ValueEnum;
+use memchr::memmem;
+
+/// The section in which `-frecord-command-line` has clang note its options.
+const RECORDED_OPTIONS: &str = ".GCC.command.line";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
+pub enum Profile {
+    /// The target for AFL++
+    Afl,
+    /// For AFL++, with AddressSanitizer and UndefinedBehaviorSanitizer
+    AsanUbsan,
+    /// For afl-fuzz -c, which solves comparisons
+    Cmplog,
+    /// For libFuzzer, with AddressSanitizer
+    Libfuzzer,
+    /// For reports by llvm-cov
+    Coverage,
+}
+
+impl Profile {
+    pub const ALL: [Self; 5] = [
+        Self::Afl,
+        Self::AsanUbsan,
+        Self::Cmplog,
+        Self::Libfuzzer,
+        Self::Coverage,
+    ];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Afl => "afl",
+            Self::AsanUbsan => "asan-ubsan",
+            Self::Cmplog => "cmplog",
+            Self::Libfuzzer => "libfuzzer",
+            Self::Coverage => "coverage",
+        }
+    }
+
+    /// The C compiler. That for C++ has `++` after this name.
+    pub fn compiler(self) -> &'static str {
+        match self {
+            Self::Afl | Self::AsanUbsan | Self::Cmplog => "afl-clang-fast",
+            Self::Libfuzzer | Self::Coverage => "clang",
+        }
+    }
+
+    /// A script that stands in for `compiler`. Many makefiles override `CFLAGS`, but not this.
+    pub fn wrapper(self, compiler: &str) -> String {
+        let (variables, flags) = match self {
+            Self::Afl => ("", ""),
+            Self::AsanUbsan => ("AFL_USE_ASAN=1 AFL_USE_UBSAN=1", ""),
+            Self::Cmplog => ("AFL_LLVM_CMPLOG=1", ""),
+            Self::Libfuzzer => ("", "-O1 -fsanitize=fuzzer-no-link,address"),
+            Self::Coverage => ("", "-fprofile-instr-generate -fcoverage-mapping"),
+        };
+        // AFL++'s compilers define this too, and all profiles should build the same code.
+        let common = "-g -frecord-command-line -Qunused-arguments \
+                      -DFUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION=1";
+        format!("#!/bin/sh\nAFL_QUIET=1 {variables} exec {compiler} {common} {flags} \"$@\"\n")
+    }
+
+    /// Whether a program has both instrumented code and the runtime that serves it.
+    pub fn is_in_program(self, program: &[u8]) -> bool {
+        let [guards, afl] = ["__sancov_guards", "__AFL_SHM_ID"];
+        // AFL++'s runtime always holds cmplog's hooks, and its UBSan traps without any, so for
+        // those two the evidence is the compiler's own note.
+        let marks: &[&str] = match self {
+            Self::Afl => &[guards, afl],
+            Self::AsanUbsan => &[guards, afl, "__asan_init", "-fsanitize=undefined"],
+            Self::Cmplog => &[guards, afl, "cmplog-instructions-pass"],
+            Self::Libfuzzer => &["__sancov_cntrs", "__asan_init", "LLVMFuzzerInitialize"],
+            Self::Coverage => &["__llvm_prf_cnts", "__llvm_covmap"],
+        };
+        marks.iter().all(|mark| contains(program, mark))
+    }
+}
+
+/// Whether an object or a library came through a wrapper.
+pub fn is_from_wrapper(file: &[u8]) -> bool {
+    contains(file, RECORDED_OPTIONS)
+}
+
+fn contains(file: &[u8], mark: &str) -> bool {
+    memmem::find(file, mark.as_bytes()).is_some()
+}

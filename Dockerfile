@@ -1,0 +1,19 @@
+# FuzzPilot with AFL++ and its compilers. docs/install.md shows how to build and run the image.
+
+FROM rust:1-bookworm AS build
+WORKDIR /source
+COPY . .
+RUN scripts/build-deb.sh -o /packages
+
+FROM debian:bookworm-slim
+COPY --from=build /packages /packages
+# llvm reads the coverage profile's data, and names the functions in a sanitizer's reports.
+RUN apt-get update \
+    && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
+        /packages/*.deb build-essential ca-certificates clang libclang-rt-dev llvm \
+    && rm -rf /packages /var/lib/apt/lists/*
+# The user that --user names has no home, and fpctl unpacks its library into a cache folder.
+ENV XDG_CACHE_HOME=/tmp/cache
+WORKDIR /project
+ENTRYPOINT ["fpctl"]
+CMD ["--help"]

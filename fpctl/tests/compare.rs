@@ -130,9 +130,19 @@ fn goes_on_after_an_interruption_but_not_after_a_change() {
     fail_with(&mut workspace.fpctl(line), &["different seeds"]);
     fs::remove_file(workspace.path("seeds/more")).unwrap();
 
+    // The edges are counted again, over more entries than one replay takes.
     workspace.write(&run(1, "result.json"), "{");
+    for copy in 0..500 {
+        workspace.write(
+            &run(1, &format!("default/queue/copy-{copy}")),
+            "plain words to begin with\n",
+        );
+    }
+    workspace.write(&run(1, "default/queue/last"), "quokkazu");
     succeed(&mut workspace.fpctl(line));
     assert_eq!(workspace.read("out/results.csv").lines().count(), 3);
+    let curve = &json(&workspace.read(&run(1, "result.json")))["curve"];
+    assert!(curve[19].as_u64() < curve[20].as_u64(), "{curve}");
     assert_eq!(workspace.read(&run(1, "default/fuzzer_stats")), kept);
 }
 
@@ -246,6 +256,7 @@ fn a_dry_run_gives_the_order_and_writes_nothing() {
     ] {
         assert!(screen.contains(part), "{part}: {screen}");
     }
+    assert!(!screen.contains("--dry-run"), "{screen}");
     assert_eq!(workspace.list("."), ["a.yaml", "b.yaml", "seeds", "target"]);
 }
 

@@ -20,6 +20,7 @@ use folder::{Folder, Use};
 use fuzzpilot_controller::config::Ablation;
 use plan::Plan;
 use runs::Runner;
+use std::ffi::OsString;
 use std::io::{self, Write};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
@@ -157,10 +158,15 @@ impl Arguments {
         let key_variables = launches
             .iter()
             .flat_map(|launch| launch.config.key_variables());
+        let mut arguments: Vec<OsString> = std::env::args_os().skip(1).collect();
+        let dry_run = arguments.iter().position(|word| word == "--dry-run");
+        if let Some(at) = dry_run.filter(|_| self.dry_run) {
+            arguments.remove(at);
+        }
         let job = slurm::Job {
             name: "fpctl-compare".into(),
             tasks: plan.cells().len(),
-            arguments: std::env::args_os().skip(1).collect(),
+            arguments,
             log_folder: folder.slurm_logs(),
             key_variables: key_variables.map(String::from).collect(),
         };

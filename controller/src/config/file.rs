@@ -107,9 +107,12 @@ fn entries(value: Value, place: &str) -> Result<Vec<Setting>, String> {
         Value::Mapping(mapping) => mapping
             .into_iter()
             .map(|(key, value)| {
-                // Such a key is a value gone astray, and a warning about it might show a secret.
-                let key = scalar(&key).filter(|key| !key.contains(':') && !looks_like_key(key));
-                Ok((shortened(&key.ok_or_else(misshapen)?).to_lowercase(), value))
+                let name = match scalar(&key).filter(|key| !key.contains(':')) {
+                    None => return Err(misshapen()),
+                    Some(key) if looks_like_key(&key) => "(perhaps a secret)".to_owned(),
+                    Some(key) => shortened(&key).to_lowercase(),
+                };
+                Ok((name, value))
             })
             .collect(),
         _ => Err(misshapen()),

@@ -315,6 +315,8 @@ fn typos_get_the_nearest_name() {
         "unknown variable FUZZPILOT_PACK is ignored (did you mean PACKS?)",
     ];
     assert_eq!(warnings, expected);
+    let (config, warnings) = load("project: p\nanUnknownKeyAsLongAsASecret: 1", &[]);
+    assert!(config.project.is_some() && warnings.len() == 1);
 }
 
 #[test]

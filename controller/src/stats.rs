@@ -49,7 +49,7 @@ struct Fields<'a>(HashMap<String, &'a str>);
 impl<'a> Fields<'a> {
     fn new(text: &'a str) -> Self {
         let mut fields = HashMap::new();
-        let lines = text.trim_start_matches('\u{feff}').lines();
+        let lines = text.trim_start_matches('\u{feff}').split(['\r', '\n']);
         for (key, value) in lines.filter_map(|line| line.split_once(':')) {
             let key = current_name(key);
             // An argument may hold line breaks, so what follows is not to be trusted.

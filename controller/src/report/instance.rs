@@ -80,10 +80,10 @@ impl Instance {
             instance.merge(summary);
         }
         let is_here = |stats: &FuzzerStats| holds_open(stats.pid, folder);
-        instance.set_state(if instance.stats.as_ref().is_some_and(is_here) {
-            State::Running
-        } else if instance.summary.is_finished {
+        instance.set_state(if instance.summary.is_finished {
             State::Finished
+        } else if instance.stats.as_ref().is_some_and(is_here) {
+            State::Running
         } else if instance.summary.ts == 0.0 {
             State::Unstarted
         } else if now() - instance.summary.ts < LONGEST_SILENCE_SEC {

@@ -1,5 +1,7 @@
 //! Which stage made each saved input, from the names that AFL++ gave the files.
 
+use crate::campaign::FOLDER_NAME;
+use crate::trials::FAULTS_FOLDER;
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
@@ -40,6 +42,15 @@ pub(super) fn count(instance: &Path, stages: &mut BTreeMap<String, StageFinds>) 
                 None => tally(stages.entry(stage.to_owned()).or_default(), fields),
             }
         }
+    }
+    let kept = instance.join(FOLDER_NAME).join(FAULTS_FOLDER);
+    let [crashes, hangs] = ["crashes", "hangs"].map(|kind| names(&kept.join(kind)).count() as u64);
+    if crashes + hangs > 0 {
+        let finds = stages
+            .entry(format!("kept in {FOLDER_NAME}/{FAULTS_FOLDER}"))
+            .or_default();
+        finds.crashes += crashes;
+        finds.hangs += hangs;
     }
 }
 

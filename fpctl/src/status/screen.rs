@@ -143,24 +143,25 @@ fn instance_rows(overview: &Overview) -> Vec<Line> {
             Reverse(instance.summary.telemetry.edges_found),
         )
     });
-    let row = |Instance {
-                   name,
-                   state,
-                   summary,
-                   ..
-               }: &Instance| {
-        let figures = &summary.telemetry;
+    let row = |instance: &Instance| {
+        let (state, figures) = (instance.state, &instance.summary.telemetry);
+        // Of plain AFL++ instances, only the lead's plot is read.
+        let is_watched = instance.has_fuzzpilot || instance.name == overview.lead().name;
+        let no_plateau = if is_watched { "none" } else { UNKNOWN };
         let cells = [
             state.name().into(),
             count(figures.edges_found),
             compact(figures.execs_per_sec),
             count(figures.unique_crashes),
-            summary.plateau_sec.map_or(UNKNOWN.into(), duration),
+            instance
+                .summary
+                .plateau_sec
+                .map_or(no_plateau.into(), duration),
         ];
-        let is_alarm = *state == State::Stopped && overview.totals.alive > 0;
+        let is_alarm = state == State::Stopped && overview.totals.alive > 0;
         (
             if is_alarm { Tone::Alarm } else { Tone::Plain },
-            instance_row(name, cells),
+            instance_row(&instance.name, cells),
         )
     };
     instances.into_iter().map(row).collect()

@@ -36,7 +36,11 @@ pub(super) fn progress(overview: &Overview, history: &History) -> Table {
         let time = end / f64::from(1 << halvings);
         curve.iter().find(|sample| sample.elapsed_sec >= time)
     };
-    let mut samples: Vec<_> = (0..PROGRESS_STEPS).rev().filter_map(first_after).collect();
+    let mut samples: Vec<_> = curve
+        .first()
+        .into_iter()
+        .chain((0..PROGRESS_STEPS).rev().filter_map(first_after))
+        .collect();
     samples.dedup();
     let rows = samples.into_iter().map(|sample| {
         [

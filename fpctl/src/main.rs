@@ -1,6 +1,26 @@
 //! `fpctl`: FuzzPilot's command line.
 
+mod analyze;
+mod build;
+mod chart;
+mod exit;
+mod compare;
+mod completions;
+mod doctor;
+mod launch;
+mod library;
+mod run;
+mod init;
+mod plan;
 mod recipe;
+mod replay;
+mod report;
+mod subject;
+mod trial;
+mod settings;
+mod slurm;
+mod status;
+mod terminal;
 
 use clap::{Parser, Subcommand};
 use std::io::{self, ErrorKind};
@@ -10,7 +30,7 @@ use std::process::ExitCode;
 #[derive(Parser)]
 #[command(
     version,
-    after_help = "Exit codes: 0 success, 1 failure, 2 wrong usage."
+    after_help = "Exit codes: 0 success, 1 failure, 2 wrong usage, 3 crashes found (if asked), 130 interrupted."
 )]
 struct Arguments {
     #[command(subcommand)]
@@ -19,13 +39,52 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Fuzz a target, on one core or many
+    Run(run::Arguments),
+    /// Write a commented starter config
+    Init(init::Arguments),
+    /// Run your build command with each kind of instrumentation, and keep the results apart
+    Build(build::Arguments),
+    /// Show what is learned from a target and its seeds: format, words, layout and frontier
+    Analyze(analyze::Arguments),
+    /// Show a campaign's present state on one screen
+    Status(status::Arguments),
+    /// Write a campaign's report, as Markdown and as one HTML page
+    Report(report::Arguments),
+    /// Feed saved fuzzer_stats files through plateau detection, the rules and the report
+    Replay(replay::Arguments),
+    /// Do one round of planning and print the proposals; also tests a model's endpoint
+    Plan(plan::Arguments),
+    /// Try recipes against each other in short campaigns
+    Trial(trial::Arguments),
+    /// Compare ablation modes by repeated runs, with statistics and plots
+    Compare(compare::Arguments),
     /// Check, list, show and sample recipes and packs
     #[command(subcommand)]
     Recipe(recipe::Command),
+    /// Check the machine and a campaign's set-up, and give each problem's fix
+    Doctor(doctor::Arguments),
+    /// Print the path of libfuzzpilot.so, for use with afl-fuzz itself
+    Lib(library::Arguments),
+    /// Print a script that completes fpctl's commands in a shell
+    Completions(completions::Arguments),
 }
 
 fn main() -> ExitCode {
     let outcome = match Arguments::parse().command {
+        Command::Init(command) => command.run(&mut io::stdout().lock()),
+        Command::Build(command) => command.run(&mut io::stdout().lock()),
+        Command::Analyze(command) => command.run(&mut io::stdout().lock()),
+        Command::Status(command) => command.run(&mut io::stdout().lock()),
+        Command::Report(command) => command.run(&mut io::stdout().lock()),
+        Command::Replay(command) => command.run(&mut io::stdout().lock()),
+        Command::Plan(command) => command.run(&mut io::stdout().lock()),
+        Command::Trial(command) => command.run(&mut io::stdout().lock()),
+        Command::Run(command) => command.run(&mut io::stdout().lock()),
+        Command::Compare(command) => command.run(&mut io::stdout().lock()),
+        Command::Doctor(command) => command.run(&mut io::stdout().lock()),
+        Command::Lib(command) => command.run(&mut io::stdout().lock()),
+        Command::Completions(command) => command.run(&mut io::stdout().lock()),
         Command::Recipe(command) => command.run(&mut io::stdout().lock()),
     };
     match outcome {
@@ -38,13 +97,8 @@ fn main() -> ExitCode {
             ExitCode::SUCCESS
         }
         Err(error) => {
-            eprintln!("fpctl: {}", printable(&format!("{error:#}")));
+            terminal::warn(&format!("{error:#}"));
             ExitCode::FAILURE
         }
     }
-}
-
-/// Recipes and file names must not send escape sequences to the terminal.
-fn printable(text: &str) -> String {
-    text.replace(char::is_control, " ")
 }

@@ -92,18 +92,21 @@ mod tests {
     }
 
     #[test]
-    fn predicts_a_fuzzer_whose_finds_open_the_way_to_more() {
+    fn typically_predicts_a_fuzzer_whose_finds_open_the_way_to_more() {
         let mut rng = Rng::new(1);
-        for _ in 0..20 {
+        let mut ratios = Vec::new();
+        for _ in 0..21 {
             let found_at = discoveries(&mut rng);
             let edges =
                 |execs: u64| found_at.iter().filter(|&&at| at <= execs as f64).count() as u32;
             let mut discovery = Discovery::default();
             (0..=100).for_each(|step| discovery.observe(step * 100_000, edges(step * 100_000)));
             let actual = f64::from(edges(20_000_000) - edges(10_000_000));
-            let ratio = f64::from(discovery.outlook().unwrap().headroom) / actual;
-            assert!((0.2..5.0).contains(&ratio), "{ratio}");
+            ratios.push(f64::from(discovery.outlook().unwrap().headroom) / actual);
         }
+        // A single campaign can be far off, as one late find may open a hundred edges.
+        ratios.sort_by(f64::total_cmp);
+        assert!((0.5..2.0).contains(&ratios[10]), "{ratios:?}");
     }
 
     #[test]

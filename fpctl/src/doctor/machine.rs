@@ -71,9 +71,10 @@ fn afl_fuzz(config: &Config, environment: &Environment) -> Result<String> {
         .as_deref()
         .unwrap_or("afl-fuzz".as_ref());
     let path = check_afl_fuzz(name, environment)?;
-    let help = run(&path, &["-h".as_ref()], config)?.stdout;
-    let help = String::from_utf8_lossy(&help);
-    let version = version_in(&console::strip_ansi_codes(&help));
+    // Older releases lack the option, but print their version before they say so.
+    let banner = run(&path, &["--version".as_ref()], config)?.stdout;
+    let banner = String::from_utf8_lossy(&banner);
+    let version = version_in(&console::strip_ansi_codes(&banner));
     let (number, name) = version.with_context(|| format!("{path:?} is not AFL++: install that"))?;
     ensure!(
         number >= OLDEST_AFL,

@@ -84,6 +84,9 @@ fn figures(folder: &Folder) -> String {
     let totals = Overview::read(&folder.0)
         .map(|overview| overview.totals)
         .unwrap_or_default();
+    if totals.execs_per_sec == 0.0 {
+        return "waiting for the first figures".into();
+    }
     format!(
         "{}, {} execs/s, {}, {} by FuzzPilot",
         counted(totals.edges, "edge", "edges"),

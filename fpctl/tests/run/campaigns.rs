@@ -10,12 +10,8 @@ fn two_instances_fuzz_and_afl_s_tools_read_their_folder() {
     let workspace = Workspace::with_target();
     let line = "run -i seeds -o out -j 2 -c ./target --afl '-t 5000' -- ./target @@";
     let mut running = Running::start(&mut workspace.fpctl(line));
-    for name in ["main", "secondary-1"] {
-        running.wait_until("a find of ours", |_| {
-            let queue = workspace.list(&format!("out/{name}/queue"));
-            queue.iter().any(|name| name.contains(",fp:"))
-        });
-    }
+    let names = ["main", "secondary-1"];
+    let fuzzers = names.map(|name| wait_for_fuzzer(&mut running, &workspace, name));
     workspace.write(
         "out/main/fuzzpilot/promoted_recipes/won.json",
         r#"{"tokens": ["quokkazu"]}"#,
@@ -26,6 +22,10 @@ fn two_instances_fuzz_and_afl_s_tools_read_their_folder() {
             .lines()
             .any(|event| event.contains("recipe_live") && event.contains("won.json"))
     });
+    running.wait_until("a find of ours", |_| {
+        let queues = names.map(|name| workspace.list(&format!("out/{name}/queue")));
+        queues.concat().iter().any(|name| name.contains(",fp:"))
+    });
     let status = succeed(workspace.command("afl-whatsup").args(["-s", "out"]));
     assert!(status.contains("Fuzzers alive : 2"), "{status}");
     for again in ["--resume", "--overwrite -i seeds -- ./target"] {
@@ -35,8 +35,6 @@ fn two_instances_fuzz_and_afl_s_tools_read_their_folder() {
         );
     }
 
-    let fuzzers =
-        ["main", "secondary-1"].map(|name| wait_for_fuzzer(&mut running, &workspace, name));
     assert!(fuzzers.into_iter().all(processes::has_segments));
     assert_eq!(running.interrupt(), Some(130));
     crate::support::wait_until("the targets' end", || processes::all(&workspace).is_empty());

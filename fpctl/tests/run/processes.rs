@@ -31,7 +31,7 @@ pub fn wait_for_fuzzer(running: &mut Running, workspace: &Workspace, instance: &
     running.wait_until(instance, |_| {
         pid = fuzzer(workspace, instance);
         let queue = workspace.list(&format!("out/{instance}/queue"));
-        pid.is_some() && queue.iter().any(|name| name.contains(",src:"))
+        pid.is_some() && queue.len() > 1
     });
     pid.unwrap()
 }

@@ -6,7 +6,9 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 seconds=20
 
 scripts/install-deps.sh
-cargo build --release --locked --target-dir target
+# In two steps, so that fpctl carries this library rather than building one of its own.
+cargo build --release --locked --target-dir target --lib
+FUZZPILOT_EMBED_LIBRARY=target/release/libfuzzpilot.so cargo build --release --locked --target-dir target
 targets/build.sh planted
 
 campaign=$(mktemp -d "$PWD/target/demo-$(date +%Y%m%d-%H%M%S)-XXX")

@@ -96,7 +96,9 @@ impl Observer {
         let now = &mut self.situation;
         (now.age, now.outlook) = (age, self.discovery.outlook());
         (now.plateau, now.window) = (self.plateaus.plateau(), self.plateaus.window());
-        now.telemetry.elapsed = elapsed;
+        let paths_total =
+            (stat(|stats| stats.corpus_count.into()) as u32).max(shared.queue_len.load(Relaxed));
+        (now.telemetry.elapsed, now.telemetry.paths_total) = (elapsed, paths_total);
         (now.telemetry.execs_done, now.telemetry.edges_found) = (execs, edges);
 
         let (last_age, last_execs) = self.last_sample.unwrap_or((Duration::ZERO, execs));
@@ -110,8 +112,7 @@ impl Observer {
             execs_done: execs,
             execs_per_sec: execs.saturating_sub(last_execs) as f64
                 / (age - last_age).as_secs_f64().max(1e-3),
-            paths_total: (stat(|stats| stats.corpus_count.into()) as u32)
-                .max(shared.queue_len.load(Relaxed)),
+            paths_total,
             edges_found: edges,
             total_edges,
             bitmap_cvg: if total_edges == 0 {

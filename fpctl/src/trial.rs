@@ -1,6 +1,7 @@
 //! `fpctl trial`: the campaign's micro-campaigns, by hand.
 
 use crate::launch::TargetOptions;
+use crate::run::parse_duration;
 use crate::subject::Subject;
 use crate::terminal::{self, Interrupt, printable};
 use crate::{exit, library};
@@ -32,7 +33,7 @@ pub struct Arguments {
     #[arg(required = true, value_name = "[OUT] RECIPE")]
     paths: Vec<PathBuf>,
     /// The fuzzing time of each trial, such as 30s [default: the config's, or 10s]
-    #[arg(long, value_parser = humantime::parse_duration)]
+    #[arg(long, value_parser = parse_duration)]
     time: Option<Duration>,
     /// Trials to run at once [default: the config's, or 1]
     #[arg(short, long, value_parser = clap::value_parser!(u8).range(1..))]
@@ -64,7 +65,6 @@ impl Arguments {
         let home = campaigns_home.clone().unwrap_or(scratch.path().to_owned());
         let config = &subject.campaign.config;
         let budget = self.time.or(config.trials.budget).unwrap_or(DEFAULT_BUDGET);
-        ensure!(!budget.is_zero(), "--time must be above 0");
         let contest = Contest {
             launcher: &Launcher::new(&subject.campaign)?,
             home: &home,

@@ -83,10 +83,13 @@ impl Transport {
     pub fn post(self: &Arc<Self>, body: String, stop: &AtomicBool) -> Result<Response, ModelError> {
         let (sender, receiver) = mpsc::channel();
         let transport = Arc::clone(self);
-        let exchange = move || match transport.client().build() {
-            // Sent before the client is dropped, which waits for a stuck name look-up.
-            Ok(client) => sender.send(transport.exchange(&client, body)),
-            Err(cause) => sender.send(Err(transport.failure(&cause))),
+        let exchange = move || {
+            // Dropped only after the outcome is sent, as that waits for a stuck name look-up.
+            let client = transport.client().build();
+            let _ = sender.send(match &client {
+                Ok(client) => transport.exchange(client, body),
+                Err(cause) => Err(transport.failure(cause)),
+            });
         };
         let thread = thread::Builder::new().name("fuzzpilot-http".into());
         thread

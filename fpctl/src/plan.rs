@@ -1,8 +1,10 @@
 //! `fpctl plan`: one round of planning, with no trials and no change to the campaign.
 
+use crate::exit;
 use crate::launch::TargetOptions;
+use crate::showmap::{self, Coverage};
 use crate::subject::Subject;
-use crate::terminal::{self, printable};
+use crate::terminal::{self, Interrupt, printable};
 use anyhow::{Context, Result, bail};
 use fuzzpilot_controller::mining;
 use fuzzpilot_controller::model::Usage;
@@ -13,7 +15,6 @@ use serde_json::json;
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::sync::atomic::AtomicBool;
 use std::{env, fs};
 
 #[derive(clap::Args)]
@@ -41,18 +42,20 @@ impl Arguments {
     pub fn run(self, out: &mut impl Write) -> Result<ExitCode> {
         let subject = Subject::open(self.out.as_deref(), &self.target)?;
         let mut agents = Agents::new(&subject.campaign, Usage::default())?;
-        // Ctrl-C ends us at once, and Ghidra with us.
-        let stop = AtomicBool::new(false);
-        let mut board = gather(&subject, agents.has_model(), &stop)?;
+        let interrupt = Interrupt::catch()?;
+        let mut board = gather(&subject, agents.has_model(), &interrupt)?;
         let count = subject.campaign.config.trials.candidates;
         let bar = terminal::progress_bar(count as u64).with_message("planning");
         bar.enable_steady_tick(std::time::Duration::from_secs(1));
         let mut decisions = Vec::new();
-        let proposals = agents.plan(&mut board, count, &stop, &mut |decision| {
+        let proposals = agents.plan(&mut board, count, interrupt.flag(), &mut |decision| {
             bar.inc(u64::from(decision.recipe.is_some()));
             decisions.push(decision);
         });
         bar.finish_and_clear();
+        if interrupt.has_come() {
+            return Ok(exit::INTERRUPTED.into());
+        }
         if let Some(folder) = &self.save {
             fs::create_dir_all(folder).with_context(|| format!("cannot create {folder:?}"))?;
             for recipe in proposals.iter().map(|proposal| &proposal.recipe) {
@@ -82,7 +85,8 @@ impl Arguments {
     }
 }
 
-fn gather(subject: &Subject, has_model: bool, stop: &AtomicBool) -> Result<Board> {
+fn gather(subject: &Subject, has_model: bool, interrupt: &Interrupt) -> Result<Board> {
+    let stop = interrupt.flag();
     let (campaign, instance) = (&subject.campaign, subject.instance.as_deref());
     let mut board = Board::about(campaign);
     board.reason = "asked for by the user".to_owned();
@@ -110,10 +114,11 @@ fn gather(subject: &Subject, has_model: bool, stop: &AtomicBool) -> Result<Board
     let library_path: Vec<PathBuf> = library_path.iter().flat_map(env::split_paths).collect();
     match mining::mine(&target, &library_path, stop) {
         Ok(knowledge) => {
-            let map_len = instance
-                .and_then(FuzzerStats::read)
-                .map(|stats| stats.total_edges as usize);
-            board.add_knowledge(&knowledge, knowledge.frontier(&subject.reached(), map_len));
+            let Coverage {
+                reached,
+                total_edges,
+            } = coverage(subject, interrupt)?;
+            board.add_knowledge(&knowledge, knowledge.frontier(&reached, total_edges));
         }
         Err(cause) => terminal::warn(&format!("the target is not mined: {cause}")),
     }
@@ -123,6 +128,19 @@ fn gather(subject: &Subject, has_model: bool, stop: &AtomicBool) -> Result<Board
         terminal::warn(&format!("planning goes on without Ghidra: {cause}"));
     }
     Ok(board)
+}
+
+fn coverage(subject: &Subject, interrupt: &Interrupt) -> Result<Coverage> {
+    if let Some(launch) = &subject.launch
+        && let Some(seeds) = &launch.seeds
+    {
+        return showmap::coverage_of(launch, seeds, interrupt);
+    }
+    let stats = subject.instance.as_deref().and_then(FuzzerStats::read);
+    Ok(Coverage {
+        reached: subject.reached(),
+        total_edges: stats.map(|stats| stats.total_edges as usize),
+    })
 }
 
 fn print(decision: &Decision, out: &mut impl Write) -> Result<()> {

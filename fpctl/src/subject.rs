@@ -1,6 +1,6 @@
 //! What `plan` and `trial` work on: a campaign's folder, or seeds and a target.
 
-use crate::launch::{Instance, TargetOptions};
+use crate::launch::{Instance, Launch, TargetOptions};
 use crate::settings;
 use anyhow::{Context, Result, ensure};
 use fuzzpilot_controller::campaign::{Campaign, FOLDER_NAME};
@@ -15,6 +15,8 @@ pub struct Subject {
     /// The instance that plans, or else the first.
     pub instance: Option<PathBuf>,
     pub entries: Vec<Entry>,
+    /// If there is no campaign yet.
+    pub launch: Option<Launch>,
 }
 
 impl Subject {
@@ -61,6 +63,7 @@ impl Subject {
             campaign,
             entries: queue::list(&instance.join("queue")),
             instance: Some(instance),
+            launch: None,
         })
     }
 
@@ -74,10 +77,12 @@ impl Subject {
             .into_iter()
             .chain(command.get_args());
         let argv = argv.map(OsString::from).collect();
-        let campaign = Campaign::of_command(argv, launch.config, launch.environment);
+        let campaign =
+            Campaign::of_command(argv, launch.config.clone(), launch.environment.clone());
         Ok(Self {
             campaign,
             instance: None,
+            launch: Some(launch),
             entries,
         })
     }

@@ -11,17 +11,30 @@ use support::*;
 fn with_recipes() -> Workspace {
     let workspace = Workspace::with_target();
     workspace.write("recipes/right.json", r#"{"tokens": ["quokkazu"]}"#);
-    workspace.write("recipes/useless.json", r#"{"tokens": ["nothing"], "operators": {"overwrite_token": 1}}"#);
+    workspace.write(
+        "recipes/useless.json",
+        r#"{"tokens": ["nothing"], "operators": {"overwrite_token": 1}}"#,
+    );
     workspace
 }
 
 #[test]
 fn trial_ranks_recipes_from_seeds_alone() {
     let workspace = with_recipes();
-    let output = succeed(&mut workspace.fpctl("trial -i seeds recipes --time 2s --json -- ./target @@"));
+    let output =
+        succeed(&mut workspace.fpctl("trial -i seeds recipes --time 2s --json -- ./target @@"));
     let trials = &serde_json::from_str::<Value>(&output).unwrap()["trials"];
-    let ranking: Vec<[&Value; 2]> = (0..3).map(|at| [&trials[at]["recipe"], &trials[at]["outcome"]]).collect();
-    assert_eq!(ranking, [["right", "won"], ["useless", "dropped"], ["control", "control"]]);
+    let ranking: Vec<[&Value; 2]> = (0..3)
+        .map(|at| [&trials[at]["recipe"], &trials[at]["outcome"]])
+        .collect();
+    assert_eq!(
+        ranking,
+        [
+            ["right", "won"],
+            ["useless", "dropped"],
+            ["control", "control"]
+        ]
+    );
     assert_eq!(workspace.list("."), ["recipes", "seeds", "target"]);
 }
 
@@ -29,13 +42,31 @@ fn trial_ranks_recipes_from_seeds_alone() {
 fn trial_hands_its_winner_and_its_finds_to_the_running_campaign() {
     let workspace = with_recipes();
     let mut campaign = Running::start(&mut workspace.fpctl("run -i seeds -o out -- ./target @@"));
-    campaign.wait_until("the campaign", |_| !workspace.read("out/default/fuzzpilot/summary.json").is_empty());
+    campaign.wait_until("the campaign", |_| {
+        !workspace
+            .read("out/default/fuzzpilot/summary.json")
+            .is_empty()
+    });
     let mut command = workspace.fpctl("trial .. ../../recipes/right.json --time 2s --promote");
     let table = succeed(command.current_dir(workspace.path("out/default")));
-    assert!(table.lines().nth(1).unwrap().starts_with("right    won"), "{table}");
-    campaign.wait_until("the winner", |_| workspace.read("out/default/fuzzpilot/events.jsonl").contains(r#""recipe":"right-"#));
-    campaign.wait_until("its find", |_| workspace.list("out/default/queue").iter().any(|name| name.contains("fp:right")));
-    campaign.wait_until("an empty inbox", |_| workspace.list("out/default/fuzzpilot/inbox").is_empty());
+    assert!(
+        table.lines().nth(1).unwrap().starts_with("right    won"),
+        "{table}"
+    );
+    campaign.wait_until("the winner", |_| {
+        workspace
+            .read("out/default/fuzzpilot/events.jsonl")
+            .contains(r#""recipe":"right-"#)
+    });
+    campaign.wait_until("its find", |_| {
+        workspace
+            .list("out/default/queue")
+            .iter()
+            .any(|name| name.contains("fp:right"))
+    });
+    campaign.wait_until("an empty inbox", |_| {
+        workspace.list("out/default/fuzzpilot/inbox").is_empty()
+    });
 
     let plan = succeed(&mut workspace.fpctl("plan out --save proposals"));
     assert!(plan.contains("(rule)\n  proposes: "), "{plan}");
@@ -47,9 +78,18 @@ fn trial_names_what_is_wrong_before_it_fuzzes() {
     let workspace = with_recipes();
     workspace.write("bad.json", r#"{"tokens": 1}"#);
     for (line, parts) in [
-        ("trial -i seeds bad.json -- ./target", &["bad.json", "tokens"][..]),
-        ("trial -i seeds recipes recipes -- ./target", &["right", "taken"]),
-        ("trial -i seeds recipes --promote -- ./target", &["--promote"]),
+        (
+            "trial -i seeds bad.json -- ./target",
+            &["bad.json", "tokens"][..],
+        ),
+        (
+            "trial -i seeds recipes recipes -- ./target",
+            &["right", "taken"],
+        ),
+        (
+            "trial -i seeds recipes --promote -- ./target",
+            &["--promote"],
+        ),
         ("trial seeds recipes", &["seeds"]),
     ] {
         fail_with(&mut workspace.fpctl(line), parts);
@@ -61,13 +101,31 @@ fn plan_prints_the_models_proposal_as_text_and_fails_with_a_refusing_endpoint() 
     let workspace = Workspace::with_target();
     let plan = |server: &ModelServer| {
         let mut command = workspace.fpctl("plan -i seeds -- ./target @@");
-        command.env("FUZZPILOT_MODEL_ENDPOINT", server.url()).env("FUZZPILOT_MODEL", "test");
+        command
+            .env("FUZZPILOT_MODEL_ENDPOINT", server.url())
+            .env("FUZZPILOT_MODEL", "test");
         command
     };
-    let helpful = ModelServer::start(|_, _| Reply::content(r#"{"tokens": ["quokkazu"], "diagnosis": "a \u001b[2Jhash"}"#));
+    let helpful = ModelServer::start(|_, _| {
+        Reply::content(r#"{"tokens": ["quokkazu"], "diagnosis": "a \u001b[2Jhash"}"#)
+    });
     let output = succeed(&mut plan(&helpful));
-    assert!(output.contains("quokkazu") && output.contains("a  [2Jhash"), "{output}");
-    let prompt = helpful.requests().iter().map(|request| request.body.to_string()).collect::<String>();
-    assert!(prompt.contains("plain words") && prompt.contains("chestnut"));
-    fail_with(&mut plan(&ModelServer::start(|_, _| Reply::error(401, "no"))), &["no usable reply", "401"]);
+    assert!(
+        output.contains("quokkazu") && output.contains("a  [2Jhash"),
+        "{output}"
+    );
+    let prompt = helpful
+        .requests()
+        .iter()
+        .map(|request| request.body.to_string())
+        .collect::<String>();
+    assert!(
+        prompt.contains("plain words")
+            && prompt.contains("hazelnut")
+            && prompt.contains("unreached_edges")
+    );
+    fail_with(
+        &mut plan(&ModelServer::start(|_, _| Reply::error(401, "no"))),
+        &["no usable reply", "401"],
+    );
 }

@@ -230,10 +230,10 @@ impl Agents {
                 "off_schema",
                 &format!("the reply is not a valid recipe: {cause}"),
             ),
+            Err(ModelError::Stopped) => return Vec::new(),
             Err(cause) => {
-                // A recording may run out for one role and not for another.
-                self.is_model_spent = cause.is_spent() && decision.source == Source::Model;
-                self.is_model_out = self.is_model_spent || cause.is_outage() && !cause.is_spent();
+                self.is_model_spent = cause.is_spent();
+                self.is_model_out = cause.is_outage();
                 decision.fail(cause.kind(), &cause.to_string());
             }
         }

@@ -130,7 +130,6 @@ impl Role {
 fn schema_of(field: &str) -> Value {
     let list = |item: Value| json!({"type": "array", "items": item});
     let pair = |item: Value| json!({"type": "array", "items": item, "minItems": 2, "maxItems": 2});
-    let map = |value: Value| json!({"type": "object", "additionalProperties": value});
     let record = |properties: Value| json!({"type": "object", "properties": properties, "additionalProperties": false});
     let (text, number) = (
         json!({"type": "string"}),
@@ -143,7 +142,9 @@ fn schema_of(field: &str) -> Value {
         "ask" => list(json!({"type": "string", "enum": SPECIALISTS.map(|role| role.name)})),
         "tokens" | "fragments" => list(blob),
         "word_groups" => list(list(blob)),
-        "grammar" => map(list(text)),
+        "grammar" => {
+            json!({"type": "object", "properties": {"start": list(text.clone())}, "required": ["start"], "additionalProperties": list(text)})
+        }
         "operators" => {
             let weight = |name: &str| (name.to_owned(), json!({"type": "number"}));
             let names = super::rules::plain_operators().map(|operator| operator.name());

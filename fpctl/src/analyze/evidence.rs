@@ -1,18 +1,14 @@
 //! Gathers what there is to analyse, from a target and seeds or from a campaign's folder.
 
-use super::showmap;
 use crate::launch::{Launch, find_program};
+use crate::showmap::{self, Coverage};
 use crate::terminal::Interrupt;
 use anyhow::{Context, Result, anyhow, ensure};
 use fuzzpilot_controller::campaign::Campaign;
 use fuzzpilot_controller::config::{Config, Environment};
 use fuzzpilot_controller::stats::FuzzerStats;
-use fuzzpilot_controller::{queue, report};
-use std::fs;
+use fuzzpilot_controller::{coverage, queue, report};
 use std::path::{Path, PathBuf};
-
-/// AFL++'s bitmap marks a map entry that was never hit with this.
-const VIRGIN: u8 = 0xff;
 
 pub struct Evidence {
     pub target: PathBuf,
@@ -20,12 +16,6 @@ pub struct Evidence {
     pub seeds: Vec<Vec<u8>>,
     /// Without coverage, the rest can still be analysed.
     pub coverage: Result<Coverage>,
-}
-
-pub struct Coverage {
-    /// Non-zero for each map entry that was hit.
-    pub reached: Vec<u8>,
-    pub total_edges: Option<usize>,
 }
 
 impl Evidence {
@@ -43,8 +33,8 @@ impl Evidence {
                     cmplog_binary: None,
                     ..launch.clone()
                 };
-                let coverage =
-                    (launch.check_target()).and_then(|()| showmap::run(&launch, folder, interrupt));
+                let coverage = (launch.check_target())
+                    .and_then(|()| showmap::coverage_of(&launch, folder, interrupt));
                 (queue::seeds_in(folder), coverage)
             }
         };
@@ -120,11 +110,7 @@ fn find_target(name: &Path, environment: &Environment) -> Result<PathBuf> {
 
 fn join_bitmaps(instances: &[&Path]) -> Result<Coverage> {
     let mut maps = instances.iter().filter_map(|instance| {
-        let bitmap = fs::read(instance.join("fuzz_bitmap")).ok()?;
-        let reached: Vec<u8> = bitmap
-            .iter()
-            .map(|&entry| u8::from(entry != VIRGIN))
-            .collect();
+        let reached = coverage::read_bitmap(instance);
         let total_edges = FuzzerStats::read(instance).map(|stats| stats.total_edges as usize);
         reached.contains(&1).then_some(Coverage {
             reached,

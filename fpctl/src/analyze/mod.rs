@@ -2,7 +2,6 @@
 
 mod analysis;
 mod evidence;
-mod showmap;
 mod text;
 
 use crate::launch::TargetOptions;

@@ -114,7 +114,7 @@ impl Arguments {
 }
 
 /// For the user's own programs: none of our settings, and no variable that holds the model's key.
-pub fn without_model_key(mut environment: Environment, config: &Config) -> Environment {
+fn without_model_key(mut environment: Environment, config: &Config) -> Environment {
     let names = config.key_variables().into_iter();
     let keys: Vec<OsString> = names
         .filter_map(|name| environment.remove(OsStr::new(name)))

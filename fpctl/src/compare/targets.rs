@@ -1,6 +1,5 @@
 //! What is fuzzed, described well enough to notice a change between two sittings.
 
-use super::edges;
 use crate::launch::{Launch, TargetOptions, find_program};
 use anyhow::{Context, Result};
 use fuzzpilot_controller::report::text::{clean, shortened};
@@ -66,7 +65,7 @@ pub fn resolve(configs: &[PathBuf], options: &TargetOptions) -> Result<Vec<Launc
 pub fn check(launch: &Launch) -> Result<()> {
     launch.check()?;
     launch.check_side_by_side()?;
-    edges::afl_showmap(launch).map(drop)
+    crate::showmap::afl_showmap(launch).map(drop)
 }
 
 pub fn describe(launches: &[Launch], time: Option<Duration>) -> Vec<Target> {

@@ -166,6 +166,24 @@ impl RecordEditor {
         self.seal(layout, data);
     }
 
+    /// Why `data` is not what the layout describes, if it is not. Allocates.
+    pub(crate) fn misfit(&mut self, table: &[u32], data: &[u8]) -> Option<String> {
+        let layout = Layout::view(table)?;
+        let mut repaired = data.to_vec();
+        self.records.clear();
+        self.repair(table, &mut repaired);
+        if layout.has_records() && self.records.is_empty() {
+            return Some("no record parses; check `start`, `header` and `length`".to_owned());
+        }
+        let at = repaired
+            .iter()
+            .zip(data)
+            .position(|(new, old)| new != old)?;
+        Some(format!(
+            "a repair changes byte {at}; check that field's range and encoding"
+        ))
+    }
+
     fn seal(&self, layout: &Layout<'_>, data: &mut [u8]) {
         // Children first: their checksums are part of their parent's.
         for record in self.records.iter().rev() {

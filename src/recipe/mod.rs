@@ -9,7 +9,7 @@ pub use parse::recipe_files;
 
 use crate::blob::Blob;
 use crate::grammar::{self, Rules};
-use crate::layout::LayoutSpec;
+use crate::layout::{LayoutSpec, RecordEditor};
 use crate::operators::Operator;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -129,7 +129,24 @@ impl Recipe {
         let unused = grammar::unused_rules(&self.grammar);
         (!unused.is_empty()).then(|| {
             format!("nothing uses the grammar rules {unused:?}; a rule is defined as \"name\" and used as <name>")
-        })
+        }).or_else(|| self.layout_warning())
+    }
+
+    /// One odd fragment may be meant; if none fits, the layout is wrong.
+    fn layout_warning(&self) -> Option<String> {
+        let table = self.layout.as_ref()?.compile(&[], &[]).ok()?;
+        let mut editor = RecordEditor::new();
+        let misfits = self
+            .fragments
+            .iter()
+            .map(|fragment| editor.misfit(&table, fragment));
+        let first = misfits
+            .collect::<Option<Vec<String>>>()?
+            .into_iter()
+            .next()?;
+        Some(format!(
+            "the layout fits none of the fragments; in the first, {first}"
+        ))
     }
 
     /// The name as it appears in the file names of finds.
@@ -151,7 +168,8 @@ impl Selector {
     /// Whether `input` meets the conditions on its content, which are all but `seed_id`.
     pub fn admits_bytes(&self, input: &[u8]) -> bool {
         let hash = self.parsed_seed_hash().ok().flatten();
-        memchr::memmem::find(input, &self.contains).is_some() && hash.is_none_or(|hash| hash == crate::hash::fnv1a(input))
+        memchr::memmem::find(input, &self.contains).is_some()
+            && hash.is_none_or(|hash| hash == crate::hash::fnv1a(input))
     }
 
     pub(crate) fn parsed_seed_hash(&self) -> Result<Option<u64>, RecipeError> {

@@ -199,3 +199,22 @@ fn a_folder_gives_its_visible_json_files_named_after_them() {
     let error = Recipe::load(&folder.path().join("gone.json")).unwrap_err();
     assert!(matches!(error, RecipeError::Read(_)) && error.to_string().contains("No such file"));
 }
+
+#[test]
+fn a_layout_that_contradicts_its_own_fragments_gives_a_warning() {
+    let warning = |start: usize, kind: &str| {
+        let checksum =
+            serde_json::json!({"kind": kind, "field": {"at": -1, "width": 1}, "from": 1});
+        let records = serde_json::json!({"start": start, "header": 1, "trailer": 1, "length": {"at": 0, "width": 1}, "checksums": [checksum]});
+        let recipe = serde_json::json!({"fragments": [{"hex": "ff 02 7071 e1"}], "layout": {"records": records}});
+        Recipe::parse(recipe.to_string().as_bytes())
+            .unwrap()
+            .warning()
+    };
+    assert_eq!(warning(1, "sum"), None);
+    assert!(warning(2, "sum").unwrap().contains("no record parses"));
+    assert!(warning(1, "xor").unwrap().contains("changes byte 4"));
+    for pack in fuzzpilot_engine::packs::PACKS {
+        assert_eq!(pack.recipe().unwrap().warning(), None, "{}", pack.name);
+    }
+}

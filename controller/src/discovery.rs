@@ -10,8 +10,6 @@ use serde::{Deserialize, Serialize};
 /// Kept points are at least this factor apart in executions, so a year's history has under 1,000.
 const SPACING: f64 = 1.03;
 const FEWEST_EXECS: u64 = 1000;
-/// Each doubling of the executions is assumed to bring at most this share of the one before.
-const SLOWEST_DECAY: f64 = 1.0;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Outlook {
@@ -56,13 +54,12 @@ impl Discovery {
     /// `None` until there are enough executions to tell.
     pub fn outlook(&self) -> Option<Outlook> {
         let now = self.points.last().filter(|now| now.execs >= FEWEST_EXECS)?;
-        let [quarter, half] = [4, 2].map(|part| self.edges_at(now.execs / part));
-        let (singletons, earlier) = (f64::from(now.edges) - half, half - quarter);
-        // One is added to each count, as no find in the sample doesn't make the chance zero.
-        let decay = ((singletons + 1.0) / (earlier + 1.0)).min(SLOWEST_DECAY);
+        let singletons = f64::from(now.edges) - self.edges_at(now.execs / 2);
         Some(Outlook {
+            // One is added, as no find in the sample doesn't make the chance zero.
             edges_per_million_execs: (singletons + 1.0) * 1e6 / (now.execs as f64 / 2.0),
-            headroom: (singletons * decay).round() as u32,
+            // Each new edge costs more than the last, so that a doubling brings about what the last did.
+            headroom: singletons.round() as u32,
         })
     }
 
@@ -79,12 +76,13 @@ mod tests {
     use super::*;
     use fuzzpilot_engine::rng::Rng;
 
-    /// The executions at which a simulated fuzzer finds each edge. An edge can be found only
-    /// once an earlier one has been, as when a find becomes a seed.
+    /// The executions at which a simulated fuzzer finds each edge. Difficulty spans nine orders of
+    /// magnitude, and each edge lies behind one of 40 easier ones, as when a find becomes a seed.
     fn discoveries(rng: &mut Rng) -> Vec<f64> {
         let mut found_at = vec![0.0];
         for edge in 1..4000 {
-            let mean_wait = 10f64.powf(rng.below(8000) as f64 / 1000.0);
+            let hardest = if edge < 40 { 5000 } else { 9000 };
+            let mean_wait = 10f64.powf(rng.below(hardest) as f64 / 1000.0);
             let wait = -mean_wait * (rng.between(1, 1000) as f64 / 1000.0).ln();
             found_at.push(found_at[rng.below(edge.min(40))] + wait);
         }
@@ -92,7 +90,7 @@ mod tests {
     }
 
     #[test]
-    fn typically_predicts_a_fuzzer_whose_finds_open_the_way_to_more() {
+    fn predicts_a_fuzzer_whose_finds_open_the_way_to_more() {
         let mut rng = Rng::new(1);
         let mut ratios = Vec::new();
         for _ in 0..21 {
@@ -104,9 +102,10 @@ mod tests {
             let actual = f64::from(edges(20_000_000) - edges(10_000_000));
             ratios.push(f64::from(discovery.outlook().unwrap().headroom) / actual);
         }
-        // A single campaign can be far off, as one late find may open a hundred edges.
-        ratios.sort_by(f64::total_cmp);
-        assert!((0.5..2.0).contains(&ratios[10]), "{ratios:?}");
+        assert!(
+            ratios.iter().all(|ratio| (0.5..2.0).contains(ratio)),
+            "{ratios:?}"
+        );
     }
 
     #[test]

@@ -95,6 +95,8 @@ impl Campaign {
             mut argv,
             variables,
             working_directory,
+            is_private,
+            ..
         } = Setup::read(instance)?;
         for (name, value) in variables {
             environment.entry(name).or_insert(value);
@@ -110,6 +112,8 @@ impl Campaign {
         if let Some(target) = target.filter(|word| word.as_encoded_bytes().contains(&b'/')) {
             *target = working_directory.join(&*target).into();
         }
+        // What was private while fuzzing stays so, whatever today's settings.
+        campaign.config.model.is_private |= is_private;
         campaign.instance = Some(instance.to_owned());
         campaign.working_directory = Some(working_directory);
         Ok(campaign)

@@ -14,6 +14,9 @@ pub struct Setup {
     pub variables: Vec<(OsString, OsString)>,
     /// Our own, if it was not recorded.
     pub working_directory: PathBuf,
+    /// As it was given, so it may be relative to that.
+    pub config_path: Option<PathBuf>,
+    pub is_private: bool,
 }
 
 impl Setup {
@@ -40,6 +43,8 @@ impl Setup {
         let metadata: serde_json::Value = serde_json::from_slice(&metadata).unwrap_or_default();
         let recorded = metadata["working_directory"].as_str().map(PathBuf::from);
         Ok(Self {
+            config_path: metadata["config_path"].as_str().map(PathBuf::from),
+            is_private: metadata["private"] == true,
             argv: argv.into_iter().map(OsString::from_vec).collect(),
             variables: text[..at]
                 .split(|&byte| byte == b'\n')

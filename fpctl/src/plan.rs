@@ -2,14 +2,13 @@
 
 use crate::exit;
 use crate::launch::TargetOptions;
-use crate::showmap::{self, Coverage};
+use crate::showmap::Coverage;
 use crate::subject::Subject;
 use crate::terminal::{self, Interrupt, printable};
 use anyhow::{Context, Result, bail};
 use fuzzpilot_controller::mining;
 use fuzzpilot_controller::model::Usage;
 use fuzzpilot_controller::planning::{Agents, Board, Decision, Source, memory, outline};
-use fuzzpilot_controller::stats::FuzzerStats;
 use fuzzpilot_controller::summary::Summary;
 use serde_json::json;
 use std::io::Write;
@@ -42,6 +41,11 @@ impl Arguments {
     pub fn run(self, out: &mut impl Write) -> Result<ExitCode> {
         let subject = Subject::open(self.out.as_deref(), &self.target)?;
         let mut agents = Agents::new(&subject.campaign, Usage::default())?;
+        if !agents.has_model() {
+            terminal::warn(
+                "only the rules plan, as no model is set or allowed: see FUZZPILOT_MODEL_ENDPOINT",
+            );
+        }
         let interrupt = Interrupt::catch()?;
         let mut board = gather(&subject, agents.has_model(), &interrupt)?;
         let count = subject.campaign.config.trials.candidates;
@@ -117,7 +121,7 @@ fn gather(subject: &Subject, has_model: bool, interrupt: &Interrupt) -> Result<B
             let Coverage {
                 reached,
                 total_edges,
-            } = coverage(subject, interrupt)?;
+            } = subject.coverage(interrupt)?;
             board.add_knowledge(&knowledge, knowledge.frontier(&reached, total_edges));
         }
         Err(cause) => terminal::warn(&format!("the target is not mined: {cause}")),
@@ -128,19 +132,6 @@ fn gather(subject: &Subject, has_model: bool, interrupt: &Interrupt) -> Result<B
         terminal::warn(&format!("planning goes on without Ghidra: {cause}"));
     }
     Ok(board)
-}
-
-fn coverage(subject: &Subject, interrupt: &Interrupt) -> Result<Coverage> {
-    if let Some(launch) = &subject.launch
-        && let Some(seeds) = &launch.seeds
-    {
-        return showmap::coverage_of(launch, seeds, interrupt);
-    }
-    let stats = subject.instance.as_deref().and_then(FuzzerStats::read);
-    Ok(Coverage {
-        reached: subject.reached(),
-        total_edges: stats.map(|stats| stats.total_edges as usize),
-    })
 }
 
 fn print(decision: &Decision, out: &mut impl Write) -> Result<()> {
@@ -157,6 +148,7 @@ fn print(decision: &Decision, out: &mut impl Write) -> Result<()> {
     for (label, text) in [
         ("failed", decision.error.as_deref()),
         ("diagnosis", Some(decision.diagnosis.as_str())),
+        ("repeats", decision.repeats.as_deref()),
         ("memory", Some(decision.memory.as_str())),
         (
             if decision.fallback_used {

@@ -3,8 +3,8 @@
 use crate::launch::{Instance, Launch, find_program};
 use crate::terminal::Interrupt;
 use anyhow::{Context, Result, anyhow, ensure};
+use fuzzpilot_controller::abort;
 use fuzzpilot_controller::process::Supervised;
-use fuzzpilot_controller::{abort, queue};
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -59,12 +59,8 @@ pub fn edges_of_each(
 
 /// What the files in a folder of seeds reach together.
 pub fn coverage_of(launch: &Launch, seeds: &Path, interrupt: &Interrupt) -> Result<Coverage> {
-    let seeds = queue::list(seeds);
-    let inputs: Vec<&Path> = seeds
-        .iter()
-        .filter(|seed| seed.len > 0)
-        .map(|seed| seed.path.as_path())
-        .collect();
+    let seeds = crate::seeds::list(seeds);
+    let inputs: Vec<&Path> = seeds.iter().map(|seed| seed.path.as_path()).collect();
     let mut reached = Vec::new();
     edges_of_each(launch, &inputs, interrupt, |_, edges| {
         for edge in edges {

@@ -2,9 +2,14 @@
 
 use crate::launch::{Instance, Launch, TargetOptions};
 use crate::settings;
+use crate::showmap::{self, Coverage};
+use crate::terminal::Interrupt;
 use anyhow::{Context, Result, ensure};
 use fuzzpilot_controller::campaign::{Campaign, FOLDER_NAME};
+use fuzzpilot_controller::config::{Config, Environment};
 use fuzzpilot_controller::queue::{self, Entry};
+use fuzzpilot_controller::setup::Setup;
+use fuzzpilot_controller::stats::FuzzerStats;
 use fuzzpilot_controller::summary::Summary;
 use fuzzpilot_controller::{coverage, report};
 use std::ffi::OsString;
@@ -16,7 +21,7 @@ pub struct Subject {
     pub instance: Option<PathBuf>,
     pub entries: Vec<Entry>,
     /// If there is no campaign yet.
-    pub launch: Option<Launch>,
+    launch: Option<Launch>,
 }
 
 impl Subject {
@@ -52,7 +57,7 @@ impl Subject {
             .into_iter()
             .next()
             .context("the folder holds no instance")?;
-        let (config, environment) = settings::load(options.config.as_deref())?;
+        let (config, environment) = settings_for(&instance, options.config.as_deref())?;
         let campaign = Campaign::of_instance(&instance, config, environment)?;
         ensure!(
             campaign.target().is_some(),
@@ -70,8 +75,7 @@ impl Subject {
     fn of_target(options: &TargetOptions) -> Result<Self> {
         let launch = options.resolve()?;
         launch.check()?;
-        let mut entries = launch.seeds.as_deref().map(queue::list).unwrap_or_default();
-        entries.iter_mut().for_each(|entry| entry.is_seed = true);
+        let entries = launch.seeds.as_deref().map(crate::seeds::list);
         let command = launch.command(&Instance::alone("out"));
         let argv = [command.get_program()]
             .into_iter()
@@ -83,7 +87,7 @@ impl Subject {
             campaign,
             instance: None,
             launch: Some(launch),
-            entries,
+            entries: entries.unwrap_or_default(),
         })
     }
 
@@ -92,11 +96,39 @@ impl Subject {
         Some(self.instance.as_ref()?.join(FOLDER_NAME)).filter(|home| home.is_dir())
     }
 
-    /// Non-zero for each map entry that the campaign has reached.
-    pub fn reached(&self) -> Vec<u8> {
-        self.instance
-            .as_deref()
-            .map(coverage::read_bitmap)
-            .unwrap_or_default()
+    /// What the campaign, or else the seeds, have reached.
+    pub fn coverage(&self, interrupt: &Interrupt) -> Result<Coverage> {
+        if let Some(launch) = &self.launch
+            && let Some(seeds) = &launch.seeds
+        {
+            return showmap::coverage_of(launch, seeds, interrupt);
+        }
+        let instance = self.instance.as_deref();
+        Ok(Coverage {
+            reached: instance.map(coverage::read_bitmap).unwrap_or_default(),
+            total_edges: instance
+                .and_then(FuzzerStats::read)
+                .map(|stats| stats.total_edges as usize),
+        })
     }
+}
+
+/// The campaign's own config file applies, unless the user names one.
+fn settings_for(instance: &Path, named: Option<&Path>) -> Result<(Config, Environment)> {
+    let Setup {
+        working_directory,
+        config_path,
+        ..
+    } = Setup::read(instance)?;
+    let is_named = named.is_some() || std::env::var_os("FUZZPILOT_CONFIG").is_some();
+    let own = config_path.map(|path| working_directory.join(path));
+    let Some(own) = own.filter(|file| !is_named && file.is_file()) else {
+        return settings::load(named);
+    };
+    let (mut config, environment) = settings::load(Some(&own))?;
+    let paths = [config.memory.as_mut(), config.model.replay.as_mut()];
+    for path in paths.into_iter().flatten().filter(|path| !path.exists()) {
+        *path = working_directory.join(&*path);
+    }
+    Ok((config, environment))
 }

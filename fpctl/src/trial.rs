@@ -5,12 +5,12 @@ use crate::run::parse_duration;
 use crate::subject::Subject;
 use crate::terminal::{self, Interrupt, printable};
 use crate::{exit, library};
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use fuzzpilot_controller::planning::{Sample, pin_to_content, promoted};
 use fuzzpilot_controller::trials::{
     self, Contest, Launcher, Outcome, TrialError, TrialResult, snapshot,
 };
-use fuzzpilot_controller::{inbox, report};
+use fuzzpilot_controller::{coverage, inbox, report};
 use fuzzpilot_engine::arena::{self, Reader};
 use fuzzpilot_engine::playbook::CompiledRecipe;
 use fuzzpilot_engine::recipe::{Recipe, recipe_files};
@@ -65,6 +65,12 @@ impl Arguments {
         let home = campaigns_home.clone().unwrap_or(scratch.path().to_owned());
         let config = &subject.campaign.config;
         let budget = self.time.or(config.trials.budget).unwrap_or(DEFAULT_BUDGET);
+        let interrupt = Interrupt::catch()?;
+        let at_start = subject.coverage(&interrupt)?.reached;
+        // A running campaign goes on reaching more.
+        let reached = || {
+            (subject.instance.as_deref()).map_or_else(|| at_start.clone(), coverage::read_bitmap)
+        };
         let contest = Contest {
             launcher: &Launcher::new(&subject.campaign)?,
             home: &home,
@@ -78,12 +84,9 @@ impl Arguments {
             budget,
             parallel: self.jobs.map_or(config.trials.parallel, usize::from),
             uses_dictionaries: !config.mutation_enabled,
-            reached: &|| subject.reached(),
+            reached: &reached,
         };
-        let (interrupt, bar) = (
-            Interrupt::catch()?,
-            terminal::progress_bar(candidates.len() as u64 + 1),
-        );
+        let bar = terminal::progress_bar(candidates.len() as u64 + 1);
         let verdict = contest.run(interrupt.flag(), &mut |progress| {
             bar.set_position(progress.arms_done as u64);
             bar.set_message(progress.recipe.to_owned());
@@ -149,7 +152,7 @@ fn load(paths: &[PathBuf], subject: &Subject) -> Result<Vec<Recipe>> {
     for file in files {
         let recipe =
             Recipe::load(&file).and_then(|recipe| CompiledRecipe::new(&recipe).map(|_| recipe));
-        let mut recipe = recipe.with_context(|| file.display().to_string())?;
+        let mut recipe = recipe.map_err(|cause| anyhow!("{}: {cause}", file.display()))?;
         let tag = recipe.tag();
         ensure!(
             tag != trials::CONTROL && recipes.iter().all(|other| other.tag() != tag),

@@ -74,6 +74,27 @@ fn trial_hands_its_winner_and_its_finds_to_the_running_campaign() {
 }
 
 #[test]
+fn plan_takes_a_campaigns_config_and_keeps_a_private_one_private() {
+    let workspace = Workspace::with_target();
+    let server = ModelServer::start(|_, _| Reply::content("{}"));
+    workspace.write(
+        "config.yaml",
+        format!("model:\n  endpoint: {}\n", server.url()),
+    );
+    let mut run =
+        workspace.fpctl("run --config config.yaml -i seeds -o out --time 1 -- ./target @@");
+    succeed(run.env("FUZZPILOT_MODEL_PRIVATE", "true"));
+    let plan = succeed(workspace.fpctl("plan .").current_dir(workspace.path("out")));
+    assert!(plan.contains("format (model"), "{plan}");
+    assert!(
+        server
+            .requests()
+            .iter()
+            .all(|request| !request.body.to_string().contains("plain words"))
+    );
+}
+
+#[test]
 fn trial_names_what_is_wrong_before_it_fuzzes() {
     let workspace = with_recipes();
     workspace.write("bad.json", r#"{"tokens": 1}"#);

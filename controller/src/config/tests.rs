@@ -312,7 +312,7 @@ fn typos_get_the_nearest_name() {
         "unknown config key traget is ignored (did you mean target?)",
         "unknown config key afl.plateau_windw_sec is ignored (did you mean afl.plateau_window_sec?)",
         "unknown config key zzz is ignored",
-        "unknown variable FUZZPILOT_PACK is ignored (did you mean PACKS?)",
+        "unknown variable FUZZPILOT_PACK is ignored (did you mean FUZZPILOT_PACKS?)",
     ];
     assert_eq!(warnings, expected);
     let (config, warnings) = load("project: p\nanUnknownKeyAsLongAsASecret: 1", &[]);
@@ -437,4 +437,11 @@ fn a_damaged_file_is_used_or_refused_whole() {
             assert_eq!((config, warnings.len()), (after_refusal(), 1));
         }
     }
+}
+
+#[test]
+fn a_mistyped_name_for_privacy_keeps_prompts_private() {
+    let environment = Environment::from([("FUZZPILOT_MODEL_PRIVAT".into(), "true".into())]);
+    let (config, warnings) = Config::load(&environment);
+    assert!(config.model.is_private && warnings[0].ends_with("prompts stay private"));
 }

@@ -97,6 +97,13 @@ pub(super) fn apply(environment: &Environment, loaded: &mut Loaded) {
         }
     }
     loaded.warnings.extend(typos(environment));
+    // A mistyped name for the setting, here or in the file, must not let inputs leave the machine.
+    for warning in &mut loaded.warnings {
+        if warning.to_lowercase().ends_with("private?)") {
+            loaded.config.model.is_private = true;
+            warning.push_str("; prompts stay private");
+        }
+    }
 }
 
 /// Other programs may use the prefix too, so only names close to ours are questioned.
@@ -109,7 +116,8 @@ fn typos(environment: &Environment) -> impl Iterator<Item = String> {
         .collect();
     environment.keys().filter_map(move |name| {
         let name = name.to_str()?.strip_prefix(PREFIX)?;
-        let hint = suggestion(name, known.iter().copied());
+        let hint =
+            suggestion(name, known.iter().copied()).replace("mean ", &format!("mean {PREFIX}"));
         (!known.contains(&name) && !hint.is_empty())
             .then(|| format!("unknown variable {PREFIX}{name} is ignored{hint}"))
     })

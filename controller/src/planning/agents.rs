@@ -39,6 +39,8 @@ pub struct Decision {
     #[serde(skip)]
     pub error_kind: Option<&'static str>,
     pub recipe: Option<Recipe>,
+    /// In place of `recipe`: the live or proposed one that does the same.
+    pub repeats: Option<String>,
     pub diagnosis: String,
     pub memory: String,
     #[serde(flatten)]
@@ -60,6 +62,7 @@ impl Decision {
             error: None,
             error_kind: None,
             recipe: None,
+            repeats: None,
             diagnosis: String::new(),
             memory: String::new(),
             usage: Usage::default(),
@@ -221,6 +224,8 @@ impl Agents {
                     board.diagnosis = reply.diagnosis.clone();
                 }
                 (decision.diagnosis, decision.memory) = (reply.diagnosis, reply.memory);
+                let twin = |recipe: &Recipe| self.twin_of(recipe, board);
+                decision.repeats = reply.recipe.as_ref().and_then(twin);
                 decision.recipe = reply
                     .recipe
                     .and_then(|recipe| self.accept(role, recipe, board));
@@ -259,14 +264,18 @@ impl Agents {
         }
     }
 
+    fn twin_of(&self, recipe: &Recipe, board: &Board) -> Option<String> {
+        let digest = proposal::digest(recipe);
+        let proposed = self.proposals.iter().map(|proposal| &proposal.recipe.name);
+        proposed
+            .chain(&board.live_recipes)
+            .find(|name| name.ends_with(&digest))
+            .cloned()
+    }
+
     /// Adds a proposal, unless one that does the same is live or proposed already.
     fn accept(&mut self, role: &Role, recipe: Recipe, board: &Board) -> Option<Recipe> {
-        let digest = proposal::digest(&recipe);
-        let proposed = self.proposals.iter().map(|proposal| &proposal.recipe.name);
-        if proposed
-            .chain(&board.live_recipes)
-            .any(|name| name.ends_with(&digest))
-        {
+        if self.twin_of(&recipe, board).is_some() {
             return None;
         }
         self.proposals.push(Proposal {

@@ -257,7 +257,8 @@ impl Planner {
         {
             live.say(&format!("model: {cause}; the rules stand in"));
         }
-        if !decision.memory.is_empty() {
+        let is_known = (self.roster.memory.iter()).any(|memo| memo.text == decision.memory);
+        if !decision.memory.is_empty() && !is_known {
             self.roster
                 .remember(Memo::new(MemoKind::Note, "", decision.memory.clone()), live);
         }

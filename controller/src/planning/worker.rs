@@ -200,6 +200,9 @@ impl Rounds {
                     memo_of(result, &candidates[place]),
                 )
             });
+            if result.outcome == Outcome::Won {
+                board.live_recipes.push(result.recipe.clone());
+            }
             board
                 .memory
                 .extend(judged.iter().map(|(_, memo)| memo.clone()));

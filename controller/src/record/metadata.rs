@@ -22,6 +22,8 @@ pub struct RunMetadata {
     pub config_sha256: Option<String>,
     pub ablation: &'static str,
     pub learners: Learners,
+    /// Whether inputs and source stay out of prompts.
+    pub private: bool,
     pub git_commit: Option<String>,
     pub git_dirty: Option<bool>,
     pub os: &'static str,
@@ -61,6 +63,7 @@ impl RunMetadata {
             config_sha256: config.path.as_deref().and_then(sha256),
             ablation: config.ablation.name(),
             learners: config.learners,
+            private: config.model.is_private,
             git_commit,
             git_dirty,
             os: std::env::consts::OS,

@@ -15,6 +15,7 @@ mod recipe;
 mod replay;
 mod report;
 mod run;
+mod seeds;
 mod settings;
 mod showmap;
 mod slurm;

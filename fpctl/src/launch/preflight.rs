@@ -8,7 +8,6 @@ use fuzzpilot_engine::dictionary;
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use walkdir::WalkDir;
 
 /// The mark by which afl-fuzz knows an instrumented program.
 const INSTRUMENTATION_MARK: &[u8] = b"__AFL_SHM_ID";
@@ -95,11 +94,7 @@ impl Launch {
         if let Err(cause) = fs::read_dir(folder) {
             bail!("cannot read the seeds in {folder:?} ({cause}): name a folder of valid inputs");
         }
-        let files = WalkDir::new(folder).into_iter().flatten();
-        let count = files
-            .filter_map(|entry| entry.metadata().ok())
-            .filter(|file| file.is_file() && file.len() > 0)
-            .count();
+        let count = crate::seeds::list(folder).len();
         ensure!(
             count > 0,
             "there are no seeds in {folder:?}: put a small valid input there (empty files and \

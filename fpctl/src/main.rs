@@ -24,7 +24,8 @@ mod subject;
 mod terminal;
 mod trial;
 
-use clap::{Parser, Subcommand};
+use clap::error::{ContextKind, ContextValue};
+use clap::{CommandFactory, Parser, Subcommand};
 use std::io::{self, ErrorKind};
 use std::process::ExitCode;
 
@@ -72,8 +73,28 @@ enum Command {
     Completions(completions::Arguments),
 }
 
+/// A stray word is most likely a program, if the command takes one after `--`.
+fn with_separator_tip(mut error: clap::Error) -> clap::Error {
+    let is_stray_word = error.kind() == clap::error::ErrorKind::UnknownArgument
+        && (error.get(ContextKind::InvalidArg))
+            .is_some_and(|word| !word.to_string().starts_with('-'));
+    let (fpctl, name) = (Arguments::command(), std::env::args_os().nth(1));
+    let command = name.and_then(|name| fpctl.find_subcommand(name));
+    if is_stray_word
+        && command.is_some_and(|command| command.get_arguments().any(clap::Arg::is_last_set))
+    {
+        let tip = "put `--` before the program and its arguments";
+        error.insert(
+            ContextKind::Suggested,
+            ContextValue::StyledStrs(vec![tip.into()]),
+        );
+    }
+    error
+}
+
 fn main() -> ExitCode {
-    let outcome = match Arguments::parse().command {
+    let arguments = Arguments::try_parse().unwrap_or_else(|error| with_separator_tip(error).exit());
+    let outcome = match arguments.command {
         Command::Init(command) => command.run(&mut io::stdout().lock()),
         Command::Build(command) => command.run(&mut io::stdout().lock()),
         Command::Analyze(command) => command.run(&mut io::stdout().lock()),

@@ -1,5 +1,6 @@
 //! What every command needs of the terminal: safe text, warnings, progress and Ctrl-C.
 
+use fuzzpilot_controller::report::text::steers_display;
 use indicatif::{ProgressBar, ProgressStyle};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use std::io;
@@ -9,6 +10,19 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 /// Recipes, targets and file names must not send escape sequences to the terminal.
 pub fn printable(text: &str) -> String {
     text.replace(char::is_control, " ")
+}
+
+/// The same JSON value. JSON itself escapes only the controls below the space.
+pub fn printable_json(json: &str) -> String {
+    let mut text = String::with_capacity(json.len());
+    for letter in json.chars() {
+        if letter > ' ' && steers_display(letter) {
+            text += &format!("\\u{:04x}", u32::from(letter));
+        } else {
+            text.push(letter);
+        }
+    }
+    text
 }
 
 pub fn warn(message: &str) {

@@ -85,12 +85,13 @@ fn coverage(totals: &Totals, instances: usize) -> (String, String) {
 }
 
 fn speed(totals: &Totals) -> (String, String) {
-    let when = if totals.alive > 0 {
-        "now"
-    } else {
-        "on average"
+    let rate = format!("{} execs/s", compact(totals.execs_per_sec));
+    let (value, when) = match (totals.alive, totals.execs_per_sec) {
+        (0, _) => (rate, "on average"),
+        // A run's first sample has none before it to measure from.
+        (_, 0.0) => ("unknown".into(), "just started, or stalled"),
+        _ => (rate, "now"),
     };
-    let value = format!("{} execs/s", compact(totals.execs_per_sec));
     (
         value,
         format!("{when}; {} in all", compact(totals.execs as f64)),

@@ -1,6 +1,7 @@
 //! One instance's present state, from `fuzzer_stats` and `summary.json`.
 
 use super::curve::{self, Sample, Trend};
+use super::faults;
 use crate::command_line::AflCommand;
 use crate::plateau::PlateauDetector;
 use crate::record::Telemetry;
@@ -79,6 +80,7 @@ impl Instance {
         if let Some(summary) = Summary::read(folder) {
             instance.merge(summary);
         }
+        faults::count_earlier_runs(folder, &mut instance.summary.telemetry);
         let is_here = |stats: &FuzzerStats| holds_open(stats.pid, folder);
         instance.set_state(if instance.summary.is_finished {
             State::Finished

@@ -6,6 +6,7 @@ mod curve;
 mod document;
 mod edges;
 mod events;
+mod faults;
 mod figures;
 mod history;
 mod instance;
@@ -19,6 +20,7 @@ pub mod text;
 pub use curve::{Plateau, Sample, Trend};
 pub use document::{Document, Table};
 pub use events::{Event, Events};
+pub use faults::crash_files;
 pub use figures::{Figure, figures, headline};
 pub use history::History;
 pub use instance::{Instance, State};
@@ -68,19 +70,8 @@ pub fn write_for_instance(instance: &Path) -> io::Result<()> {
     let overview = Overview::new(instance, vec![Instance::read(instance)]);
     let folder = instance.join(FOLDER_NAME);
     fs::create_dir_all(&folder)?;
-    write_markdown(&overview, &folder.join(FILE_NAME))
-}
-
-/// Writes `<out>/report.md` and returns its path.
-pub fn write_for_campaign(out: &Path) -> io::Result<PathBuf> {
-    let path = out.join(FILE_NAME);
-    write_markdown(&Overview::read(out)?, &path)?;
-    Ok(path)
-}
-
-fn write_markdown(overview: &Overview, path: &Path) -> io::Result<()> {
-    let document = Document::new(overview, &History::read(overview));
-    replace_file(path, &document.to_markdown())
+    let document = Document::new(&overview, &History::read(&overview));
+    replace_file(&folder.join(FILE_NAME), &document.to_markdown())
 }
 
 /// A reader of `path` sees the old text or the new, even with writers on several hosts.

@@ -1,9 +1,10 @@
 //! Which stage made each saved input, from the names that AFL++ gave the files.
 
+use super::faults::{folders, inputs};
 use crate::campaign::FOLDER_NAME;
 use crate::trials::FAULTS_FOLDER;
+use std::borrow::Cow;
 use std::collections::BTreeMap;
-use std::fs;
 use std::path::Path;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -16,35 +17,29 @@ pub struct StageFinds {
 }
 
 pub(super) fn count(instance: &Path, stages: &mut BTreeMap<String, StageFinds>) {
-    let names = |folder: &Path| {
-        let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-        entries.map(|entry| entry.file_name())
-    };
-    for folder in names(instance) {
-        // A resume adds the date to the names of the last two.
-        let tally: fn(&mut StageFinds, &str) = match folder.to_string_lossy().split('.').next() {
-            Some("queue") if folder == "queue" => |finds, fields| {
-                finds.entries += 1;
-                finds.edge_finds += u64::from(fields.contains(",+cov"));
-            },
-            Some("crashes") => |finds, _| finds.crashes += 1,
-            Some("hangs") => |finds, _| finds.hangs += 1,
-            _ => continue,
-        };
-        for name in names(&instance.join(folder)) {
+    let mut add = |folder: &Path, tally: fn(&mut StageFinds, &str)| {
+        for file in inputs(folder) {
+            let name = file.file_name();
             let name = name.to_string_lossy();
-            if name.starts_with('.') || name == "README.txt" {
-                continue;
-            }
             let (stage, fields) = origin(&name);
-            match stages.get_mut(stage) {
+            match stages.get_mut(&*stage) {
                 Some(finds) => tally(finds, fields),
-                None => tally(stages.entry(stage.to_owned()).or_default(), fields),
+                None => tally(stages.entry(stage.into_owned()).or_default(), fields),
             }
         }
+    };
+    add(&instance.join("queue"), |finds, fields| {
+        finds.entries += 1;
+        finds.edge_finds += u64::from(fields.contains(",+cov"));
+    });
+    for folder in folders(instance, "crashes") {
+        add(&folder, |finds, _| finds.crashes += 1);
+    }
+    for folder in folders(instance, "hangs") {
+        add(&folder, |finds, _| finds.hangs += 1);
     }
     let kept = instance.join(FOLDER_NAME).join(FAULTS_FOLDER);
-    let [crashes, hangs] = ["crashes", "hangs"].map(|kind| names(&kept.join(kind)).count() as u64);
+    let [crashes, hangs] = ["crashes", "hangs"].map(|kind| inputs(&kept.join(kind)).count() as u64);
     if crashes + hangs > 0 {
         let finds = stages
             .entry(format!("kept in {FOLDER_NAME}/{FAULTS_FOLDER}"))
@@ -54,11 +49,27 @@ pub(super) fn count(instance: &Path, stages: &mut BTreeMap<String, StageFinds>) 
     }
 }
 
+const SEEDS: &str = "seeds";
+const UNNAMED: &str = "unnamed";
+
+/// AFL++ 4.04c renames a resumed queue as it does seeds, with the old name after `orig:`. So a
+/// find from before a resume looks like a seed that another campaign found: both are inherited.
+fn origin(name: &str) -> (Cow<'_, str>, &str) {
+    let (stage, fields) = own_stage(name);
+    let earlier = name.split_once(",orig:id:").map(|(_, old)| own_stage(old));
+    match earlier {
+        Some((finder, fields)) if stage == SEEDS && ![SEEDS, UNNAMED].contains(&finder) => {
+            (format!("{finder}, inherited").into(), fields)
+        }
+        _ => (stage.into(), fields),
+    }
+}
+
 /// The stage, and the part of the name that describes this file and not a seed's earlier life.
-fn origin(name: &str) -> (&str, &str) {
+fn own_stage(name: &str) -> (&str, &str) {
     for field in name.split(',') {
         match field.split_once(':') {
-            Some(("orig", _)) => return ("seeds", ""),
+            Some(("orig", _)) => return (SEEDS, ""),
             Some(("sync", _)) => return ("other instances", name),
             Some(("op", stage)) => return (stage, name),
             Some(("fp", tag)) if tag.contains(":import") => return ("FuzzPilot's trials", name),
@@ -66,7 +77,7 @@ fn origin(name: &str) -> (&str, &str) {
             _ => {}
         }
     }
-    ("unnamed", name)
+    (UNNAMED, name)
 }
 
 #[cfg(test)]
@@ -78,8 +89,10 @@ mod tests {
         for (name, stage) in [
             (
                 "id:000003,time:0,execs:0,orig:id:000012,fp:sql:rename,+cov",
-                "seeds",
+                "FuzzPilot, inherited",
             ),
+            ("id:000003,time:0,execs:0,orig:a,op:b", "seeds"),
+            ("id:000003,time:0,execs:0,orig:id:7", "seeds"),
             ("id:000004,sync:main,src:000002,+cov", "other instances"),
             (
                 "id:000005,src:000001,time:5,execs:9,op:havoc,rep:2",

@@ -10,14 +10,18 @@ pub const UNKNOWN: &str = "-";
 pub fn clean(text: &str) -> String {
     let mut line = String::new();
     for letter in shortened(text, LONGEST_TEXT).chars() {
-        let steers_layout = matches!(letter, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-        if letter.is_control() || steers_layout {
+        if steers_display(letter) {
             line.extend(letter.escape_default());
         } else {
             line.push(letter);
         }
     }
     line
+}
+
+/// Whether a terminal may obey the character, or reorder text for it.
+pub fn steers_display(letter: char) -> bool {
+    letter.is_control() || matches!(letter, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
 /// At most `most` characters, the last of which is an ellipsis if some were cut.

@@ -15,7 +15,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
 use std::time::Duration;
-use std::{env, thread};
+use std::{env, fmt, thread};
 
 /// Each wrapper's variable, its name, and what follows the C compiler's name in its compiler's.
 const WRAPPERS: [(&str, &str, &str); 2] = [("CC", "fpctl-cc", ""), ("CXX", "fpctl-c++", "++")];
@@ -30,6 +30,20 @@ const OVERRULED: [&str; 6] = [
 ];
 const POLL: Duration = Duration::from_millis(20);
 const GRACE: Duration = Duration::from_secs(2);
+
+/// The build worked, but this program of it is not one for libFuzzer.
+#[derive(Debug)]
+pub struct NoHarness(pub PathBuf);
+
+impl fmt::Display for NoHarness {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(
+            out,
+            "{} is no libFuzzer program: compile with $CC or $CXX, and link an LLVMFuzzerTestOneInput with $LIB_FUZZING_ENGINE",
+            self.0.display()
+        )
+    }
+}
 
 /// What the builds of all profiles have in common.
 pub struct Job {
@@ -76,10 +90,7 @@ impl Job {
                 "the command made no program in {}: have it link one below the folder that it starts in",
                 self.folder(profile).display()
             ),
-            ([], Some(plain)) if profile == Profile::Libfuzzer => bail!(
-                "{} is no libFuzzer program: compile with $CC or $CXX, and link an LLVMFuzzerTestOneInput with $LIB_FUZZING_ENGINE",
-                plain.display()
-            ),
+            ([], Some(plain)) if profile == Profile::Libfuzzer => bail!(NoHarness(plain.clone())),
             ([], Some(plain)) => bail!(
                 "{} lacks the instrumentation: have the command compile with $CC or $CXX, as in sh -c 'make CC=$CC CXX=$CXX'",
                 plain.display()

@@ -9,7 +9,7 @@ use crate::terminal::{Interrupt, printable, progress_bar, warn};
 use crate::{exit, settings};
 use anyhow::{Context, Result, ensure};
 use fuzzpilot_controller::config::{Config, Environment};
-use job::Job;
+use job::{Job, NoHarness};
 use products::Products;
 use profile::Profile;
 use serde::Serialize;
@@ -35,7 +35,7 @@ Examples:
   fpctl build -p afl,cmplog -- make -j4
   fpctl build -- sh -c '$CC harness.c parser.c $LIB_FUZZING_ENGINE -o fuzzer'")]
 pub struct Arguments {
-    /// The profiles to build [default: all]
+    /// The profiles to build [default: all that suit the program]
     #[arg(short, long, value_enum, value_delimiter = ',', ignore_case = true)]
     profile: Vec<Profile>,
     /// Gets a folder and a log for each profile
@@ -59,6 +59,8 @@ pub struct Arguments {
 struct Outcome {
     profile: &'static str,
     error: Option<String>,
+    /// Why the profile does not apply.
+    skipped: Option<String>,
     programs: Vec<String>,
     not_instrumented: Vec<String>,
     log: String,
@@ -67,9 +69,10 @@ struct Outcome {
 impl Arguments {
     pub fn run(self, out: &mut impl Write) -> Result<ExitCode> {
         let (config, environment) = settings::load(self.config.as_deref())?;
-        let profiles: BTreeSet<Profile> = match self.profile.is_empty() {
-            true => Profile::ALL.into(),
-            false => self.profile.into_iter().collect(),
+        let are_named = !self.profile.is_empty();
+        let profiles: BTreeSet<Profile> = match are_named {
+            true => self.profile.into_iter().collect(),
+            false => Profile::ALL.into(),
         };
         let root = Path::new(".").canonicalize()?;
         let _lock = claim(&self.output, &root)?;
@@ -93,7 +96,7 @@ impl Arguments {
         let mut outcomes = Vec::new();
         for profile in profiles {
             bar.set_message(profile.name());
-            let outcome = Outcome::of(&job, profile);
+            let outcome = Outcome::of(&job, profile, are_named);
             if job.interrupt.has_come() {
                 bar.finish_and_clear();
                 return Ok(exit::INTERRUPTED.into());
@@ -149,16 +152,26 @@ fn claim(output: &Path, root: &Path) -> Result<File> {
 }
 
 impl Outcome {
-    fn of(job: &Job, profile: Profile) -> Self {
-        let (products, error) = match job.build(profile) {
-            Ok(products) => (products, None),
-            Err(cause) => (Products::default(), Some(format!("{cause:#}"))),
-        };
+    fn of(job: &Job, profile: Profile, is_named: bool) -> Self {
+        let (mut error, mut skipped) = (None, None);
+        let products = job.build(profile).unwrap_or_else(|cause| {
+            match cause.downcast_ref() {
+                Some(NoHarness(program)) if !is_named => {
+                    let program = program.display();
+                    skipped = Some(format!(
+                        "{program} is no libFuzzer harness; -p chooses the profiles"
+                    ));
+                }
+                _ => error = Some(format!("{cause:#}")),
+            }
+            Products::default()
+        });
         let in_full = |path: &PathBuf| job.folder(profile).join(path).display().to_string();
         let plain = products.plain_programs.iter().chain(&products.plain_parts);
         Self {
             profile: profile.name(),
             error,
+            skipped,
             programs: products.programs.iter().map(in_full).collect(),
             not_instrumented: plain.map(in_full).collect(),
             log: job.log(profile).display().to_string(),
@@ -169,6 +182,9 @@ impl Outcome {
         let profile = self.profile;
         for program in &self.programs {
             writeln!(out, "{profile:<11} {}", printable(program))?;
+        }
+        if let Some(reason) = &self.skipped {
+            warn(&format!("{profile}: skipped, as {reason}"));
         }
         if let Some(error) = &self.error {
             warn(&format!("{profile}: {error}"));

@@ -8,7 +8,7 @@ use fuzzpilot_controller::report::replace_file;
 use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
 
-const PLAN: &str = "plan.json";
+pub const PLAN: &str = "plan.json";
 const LOCK: &str = ".lock";
 /// In a run's folder: afl-fuzz has had its full time. The edges may not be counted yet.
 const FUZZED: &str = "fuzzed";

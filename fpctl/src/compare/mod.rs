@@ -23,7 +23,7 @@ use runs::Runner;
 use std::ffi::OsString;
 use std::io::{self, Write};
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 use summary::Summary;
@@ -206,4 +206,10 @@ fn exit_code(failures: usize, interrupt: &Interrupt) -> ExitCode {
     } else {
         ExitCode::SUCCESS
     }
+}
+
+/// Where the results go, if the folder is a comparison's.
+pub fn results_file(output: &Path) -> Option<PathBuf> {
+    let is_comparison = output.join(folder::PLAN).is_file();
+    is_comparison.then(|| output.join(files::MARKDOWN))
 }

@@ -125,8 +125,7 @@ impl Plan {
 
 /// A bare number is seconds.
 pub fn parse_time(text: &str) -> Result<Duration, String> {
-    let seconds = text.parse().map(Duration::from_secs);
-    let time = seconds.or_else(|_| humantime::parse_duration(text)).ok();
+    let time = crate::run::parse_duration(text).ok();
     time.filter(|time| (1..=MAX_SECONDS).contains(&time.as_secs()))
         .ok_or("expected a time from a second to a year, such as 90s, 30m or 24h".into())
 }

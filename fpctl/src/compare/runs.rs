@@ -88,9 +88,8 @@ impl Runner<'_> {
         fs::create_dir_all(&folder).with_context(|| format!("cannot create {folder:?}"))?;
 
         let log = folder.join("afl-fuzz.log");
-        let command = self.launches[cell.target].command(&self.instance(cell));
         let start = Instant::now();
-        let mut fuzzer = Fuzzer::start(command, &log)?;
+        let mut fuzzer = Fuzzer::start(&self.launches[cell.target], &self.instance(cell), &log)?;
         while !fuzzer.has_ended()? && !interrupt.has_come() {
             // Until then, a notice may be the first half of an error.
             if fuzzer.has_begun() {

@@ -1,12 +1,15 @@
-//! The checks of a config file, a target and its seeds.
+//! The checks of a config file, a folder, recipes, a target and its seeds.
 
 use super::{Findings, Status};
 use crate::launch::{Fuzzer, Instance, Launch, TargetOptions};
-use crate::library;
+use crate::run::Folder;
 use crate::terminal::Interrupt;
+use crate::{library, recipe};
 use anyhow::{Result, bail};
 use fuzzpilot_controller::config::{Ablation, Config, Environment};
 use fuzzpilot_controller::report::text::counted;
+use fuzzpilot_engine::recipe::recipe_files;
+use std::path::Path;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -33,6 +36,46 @@ pub fn check_config(options: &TargetOptions, findings: &mut Findings) -> (Config
     }
     environment.insert("FUZZPILOT_CONFIG_CHECKED".into(), "1".into());
     (config, environment)
+}
+
+pub fn check_output(output: &Path, findings: &mut Findings) {
+    let folder = Folder(output.into());
+    match folder.check_available() {
+        Ok(()) => {
+            let campaign = folder.check_no_campaign().err();
+            let advice = campaign.map(|cause| cause.to_string());
+            findings.advise("output", advice, "free for a new campaign");
+        }
+        Err(cause) => findings.add("output", Status::Failed, cause.to_string()),
+    }
+}
+
+/// Only warns, since a campaign goes on without the recipes that it cannot load.
+pub fn check_recipes(config: &Config, findings: &mut Findings) {
+    let store = config.recipe_store.as_ref();
+    let Some(store) = store.filter(|_| config.mutation_enabled) else {
+        return;
+    };
+    let mut problems = Vec::new();
+    let files = recipe_files(store).unwrap_or_else(|cause| {
+        problems.push(format!(
+            "cannot read the recipe store {store:?} ({cause}): create it, or correct its path"
+        ));
+        Vec::new()
+    });
+    for file in &files {
+        problems.extend(match recipe::load(file) {
+            Ok((recipe, _)) => (recipe.warning()).map(|flaw| format!("{}: {flaw}", file.display())),
+            Err(cause) => Some(format!("{cause}; correct or remove it")),
+        });
+    }
+    if problems.is_empty() {
+        let count = counted(files.len() as u64, "file", "files");
+        findings.add("recipes", Status::Ok, count);
+    }
+    for problem in problems {
+        findings.add("recipes", Status::Warning, problem);
+    }
 }
 
 /// Does nothing unless the options or the config speak of a campaign.
@@ -86,7 +129,7 @@ fn try_to_start(launch: &Launch, interrupt: &Interrupt, findings: &mut Findings)
         ..Instance::alone(folder.path())
     };
     let log = folder.path().join("afl-fuzz.log");
-    let mut fuzzer = Fuzzer::start(launch.command(&instance), &log)?;
+    let mut fuzzer = Fuzzer::start(launch, &instance, &log)?;
     let deadline = Instant::now() + START_LIMIT;
     while !(fuzzer.has_begun() || fuzzer.has_ended()? || interrupt.has_come())
         && Instant::now() < deadline
@@ -109,6 +152,9 @@ fn try_to_start(launch: &Launch, interrupt: &Interrupt, findings: &mut Findings)
     );
     for notice in fuzzer.take_notices() {
         findings.add("start", Status::Warning, notice);
+    }
+    if let Some(warning) = launch.unread_input_warning(interrupt) {
+        findings.add("input", Status::Warning, warning);
     }
     Ok(())
 }

@@ -11,7 +11,7 @@ use anyhow::Result;
 use console::style;
 use serde::Serialize;
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 #[derive(clap::Args)]
@@ -20,9 +20,9 @@ use std::process::ExitCode;
   fpctl doctor -i seeds -- ./target @@
   fpctl doctor --config fuzzpilot.yaml --json")]
 pub struct Arguments {
-    /// Where the campaign's folder will be, for the check of the disk
-    #[arg(short, long, value_name = "FOLDER", default_value = ".")]
-    output: PathBuf,
+    /// The campaign's folder; without it, the disk of the current folder is checked
+    #[arg(short, long, value_name = "FOLDER")]
+    output: Option<PathBuf>,
     #[command(flatten)]
     target: TargetOptions,
     /// Print the findings as JSON
@@ -81,7 +81,12 @@ impl Arguments {
         let interrupt = Interrupt::catch()?;
         let mut findings = Findings::default();
         let (config, environment) = campaign::check_config(&self.target, &mut findings);
-        let can_fuzz = machine::check(&config, &environment, &self.output, &mut findings);
+        let disk = self.output.as_deref().unwrap_or(Path::new("."));
+        let can_fuzz = machine::check(&config, &environment, disk, &mut findings);
+        if let Some(output) = &self.output {
+            campaign::check_output(output, &mut findings);
+        }
+        campaign::check_recipes(&config, &mut findings);
         campaign::check(
             &self.target,
             &config,

@@ -1,11 +1,12 @@
 //! A running afl-fuzz, and what its output tells.
 
+use super::{Instance, Launch, find_program};
 use anyhow::{Context, Result};
 use fuzzpilot_controller::process::Supervised;
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitStatus, Stdio};
+use std::process::{ExitStatus, Stdio};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
@@ -43,6 +44,10 @@ const ALL_SEEDS_FAIL: &str =
     "every seed crashes the target or times out: add one that it handles, and check its arguments";
 const DIES_AT_START: &str = "the target dies before it reads an input: run it by hand to see why, \
     and lift any memory limit";
+const HARNESS_GIVEN_FILE: &str = "the target dies before it reads an input: leave out @@, as a \
+    libFuzzer-style harness takes its input from afl-fuzz directly";
+/// In the `main` that AFL++ gives such a harness.
+const DRIVER_MARK: &[u8] = b"LLVMFuzzerRunDriver";
 
 #[derive(Default)]
 struct Heard {
@@ -54,13 +59,16 @@ struct Heard {
 pub struct Fuzzer {
     process: Supervised,
     log: PathBuf,
+    /// The target, if it is given `@@`.
+    file_reader: Option<PathBuf>,
     heard: Arc<Mutex<Heard>>,
     listener: JoinHandle<()>,
 }
 
 impl Fuzzer {
     /// Appends the output to `log`. The fuzzer ends with the calling thread, or when dropped.
-    pub fn start(mut command: Command, log: &Path) -> Result<Self> {
+    pub fn start(launch: &Launch, instance: &Instance, log: &Path) -> Result<Self> {
+        let mut command = launch.command(instance);
         let file = File::options().append(true).create(true).open(log);
         let file = file.with_context(|| format!("cannot write {log:?}"))?;
         let (reader, writer) = io::pipe()?;
@@ -77,6 +85,8 @@ impl Fuzzer {
         Ok(Self {
             process,
             log,
+            file_reader: find_program(&launch.target, &launch.environment)
+                .filter(|_| launch.passes_file()),
             heard,
             listener,
         })
@@ -117,10 +127,17 @@ impl Fuzzer {
             return format!("afl-fuzz ended with {status}: see {log:?}");
         };
         match EXPLANATIONS.iter().find(|(words, _)| abort.contains(words)) {
+            Some(&(_, DIES_AT_START)) if self.file_reader.as_deref().is_some_and(is_harness) => {
+                format!("{HARNESS_GIVEN_FILE} (see {log:?})")
+            }
             Some((_, explanation)) => format!("{explanation} (see {log:?})"),
             None => format!("afl-fuzz gave up with \"{abort}\": see {log:?}"),
         }
     }
+}
+
+fn is_harness(program: &Path) -> bool {
+    fs::read(program).is_ok_and(|bytes| memchr::memmem::find(&bytes, DRIVER_MARK).is_some())
 }
 
 fn lock(heard: &Mutex<Heard>) -> MutexGuard<'_, Heard> {

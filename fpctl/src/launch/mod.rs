@@ -6,6 +6,7 @@ mod fuzzer;
 pub mod host;
 mod options;
 mod preflight;
+mod probe;
 mod shell;
 
 pub use environment::is_secret;
@@ -129,6 +130,12 @@ impl Launch {
         // Last, so that each repeat of a comparison has its own whatever the user gave.
         flags.extend(seed);
         flags
+    }
+
+    /// Whether the target gets its input as a file's name, and not on stdin.
+    fn passes_file(&self) -> bool {
+        let mut words = self.target_args.iter();
+        words.any(|word| word.to_string_lossy().contains("@@"))
     }
 
     pub fn has_flag(&self, letter: u8) -> bool {

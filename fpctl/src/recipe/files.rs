@@ -1,5 +1,6 @@
 //! Finds and reads recipes, and saves what the converters make.
 
+use crate::terminal::printable_json;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use fuzzpilot_engine::packs::Pack;
 use fuzzpilot_engine::playbook::CompiledRecipe;
@@ -44,7 +45,7 @@ pub fn expand_folders(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
 
 /// The text of a recipe's file, once it is certain that a campaign would load it.
 pub fn checked_json(recipe: &Recipe) -> Result<String> {
-    let json = serde_json::to_string_pretty(recipe)? + "\n";
+    let json = printable_json(&serde_json::to_string_pretty(recipe)?) + "\n";
     CompiledRecipe::new(&Recipe::parse(json.as_bytes())?)?;
     Ok(json)
 }

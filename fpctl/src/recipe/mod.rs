@@ -8,6 +8,9 @@ mod import;
 mod preview;
 mod sample;
 
+pub use files::load;
+
+use crate::terminal::printable_json;
 use anyhow::Result;
 use clap::Subcommand;
 use fuzzpilot_engine::packs::PACKS;
@@ -104,7 +107,8 @@ impl Command {
             Self::List { json } => list(json, out)?,
             Self::Show { recipe } => {
                 let (recipe, _) = files::load(&recipe)?;
-                writeln!(out, "{}", serde_json::to_string_pretty(&recipe)?)?
+                let json = serde_json::to_string_pretty(&recipe)?;
+                writeln!(out, "{}", printable_json(&json))?
             }
             Self::Sample {
                 recipe,

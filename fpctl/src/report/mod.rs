@@ -1,6 +1,7 @@
 //! `fpctl report`: a campaign as `report.md` and as one self-contained page.
 
 use crate::chart::{Chart, Series};
+use crate::compare;
 use crate::terminal::printable;
 use anyhow::{Context, Result, anyhow};
 use fuzzpilot_controller::report::text::duration;
@@ -32,13 +33,28 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn run(self, out: &mut impl Write) -> Result<ExitCode> {
-        let overview = Overview::read(&self.folder)?;
-        let history = History::read(&overview);
-        let document = Document::new(&overview, &history);
         let destination = self.output.as_ref().unwrap_or(&self.folder);
-        write(&document, &chart(&overview, &history), destination, out)?;
+        write_for_campaign(&self.folder, destination, out)?;
         Ok(ExitCode::SUCCESS)
     }
+}
+
+/// Points to the results if the folder is a comparison's.
+pub fn read_overview(folder: &Path) -> Result<Overview> {
+    Overview::read(folder).map_err(|cause| match compare::results_file(folder) {
+        Some(results) => anyhow!(
+            "{folder:?} holds a comparison, whose results go to {results:?}: read that, or name one run's folder under {:?}",
+            folder.join("runs")
+        ),
+        None => cause.into(),
+    })
+}
+
+pub fn write_for_campaign(campaign: &Path, destination: &Path, out: &mut impl Write) -> Result<()> {
+    let overview = read_overview(campaign)?;
+    let history = History::read(&overview);
+    let document = Document::new(&overview, &history);
+    write(&document, &chart(&overview, &history), destination, out)
 }
 
 /// Writes both files into `folder`, and their paths to `out`.

@@ -63,8 +63,8 @@ impl<'a> Fleet<'a> {
                 State::Due(time) if *time <= Instant::now() => {
                     member.instance.is_resumed = self.folder.has_fuzzed(name);
                     self.folder.mend_stats(name)?;
-                    let command = self.launch.command(&member.instance);
-                    let fuzzer = Fuzzer::start(command, &self.folder.log(name))?;
+                    let fuzzer =
+                        Fuzzer::start(self.launch, &member.instance, &self.folder.log(name))?;
                     member.state = State::Running {
                         fuzzer,
                         since: Instant::now(),

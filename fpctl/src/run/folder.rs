@@ -2,7 +2,7 @@
 
 use crate::slurm;
 use anyhow::{Context, Result, bail, ensure};
-use fuzzpilot_controller::stats;
+use fuzzpilot_controller::{report, stats};
 use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
@@ -58,17 +58,9 @@ impl Folder {
         self.0.join(instance).join(stats::FILE_NAME)
     }
 
-    /// Sorted. On a resume afl-fuzz moves the earlier ones to `crashes.<date>`.
+    /// Of all runs, the earliest first.
     pub fn crash_files(&self) -> Vec<PathBuf> {
-        let inside = |folder: PathBuf| fs::read_dir(folder).into_iter().flatten().flatten();
-        let mut files: Vec<PathBuf> = (self.instances().into_iter().flat_map(inside))
-            .filter(|entry| entry.file_name().as_encoded_bytes().starts_with(b"crashes"))
-            .flat_map(|entry| inside(entry.path()))
-            .filter(|entry| entry.file_name() != "README.txt")
-            .map(|entry| entry.path())
-            .collect();
-        files.sort();
-        files
+        report::crash_files(&self.instances())
     }
 
     /// Those that failed to start too.
@@ -113,6 +105,15 @@ impl Folder {
                 bail!(self.in_use());
             }
         }
+        Ok(())
+    }
+
+    pub fn check_no_campaign(&self) -> Result<()> {
+        ensure!(
+            self.fuzzed_instances().is_empty(),
+            "{:?} holds a campaign: run with --resume to go on with it, or --overwrite to erase it",
+            self.0
+        );
         Ok(())
     }
 

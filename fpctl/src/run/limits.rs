@@ -80,9 +80,11 @@ fn count_edge_finds(folder: &Folder) -> usize {
 /// A duration above zero, such as `90s` or `1h30m`. A bare number is seconds.
 pub fn parse_duration(text: &str) -> Result<Duration, String> {
     let text = text.trim();
-    let duration =
-        (text.parse().map(Duration::from_secs)).or_else(|_| humantime::parse_duration(text));
-    let duration = duration.ok().filter(|duration| !duration.is_zero());
+    let duration = match text.parse() {
+        Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
+        Err(_) => humantime::parse_duration(text).ok(),
+    };
+    let duration = duration.filter(|duration| !duration.is_zero());
     duration.ok_or_else(|| "expected a duration above zero, such as 90s, 30m or 2h".into())
 }
 
@@ -114,7 +116,8 @@ mod tests {
     fn reads_durations() {
         assert_eq!(parse_duration("90"), Ok(Duration::from_secs(90)));
         assert_eq!(parse_duration("1h30m"), Ok(Duration::from_secs(5400)));
-        for text in ["0", "0s", "-1", "soon", ""] {
+        assert_eq!(parse_duration("0.2"), Ok(Duration::from_millis(200)));
+        for text in ["0", "nan", "inf", "1e30", "0s", "-1", "soon", ""] {
             assert!(parse_duration(text).is_err(), "{text}");
         }
     }

@@ -9,10 +9,10 @@ mod saved;
 mod watch;
 
 use crate::launch::{Instance, Launch, TargetOptions};
-use crate::{library, slurm, terminal};
+use crate::{library, report, slurm, terminal};
 use anyhow::{Context, Result, ensure};
-use folder::Folder;
-use fuzzpilot_controller::report;
+pub use folder::Folder;
+use fuzzpilot_controller::report::FILE_NAME as REPORT_NAME;
 use fuzzpilot_controller::stats::FuzzerStats;
 use limits::Limits;
 pub use limits::parse_duration;
@@ -83,11 +83,16 @@ impl Arguments {
             return self.run_task(self.plan(folder, earlier)?, index, out);
         }
         folder.check_available()?;
-        ensure!(
-            self.resume || self.overwrite || folder.fuzzed_instances().is_empty(),
-            "{:?} holds a campaign: add --resume to go on with it, or --overwrite to erase it",
-            folder.0
-        );
+        if self.resume {
+            let may_start = self.names_target() || env::var_os("FUZZPILOT_CONFIG").is_some();
+            ensure!(
+                may_start || earlier.is_some() || !folder.fuzzed_instances().is_empty(),
+                "there is no campaign to resume in {:?}: correct -o, or name a target after `--` to start one",
+                folder.0
+            );
+        } else if !self.overwrite {
+            folder.check_no_campaign()?;
+        }
         let mut plan = self.plan(folder, earlier.clone())?;
         if self.dry_run {
             return self.show(&plan, out);
@@ -122,12 +127,15 @@ impl Arguments {
         self.conclude(run?, folder, out)
     }
 
+    fn names_target(&self) -> bool {
+        !self.target.command.is_empty() || self.target.config.is_some()
+    }
+
     /// With saved options, this moves to the working folder that they were given in.
     fn plan(&self, mut folder: Folder, earlier: Option<Saved>) -> Result<Plan> {
-        let is_named = !self.target.command.is_empty() || self.target.config.is_some();
         let here = env::current_dir()?;
         let mut saved = match earlier {
-            Some(mut saved) if !is_named => {
+            Some(mut saved) if !self.names_target() => {
                 saved.amend(&self.target)?;
                 saved
             }
@@ -252,8 +260,9 @@ impl Arguments {
 
     fn conclude(&self, run: Run, folder: &Folder, out: &mut impl Write) -> Result<ExitCode> {
         let report = (!folder.fuzzed_instances().is_empty()).then(|| {
-            report::write_for_campaign(&folder.0)
-                .inspect_err(|cause| terminal::warn(&cause.to_string()))
+            report::write_for_campaign(&folder.0, &folder.0, &mut io::sink())
+                .map(|()| folder.0.join(REPORT_NAME))
+                .inspect_err(|cause| terminal::warn(&format!("{cause:#}")))
         });
         let outcome = Outcome::gather(run, folder, report.and_then(Result::ok));
         let printed = if self.json {

@@ -26,6 +26,11 @@ pub fn watch(
     limits: Limits,
 ) -> Result<Run> {
     let interrupt = Interrupt::catch()?;
+    if instances.iter().any(|instance| !instance.is_resumed)
+        && let Some(warning) = launch.unread_input_warning(&interrupt)
+    {
+        terminal::warn(&warning);
+    }
     let count = instances.len();
     let mut fleet = Fleet::new(launch, folder, instances);
     let mut progress = Progress::new();

@@ -2,8 +2,8 @@
 
 mod screen;
 
-use crate::exit;
 use crate::terminal::{self, Interrupt};
+use crate::{exit, report};
 use anyhow::Result;
 use fuzzpilot_controller::report::{Instance, Overview};
 use fuzzpilot_controller::statsd::Statsd;
@@ -58,7 +58,7 @@ impl Arguments {
     }
 
     fn show(&self, statsd: Option<&Statsd>, out: &mut impl Write) -> Result<()> {
-        let overview = Overview::read(&self.folder)?;
+        let overview = report::read_overview(&self.folder)?;
         if let Some(statsd) = statsd {
             for instance in &overview.instances {
                 statsd.send(&instance.name, &instance.summary);
@@ -106,10 +106,5 @@ fn to_json(overview: &Overview) -> String {
         "recipes": overview.recipes,
         "instances": overview.instances.iter().map(instance).collect::<Value>(),
     });
-    // JSON lets the controls above 0x7e stand, and terminals obey some of them.
-    let escape = |letter: char| match letter.is_control() {
-        true => format!("\\u{:04x}", u32::from(letter)),
-        false => letter.into(),
-    };
-    document.to_string().chars().map(escape).collect()
+    terminal::printable_json(&document.to_string())
 }

@@ -151,7 +151,10 @@ fn instance_rows(overview: &Overview) -> Vec<Line> {
         let cells = [
             state.name().into(),
             count(figures.edges_found),
-            compact(figures.execs_per_sec),
+            match figures.execs_per_sec {
+                0.0 => UNKNOWN.into(),
+                speed => compact(speed),
+            },
             count(figures.unique_crashes),
             instance
                 .summary

@@ -271,3 +271,14 @@ fn a_running_build_holds_its_folder_and_ctrl_c_ends_its_processes() {
     });
     assert!(!workspace.path("fuzz-builds/cmplog").exists());
 }
+
+#[test]
+fn an_ordinary_program_skips_libfuzzer_when_no_profile_is_named() {
+    let workspace = project();
+    let output = exit_with(0, workspace.fpctl("build -- sh -c").arg(COMPILE_MAIN));
+    assert_eq!(text(&output.stdout).lines().count(), 4);
+    assert_eq!(
+        text(&output.stderr),
+        "fpctl: libfuzzer: skipped, as main is no libFuzzer harness; -p chooses the profiles\n"
+    );
+}

@@ -285,3 +285,15 @@ fn fields_take_any_case_at_any_depth_but_rules_keep_theirs() {
     assert_eq!(show(untidy), show(clean));
     assert!(show(clean).contains("\"A\""));
 }
+
+#[test]
+fn show_escapes_what_would_steer_a_terminal() {
+    let description = "é\u{9b}2J\u{202e}\u{7f}";
+    let recipe = json!({"description": description, "tokens": ["word"]}).to_string();
+    let shown = Folder::with(&[("odd.json", &recipe)])
+        .run("show odd.json")
+        .stdout;
+    assert!(shown.contains(r"é\u009b2J\u202e\u007f"), "{shown}");
+    let shown: Value = serde_json::from_str(&shown).unwrap();
+    assert_eq!(shown["description"], description);
+}

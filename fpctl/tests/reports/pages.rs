@@ -1,6 +1,5 @@
 use crate::support::{fail_with, succeed};
 use crate::{assert_holds, contents, edit_json, made_up, report, status};
-use fuzzpilot_controller::report::write_for_campaign;
 use fuzzpilot_engine::rng::Rng;
 use pulldown_cmark::{Event, Options, Parser, Tag};
 use serde_json::{Value, json};
@@ -53,9 +52,6 @@ fn both_reports_hold_every_part_and_change_nothing_of_the_campaign() {
 
     succeed(&mut workspace.fpctl("report out"));
     assert_eq!(workspace.list("out")[3..], ["report.html", "report.md"]);
-    fs::remove_file(workspace.path("out/report.md")).unwrap();
-    let path = write_for_campaign(&workspace.path("out")).unwrap();
-    assert_holds(&fs::read_to_string(path).unwrap(), &["81 lost"]);
     fail_with(
         &mut workspace.fpctl("report out -o seeds/seed"),
         &["seeds/seed", "-o"],
@@ -185,4 +181,28 @@ fn damaged_files_never_stop_a_report() {
         }
         assert_holds(&report(&workspace), &["| fuzzer01 | recent |"]);
     }
+}
+
+#[test]
+fn what_was_found_before_a_resume_still_counts() {
+    let workspace = made_up(2, false);
+    for file in [
+        "crashes.2026-01-01-10:00:00/README.txt",
+        "crashes.2026-01-01-10:00:00/id:000000,sig:11,op:flip1",
+        "crashes.2026-01-02-10:00:00/id:000000,sig:11,op:flip1",
+        "hangs.2026-01-02-10:00:00/id:000000,op:flip1",
+        "queue/id:000090,time:0,execs:0,orig:id:000007,src:000001,fp:base:splice,+cov",
+    ] {
+        workspace.write(&format!("out/fuzzer00/{file}"), "");
+    }
+    let all = status(&workspace);
+    assert_eq!(all["instances"][0]["crashes"], 3);
+    assert_holds(
+        &report(&workspace),
+        &[
+            "| Crashes | 4 | and 1 hang,",
+            "| flip1 | 0 | 0 | 2 | 1 |",
+            "| FuzzPilot, inherited | 1 | 1 | 0 | 0 |",
+        ],
+    );
 }

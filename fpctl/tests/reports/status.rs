@@ -208,3 +208,33 @@ fn a_folder_that_is_no_campaign_gets_one_message() {
     }
     assert_eq!(fs::read_dir(workspace.path("seeds")).unwrap().count(), 1);
 }
+
+#[test]
+fn a_comparisons_folder_points_to_its_results() {
+    let workspace = Workspace::new();
+    workspace.write("modes/plan.json", "{}");
+    for line in ["status modes", "report modes"] {
+        fail_with(
+            &mut workspace.fpctl(line),
+            &["comparison", "modes/results.md"],
+        );
+    }
+}
+
+#[test]
+fn a_first_sample_claims_no_speed() {
+    let workspace = made_up(1, false);
+    edit_json(
+        &workspace,
+        "out/fuzzer00/fuzzpilot/summary.json",
+        |summary| {
+            summary["ts"] = ago(0).parse().unwrap();
+            summary["telemetry"]["execs_per_sec"] = json!(0.0);
+        },
+    );
+    let screen = succeed(&mut workspace.fpctl("status out"));
+    assert!(
+        screen.contains("just started") && !screen.contains("execs/s"),
+        "{screen}"
+    );
+}

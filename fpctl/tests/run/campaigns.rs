@@ -35,6 +35,9 @@ fn two_instances_fuzz_and_afl_s_tools_read_their_folder() {
         );
     }
 
+    let screen = text(&exit_with(1, &mut workspace.fpctl("doctor -o out")).stdout);
+    assert!(screen.contains("in use"), "{screen}");
+
     assert!(fuzzers.into_iter().all(processes::has_segments));
     assert_eq!(running.interrupt(), Some(130));
     crate::support::wait_until("the targets' end", || processes::all(&workspace).is_empty());
@@ -88,10 +91,17 @@ fn a_campaign_is_resumed_or_erased_only_on_request() {
         &mut elsewhere("run --resume -o ../out --time 1 --json --fail-on-crash"),
     );
     assert!(execs(text(&resumed.stdout)) > first);
+    let summary: Value = serde_json::from_slice(&resumed.stdout).unwrap();
+    let crashes = summary["crash_files"].as_array().unwrap();
+    assert_eq!(summary["totals"]["crashes"], crashes.len());
+    workspace.write("out/default/crashes/id:000000,sig:11", "CRASH later");
+    workspace.write("out/report.html", "stale");
 
     // As `kill -9` may leave it.
     workspace.write("out/default/fuzzer_stats", "");
-    succeed(&mut elsewhere("run --resume -o ../out --time 100ms"));
+    let summary = succeed(&mut elsewhere("run --resume -o ../out --time 0.1"));
+    assert!(summary.contains("/id:000000,sig:06\n"), "{summary}");
+    assert!(workspace.read("out/report.html").contains("<h2>"));
 
     let again = "run -i elsewhere -o out --overwrite --fail-on-crash --afl '-E 200' -- ./target";
     assert!(succeed(&mut workspace.fpctl(again)).contains("All instances have ended"));

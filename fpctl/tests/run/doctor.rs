@@ -109,3 +109,37 @@ fn with_no_options_only_the_machine_is_checked() {
         ]
     );
 }
+
+#[test]
+fn the_folder_and_the_recipes_are_judged_as_a_run_would() {
+    let workspace = Workspace::new();
+    workspace.write("old/default/fuzzer_stats", "");
+    workspace.write("good/words.json", r#"{"tokens": ["word"]}"#);
+    workspace.write("bad/torn.json", "{");
+    for (code, output, store, of_output, of_recipes) in [
+        (0, "new", "good", ("ok", "free"), ("ok", "1 file")),
+        (
+            0,
+            "old",
+            "bad",
+            ("warning", "--resume"),
+            ("warning", "torn.json"),
+        ),
+        (
+            1,
+            "seeds",
+            "gone",
+            ("failed", "other files"),
+            ("warning", "create it"),
+        ),
+    ] {
+        workspace.write(
+            "config.yaml",
+            format!("mutation_strategy:\n  recipe_store: {store}\n"),
+        );
+        let line = format!("doctor --json --config config.yaml -o {output}");
+        let findings = findings(code, &mut workspace.fpctl(&line));
+        assert_finding(&findings, "output", of_output.0, of_output.1);
+        assert_finding(&findings, "recipes", of_recipes.0, of_recipes.1);
+    }
+}

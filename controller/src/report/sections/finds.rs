@@ -18,7 +18,8 @@ pub(super) fn stages(history: &History) -> Table {
             count(finds.hangs),
         ]
     });
-    let note = "From the names of saved files. The stage that runs first takes the easy finds.";
+    let note = "From the names of saved files. The stage that runs first takes the easy finds. \
+        Inherited entries were found before a resume, or by a campaign that gave the seeds.";
     let columns = [
         "Stage",
         "#Queue entries",

@@ -35,7 +35,6 @@ fn a_time_limit_closes_the_record() {
 #[test]
 fn after_kill_9_the_record_opens_and_the_campaign_resumes() {
     let workspace = Workspace::new();
-    // A persistent target would be left behind, stopped for ever.
     let target = Target::ForkingGates.path();
     let mut killed = workspace.start(&mut workspace.afl_fuzz(&[], target));
     killed.wait_until("telemetry", |fuzzer| {

@@ -119,7 +119,7 @@ impl Fuzzer {
         self.messages()
     }
 
-    /// `kill -9`, without leaking the fuzzer's shared memory.
+    /// `kill -9`, without leaking the fuzzer's shared memory or its target.
     pub fn kill(&mut self) {
         let pid = self.child.id().to_string();
         for segment in std::fs::read_to_string("/proc/sysvipc/shm")
@@ -134,8 +134,15 @@ impl Fuzzer {
                 let _ = Command::new("ipcrm").args(["-m", id]).output();
             }
         }
+        // Those of the main thread are the fork servers; trials are another thread's.
+        let servers = std::fs::read_to_string(format!("/proc/{pid}/task/{pid}/children"));
         self.child.kill().unwrap();
         self.child.wait().unwrap();
+        // A persistent target would stay behind in its server's group, stopped for ever.
+        for server in servers.unwrap_or_default().split_whitespace() {
+            let kill = ["-c", r#"kill -s KILL -- "-$0""#, server];
+            let _ = Command::new("sh").args(kill).output();
+        }
     }
 
     fn signal(&self, name: &str) -> Command {

@@ -10,7 +10,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::panic;
 use std::path::{Path, PathBuf};
 
-const KEY_FILE_VARIABLE: &str = "FUZZPILOT_MODEL_API_KEY_FILE";
+/// One leads to the key, and the other may hold a password.
+const MODEL_VARIABLES: [&str; 2] = ["FUZZPILOT_MODEL_API_KEY_FILE", "FUZZPILOT_MODEL_ENDPOINT"];
 
 /// # Safety
 /// No other thread may use the environment during the call.
@@ -26,7 +27,7 @@ pub(crate) unsafe fn start(seed: u64) -> Handle {
             .config
             .key_variables()
             .into_iter()
-            .chain([KEY_FILE_VARIABLE])
+            .chain(MODEL_VARIABLES)
         {
             // SAFETY: the caller's promise. The target would otherwise inherit the key.
             unsafe { erase_variable(name) };

@@ -7,6 +7,7 @@ use crate::terminal::{self, Interrupt, printable};
 use crate::{exit, library};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use fuzzpilot_controller::planning::{Sample, pin_to_content, promoted};
+use fuzzpilot_controller::stats::FuzzerStats;
 use fuzzpilot_controller::trials::{
     self, Contest, Launcher, Outcome, TrialError, TrialResult, snapshot,
 };
@@ -71,6 +72,7 @@ impl Arguments {
         let reached = || {
             (subject.instance.as_deref()).map_or_else(|| at_start.clone(), coverage::read_bitmap)
         };
+        let stats = subject.instance.as_deref().and_then(FuzzerStats::read);
         let contest = Contest {
             launcher: &Launcher::new(&subject.campaign)?,
             home: &home,
@@ -78,6 +80,9 @@ impl Arguments {
                 subject.entries.clone(),
                 &HashMap::new(),
                 &aimed_at(&candidates, &subject),
+                stats
+                    .map(|stats| stats.execs_per_sec)
+                    .filter(|&speed| speed > 0.0),
             ),
             today: &live_recipes(&home),
             candidates: &candidates,

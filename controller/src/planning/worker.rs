@@ -174,10 +174,12 @@ impl Rounds {
             .iter()
             .filter_map(|sample| sample.id)
             .collect();
+        let speed =
+            (board.telemetry.as_ref()).map(|now| now.execs_done as f64 / now.elapsed.as_secs_f64());
         let contest = Contest {
             launcher,
             home: &self.home(),
-            snapshot: &snapshot::choose(entries, &coverage.edges_held(), &shown),
+            snapshot: &snapshot::choose(entries, &coverage.edges_held(), &shown, speed),
             today,
             candidates: &candidates,
             budget,

@@ -5,16 +5,24 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 
 const MOST_ENTRIES: usize = 384;
+const FEWEST_ENTRIES: usize = 16;
+/// A child runs each entry about four times before it fuzzes, which should take 10 s at most.
+const ENTRIES_PER_EXEC_PER_SEC: f64 = 2.5;
 const MOST_BYTES: u64 = 8 << 20;
 
 /// Seeds and the finds with a new edge hold all of the queue's edges. If they are too many, those
 /// that were the last to reach the most edges come first; `edges_held` gives that count by id.
-/// Entries in `wanted` come before all.
+/// Entries in `wanted` come before all. A slow target, by its `execs_per_sec`, gets fewer.
 pub fn choose(
     mut entries: Vec<Entry>,
     edges_held: &HashMap<u32, u32>,
     wanted: &[u32],
+    execs_per_sec: Option<f64>,
 ) -> Vec<Entry> {
+    let affordable = execs_per_sec.map(|speed| (speed * ENTRIES_PER_EXEC_PER_SEC) as usize);
+    let most = affordable
+        .unwrap_or(MOST_ENTRIES)
+        .clamp(FEWEST_ENTRIES, MOST_ENTRIES);
     let is_wanted = |entry: &Entry| entry.id.is_some_and(|id| wanted.contains(&id));
     entries.retain(|entry| entry.may_hold_edges() || is_wanted(entry));
     entries.sort_by_key(|entry| {
@@ -27,11 +35,7 @@ pub fn choose(
             .map(|left| room = left)
             .is_some()
     };
-    entries
-        .into_iter()
-        .filter(fits)
-        .take(MOST_ENTRIES)
-        .collect()
+    entries.into_iter().filter(fits).take(most).collect()
 }
 
 #[cfg(test)]
@@ -61,11 +65,16 @@ mod tests {
             is_seed: false,
             has_new_edges: true,
         };
-        let chosen = choose(
-            (1..=2000).map(entry).collect(),
-            &coverage.edges_held(),
-            &[3],
-        );
+        let choose_at = |speed: f64| {
+            choose(
+                (1..=2000).map(entry).collect(),
+                &coverage.edges_held(),
+                &[3],
+                Some(speed),
+            )
+        };
+        assert_eq!(choose_at(20.0).len(), 50);
+        let chosen = choose_at(5000.0);
         assert_eq!((chosen.len(), chosen[0].id), (MOST_ENTRIES, Some(3)));
         let trace_of = |entry: &Entry| &traces[entry.id.unwrap() as usize];
         let kept: BTreeSet<_> = chosen.iter().flat_map(trace_of).collect();

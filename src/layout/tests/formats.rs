@@ -4,13 +4,16 @@ use crate::layout::LayoutSpec;
 use flate2::Compression;
 use std::io::{Read, Write};
 
-/// The layouts of `docs/layouts.md`, in order.
+/// The layouts of `docs/layouts.md`, in order. The first is shown inside a recipe.
 pub fn documented() -> [LayoutSpec; 10] {
     let blocks = include_str!("../../../docs/layouts.md")
         .split("```json")
         .skip(1);
-    let specs =
-        blocks.map(|block| serde_json::from_str(block.split("```").next().unwrap()).unwrap());
+    let specs = blocks.map(|block| {
+        let json = block.split("```").next().unwrap();
+        let json: serde_json::Value = serde_json::from_str(json).unwrap();
+        serde_json::from_value(json.get("layout").unwrap_or(&json).clone()).unwrap()
+    });
     specs.collect::<Vec<_>>().try_into().unwrap()
 }
 

@@ -68,6 +68,9 @@ fn the_right_recipe_wins_its_trial_and_is_remembered_and_replayed() {
     fuzzer.wait_until("the analysis", |fuzzer| {
         fuzzer.instance.number(sql) > Some(0)
     });
+    // The winner may have found the word again before the trial's own find is replayed.
+    let sql = "select sum(execs) from recipe_yields where recipe like 'comparison-%' and operator = 'import'";
+    fuzzer.wait_until("the import", |fuzzer| fuzzer.instance.number(sql) > Some(0));
     assert_no_message(&fuzzer.stop());
 
     let instance = &fuzzer.instance;
@@ -86,9 +89,6 @@ fn the_right_recipe_wins_its_trial_and_is_remembered_and_replayed() {
     );
     assert_eq!(count("outcome = 'control' and execs_done > 0"), Some(1));
     assert!(promoted_recipes(instance).contains(WORD));
-    let is_import =
-        |(name, content): &(String, Vec<u8>)| name.contains(":import") && contains(content, WORD);
-    assert!(instance.queue().iter().any(is_import));
     let requests = server.requests();
     let prompt = requests
         .iter()
@@ -124,10 +124,10 @@ fn the_right_recipe_wins_its_trial_and_is_remembered_and_replayed() {
                 .to_string()
                 .contains("hashed words open gates")
         );
-        assert_eq!(
-            fuzzer.instance.arena_holds(WORD),
-            Some(std::ptr::eq(place, &workspace))
-        );
+        let has_winner = Some(std::ptr::eq(place, &workspace));
+        fuzzer.wait_until("the live recipes", |fuzzer| {
+            fuzzer.instance.arena_holds(WORD) == has_winner
+        });
     }
 
     let replaying = Workspace::new();

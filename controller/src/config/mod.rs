@@ -166,3 +166,6 @@ impl Loaded {
 fn one_line(message: String) -> String {
     message.replace(char::is_control, " ")
 }
+
+/// Names a file that holds the model's key.
+pub const KEY_FILE_VARIABLE: &str = "FUZZPILOT_MODEL_API_KEY_FILE";

@@ -68,7 +68,7 @@ const PATH_VARIABLES: [(&str, PathSetter); 4] = [
 const OTHER_VARIABLES: [&str; 5] = [
     CONFIG_CHECKED,
     API_KEY,
-    "FUZZPILOT_MODEL_API_KEY_FILE",
+    super::KEY_FILE_VARIABLE,
     "FUZZPILOT_LIBRARY",
     "FUZZPILOT_TRIAL",
 ];

@@ -1,11 +1,10 @@
 //! The model server's key.
 
 use super::{ModelError, read_text, variable};
-use crate::config::{Config, Environment};
+use crate::config::{Config, Environment, KEY_FILE_VARIABLE};
 use std::fmt;
 use std::path::Path;
 
-const FILE_VARIABLE: &str = "FUZZPILOT_MODEL_API_KEY_FILE";
 const MAX_FILE_KIB: u64 = 16;
 
 /// Printable ASCII without spaces, so it fits a header.
@@ -27,10 +26,10 @@ impl ApiKey {
             }
         }
         // The error leaves out the path, which may be the key itself in the wrong variable.
-        variable(environment, FILE_VARIABLE)
+        variable(environment, KEY_FILE_VARIABLE)
             .map(|path| Self::parse(read_text(Path::new(&path), MAX_FILE_KIB)?.trim()))
             .transpose()
-            .map_err(|cause| unusable(FILE_VARIABLE, cause))
+            .map_err(|cause| unusable(KEY_FILE_VARIABLE, cause))
     }
 
     fn parse(key: &str) -> Result<Self, String> {

@@ -2,6 +2,7 @@
 
 use crate::handle::Handle;
 use fuzzpilot_controller::campaign::Campaign;
+use fuzzpilot_controller::config::KEY_FILE_VARIABLE;
 use fuzzpilot_controller::session::Session;
 use std::env;
 use std::ffi::{CStr, CString, OsStr};
@@ -11,7 +12,7 @@ use std::panic;
 use std::path::{Path, PathBuf};
 
 /// One leads to the key, and the other may hold a password.
-const MODEL_VARIABLES: [&str; 2] = ["FUZZPILOT_MODEL_API_KEY_FILE", "FUZZPILOT_MODEL_ENDPOINT"];
+const MODEL_VARIABLES: [&str; 2] = [KEY_FILE_VARIABLE, "FUZZPILOT_MODEL_ENDPOINT"];
 
 /// # Safety
 /// No other thread may use the environment during the call.

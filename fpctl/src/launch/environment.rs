@@ -2,14 +2,13 @@
 
 use super::{Instance, Launch, host};
 use crate::library::SEPARATORS;
-use fuzzpilot_controller::config::{Config, Environment};
+use fuzzpilot_controller::config::{Config, Environment, KEY_FILE_VARIABLE};
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
 use std::process::Command;
 
 const MUTATORS: &str = "AFL_CUSTOM_MUTATOR_LIBRARY";
-const KEY_FILE: &str = "FUZZPILOT_MODEL_API_KEY_FILE";
 /// A URL may hold a password.
 const ENDPOINT: &str = "FUZZPILOT_MODEL_ENDPOINT";
 
@@ -37,7 +36,7 @@ impl Launch {
                 .config
                 .key_variables()
                 .into_iter()
-                .chain([KEY_FILE, ENDPOINT])
+                .chain([KEY_FILE_VARIABLE, ENDPOINT])
             {
                 environment.remove(OsStr::new(name));
             }
@@ -64,7 +63,7 @@ impl Launch {
 pub fn is_secret(name: &str, config: &Config) -> bool {
     let mut words = name.split('_');
     let last_word = words.next_back().unwrap_or_default().to_uppercase();
-    [ENDPOINT, KEY_FILE].contains(&name)
+    [ENDPOINT, KEY_FILE_VARIABLE].contains(&name)
         || config.key_variables().contains(&name)
         || ["KEY", "PASSWORD", "SECRET", "TOKEN"].contains(&last_word.as_str())
 }

@@ -1,11 +1,9 @@
 //! Keeps the model's key from Slurm, which stores a job's environment on disk.
 
 use anyhow::{Context, Result, bail};
-use fuzzpilot_controller::config::Environment;
+use fuzzpilot_controller::config::{Environment, KEY_FILE_VARIABLE};
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
-
-const FILE_VARIABLE: &str = "FUZZPILOT_MODEL_API_KEY_FILE";
 
 /// Every variable that holds a key, under whatever name. Fails if the tasks would have no key.
 pub fn variables_to_withhold(
@@ -19,15 +17,15 @@ pub fn variables_to_withhold(
     let keys: Vec<(&String, &OsString)> = (key_variables.iter())
         .filter_map(|name| Some((name, value_of(name)?)))
         .collect();
-    match (value_of(FILE_VARIABLE), keys.first()) {
+    match (value_of(KEY_FILE_VARIABLE), keys.first()) {
         (Some(file), _) => {
             File::open(file).with_context(|| {
-                format!("{FILE_VARIABLE} must name a file that holds the key, not {file:?}")
+                format!("{KEY_FILE_VARIABLE} must name a file that holds the key, not {file:?}")
             })?;
         }
         (None, Some((name, _))) => bail!(
             "{name} is not passed to Slurm, which stores a job's environment: put the key in a \
-             file that only you can read, and set {FILE_VARIABLE} to its path"
+             file that only you can read, and set {KEY_FILE_VARIABLE} to its path"
         ),
         (None, None) => {}
     }
@@ -52,7 +50,7 @@ mod tests {
     fn copies_of_a_key_are_withheld_too() {
         let file = tempfile::NamedTempFile::new().unwrap();
         let variables = [
-            (FILE_VARIABLE, file.path().to_str().unwrap()),
+            (KEY_FILE_VARIABLE, file.path().to_str().unwrap()),
             ("OTHER_KEY", "secret"),
             ("COPY", "secret"),
             ("KEY", ""),
@@ -64,8 +62,8 @@ mod tests {
     #[test]
     fn a_key_needs_its_file() {
         let message = withheld(&[("KEY", "secret")]).unwrap_err().to_string();
-        assert!(message.contains(FILE_VARIABLE) && !message.contains("secret"));
-        assert!(withheld(&[(FILE_VARIABLE, "/no/such/file")]).is_err());
+        assert!(message.contains(KEY_FILE_VARIABLE) && !message.contains("secret"));
+        assert!(withheld(&[(KEY_FILE_VARIABLE, "/no/such/file")]).is_err());
         assert!(withheld(&[("PATH", "/bin")]).unwrap().is_empty());
     }
 }

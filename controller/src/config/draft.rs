@@ -86,10 +86,11 @@ fn settle_ghidra(draft: &mut Draft, applied: &BTreeMap<&str, String>) {
 /// `base_env` is printed, written into job scripts and given to runs without our library.
 fn withhold_keys(draft: &mut Draft) {
     let mut base_env = std::mem::take(&mut draft.config.launch.base_env);
-    for name in draft.config.key_variables() {
+    let keys = draft.config.key_variables().into_iter();
+    for name in keys.chain(super::WEBHOOK_VARIABLES) {
         if base_env.remove(name).is_some() {
             draft.warnings.push(format!(
-                "{name} in afl.base_env is ignored: set the model's key in the environment"
+                "{name} in afl.base_env is ignored: it is a secret, so set it in the environment"
             ));
         }
     }

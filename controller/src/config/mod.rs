@@ -4,6 +4,7 @@ mod choices;
 mod draft;
 mod file;
 mod keys;
+mod secrets;
 mod sections;
 #[cfg(test)]
 mod tests;
@@ -12,6 +13,8 @@ mod variables;
 mod wording;
 
 pub use choices::{Ablation, Learners, PackChoice};
+pub(crate) use secrets::MIN_DISTINCT_BYTES;
+pub use secrets::{KEY_FILE_VARIABLE, WEBHOOK_VARIABLES, credentials_in};
 pub use sections::{GhidraSettings, Launch, ModelSettings, TrialSettings};
 
 use std::collections::BTreeMap;
@@ -102,14 +105,6 @@ impl Config {
         Ok((loaded.config, warnings))
     }
 
-    /// The variables that may hold the model's key, in the order in which they are tried.
-    pub fn key_variables(&self) -> Vec<&str> {
-        let mut names = vec![variables::API_KEY];
-        names.extend(self.model.api_key_variable.as_deref());
-        names.dedup();
-        names
-    }
-
     /// The mode has the last word: it only ever turns things off.
     fn ablate(&mut self) {
         match self.ablation {
@@ -166,6 +161,3 @@ impl Loaded {
 fn one_line(message: String) -> String {
     message.replace(char::is_control, " ")
 }
-
-/// Names a file that holds the model's key.
-pub const KEY_FILE_VARIABLE: &str = "FUZZPILOT_MODEL_API_KEY_FILE";

@@ -9,6 +9,7 @@ use std::path::PathBuf;
 pub(super) const CONFIG: &str = "FUZZPILOT_CONFIG";
 pub(super) const CONFIG_CHECKED: &str = "FUZZPILOT_CONFIG_CHECKED";
 pub(super) const API_KEY: &str = "FUZZPILOT_MODEL_API_KEY";
+pub(super) const ENDPOINT: &str = "FUZZPILOT_MODEL_ENDPOINT";
 
 type TextSetter = fn(&mut Config, &str) -> Result<(), String>;
 type PathSetter = fn(&mut Config, PathBuf);
@@ -30,7 +31,7 @@ const TEXT_VARIABLES: [(&str, TextSetter); 8] = [
         config.learners = config.learners.changed_by(text)?;
         Ok(())
     }),
-    ("FUZZPILOT_MODEL_ENDPOINT", |config, text| {
+    (ENDPOINT, |config, text| {
         config.model.endpoint = Some(endpoint(text)?);
         config.model.enabled = true;
         // The file's recording would answer in this server's place.
@@ -65,10 +66,11 @@ const PATH_VARIABLES: [(&str, PathSetter); 4] = [
 ];
 
 /// Variables that are read where they are used.
-const OTHER_VARIABLES: [&str; 5] = [
+const OTHER_VARIABLES: [&str; 6] = [
     CONFIG_CHECKED,
     API_KEY,
     super::KEY_FILE_VARIABLE,
+    super::WEBHOOK_VARIABLES[0],
     "FUZZPILOT_LIBRARY",
     "FUZZPILOT_TRIAL",
 ];

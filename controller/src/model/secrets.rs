@@ -1,5 +1,6 @@
 //! Takes secrets out of what a server says, since servers echo requests.
 
+use crate::config::MIN_DISTINCT_BYTES;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use percent_encoding::percent_decode_str;
 use reqwest::Url;
@@ -7,8 +8,6 @@ use serde_json::Value;
 use std::cmp::Reverse;
 
 const REDACTED: &str = "REDACTED";
-/// A shorter secret, such as the placeholder key `ollama`, could be an ordinary word.
-const MIN_DISTINCT_BYTES: usize = 8;
 const MAX_QUOTE_CHARS: usize = 200;
 
 /// Longest first, so that no secret is broken up by the removal of a part of it.

@@ -1,7 +1,7 @@
 //! A shell command that repeats the run and holds no secret.
 
 use crate::command_line::AflCommand;
-use crate::config::Environment;
+use crate::config::{Environment, MIN_DISTINCT_BYTES};
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 
@@ -14,8 +14,6 @@ const SECRET_ENDINGS: [&str; 6] = [
     "credentials",
     "authorization",
 ];
-/// A shorter value could be an ordinary word, so it is not searched for.
-const MIN_SECRET_BYTES: usize = 8;
 
 pub(super) fn build(
     argv: &[OsString],
@@ -29,8 +27,9 @@ pub(super) fn build(
             .filter_map(|(name, value)| Some((name.to_str()?, value)))
     };
     let secrets: Vec<&str> = variables()
-        .filter(|(name, value)| holds_secret(name) && value.len() >= MIN_SECRET_BYTES)
-        .filter_map(|(_, value)| value.to_str())
+        .filter(|(name, _)| holds_secret(name))
+        .filter_map(|(_, value)| Some(value.to_str()?.trim()))
+        .filter(|value| value.len() >= MIN_DISTINCT_BYTES)
         .collect();
 
     let mut words: Vec<String> = variables()
@@ -152,6 +151,8 @@ mod tests {
             ("FUZZPILOT_MODEL_API_KEY", "hush-0000"),
             ("FUZZPILOT_MINE", "hush1"),
             ("FUZZPILOT_WEBHOOK_URL", "hush2"),
+            ("DISCORD_WEBHOOK_URL", "https://b.invalid/hush\r\n"),
+            ("AFL_NOTE", "https://b.invalid/hush"),
             (
                 "FUZZPILOT_MODEL_ENDPOINT",
                 "https://me:hush/3@model.invalid/v1?key=hush4",

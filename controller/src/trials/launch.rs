@@ -3,7 +3,7 @@
 use super::{ARM_VARIABLE, TrialError};
 use crate::campaign::Campaign;
 use crate::config::Environment;
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
@@ -97,16 +97,13 @@ impl Launcher {
         let mut target = vec![program.ok_or(TrialError::Unknown("the target"))?];
         target.extend(command.target_args.iter().cloned());
 
-        let mut environment = campaign.environment.clone();
+        let mut environment = (campaign.config).without_secrets(campaign.environment.clone());
         let is_preloaded = campaign.variable("AFL_PRELOAD").is_some();
         environment.retain(|name, _| is_passed_on(&name.to_string_lossy(), is_preloaded));
         environment.extend(SWITCHES.map(|name| (name.into(), "1".into())));
         let library = campaign.library.clone();
         let library = library.ok_or(TrialError::Unknown("libfuzzpilot.so"))?;
         environment.insert("AFL_CUSTOM_MUTATOR_LIBRARY".into(), library.into());
-        for name in campaign.config.key_variables() {
-            environment.remove(OsStr::new(name));
-        }
         Ok(Self {
             afl_fuzz: (campaign.afl_fuzz.clone()).ok_or(TrialError::Unknown("afl-fuzz"))?,
             options,
@@ -170,6 +167,7 @@ fn is_passed_on(name: &str, is_preloaded: bool) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use std::ffi::OsStr;
 
     fn launcher(line: &str, variables: &[&str]) -> Result<Launcher, TrialError> {
         let environment = variables.iter().map(|&name| (name.into(), "x".into()));
@@ -190,6 +188,7 @@ mod tests {
             "LD_PRELOAD",
             "AFL_QEMU_INST_RANGES",
             "FUZZPILOT_MODEL_API_KEY",
+            "DISCORD_WEBHOOK_URL",
             "TARGET_HOME",
         ];
         let line =

@@ -2,7 +2,6 @@
 
 use crate::handle::Handle;
 use fuzzpilot_controller::campaign::Campaign;
-use fuzzpilot_controller::config::KEY_FILE_VARIABLE;
 use fuzzpilot_controller::session::Session;
 use std::env;
 use std::ffi::{CStr, CString, OsStr};
@@ -10,9 +9,6 @@ use std::mem::MaybeUninit;
 use std::os::unix::ffi::OsStrExt;
 use std::panic;
 use std::path::{Path, PathBuf};
-
-/// One leads to the key, and the other may hold a password.
-const MODEL_VARIABLES: [&str; 2] = [KEY_FILE_VARIABLE, "FUZZPILOT_MODEL_ENDPOINT"];
 
 /// # Safety
 /// No other thread may use the environment during the call.
@@ -24,14 +20,9 @@ pub(crate) unsafe fn start(seed: u64) -> Handle {
         .as_ref()
         .filter(|campaign| campaign.is_in_afl_fuzz())
     {
-        for name in campaign
-            .config
-            .key_variables()
-            .into_iter()
-            .chain(MODEL_VARIABLES)
-        {
-            // SAFETY: the caller's promise. The target would otherwise inherit the key.
-            unsafe { erase_variable(name) };
+        for name in campaign.config.secrets_in(&env::vars_os().collect()) {
+            // SAFETY: the caller's promise. The target would otherwise inherit the secret.
+            unsafe { erase_variable(&name) };
         }
         // Panics are told as notices; the default report would draw over the status screen.
         panic::set_hook(Box::new(|_| {}));
@@ -43,8 +34,10 @@ pub(crate) unsafe fn start(seed: u64) -> Handle {
 ///
 /// # Safety
 /// No other thread may use the environment during the call.
-unsafe fn erase_variable(name: &str) {
-    let Ok(name) = CString::new(name) else { return };
+unsafe fn erase_variable(name: &OsStr) {
+    let Ok(name) = CString::new(name.as_bytes()) else {
+        return;
+    };
     // SAFETY: the caller's promise. A value that the process began with, or was given by `setenv`,
     // is a writable C string, and only the bytes before its end are written.
     unsafe {

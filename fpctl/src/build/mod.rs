@@ -6,15 +6,14 @@ mod profile;
 mod tree;
 
 use crate::terminal::{Interrupt, printable, progress_bar, warn};
-use crate::{exit, settings};
+use crate::{exit, secrets, settings};
 use anyhow::{Context, Result, ensure};
-use fuzzpilot_controller::config::{Config, Environment};
 use job::{Job, NoHarness};
 use products::Products;
 use profile::Profile;
 use serde::Serialize;
 use std::collections::BTreeSet;
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -80,7 +79,7 @@ impl Arguments {
             tree: Tree::list(root)?,
             output: self.output,
             command: self.command,
-            environment: without_model_key(environment, &config),
+            environment: secrets::withheld_from(environment, &config),
             interrupt: Interrupt::catch()?,
         };
         for folder in profiles.iter().map(|&profile| job.folder(profile)) {
@@ -114,19 +113,6 @@ impl Arguments {
         let has_failed = outcomes.iter().any(|outcome| outcome.error.is_some());
         Ok(u8::from(has_failed).into())
     }
-}
-
-/// For the user's own programs: none of our settings, and no variable that holds the model's key.
-fn without_model_key(mut environment: Environment, config: &Config) -> Environment {
-    let names = config.key_variables().into_iter();
-    let keys: Vec<OsString> = names
-        .filter_map(|name| environment.remove(OsStr::new(name)))
-        .filter(|key| !key.is_empty())
-        .collect();
-    environment.retain(|name, value| {
-        !name.as_encoded_bytes().starts_with(b"FUZZPILOT_") && !keys.contains(value)
-    });
-    environment
 }
 
 /// Folders in `output` may be removed later, so it must hold nothing of the user's.

@@ -125,7 +125,7 @@ fn compiler(config: &Config, environment: &Environment) -> Result<String> {
 
 fn run(program: &Path, arguments: &[&OsStr], config: &Config) -> Result<Output> {
     let mut command = Command::new(program);
-    for name in config.key_variables() {
+    for name in config.secrets_in(&std::env::vars_os().collect()) {
         command.env_remove(name);
     }
     let output = command.args(arguments).output();

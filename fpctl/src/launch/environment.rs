@@ -2,15 +2,13 @@
 
 use super::{Instance, Launch, host};
 use crate::library::SEPARATORS;
-use fuzzpilot_controller::config::{Config, Environment, KEY_FILE_VARIABLE};
+use fuzzpilot_controller::config::{Config, Environment, WEBHOOK_VARIABLES};
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
 use std::process::Command;
 
 const MUTATORS: &str = "AFL_CUSTOM_MUTATOR_LIBRARY";
-/// A URL may hold a password.
-const ENDPOINT: &str = "FUZZPILOT_MODEL_ENDPOINT";
 
 impl Launch {
     pub(super) fn environment_of(&self, instance: &Instance) -> Environment {
@@ -31,14 +29,12 @@ impl Launch {
         }
 
         let model = Config::load(&environment).0.model;
-        if !(instance.library.is_some() && model.enabled && model.endpoint.is_some()) {
-            for name in self
-                .config
-                .key_variables()
-                .into_iter()
-                .chain([KEY_FILE_VARIABLE, ENDPOINT])
-            {
-                environment.remove(OsStr::new(name));
+        let asks_model = instance.library.is_some() && model.enabled && model.endpoint.is_some();
+        let for_model = self.config.model_variables();
+        for name in self.config.secrets_in(&environment) {
+            // The library erases these before the target starts.
+            if !(asks_model && for_model.iter().any(|needed| name == *needed)) {
+                environment.remove(&name);
             }
         }
         environment
@@ -63,8 +59,9 @@ impl Launch {
 pub fn is_secret(name: &str, config: &Config) -> bool {
     let mut words = name.split('_');
     let last_word = words.next_back().unwrap_or_default().to_uppercase();
-    [ENDPOINT, KEY_FILE_VARIABLE].contains(&name)
-        || config.key_variables().contains(&name)
+    config.model_variables().contains(&name)
+        || WEBHOOK_VARIABLES.contains(&name)
+        || (config.secrets_in(&std::env::vars_os().collect())).contains(&name.into())
         || ["KEY", "PASSWORD", "SECRET", "TOKEN"].contains(&last_word.as_str())
 }
 

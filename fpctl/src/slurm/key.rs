@@ -1,11 +1,11 @@
-//! Keeps the model's key from Slurm, which stores a job's environment on disk.
+//! Keeps the model's key and the webhooks' URLs from Slurm, which stores a job's environment on disk.
 
 use anyhow::{Context, Result, bail};
-use fuzzpilot_controller::config::{Environment, KEY_FILE_VARIABLE};
+use fuzzpilot_controller::config::{Environment, KEY_FILE_VARIABLE, credentials_in};
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
 
-/// Every variable that holds a key, under whatever name. Fails if the tasks would have no key.
+/// Every variable that holds one, under whatever name. Fails if the tasks would have no key.
 pub fn variables_to_withhold(
     key_variables: &[String],
     environment: &Environment,
@@ -14,25 +14,21 @@ pub fn variables_to_withhold(
         let value = environment.get(OsStr::new(name));
         value.filter(|value| !value.as_encoded_bytes().trim_ascii().is_empty())
     };
-    let keys: Vec<(&String, &OsString)> = (key_variables.iter())
-        .filter_map(|name| Some((name, value_of(name)?)))
-        .collect();
-    match (value_of(KEY_FILE_VARIABLE), keys.first()) {
+    let key_variables: Vec<&str> = key_variables.iter().map(String::as_str).collect();
+    let holder = key_variables.iter().find(|name| value_of(name).is_some());
+    match (value_of(KEY_FILE_VARIABLE), holder) {
         (Some(file), _) => {
             File::open(file).with_context(|| {
                 format!("{KEY_FILE_VARIABLE} must name a file that holds the key, not {file:?}")
             })?;
         }
-        (None, Some((name, _))) => bail!(
+        (None, Some(name)) => bail!(
             "{name} is not passed to Slurm, which stores a job's environment: put the key in a \
              file that only you can read, and set {KEY_FILE_VARIABLE} to its path"
         ),
         (None, None) => {}
     }
-    let holders = environment
-        .iter()
-        .filter(|(_, value)| keys.iter().any(|(_, key)| key == value));
-    Ok(holders.map(|(name, _)| name.clone()).collect())
+    Ok(credentials_in(environment, &key_variables))
 }
 
 #[cfg(test)]
@@ -51,12 +47,18 @@ mod tests {
         let file = tempfile::NamedTempFile::new().unwrap();
         let variables = [
             (KEY_FILE_VARIABLE, file.path().to_str().unwrap()),
-            ("OTHER_KEY", "secret"),
-            ("COPY", "secret"),
+            ("OTHER_KEY", "secret-1"),
+            ("COPY", "secret-1"),
             ("KEY", ""),
             ("BLANK", ""),
         ];
-        assert_eq!(withheld(&variables).unwrap(), ["COPY", "OTHER_KEY"]);
+        assert_eq!(withheld(&variables).unwrap(), ["COPY", "KEY", "OTHER_KEY"]);
+    }
+
+    #[test]
+    fn a_webhook_is_withheld_and_needs_no_file() {
+        let variables = [("DISCORD_WEBHOOK_URL", "https://a.invalid/secret")];
+        assert_eq!(withheld(&variables).unwrap(), ["DISCORD_WEBHOOK_URL"]);
     }
 
     #[test]

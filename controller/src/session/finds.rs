@@ -1,0 +1,99 @@
+//! Names finds, credits them to whoever made them, and reports them to the control thread.
+
+use super::{Output, Session};
+use crate::link::{Find, Report};
+use crate::queue::{self, EntryName};
+use crate::record::YieldRow;
+use crate::trials::log;
+use std::path::Path;
+use std::sync::atomic::Ordering::Relaxed;
+
+impl Session {
+    /// The tag, with a NUL, for a find that AFL++ is naming, if the find is ours.
+    pub fn describe(&mut self) -> Option<&[u8]> {
+        if self.output == Output::None {
+            return None;
+        }
+        self.output = Output::Named;
+        self.imports.label().or(self.mutator.label())
+    }
+
+    /// AFL++ has added a seed or a find of any stage. `trace` is its coverage map, if known.
+    pub fn queue_new_entry(&mut self, path: &Path, parent: Option<&Path>, trace: Option<&[u8]>) {
+        self.shared.queue_len.fetch_add(1, Relaxed);
+        if !self.has_started {
+            return;
+        }
+        let name = EntryName::parse(path);
+        let trace = trace.unwrap_or_default();
+        let unseen = self.shared.coverage.add(trace);
+        let unseen_edges = unseen.len() as u32;
+        // Our own count is too high until the seeds' edges are known, so AFL++'s mark decides.
+        let new_edges = match &name {
+            Some(name) if name.has_new_edges => unseen_edges.max(1),
+            Some(_) => 0,
+            None => unseen_edges,
+        };
+        if let Some(name) = name.as_ref().filter(|_| new_edges > 0) {
+            self.shared.coverage.hold(trace, name.id);
+        }
+        let is_ours = self.output != Output::None && name.is_none_or(|name| name.is_ours);
+        if let Some(log) = self.trial_log.as_mut().filter(|_| !unseen.is_empty()) {
+            let recipe = self.mutator.recipe_tag().filter(|_| is_ours);
+            let recipe = recipe.map(|tag| String::from_utf8_lossy(tag).into_owned());
+            // On a full disk the arm merely scores less.
+            let _ = log.add(&log::Line {
+                recipe,
+                edges: unseen,
+            });
+        }
+        self.credit_find(path, new_edges, is_ours);
+        if let Some(controller) = &self.controller {
+            let (path, parent) = (path.to_owned(), parent.map(Path::to_owned));
+            controller.report(Report::Find(Find {
+                path,
+                parent,
+                has_new_edges: new_edges > 0,
+            }));
+        }
+    }
+
+    fn credit_find(&mut self, path: &Path, new_edges: u32, is_ours: bool) {
+        if is_ours {
+            self.output = Output::None;
+        }
+        // An import was paid for by a trial, so it speaks for neither stage.
+        match self.imports.tally().filter(|_| is_ours) {
+            Some(tally) => {
+                tally.finds += 1;
+                tally.edge_finds += u64::from(new_edges > 0);
+            }
+            None => self.stage.found(new_edges, is_ours),
+        }
+        if is_ours && !self.imports.is_current() {
+            self.mutator.report_find(new_edges);
+        } else if new_edges > 0
+            && let Some(entry) = queue::read_head(path, queue::LONGEST_ENTRY)
+        {
+            self.mutator.follow(&entry, new_edges);
+        }
+    }
+
+    pub(super) fn report_yields(&mut self) {
+        let Some(controller) = &self.controller else {
+            return;
+        };
+        let mut rows = self.imports.drain_yields();
+        self.mutator.drain_yields(|recipe, operator, tally| {
+            rows.push(YieldRow {
+                recipe: String::from_utf8_lossy(recipe).into_owned(),
+                operator: operator.name().to_owned(),
+                execs: tally.execs.into(),
+                finds: tally.finds.into(),
+                edge_finds: tally.edge_finds.into(),
+                faults: tally.faults.into(),
+            });
+        });
+        controller.report(Report::Yields(rows));
+    }
+}

@@ -1,0 +1,135 @@
+//! How a session joins a campaign or a trial, begins to fuzz, and ends.
+
+use super::{Output, Session, Visit, YIELD_INTERVAL};
+use crate::campaign::Campaign;
+use crate::control::Controller;
+use crate::imports::Imports;
+use crate::stats::FuzzerStats;
+use crate::trials::log;
+use fuzzpilot_engine::arena::{self, Reader};
+use fuzzpilot_engine::mutator::Mutator;
+use fuzzpilot_engine::scheduler::Stage;
+use std::io::{self, IsTerminal};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Instant;
+
+/// With `AFL_CUSTOM_MUTATOR_ONLY` there is no other stage to share the time with.
+const COUNT_WHEN_ALONE: u32 = 1024;
+/// A trial is short, and should still visit many entries.
+const COUNT_IN_TRIAL: u32 = 128;
+
+impl Session {
+    /// With no campaign, the session mutates with the base recipe and touches nothing else.
+    pub fn new(seed: u64, campaign: Option<Campaign>) -> Self {
+        let now = Instant::now();
+        let mut session = Self {
+            mutator: Mutator::new(seed),
+            stage: Stage::new(!seed),
+            shared: Arc::default(),
+            controller: None,
+            instance: None,
+            is_mutating: true,
+            count_when_alone: None,
+            imports: Imports::default(),
+            arm: None,
+            trial_log: None,
+            has_status_screen: false,
+            has_started: false,
+            panics: 0,
+            #[cfg(debug_assertions)]
+            panics_on_request: false,
+            visit: Visit {
+                began: now,
+                seed_id: None,
+                has_entry: false,
+            },
+            output: Output::None,
+            running: None,
+            next_yields: now + YIELD_INTERVAL,
+        };
+        if let Some(campaign) = campaign {
+            session.join(campaign);
+        }
+        session
+    }
+
+    fn join(&mut self, campaign: Campaign) {
+        campaign
+            .config_warnings
+            .iter()
+            .for_each(|warning| self.shared.notices.say(warning));
+        self.instance = campaign.instance.clone();
+        self.is_mutating = campaign.config.mutation_enabled;
+        self.count_when_alone = campaign
+            .has_switch("AFL_CUSTOM_MUTATOR_ONLY")
+            .then_some(COUNT_WHEN_ALONE);
+        self.has_status_screen = campaign.is_in_afl_fuzz()
+            && io::stderr().is_terminal()
+            && (campaign.has_switch("AFL_FORCE_UI")
+                || io::stdout().is_terminal() && !campaign.has_switch("AFL_NO_UI"));
+        #[cfg(debug_assertions)]
+        {
+            self.panics_on_request = campaign
+                .variable(super::PANIC_VARIABLE)
+                .is_some_and(|part| part == "hook");
+        }
+        if campaign.is_in_afl_fuzz() && campaign.config.learners.follow_finds {
+            self.mutator.follow_finds();
+        }
+        if let Some(arm) = campaign.variable(crate::trials::ARM_VARIABLE) {
+            return self.join_trial(arm.into());
+        }
+        match Controller::start(campaign, Arc::clone(&self.shared)) {
+            Ok((controller, arena)) => {
+                self.controller = Some(controller);
+                self.mutator.attach(arena);
+            }
+            Err(cause) => self.shared.notices.say(&format!(
+                "no control thread: {cause}; only the base recipe is live"
+            )),
+        }
+    }
+
+    /// A trial's child has no control thread. With no recipes from its parent, it only keeps the log.
+    fn join_trial(&mut self, arm: PathBuf) {
+        match Reader::attach(&arm.join(arena::FILE_NAME)) {
+            Ok(arena) => self.mutator.attach(arena),
+            Err(_) => self.is_mutating = false,
+        }
+        self.count_when_alone = Some(COUNT_IN_TRIAL);
+        self.arm = Some(arm);
+    }
+
+    pub(super) fn start(&mut self) {
+        if std::mem::replace(&mut self.has_started, true) {
+            return;
+        }
+        if self.has_status_screen {
+            self.shared.notices.hold();
+        }
+        if let Some(stats) = self.instance.as_deref().and_then(FuzzerStats::read) {
+            self.shared.coverage.set_map_len(stats.total_edges as usize);
+        }
+        self.trial_log = self
+            .arm
+            .as_deref()
+            .and_then(|arm| log::Writer::create(arm).ok());
+        self.visit.began = Instant::now();
+        self.shared.started.store(true, Relaxed);
+        if let Some(controller) = &self.controller {
+            controller.wake();
+        }
+    }
+
+    /// Ends the run: writes the record, and prints what the status screen held back.
+    pub fn finish(mut self) {
+        self.settle_output();
+        self.report_yields();
+        if let Some(controller) = self.controller.take() {
+            controller.stop();
+        }
+        self.shared.notices.release();
+    }
+}

@@ -1,0 +1,190 @@
+//! FuzzPilot as AFL++'s main thread sees it: one method for each hook.
+//!
+//! [`Session::fuzz`] neither allocates, locks nor makes a system call, so the clock is read in
+//! [`Session::before_execution`] and reports leave in [`Session::queue_get`].
+
+mod finds;
+mod life;
+
+use crate::control::Controller;
+use crate::imports::Imports;
+use crate::link::Shared;
+use crate::queue::EntryName;
+use crate::trials::log;
+use fuzzpilot_engine::MAX_INPUT;
+use fuzzpilot_engine::mutator::{Mutator, Receipt};
+use fuzzpilot_engine::scheduler::Stage;
+use std::any::Any;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+const YIELD_INTERVAL: Duration = Duration::from_secs(2);
+/// After this many panics our stage stops, as it would only slow the campaign down.
+const MOST_PANICS: u32 = 100;
+/// In a debug build, `hook` or `control` here makes that part panic, for the tests.
+#[cfg(debug_assertions)]
+pub(crate) const PANIC_VARIABLE: &str = "FUZZPILOT_TEST_PANIC";
+
+pub struct Session {
+    mutator: Mutator,
+    stage: Stage,
+    shared: Arc<Shared>,
+    controller: Option<Controller>,
+    instance: Option<PathBuf>,
+    is_mutating: bool,
+    /// Our executions in each visit, if ours is the only stage.
+    count_when_alone: Option<u32>,
+    imports: Imports,
+    /// In a trial's child: the arm's folder, and once fuzzing has begun its log.
+    arm: Option<PathBuf>,
+    trial_log: Option<log::Writer>,
+    has_status_screen: bool,
+    has_started: bool,
+    panics: u32,
+    #[cfg(debug_assertions)]
+    panics_on_request: bool,
+    visit: Visit,
+    output: Output,
+    /// Our execution that is under way, and when it began.
+    running: Option<(Receipt, Instant)>,
+    next_yields: Instant,
+}
+
+struct Visit {
+    began: Instant,
+    seed_id: Option<u32>,
+    has_entry: bool,
+}
+
+/// What has become of the last output of `fuzz`.
+#[derive(Clone, Copy, PartialEq)]
+enum Output {
+    /// There is none, or AFL++ has gone on to other inputs.
+    None,
+    Returned,
+    Executed,
+    /// AFL++ asked for its name. Unless a queue entry follows, it was a crash or a hang.
+    Named,
+}
+
+impl Session {
+    /// AFL++ has picked a queue entry, which it may still skip.
+    pub fn queue_get(&mut self, path: &Path) {
+        self.start();
+        let now = Instant::now();
+        self.settle_output();
+        self.stop_clock(now);
+        if self.stage.is_visiting() {
+            self.stage.end_visit(now - self.visit.began);
+            self.visit.began = now;
+        }
+        self.visit.seed_id = EntryName::parse(path).map(|name| name.id);
+        self.visit.has_entry = true;
+        if now >= self.next_yields {
+            self.next_yields = now + YIELD_INTERVAL;
+            self.report_yields();
+        }
+    }
+
+    /// How many times to call [`Self::fuzz`] on `input`.
+    pub fn fuzz_count(&mut self, input: &[u8]) -> u32 {
+        self.start();
+        // AFL++'s splice rounds enter the stage again, but the visit has had its share.
+        let is_splice_round = self.visit.has_entry && self.stage.is_visiting();
+        if is_splice_round || input.len() > MAX_INPUT {
+            return 0;
+        }
+        self.settle_output();
+        let imports = self.imports.collect(&self.shared.imports) as u32;
+        if !self.is_mutating {
+            return imports;
+        }
+        let owed = imports + self.mutator.begin_visit(input, self.visit.seed_id) as u32;
+        let count = self.stage.count(owed);
+        self.shared
+            .stage_permille
+            .store((self.stage.share() * 1000.0) as u32, Relaxed);
+        self.count_when_alone.map_or(count, |alone| owed + alone)
+    }
+
+    #[inline]
+    pub fn fuzz(&mut self, input: &[u8], partner: &[u8], max_len: usize) -> Option<&[u8]> {
+        #[cfg(debug_assertions)]
+        assert!(
+            !std::mem::take(&mut self.panics_on_request),
+            "asked for by a test"
+        );
+        self.settle_output();
+        self.shared.started.store(true, Relaxed);
+        if self.imports.advance() {
+            self.output = Output::Returned;
+            return self.imports.input();
+        }
+        if !self.is_mutating {
+            return None;
+        }
+        let output = self.mutator.mutate(input, partner, max_len)?;
+        self.output = Output::Returned;
+        Some(output)
+    }
+
+    /// An input of any stage is about to run; `is_in_our_buffer` says where it lies. If it is the
+    /// first run of our last output, returns that output as it left us.
+    pub fn before_execution(&mut self, is_in_our_buffer: bool) -> Option<&[u8]> {
+        // Only this thread writes, which spares the locked instruction.
+        if self.has_started {
+            self.shared
+                .execs
+                .store(self.shared.execs.load(Relaxed) + 1, Relaxed);
+        }
+        if is_in_our_buffer && self.output != Output::Returned {
+            return None;
+        }
+        if self.output != Output::Returned {
+            self.settle_output();
+            if self.running.is_some() {
+                self.stop_clock(Instant::now());
+            }
+            return None;
+        }
+        let now = Instant::now();
+        self.stop_clock(now);
+        let receipt = self
+            .mutator
+            .receipt()
+            .filter(|_| !self.imports.is_current());
+        self.running = receipt.map(|receipt| (receipt, now));
+        self.output = Output::Executed;
+        is_in_our_buffer.then(|| self.imports.input().unwrap_or(self.mutator.output()))
+    }
+
+    /// A hook has panicked, and AFL++ got a harmless answer in its place.
+    pub fn survive(&mut self, panic: &(dyn Any + Send)) {
+        self.panics += 1;
+        self.is_mutating &= self.panics < MOST_PANICS;
+        (self.output, self.running) = (Output::None, None);
+        if self.panics == 1 {
+            self.shared
+                .notices
+                .say_panicked("a hook", panic, "fuzzing goes on");
+        }
+    }
+
+    fn settle_output(&mut self) {
+        if std::mem::replace(&mut self.output, Output::None) == Output::Named {
+            match self.imports.tally() {
+                Some(tally) => tally.faults += 1,
+                None => self.mutator.report_fault(),
+            }
+        }
+    }
+
+    fn stop_clock(&mut self, now: Instant) {
+        if let Some((receipt, began)) = self.running.take() {
+            self.mutator
+                .report_cost(receipt, self.stage.spent(now - began));
+        }
+    }
+}

@@ -4,7 +4,7 @@ use crate::config::Environment;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 /// The letters that take a value in afl-fuzz's getopt string.
 const OPTIONS_WITH_VALUE: &[u8] = b"abBceEfFgGiIKlLmMopPsStTVwx";
@@ -62,12 +62,16 @@ impl AflCommand {
 
     /// The target's file; a bare name is looked up in `PATH`.
     pub fn target_path(&self, environment: &Environment) -> Option<PathBuf> {
-        let target = self.target.as_ref()?;
-        if target.as_bytes().contains(&b'/') {
-            Some(PathBuf::from(target)).filter(|path| path.is_file())
-        } else {
-            find_program(target, environment)
-        }
+        find_target(self.target.as_ref()?.as_ref(), environment)
+    }
+}
+
+/// As afl-fuzz finds its target: a bare name in `PATH`, and any other as a file, executable or not.
+pub fn find_target(name: &Path, environment: &Environment) -> Option<PathBuf> {
+    if name.as_os_str().as_bytes().contains(&b'/') {
+        name.is_file().then(|| name.to_owned())
+    } else {
+        find_program(name.as_os_str(), environment)
     }
 }
 

@@ -12,8 +12,10 @@ mod shell;
 pub use environment::is_secret;
 pub use flags::Flag;
 pub use fuzzer::Fuzzer;
+pub use fuzzpilot_controller::command_line::find_target as find_program;
 pub use options::TargetOptions;
-pub use preflight::{check_afl_fuzz, find_program};
+pub use preflight::check_afl_fuzz;
+pub use shell::quoted;
 
 use fuzzpilot_controller::config::{Ablation, Config, Environment};
 use std::ffi::OsString;

@@ -1,8 +1,7 @@
 //! Checks that need no fuzzer. Each error gives the cause and the fix.
 
-use super::Launch;
+use super::{Launch, find_program};
 use anyhow::{Context, Result, bail, ensure};
-use fuzzpilot_controller::command_line::AflCommand;
 use fuzzpilot_controller::config::Environment;
 use fuzzpilot_engine::dictionary;
 use std::fs;
@@ -13,11 +12,6 @@ use std::path::{Path, PathBuf};
 const INSTRUMENTATION_MARK: &[u8] = b"__AFL_SHM_ID";
 /// CoreSight, FRIDA, QEMU, Unicorn, Wine and Nyx: AFL++ gets coverage without a compiler.
 const BINARY_ONLY_FLAGS: &[u8] = b"AOQUWXY";
-
-/// A bare name is looked up in `PATH`, as afl-fuzz does for its target.
-pub fn find_program(name: &Path, environment: &Environment) -> Option<PathBuf> {
-    AflCommand::parse(&["afl-fuzz".into(), "--".into(), name.into()]).target_path(environment)
-}
 
 impl Launch {
     /// Everything that a campaign from the seeds needs.

@@ -25,7 +25,7 @@ impl Launch {
 }
 
 /// Bytes that a terminal must not get are written in the `$'...'` form.
-fn quoted(word: &OsStr) -> String {
+pub fn quoted(word: &OsStr) -> String {
     let text = word
         .to_str()
         .filter(|text| !text.contains(char::is_control));

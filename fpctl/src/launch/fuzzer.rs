@@ -2,6 +2,7 @@
 
 use super::{Instance, Launch, find_program};
 use anyhow::{Context, Result};
+use fuzzpilot_controller::abort;
 use fuzzpilot_controller::process::Supervised;
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read, Write};
@@ -171,7 +172,7 @@ impl Heard {
         };
         if let Some(notice) = after("[fuzzpilot] ") {
             self.notices.push(notice);
-        } else if let Some(cause) = after("PROGRAM ABORT :").or_else(|| after("SYSTEM ERROR :")) {
+        } else if let Some(cause) = abort::reason(line) {
             self.abort = Some(cause);
         } else if let Some((cause, abort)) = after("OS message :").zip(self.abort.as_mut()) {
             *abort = format!("{abort}: {cause}");

@@ -1,6 +1,7 @@
 //! How an instance was started, as AFL++'s `fuzzer_setup` file and our metadata tell it.
 
 use crate::campaign::FOLDER_NAME;
+use serde_json::Value;
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
@@ -14,8 +15,6 @@ pub struct Setup {
     pub variables: Vec<(OsString, OsString)>,
     /// Our own, if it was not recorded.
     pub working_directory: PathBuf,
-    /// As it was given, so it may be relative to that.
-    pub config_path: Option<PathBuf>,
     pub is_private: bool,
 }
 
@@ -38,21 +37,46 @@ impl Setup {
                 OsString::from_vec(value[1..].to_vec()),
             ))
         };
-        let metadata =
-            fs::read(instance.join(FOLDER_NAME).join("run_metadata.json")).unwrap_or_default();
-        let metadata: serde_json::Value = serde_json::from_slice(&metadata).unwrap_or_default();
-        let recorded = metadata["working_directory"].as_str().map(PathBuf::from);
+        let metadata = metadata(instance);
         Ok(Self {
-            config_path: metadata["config_path"].as_str().map(PathBuf::from),
             is_private: metadata["private"] == true,
             argv: argv.into_iter().map(OsString::from_vec).collect(),
             variables: text[..at]
                 .split(|&byte| byte == b'\n')
                 .filter_map(variable)
                 .collect(),
-            working_directory: recorded
-                .filter(|folder| folder.is_dir())
-                .map_or_else(std::env::current_dir, Ok)?,
+            working_directory: working_directory(&metadata)?,
         })
     }
+}
+
+/// The config file that an instance was started with.
+pub struct ConfigFile {
+    pub path: PathBuf,
+    /// Where the relative paths in it start.
+    pub working_directory: PathBuf,
+}
+
+impl ConfigFile {
+    /// `None` if it had none, or the file is gone.
+    pub fn of(instance: &Path) -> Option<Self> {
+        let metadata = metadata(instance);
+        let working_directory = working_directory(&metadata).ok()?;
+        let path = working_directory.join(metadata["config_path"].as_str()?);
+        path.is_file().then_some(Self {
+            path,
+            working_directory,
+        })
+    }
+}
+
+/// Null for plain AFL++.
+fn metadata(instance: &Path) -> Value {
+    let json = fs::read(instance.join(FOLDER_NAME).join("run_metadata.json"));
+    serde_json::from_slice(&json.unwrap_or_default()).unwrap_or_default()
+}
+
+fn working_directory(metadata: &Value) -> io::Result<PathBuf> {
+    let recorded = metadata["working_directory"].as_str().map(PathBuf::from);
+    (recorded.filter(|folder| folder.is_dir())).map_or_else(std::env::current_dir, Ok)
 }

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use fuzzpilot_controller::campaign::{Campaign, FOLDER_NAME};
 use fuzzpilot_controller::config::{Config, Environment};
 use fuzzpilot_controller::queue::{self, Entry};
-use fuzzpilot_controller::setup::Setup;
+use fuzzpilot_controller::setup::ConfigFile;
 use fuzzpilot_controller::stats::FuzzerStats;
 use fuzzpilot_controller::summary::Summary;
 use fuzzpilot_controller::{coverage, report};
@@ -114,21 +114,15 @@ impl Subject {
 }
 
 /// The campaign's own config file applies, unless the user names one.
-fn settings_for(instance: &Path, named: Option<&Path>) -> Result<(Config, Environment)> {
-    let Setup {
-        working_directory,
-        config_path,
-        ..
-    } = Setup::read(instance)?;
+pub fn settings_for(instance: &Path, named: Option<&Path>) -> Result<(Config, Environment)> {
     let is_named = named.is_some() || std::env::var_os("FUZZPILOT_CONFIG").is_some();
-    let own = config_path.map(|path| working_directory.join(path));
-    let Some(own) = own.filter(|file| !is_named && file.is_file()) else {
+    let Some(own) = ConfigFile::of(instance).filter(|_| !is_named) else {
         return settings::load(named);
     };
-    let (mut config, environment) = settings::load(Some(&own))?;
+    let (mut config, environment) = settings::load(Some(&own.path))?;
     let paths = [config.memory.as_mut(), config.model.replay.as_mut()];
     for path in paths.into_iter().flatten().filter(|path| !path.exists()) {
-        *path = working_directory.join(&*path);
+        *path = own.working_directory.join(&*path);
     }
     Ok((config, environment))
 }

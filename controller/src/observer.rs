@@ -8,8 +8,8 @@ use crate::discovery::{Discovery, Outlook};
 use crate::link::Shared;
 use crate::plateau::{Plateau, PlateauDetector};
 use crate::record::{Record, Telemetry, YieldRow};
+use crate::report::count_saved;
 use crate::stats::FuzzerStats;
-use std::fs;
 use std::path::PathBuf;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
@@ -107,6 +107,7 @@ impl Observer {
             return false;
         }
         let total_edges = stat(|stats| stats.total_edges.into()) as u32;
+        let saved = |kind: &str| count_saved(&self.instance, kind);
         self.situation.telemetry = Telemetry {
             elapsed,
             execs_done: execs,
@@ -120,8 +121,8 @@ impl Observer {
             } else {
                 100.0 * f64::from(edges) / f64::from(total_edges)
             },
-            unique_crashes: stat(|stats| stats.saved_crashes).max(self.count_saved("crashes")),
-            unique_hangs: stat(|stats| stats.saved_hangs).max(self.count_saved("hangs")),
+            unique_crashes: stat(|stats| stats.saved_crashes).max(saved("crashes")),
+            unique_hangs: stat(|stats| stats.saved_hangs).max(saved("hangs")),
             our_execs: self.our_execs,
             our_finds: self.our_finds,
             stage_share: f64::from(shared.stage_permille.load(Relaxed)) / 1000.0,
@@ -145,15 +146,5 @@ impl Observer {
             shared.coverage.add(&coverage::read_bitmap(&self.instance));
         }
         self.stats = Some(stats);
-    }
-
-    fn count_saved(&self, folder: &str) -> u64 {
-        let entries = fs::read_dir(self.instance.join(folder))
-            .into_iter()
-            .flatten()
-            .flatten();
-        entries
-            .filter(|entry| entry.file_name() != "README.txt")
-            .count() as u64
     }
 }

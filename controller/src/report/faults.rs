@@ -19,6 +19,12 @@ pub(super) fn count_earlier_runs(instance: &Path, figures: &mut Telemetry) {
     }
 }
 
+/// The `crashes` or `hangs` of all runs.
+pub(crate) fn count_saved(instance: &Path, kind: &str) -> u64 {
+    let folders = folders(instance, kind);
+    folders.iter().flat_map(|folder| inputs(folder)).count() as u64
+}
+
 /// Those of all these instances, the earliest first.
 pub fn crash_files(instances: &[PathBuf]) -> Vec<PathBuf> {
     let mut files = Vec::new();

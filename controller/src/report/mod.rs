@@ -20,6 +20,7 @@ pub mod text;
 pub use curve::{Plateau, Sample, Trend};
 pub use document::{Document, Table};
 pub use events::{Event, Events};
+pub(crate) use faults::count_saved;
 pub use faults::crash_files;
 pub use figures::{Figure, figures, headline};
 pub use history::History;

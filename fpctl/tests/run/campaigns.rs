@@ -94,6 +94,12 @@ fn a_campaign_is_resumed_or_erased_only_on_request() {
     let summary: Value = serde_json::from_slice(&resumed.stdout).unwrap();
     let crashes = summary["crash_files"].as_array().unwrap();
     assert_eq!(summary["totals"]["crashes"], crashes.len());
+    // The library's own count goes on from the earlier run too.
+    let samples = workspace.read("out/default/fuzzpilot/coverage.csv");
+    let last_sample = (samples.lines().next().unwrap().split(','))
+        .zip(samples.lines().last().unwrap().split(','))
+        .find(|&(column, _)| column == "unique_crashes");
+    assert_eq!(last_sample.unwrap().1, crashes.len().to_string());
     workspace.write("out/default/crashes/id:000000,sig:11", "CRASH later");
     workspace.write("out/report.html", "stale");
 

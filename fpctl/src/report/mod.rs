@@ -1,5 +1,7 @@
 //! `fpctl report`: a campaign as `report.md` and as one self-contained page.
 
+mod bugs;
+
 use crate::chart::{Chart, Series};
 use crate::compare;
 use crate::terminal::printable;
@@ -53,7 +55,8 @@ pub fn read_overview(folder: &Path) -> Result<Overview> {
 pub fn write_for_campaign(campaign: &Path, destination: &Path, out: &mut impl Write) -> Result<()> {
     let overview = read_overview(campaign)?;
     let history = History::read(&overview);
-    let document = Document::new(&overview, &history);
+    let mut document = Document::new(&overview, &history);
+    document.tables.splice(..0, bugs::tables(campaign));
     write(&document, &chart(&overview, &history), destination, out)
 }
 

@@ -1,4 +1,5 @@
-//! Builds libfuzzpilot.so for fpctl to carry, because `cargo install` copies only programs.
+//! Builds libfuzzpilot.so and the crash probe for fpctl to carry, because `cargo install`
+//! copies only programs.
 
 use std::error::Error;
 use std::hash::{DefaultHasher, Hasher};
@@ -35,6 +36,7 @@ const OUTER_VARIABLES: [&str; 7] = [
 fn main() -> Result<()> {
     let workspace = path_in("CARGO_MANIFEST_DIR")?.join("..");
     let out = path_in("OUT_DIR")?;
+    build_probe(&out)?;
     println!("cargo::rerun-if-env-changed={PREBUILT_VARIABLE}");
     let library = match env::var_os(PREBUILT_VARIABLE).filter(|path| !path.is_empty()) {
         Some(path) => watch(workspace.join(path)),
@@ -45,6 +47,19 @@ fn main() -> Result<()> {
     hasher.write(&bytes);
     println!("cargo::rustc-env=LIBRARY_HASH={:016x}", hasher.finish());
     Ok(fs::write(out.join(FILE_NAME), bytes)?)
+}
+
+/// The unwinder is linked in, since loading a library at each crash would slow triage.
+fn build_probe(out: &Path) -> Result<()> {
+    let source = watch(path_in("CARGO_MANIFEST_DIR")?.join("src/fault/probe.c"));
+    // The user's `CFLAGS` may hold a sanitizer.
+    let compiler = cc::Build::new().try_get_compiler()?;
+    let status = Command::new(compiler.path())
+        .args(["-O2", "-Wall", "-fPIC", "-shared", "-static-libgcc", "-s"])
+        .args(["-Wl,-z,noseparate-code,-z,norelro", "-o"])
+        .args([out.join("probe.so"), source])
+        .status()?;
+    Ok((status.success().then_some(())).ok_or("cannot compile the crash probe")?)
 }
 
 fn build(workspace: &Path, out: &Path) -> Result<PathBuf> {

@@ -4,6 +4,5 @@
 mod supervised;
 mod thread;
 
-pub use supervised::Supervised;
-pub(crate) use supervised::kill_marked;
+pub use supervised::{Supervised, kill_marked};
 pub(crate) use thread::{allow_every_core, spawn_without_signals};

@@ -95,7 +95,7 @@ impl Drop for Supervised {
 
 /// Kills every process whose environment holds `setting`, a `NAME=value` that only our child
 /// was given. A fork server leaves its parent's group, so nothing else finds it once afl-fuzz is dead.
-pub(crate) fn kill_marked(setting: &[u8]) {
+pub fn kill_marked(setting: &[u8]) {
     for pid in numbered_entries("/proc") {
         let environment = fs::read(format!("/proc/{pid}/environ")).unwrap_or_default();
         if environment.split(|&byte| byte == 0).any(|s| s == setting) {

@@ -1,0 +1,101 @@
+//! Runs the target on one input, and says what went wrong and where.
+
+mod cause;
+mod execution;
+mod frame;
+mod gdb;
+mod options;
+mod process;
+mod runner;
+mod sanitizer;
+mod signal;
+mod symbolizer;
+
+pub use cause::{Cause, Family};
+pub use execution::{Ending, Executor, Limits};
+pub use frame::{Frame, HARNESS_ENTRY, base_name};
+pub use options::reproduction_settings;
+pub use runner::{Outcome, Runner};
+pub use symbolizer::Symbolizer;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Fault {
+    /// The sanitizer's name for it, a signal's name, `hang` or `out-of-memory`.
+    pub kind: String,
+    pub detector: Detector,
+    /// The detector's own words, or the target's last. This is foreign text.
+    pub message: String,
+    pub access: Option<Access>,
+    pub address: Option<u64>,
+    /// Of the access, in bytes.
+    pub size: Option<u64>,
+    /// The heap block nearest to the address.
+    pub block: Option<Block>,
+    /// From the innermost frame outwards.
+    pub stack: Vec<Frame>,
+    /// Such as where the block was allocated and freed, or the other side of a race.
+    pub other_stacks: Vec<OtherStack>,
+}
+
+impl Fault {
+    /// Whether the kind is a signal's name, which says nothing of the mistake.
+    pub fn is_signal(&self) -> bool {
+        self.kind.bytes().all(|letter| letter.is_ascii_uppercase())
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Detector {
+    Asan,
+    Ubsan,
+    Msan,
+    Tsan,
+    Lsan,
+    Libfuzzer,
+    /// A signal with no sanitizer's report.
+    #[default]
+    Signal,
+    /// Our limit of time or memory.
+    Limit,
+}
+
+impl Detector {
+    pub fn words(self) -> &'static str {
+        match self {
+            Self::Asan => "AddressSanitizer",
+            Self::Ubsan => "UndefinedBehaviorSanitizer",
+            Self::Msan => "MemorySanitizer",
+            Self::Tsan => "ThreadSanitizer",
+            Self::Lsan => "LeakSanitizer",
+            Self::Libfuzzer => "libFuzzer",
+            Self::Signal => "a fatal signal",
+            Self::Limit => "a limit of time or memory",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Access {
+    Read,
+    Write,
+    Execute,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Block {
+    pub size: u64,
+    /// Of the faulting address, from the block's start.
+    pub offset: i64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct OtherStack {
+    /// Such as `freed by thread T0 here`.
+    pub heading: String,
+    pub frames: Vec<Frame>,
+}

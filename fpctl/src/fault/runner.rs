@@ -1,0 +1,153 @@
+//! Decides from one run's ending and reports whether it failed, and how.
+
+use super::{Detector, Ending, Executor, Fault, Limits, Symbolizer, gdb, sanitizer, signal};
+use crate::program::Program;
+use anyhow::{Result, bail};
+use fuzzpilot_controller::report::text::shortened;
+use signal_hook::consts::SIGKILL;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
+
+const LONGEST_MESSAGE: usize = 400;
+/// How a sanitizer says that it cannot start on this machine.
+const FAILED_STARTS: [&str; 3] = [
+    "Shadow memory range interleaves",
+    "ReserveShadowMemoryRange failed",
+    "FATAL: ",
+];
+
+#[derive(Clone, Debug)]
+pub enum Outcome {
+    /// With the exit code.
+    Passed(i32),
+    Failed(Box<Fault>),
+    Interrupted,
+}
+
+pub struct Runner<'a> {
+    executor: Executor,
+    symbolizer: &'a Symbolizer,
+}
+
+impl<'a> Runner<'a> {
+    pub fn new(program: &Program, limits: Limits, symbolizer: &'a Symbolizer) -> Result<Self> {
+        Ok(Self {
+            executor: Executor::new(program, limits)?,
+            symbolizer,
+        })
+    }
+
+    /// A fault that came without a stack takes a second run, in gdb.
+    pub fn run(&mut self, input: &[u8], stop: &AtomicBool) -> Result<Outcome> {
+        match self.run_once(input, stop)? {
+            Outcome::Failed(fault) if fault.stack.is_empty() => self.locate(*fault, input, stop),
+            outcome => Ok(outcome),
+        }
+    }
+
+    /// Without gdb, so a hang or a bare signal may have no stack.
+    pub fn run_once(&mut self, input: &[u8], stop: &AtomicBool) -> Result<Outcome> {
+        let ending = self.executor.run(input, stop)?;
+        let Limits { time, memory_mb } = self.executor.limits;
+        let limit = |kind: &str, message: String| Fault {
+            kind: kind.into(),
+            detector: Detector::Limit,
+            message,
+            ..Fault::default()
+        };
+        let reported = self.reported()?;
+        let is_mild = |fault: &Fault| fault.detector == Detector::Ubsan && !fault.is_signal();
+        let mut fault = match (ending, reported) {
+            (Ending::Interrupted, _) => return Ok(Outcome::Interrupted),
+            (Ending::OutOfMemory, reported) => Fault {
+                stack: reported.map(|fault| fault.stack).unwrap_or_default(),
+                ..limit("out-of-memory", format!("More than {memory_mb} MB in use"))
+            },
+            (Ending::TimedOut, reported) if reported.as_ref().is_none_or(is_mild) => limit(
+                "hang",
+                format!("No end within {}", humantime::format_duration(time)),
+            ),
+            (_, Some(fault)) => fault,
+            (Ending::Signalled(number), None) => signal::named(number),
+            (Ending::Exited(code), None) => return Ok(Outcome::Passed(code)),
+            (Ending::TimedOut, None) => unreachable!("handled as a hang"),
+        };
+        signal::explain_abort(&mut fault, &self.executor.output.stderr);
+        fault.message = shortened(&fault.message, LONGEST_MESSAGE);
+        Ok(Outcome::Failed(Box::new(fault)))
+    }
+
+    /// Adds the stack that gdb sees to a fault from [`Self::run_once`].
+    pub fn locate(&self, mut fault: Fault, input: &[u8], stop: &AtomicBool) -> Result<Outcome> {
+        if fault.kind == "hang" {
+            fault.stack = gdb::hang_stack(&self.executor, input, self.symbolizer, stop)?;
+        } else if fault.detector == Detector::Signal && fault.kind != signal::named(SIGKILL).kind {
+            let report = gdb::signal_report(&self.executor, input, stop)?;
+            // An interrupt is what gdb reports if the signal did not come again.
+            let seen = signal::parse(&report, self.symbolizer)?.filter(|f| f.kind != "SIGINT");
+            if let Some(mut seen) = seen {
+                if seen.kind == "SIGABRT" {
+                    (seen.kind, seen.message) = (fault.kind, fault.message);
+                }
+                fault = seen;
+            }
+        }
+        Ok(match stop.load(Relaxed) {
+            true => Outcome::Interrupted,
+            false => Outcome::Failed(Box::new(fault)),
+        })
+    }
+
+    /// gdb's view of a fatal signal, with the values of arguments.
+    pub fn backtrace(&self, input: &[u8], stop: &AtomicBool) -> Result<Option<String>> {
+        gdb::backtrace(&self.executor, input, stop)
+    }
+
+    /// Returns the limit before.
+    pub fn set_time_limit(&mut self, time: Duration) -> Duration {
+        std::mem::replace(&mut self.executor.limits.time, time)
+    }
+
+    /// The last line of the latest run's standard error.
+    pub fn last_words(&self) -> &str {
+        (self.executor.output.stderr.lines().last()).unwrap_or_default()
+    }
+
+    /// Only the log is believed without proof: anything may be on standard error.
+    fn reported(&self) -> Result<Option<Fault>> {
+        let (log, stderr) = (&self.executor.output.log, &self.executor.output.stderr);
+        // With both of gcc's runtimes in one program, UBSan ignores `log_path`.
+        let warning = sanitizer::undefined_behaviour(log, self.symbolizer)?
+            .or(sanitizer::undefined_behaviour(stderr, self.symbolizer)?);
+        let fatal =
+            signal::parse(log, self.symbolizer)?.or(sanitizer::parse(log, self.symbolizer)?);
+        match (fatal, warning) {
+            (Some(fatal), Some(warning)) if foretells(&warning, &fatal) => {
+                return Ok(Some(Fault {
+                    access: fatal.access,
+                    address: fatal.address,
+                    ..warning
+                }));
+            }
+            (Some(fault), _) | (None, Some(fault)) => return Ok(Some(fault)),
+            (None, None) => {}
+        }
+        if log.lines().any(sanitizer::is_frame) {
+            let header = sanitizer::libfuzzer_header(stderr);
+            let header = header.unwrap_or("ERROR: AddressSanitizer: failed-check");
+            let stack = &log[log.find("    #").unwrap_or(0)..];
+            return sanitizer::parse(&format!("{header}\n{stack}"), self.symbolizer);
+        }
+        let is_refusal = |line: &&str| FAILED_STARTS.iter().any(|words| line.contains(words));
+        if let Some(line) = log.lines().find(is_refusal) {
+            bail!("the target's sanitizer cannot start: {line}");
+        }
+        Ok(None)
+    }
+}
+
+/// UBSan names a division by zero, and then lets it happen.
+fn foretells(warning: &Fault, fatal: &Fault) -> bool {
+    let place = |fault: &Fault| fault.stack.first().map(|top| (top.name(), top.line));
+    fatal.is_signal() && place(warning) == place(fatal)
+}

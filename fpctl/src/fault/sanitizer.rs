@@ -1,0 +1,137 @@
+//! Reads the reports of clang's and gcc's sanitizers, and of libFuzzer.
+
+use super::options::FRAME_MARK;
+use super::{Access, Block, Detector, Fault, OtherStack, Symbolizer};
+use anyhow::Result;
+use regex::Regex;
+use std::sync::LazyLock;
+
+const MOST_OTHER_STACKS: usize = 3;
+const UNDEFINED: &str = ": runtime error: ";
+
+fn pattern(text: &str) -> Regex {
+    Regex::new(text).expect("the pattern is valid")
+}
+
+static HEADER: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?:ERROR|WARNING): ([A-Za-z]+Sanitizer|libFuzzer): (.*)"));
+static SUMMARY: LazyLock<Regex> = LazyLock::new(|| pattern(r"SUMMARY: [A-Za-z]+: ([A-Za-z_-]+)"));
+static ADDRESS: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r" on (?:unknown )?address 0x([0-9a-f]+)"));
+static ACCESS: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(READ|WRITE|Read|Write) (?:of size ([0-9]+)|memory access)"));
+static REGION: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r" ([0-9]+)-byte region \[0x([0-9a-f]+),"));
+
+/// A line that a sanitizer or the probe wrote for us.
+pub fn is_frame(line: &str) -> bool {
+    line.starts_with("    #") && line.ends_with(FRAME_MARK)
+}
+
+/// The first fatal report in `log`.
+pub fn parse(log: &str, symbolizer: &Symbolizer) -> Result<Option<Fault>> {
+    let Some(header) = HEADER.captures(log) else {
+        return Ok(None);
+    };
+    let (tool, words) = (&header[1], &header[2]);
+    let report = one_report(&log[header.get_match().start()..]);
+    let detector = match tool {
+        "UndefinedBehaviorSanitizer" => Detector::Ubsan,
+        "MemorySanitizer" => Detector::Msan,
+        "ThreadSanitizer" => Detector::Tsan,
+        "LeakSanitizer" => Detector::Lsan,
+        "libFuzzer" => Detector::Libfuzzer,
+        _ => Detector::Asan,
+    };
+    let kind = match (detector, SUMMARY.captures(report)) {
+        _ if words.starts_with("detected memory leaks") => "memory-leak".into(),
+        (Detector::Tsan | Detector::Libfuzzer, _) | (_, None) => hyphenated(words),
+        (_, Some(summary)) => summary[1].to_owned(),
+    };
+    let mut fault = with_stacks(report, symbolizer)?;
+    let hexadecimal = |digits: &str| u64::from_str_radix(digits, 16).ok();
+    let head = &report[..report.find("    #").unwrap_or(report.len())];
+    if let Some(access) = ACCESS.captures(head) {
+        let is_read = access[1].starts_with('R');
+        fault.access = Some(if is_read { Access::Read } else { Access::Write });
+        fault.size = access.get(2).and_then(|size| size.as_str().parse().ok());
+    }
+    if head.contains("Hint: pc points to") || head.contains("Hint: PC is at a non-executable") {
+        fault.access = Some(Access::Execute);
+    }
+    // The processor tells neither address nor direction for such a pointer.
+    if head.contains("high value address") {
+        fault.access = None;
+    } else if !["ABRT", "FPE", "ILL", "TRAP"].contains(&kind.as_str()) {
+        fault.address = (ADDRESS.captures(words)).and_then(|found| hexadecimal(&found[1]));
+    }
+    fault.block = REGION.captures(report).and_then(|region| {
+        Some(Block {
+            size: region[1].parse().ok()?,
+            offset: fault.address?.wrapping_sub(hexadecimal(&region[2])?) as i64,
+        })
+    });
+    let end = ["(pid=", " at pc ", "(pc "].map(|noise| words.find(noise).unwrap_or(words.len()));
+    Ok(Some(Fault {
+        message: format!("{tool}: {}", words[..end[0].min(end[1]).min(end[2])].trim()),
+        kind,
+        detector,
+        ..fault
+    }))
+}
+
+/// UBSan's first warning. It must have our frames, so `text` may be the target's own output.
+pub fn undefined_behaviour(text: &str, symbolizer: &Symbolizer) -> Result<Option<Fault>> {
+    let Some(frame) = text.find(&format!("{FRAME_MARK}\n")) else {
+        return Ok(None);
+    };
+    let Some(start) = text[..frame].rfind(UNDEFINED) else {
+        return Ok(None);
+    };
+    let report = one_report(&text[start + UNDEFINED.len()..]);
+    let kind = SUMMARY.captures(report);
+    Ok(Some(Fault {
+        kind: kind.map_or("undefined-behavior".into(), |found| found[1].to_owned()),
+        detector: Detector::Ubsan,
+        message: report.lines().next().unwrap_or_default().to_owned(),
+        ..with_stacks(report, symbolizer)?
+    }))
+}
+
+/// libFuzzer writes its header to standard error, and has the sanitizer write the stack.
+pub fn libfuzzer_header(stderr: &str) -> Option<&str> {
+    let start = stderr.rfind("ERROR: libFuzzer: ")?;
+    stderr[start..].lines().next()
+}
+
+fn one_report(text: &str) -> &str {
+    let summary = SUMMARY.find(text);
+    &text[..summary.map_or(text.len(), |summary| summary.end())]
+}
+
+/// `data race (pid=7)` gives `data-race`.
+fn hyphenated(words: &str) -> String {
+    let words = (words.split(' '))
+        .take_while(|word| !word.starts_with('(') && !["on", "after"].contains(word));
+    words.collect::<Vec<_>>().join("-")
+}
+
+/// A fault with nothing but the report's stacks.
+pub fn with_stacks(report: &str, symbolizer: &Symbolizer) -> Result<Fault> {
+    let (mut lines, mut stacks) = (report.lines().peekable(), Vec::new());
+    while let Some(heading) = lines.next().filter(|_| stacks.len() <= MOST_OTHER_STACKS) {
+        let frames: Vec<&str> = std::iter::from_fn(|| lines.next_if(|l| is_frame(l))).collect();
+        if !frames.is_empty() {
+            stacks.push(OtherStack {
+                heading: heading.trim().trim_end_matches(':').to_owned(),
+                frames: symbolizer.stack(frames)?,
+            });
+        }
+    }
+    let mut stacks = stacks.into_iter();
+    Ok(Fault {
+        stack: stacks.next().map(|first| first.frames).unwrap_or_default(),
+        other_stacks: stacks.collect(),
+        ..Fault::default()
+    })
+}

@@ -1,0 +1,144 @@
+//! The closer look that one input of each bug gets.
+
+use super::groups::{Member, Merit};
+use super::replay::{is_same_cause, replay};
+use super::symptom::Symptom;
+use super::{Influence, influence, inputs, minimise::minimise};
+use crate::fault::{Detector, Family, Fault, Outcome, Runner};
+use crate::terminal;
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
+
+/// While minimising a hang. The result is then checked with the full limit.
+const SHORT_HANG: Duration = Duration::from_millis(200);
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Examination {
+    pub merit: Merit,
+    pub original: String,
+    pub original_bytes: u64,
+    pub runs: u32,
+    pub reproduced: u32,
+    #[serde(with = "hex")]
+    pub input: Vec<u8>,
+    pub is_minimised: bool,
+    pub fault: Fault,
+    pub backtrace: Option<String>,
+    pub influence: Option<Influence>,
+}
+
+impl Examination {
+    /// What is known without another run.
+    pub fn cursory(member: Member) -> Result<Self> {
+        let path = &member.input.paths[0];
+        Ok(Self {
+            merit: member.merit(),
+            original: path.to_string_lossy().into_owned(),
+            original_bytes: member.input.bytes,
+            runs: member.verdict.runs,
+            reproduced: member.verdict.reproduced,
+            input: inputs::read(path).with_context(|| format!("cannot read {path:?}"))?,
+            is_minimised: false,
+            fault: member.fault.clone(),
+            backtrace: None,
+            influence: None,
+        })
+    }
+
+    /// `None` after an interrupt.
+    pub fn thorough(
+        member: Member,
+        runner: &mut Runner,
+        stop: &AtomicBool,
+    ) -> Result<Option<Self>> {
+        let (mut this, wanted) = (Self::cursory(member)?, member.symptom);
+        let is_reliable = member.verdict.is_reliable();
+        let is_wanted = |symptom: &Symptom| {
+            is_same_cause(&symptom.cause, &wanted.cause)
+                && (&symptom.kind, symptom.severity) == (&wanted.kind, wanted.severity)
+        };
+        let tries = if is_reliable { 1 } else { this.runs };
+        let smaller = shrink(&this.input, wanted, runner, stop, tries, is_wanted)
+            .inspect_err(|cause| terminal::warn(&format!("not minimised: {cause:#}")));
+        // The original is checked too if need be, as `fault` may be another input's.
+        let candidates = smaller.ok().map(|input| (input, true));
+        for (input, is_minimised) in candidates.into_iter().chain([(this.input.clone(), false)]) {
+            let runs = this.runs * if is_reliable { 1 } else { 3 };
+            let Some(check) = replay(runner, &input, runs, stop)? else {
+                return Ok(None);
+            };
+            if let Some((_, fault)) = check.shown.filter(|(symptom, _)| is_wanted(symptom))
+                && (check.reproduced == runs || !is_reliable || !is_minimised)
+            {
+                (this.input, this.is_minimised, this.fault) = (input, is_minimised, fault);
+                break;
+            }
+        }
+        if is_reliable && this.fault.detector != Detector::Limit {
+            this.influence = influence::measure(&this.input, &this.fault, |input| {
+                let fault = fault_of(runner, input, wanted, stop)?;
+                Ok(fault.filter(|fault| is_same_cause(&Symptom::of(fault).cause, &wanted.cause)))
+            })?;
+        }
+        if this.fault.detector == Detector::Signal && wanted.cause.family != Family::Other {
+            let backtrace = runner.backtrace(&this.input, stop);
+            this.backtrace = backtrace
+                .inspect_err(|cause| terminal::warn(&format!("{cause:#}")))
+                .unwrap_or_default();
+        }
+        Ok((!stop.load(Relaxed)).then_some(this))
+    }
+}
+
+fn shrink(
+    input: &[u8],
+    wanted: &Symptom,
+    runner: &mut Runner,
+    stop: &AtomicBool,
+    tries: u32,
+    is_wanted: impl Fn(&Symptom) -> bool,
+) -> Result<Vec<u8>> {
+    if wanted.kind == "hang" {
+        let full = runner.set_time_limit(SHORT_HANG);
+        runner.set_time_limit(full.min(SHORT_HANG));
+        let smaller = minimise(input, stop, |candidate| {
+            let outcome = runner.run_once(candidate, stop)?;
+            Ok(matches!(outcome, Outcome::Failed(fault) if fault.kind == "hang"))
+        });
+        runner.set_time_limit(full);
+        return smaller;
+    }
+    minimise(input, stop, |candidate| {
+        for _ in 0..tries {
+            if let Some(fault) = fault_of(runner, candidate, wanted, stop)? {
+                return Ok(is_wanted(&Symptom::of(&fault)));
+            }
+        }
+        Ok(false)
+    })
+}
+
+/// Spends no run in gdb on a fault that cannot be the one wanted.
+fn fault_of(
+    runner: &mut Runner,
+    input: &[u8],
+    wanted: &Symptom,
+    stop: &AtomicBool,
+) -> Result<Option<Fault>> {
+    let outcome = match runner.run_once(input, stop)? {
+        Outcome::Failed(fault)
+            if fault.stack.is_empty()
+                && fault.detector == Detector::Signal
+                && !wanted.cause.sites.is_empty() =>
+        {
+            runner.locate(*fault, input, stop)?
+        }
+        outcome => outcome,
+    };
+    Ok(match outcome {
+        Outcome::Failed(fault) => Some(*fault),
+        _ => None,
+    })
+}

@@ -1,0 +1,91 @@
+//! The findings, for a terminal.
+
+use super::{Findings, Reliability};
+use crate::fault::{Detector, base_name};
+use fuzzpilot_controller::report::text::{clean, counted};
+use std::io::{self, Write};
+use std::path::Path;
+
+const MOST_NAMES: usize = 5;
+
+pub fn print(findings: &Findings, out: &mut impl Write) -> io::Result<()> {
+    if findings.inputs == 0 {
+        return writeln!(out, "No bugs: there are no inputs to triage.");
+    }
+    let inputs = |count: usize| counted(count as u64, "input", "inputs");
+    writeln!(
+        out,
+        "{} from {} ({} new).",
+        counted(findings.bugs.len() as u64, "bug", "bugs"),
+        inputs(findings.inputs),
+        findings.new_inputs
+    )?;
+    let here = std::env::current_dir().unwrap_or_default();
+    let shown = |path: &Path| clean(&path.strip_prefix(&here).unwrap_or(path).to_string_lossy());
+    for bug in &findings.bugs {
+        let site = bug.fault.stack.iter().find(|frame| frame.is_own);
+        let place = (site.filter(|frame| frame.line > 0))
+            .map(|frame| format!(" ({}:{})", base_name(&frame.file), frame.line));
+        let title = clean(&(bug.title.clone() + &place.unwrap_or_default()));
+        let reliability = match bug.reliability {
+            Reliability::Reliable => "reliable",
+            Reliability::Flaky => "flaky",
+        };
+        let size = counted(bug.input_bytes, "byte", "bytes");
+        let size = match bug.is_minimised {
+            true => format!("minimised to {size}"),
+            false => format!("{size}, not minimised"),
+        };
+        writeln!(
+            out,
+            "\n{}  {title}\n  {}: {}; {reliability} ({} of {} runs); {}; {size}\n  {}",
+            clean(&bug.id),
+            bug.rank.words(),
+            bug.severity.words(),
+            bug.reproduced,
+            bug.runs,
+            inputs(bug.inputs.len()),
+            shown(&bug.report),
+        )?;
+    }
+    let skipped = (findings.skipped.iter()).map(|file| format!("{}: {}", file.path, file.reason));
+    list("Did not reproduce", &findings.not_reproduced, out)?;
+    list("Skipped", &skipped.collect::<Vec<_>>(), out)?;
+    if let Some(advice) = advice(findings) {
+        writeln!(out, "\n{advice}")?;
+    }
+    Ok(())
+}
+
+fn list(heading: &str, names: &[String], out: &mut impl Write) -> io::Result<()> {
+    if !names.is_empty() {
+        writeln!(out, "\n{heading}: {}", names.len())?;
+    }
+    for name in names.iter().take(MOST_NAMES) {
+        writeln!(out, "  {}", clean(name))?;
+    }
+    if names.len() > MOST_NAMES {
+        writeln!(out, "  and more; --json lists them all")?;
+    }
+    Ok(())
+}
+
+fn advice(findings: &Findings) -> Option<String> {
+    let is_bare = (findings.bugs.iter()).any(|bug| bug.fault.detector == Detector::Signal);
+    if findings.pending_inputs > 0 {
+        let left = counted(findings.pending_inputs as u64, "input is", "inputs are");
+        Some(format!("{left} left. Run the command again to go on."))
+    } else if findings.bugs.is_empty() && !findings.not_reproduced.is_empty() {
+        let way = match findings.target.reads_stdin() {
+            true => {
+                "The target got each input on standard input: add @@ if it takes a file's name."
+            }
+            false => "Check that this is the build that crashed.",
+        };
+        Some(format!("Nothing reproduced. {way}"))
+    } else {
+        is_bare.then(|| {
+            "A build with AddressSanitizer tells causes apart better: name it after `--`.".into()
+        })
+    }
+}

@@ -9,7 +9,7 @@ const COMPLETIONS_PATH: &str = "/chat/completions";
 
 /// Completes a base URL, and keeps any other as it is.
 pub(super) fn completions_url(text: &str) -> Result<Url, ModelError> {
-    let mut url = parse(text.trim()).map_err(ModelError::BadEndpoint)?;
+    let mut url = parse_url(text.trim()).map_err(ModelError::BadEndpoint)?;
     let path = url.path().trim_end_matches('/').to_owned();
     let last_segment = path.rsplit('/').next().unwrap_or_default().to_lowercase();
     let is_version = matches!(last_segment.as_bytes(), [b'v', b'0'..=b'9', ..]);
@@ -23,8 +23,8 @@ pub(super) fn completions_url(text: &str) -> Result<Url, ModelError> {
     Ok(url)
 }
 
-/// The error never quotes the URL, which may hold secrets.
-fn parse(text: &str) -> Result<Url, String> {
+/// An HTTP URL. The error never quotes the URL, which may hold secrets.
+pub fn parse_url(text: &str) -> Result<Url, String> {
     let scheme = text
         .split_once("://")
         .map(|(scheme, _)| scheme.to_lowercase());
@@ -64,7 +64,7 @@ pub(super) fn proxy_for(url: &Url, environment: &Environment) -> Result<Option<U
         .or_else(|| proxy_variable(environment, "all_proxy"))
         .map(|(variable, value)| {
             let scheme = if value.contains("://") { "" } else { "http://" };
-            parse(&format!("{scheme}{value}"))
+            parse_url(&format!("{scheme}{value}"))
                 .map_err(|cause| ModelError::BadVariable { variable, cause })
         })
         .transpose()

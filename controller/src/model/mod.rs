@@ -16,8 +16,10 @@ mod server;
 mod tests;
 mod transport;
 
+pub use endpoint::parse_url;
 pub use error::ModelError;
 pub use key::ApiKey;
+pub use transport::{Response, Transport};
 
 use crate::config::{Environment, ModelSettings};
 use replay::Recording;

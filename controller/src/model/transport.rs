@@ -18,15 +18,16 @@ use std::time::{Duration, Instant, SystemTime};
 const CERTIFICATES_VARIABLE: &str = "SSL_CERT_FILE";
 const MAX_CERTIFICATES_KIB: u64 = 4096;
 
-pub(super) struct Response {
+pub struct Response {
     pub status: u16,
+    pub headers: HeaderMap,
     pub retry_after: Option<Duration>,
     pub location: Option<Url>,
     pub body: String,
 }
 
-pub(super) struct Transport {
-    pub secrets: Secrets,
+pub struct Transport {
+    pub(super) secrets: Secrets,
     /// Without a user and password: `authorization` carries those.
     url: Url,
     authorization: Option<String>,
@@ -36,13 +37,38 @@ pub(super) struct Transport {
 }
 
 impl Transport {
-    pub fn new(
+    pub(super) fn new(
         endpoint: &str,
         key: Option<ApiKey>,
         timeout: Duration,
         environment: &Environment,
     ) -> Result<Self, ModelError> {
-        let mut url = endpoint::completions_url(endpoint)?;
+        let url = endpoint::completions_url(endpoint)?;
+        Self::to(url, key, timeout, environment)
+    }
+
+    /// For a URL whose host and path are secret too, such as a webhook's.
+    /// [`Self::quote`] and a failure's `cause` then hold no part of it; a failure's `address` does.
+    pub fn to_secret(
+        url: Url,
+        timeout: Duration,
+        environment: &Environment,
+    ) -> Result<Self, ModelError> {
+        let mut transport = Self::to(url, None, timeout, environment)?;
+        let Self { url, secrets, .. } = &mut transport;
+        let segments = url.path_segments().into_iter().flatten();
+        segments
+            .chain(url.host_str())
+            .for_each(|part| secrets.add(part));
+        Ok(transport)
+    }
+
+    fn to(
+        mut url: Url,
+        key: Option<ApiKey>,
+        timeout: Duration,
+        environment: &Environment,
+    ) -> Result<Self, ModelError> {
         let mut secrets = Secrets::default();
         secrets.add_url(&url);
         let authorization = match &key {
@@ -74,7 +100,12 @@ impl Transport {
         })
     }
 
-    pub fn address(&self) -> String {
+    /// A server's words, fit for a message.
+    pub fn quote(&self, text: &str) -> String {
+        self.secrets.quote(text)
+    }
+
+    pub(super) fn address(&self) -> String {
         endpoint::address(&self.url)
     }
 
@@ -148,6 +179,7 @@ impl Transport {
         let headers = response.headers();
         Ok(Response {
             status: response.status().as_u16(),
+            headers: headers.clone(),
             retry_after: retry_after(headers),
             location: (headers.get(LOCATION))
                 .and_then(|url| self.url.join(url.to_str().ok()?).ok()),

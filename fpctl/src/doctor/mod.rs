@@ -4,6 +4,7 @@ mod campaign;
 mod machine;
 mod model;
 
+use crate::alerts::Webhook;
 use crate::exit;
 use crate::launch::TargetOptions;
 use crate::terminal::{Interrupt, printable};
@@ -97,6 +98,13 @@ impl Arguments {
         );
         if let Some(outcome) = model::check(&config, &environment, &interrupt).transpose() {
             findings.require("model", outcome);
+        }
+        if let Some(webhook) = Webhook::find(&environment).transpose() {
+            let advice = |webhook: Webhook| {
+                let service = webhook.service.words();
+                format!("alerts go to {service}; `fpctl status --test-alert` tries it")
+            };
+            findings.require("webhook", webhook.map(advice));
         }
         if interrupt.has_come() {
             return Ok(exit::INTERRUPTED.into());

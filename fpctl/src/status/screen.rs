@@ -1,5 +1,6 @@
 //! The status as text that fits the terminal, however many instances and recipes there are.
 
+use crate::triage::Bug;
 use fuzzpilot_controller::report::text::{UNKNOWN, clean, compact, count, duration, shortened};
 use fuzzpilot_controller::report::{Instance, Overview, RecipeYield, State, figures, headline};
 use std::cmp::Reverse;
@@ -11,6 +12,8 @@ const USUAL_ROWS: usize = 24;
 const NAME_WIDTH: usize = 22;
 /// A blank line and a heading.
 const TABLE_OVERHEAD: usize = 2;
+/// A notice is wrapped onto this many rows at most.
+const NOTICE_ROWS: usize = 3;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Tone {
@@ -40,19 +43,41 @@ impl Screen {
         }
     }
 
-    pub fn draw(&self, overview: &Overview) -> String {
+    /// `alerts` is a heading and the latest notices, the oldest first.
+    pub fn draw(
+        &self,
+        overview: &Overview,
+        bugs: Option<&[Bug]>,
+        alerts: Option<(String, &[String])>,
+    ) -> String {
         let mut lines = vec![(Tone::Heading, headline(overview))];
         for figure in figures(overview) {
-            let is_alarm = figure.label == "Crashes" && overview.totals.crashes > 0;
-            let text = format!("{:<10} {:<17} {}", figure.label, figure.value, figure.note);
-            lines.push((if is_alarm { Tone::Alarm } else { Tone::Plain }, text));
+            let is_crashes = figure.label == "Crashes";
+            let is_alarm = is_crashes && overview.totals.crashes > 0;
+            lines.push(figure_line(
+                is_alarm,
+                figure.label,
+                &figure.value,
+                &figure.note,
+            ));
+            if let Some(bugs) = bugs.filter(|_| is_crashes) {
+                let (value, note) = (
+                    count(bugs.len() as u64),
+                    "at the last triage, without noise",
+                );
+                lines.push(figure_line(!bugs.is_empty(), "Bugs", &value, note));
+            }
         }
+        let spare_rows = self.rows.saturating_sub(lines.len() + TABLE_OVERHEAD + 1);
+        let panel = alerts.map_or_else(Vec::new, |(heading, notices)| {
+            self.panel(heading, notices, spare_rows.div_ceil(2))
+        });
         let (recipes, instances) = (recipe_rows(overview), instance_rows(overview));
         let tables = usize::from(!recipes.is_empty()) + usize::from(!instances.is_empty());
         // The last row is for the prompt.
         let room = self
             .rows
-            .saturating_sub(lines.len() + tables * TABLE_OVERHEAD + 1);
+            .saturating_sub(lines.len() + panel.len() + tables * TABLE_OVERHEAD + 1);
         let for_recipes = recipes
             .len()
             .min((room / 2).max(room.saturating_sub(instances.len())));
@@ -66,7 +91,29 @@ impl Screen {
             ["State", "Edges", "Execs/s", "Crashes", "Plateau"].map(String::from),
         );
         lines.extend(table(heading, instances, room - for_recipes));
+        lines.extend(panel);
         lines.iter().map(|line| self.paint(line)).collect()
+    }
+
+    /// The latest notices that fit in `room` rows.
+    fn panel(&self, heading: String, notices: &[String], room: usize) -> Vec<Line> {
+        let mut rows: Vec<Line> = Vec::new();
+        for notice in notices.iter().rev() {
+            let most_rows = NOTICE_ROWS.min(room);
+            let letters: Vec<char> = shortened(&clean(notice), most_rows * self.columns)
+                .chars()
+                .collect();
+            let parts = letters.chunks(self.columns);
+            if rows.len() + parts.len() > room {
+                break;
+            }
+            rows.splice(..0, parts.map(|part| (Tone::Alarm, part.iter().collect())));
+        }
+        rows.splice(
+            ..0,
+            [(Tone::Plain, String::new()), (Tone::Heading, heading)],
+        );
+        rows
     }
 
     fn paint(&self, (tone, text): &Line) -> String {
@@ -77,6 +124,11 @@ impl Screen {
             _ => format!("{text}\n"),
         }
     }
+}
+
+fn figure_line(is_alarm: bool, label: &str, value: &str, note: &str) -> Line {
+    let tone = if is_alarm { Tone::Alarm } else { Tone::Plain };
+    (tone, format!("{label:<10} {value:<17} {note}"))
 }
 
 fn table(heading: String, mut rows: Vec<Line>, room: usize) -> Vec<Line> {

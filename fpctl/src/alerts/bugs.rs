@@ -1,0 +1,102 @@
+//! Keeps the campaign's triage up to date in the background, and makes alerts of its bugs.
+
+use super::ledger::{Alert, Kind, Raised};
+use crate::terminal::Interrupt;
+use crate::triage::{self, Bug, Reliability};
+use anyhow::{Result, anyhow};
+use fuzzpilot_controller::report::text::shortened;
+use std::path::{Path, PathBuf};
+use std::thread::{Scope, ScopedJoinHandle};
+use std::time::{Duration, Instant};
+
+/// The target may be missing only while it is rebuilt.
+const RETRY_AFTER: Duration = Duration::from_secs(60);
+const MOST_TITLE_CHARS: usize = 200;
+
+/// With their sizes, as a file may have been seen while it was written.
+/// `None` if they cannot be listed, which the triage then explains.
+type Inputs = Option<Vec<(PathBuf, Option<u64>)>>;
+
+pub fn check(bugs: &[Bug], campaign: &Path, raised: &mut Raised) -> Vec<Alert> {
+    let is_new = |bug: &&Bug| raised.bugs.insert(bug.id.clone());
+    let alert = |bug: &Bug| {
+        let flakiness = match bug.reliability {
+            Reliability::Reliable => String::new(),
+            Reliability::Flaky => format!(", flaky: {} of {} runs", bug.reproduced, bug.runs),
+        };
+        let text = format!(
+            "New bug: {} ({}, {}{flakiness}). See {}",
+            shortened(&bug.title, MOST_TITLE_CHARS),
+            bug.rank.words(),
+            bug.severity.words(),
+            bug.report
+                .strip_prefix(campaign)
+                .unwrap_or(&bug.report)
+                .display(),
+        );
+        Alert::new(Kind::Bug, &bug.id, &text)
+    };
+    bugs.iter().filter(is_new).map(alert).collect()
+}
+
+pub struct Triager<'scope> {
+    running: Option<ScopedJoinHandle<'scope, Result<()>>>,
+    /// Those of the last attempt.
+    inputs: Inputs,
+    failed_at: Option<Instant>,
+}
+
+impl<'scope> Triager<'scope> {
+    /// A campaign with no input needs no triage.
+    pub fn new() -> Self {
+        Self {
+            running: None,
+            inputs: Some(Vec::new()),
+            failed_at: None,
+        }
+    }
+
+    /// Starts a triage if one is due. Returns the first error of a row of failures.
+    pub fn tend(
+        &mut self,
+        campaign: &Path,
+        scope: &'scope Scope<'scope, '_>,
+        interrupt: &'scope Interrupt,
+    ) -> Option<anyhow::Error> {
+        if let Some(thread) = self.running.take_if(|thread| thread.is_finished()) {
+            let outcome = thread
+                .join()
+                .unwrap_or_else(|_| Err(anyhow!("it panicked")));
+            let earlier = self.failed_at.take();
+            if let Err(error) = outcome {
+                self.failed_at = Some(Instant::now());
+                return earlier.is_none().then_some(error);
+            }
+        }
+        if self.running.is_some() {
+            return None;
+        }
+        let inputs = inputs_of(campaign);
+        let is_retry_due = (self.failed_at).is_some_and(|time| time.elapsed() >= RETRY_AFTER);
+        if inputs != self.inputs || is_retry_due {
+            self.inputs = inputs;
+            let request = triage::Request {
+                // The cores are for fuzzing.
+                jobs: Some(1),
+                is_quiet: true,
+                ..triage::Request::new(campaign)
+            };
+            self.running = Some(scope.spawn(move || request.perform(interrupt).map(drop)));
+        }
+        None
+    }
+}
+
+fn inputs_of(campaign: &Path) -> Inputs {
+    let with_size = |path: PathBuf| {
+        let size = path.metadata().ok().map(|file| file.len());
+        (path, size)
+    };
+    let paths = triage::inputs::list(campaign).ok()?;
+    Some(paths.into_iter().map(with_size).collect())
+}

@@ -1,0 +1,105 @@
+//! Tells an instance that died from one that ended in order, was restarted or runs elsewhere.
+
+use super::ledger::{Alert, Kind, Raised};
+use fuzzpilot_controller::command_line::AflCommand;
+use fuzzpilot_controller::report::text::duration;
+use fuzzpilot_controller::report::{Instance, Overview, State};
+use fuzzpilot_controller::stats::FuzzerStats;
+use std::collections::HashMap;
+use std::ffi::OsString;
+use std::fs;
+use std::time::{Duration, Instant};
+
+/// Time for `fpctl run` to restart an instance.
+const GRACE: Duration = Duration::from_secs(5);
+
+/// An instance's process, when it was last seen on this host.
+struct Sighting {
+    pid: u32,
+    time: Instant,
+    had_input_file: bool,
+}
+
+#[derive(Default)]
+pub struct Deaths(HashMap<String, Sighting>);
+
+impl Deaths {
+    pub fn check(&mut self, overview: &Overview, raised: &mut Raised) -> Vec<Alert> {
+        let mut alerts = Vec::new();
+        for instance in &overview.instances {
+            let (name, last_sign) = (&instance.name, instance.summary.ts as u64);
+            // A later end has a later last sign, so a resumed instance can alert again.
+            if !self.is_gone(instance) || raised.ends.get(name) == Some(&last_sign) {
+                continue;
+            }
+            raised.ends.insert(name.clone(), last_sign);
+            let sighting = self.0.remove(name);
+            if !instance.has_fuzzpilot && shows_orderly_end(instance, sighting) {
+                continue;
+            }
+            let text = format!(
+                "Instance {name} is dead: it stopped after {} of fuzzing, with no sign of an orderly end.",
+                duration(instance.summary.telemetry.elapsed.as_secs_f64())
+            );
+            alerts.push(Alert::new(Kind::DeadInstance, name, &text));
+        }
+        alerts
+    }
+
+    fn is_gone(&mut self, instance: &Instance) -> bool {
+        let pid = instance.stats.as_ref().map(|stats| stats.pid);
+        // Another id is another run, perhaps on another host.
+        if instance.state == State::Finished
+            || (self.0.get(&instance.name).zip(pid)).is_some_and(|(seen, pid)| seen.pid != pid)
+        {
+            self.0.remove(&instance.name);
+        }
+        let earlier = self.0.get(&instance.name);
+        match (instance.state, pid) {
+            (State::Running, Some(pid)) => {
+                let sighting = Sighting {
+                    pid,
+                    time: Instant::now(),
+                    had_input_file: earlier.is_some_and(|seen| seen.had_input_file)
+                        || has_input_file(instance),
+                };
+                self.0.insert(instance.name.clone(), sighting);
+                false
+            }
+            (State::Running | State::Finished, _) => false,
+            (state, _) => {
+                earlier.map_or(state == State::Stopped, |seen| seen.time.elapsed() >= GRACE)
+            }
+        }
+    }
+}
+
+/// Plain AFL++ leaves no word of its end. But it removes its input file then, unless it was resumed.
+fn shows_orderly_end(instance: &Instance, sighting: Option<Sighting>) -> bool {
+    (sighting.is_some_and(|seen| seen.had_input_file) && !has_input_file(instance))
+        || instance.stats.as_ref().is_some_and(has_reached_limit)
+}
+
+/// `-e` adds an extension to the name.
+fn has_input_file(instance: &Instance) -> bool {
+    let mut entries = fs::read_dir(&instance.folder)
+        .into_iter()
+        .flatten()
+        .flatten();
+    entries.any(|entry| (entry.file_name().as_encoded_bytes()).starts_with(b".cur_input"))
+}
+
+/// Of time (`-V`) or of executions (`-E`).
+fn has_reached_limit(stats: &FuzzerStats) -> bool {
+    let words: Vec<OsString> = stats.command_line.split(' ').map(OsString::from).collect();
+    (AflCommand::parse(&words).options.iter()).any(|(letter, value)| {
+        let limit = value
+            .as_ref()
+            .and_then(|value| value.to_str()?.parse::<u64>().ok());
+        match (letter, limit) {
+            (b'V', Some(seconds)) => stats.run_time.as_secs() >= seconds,
+            (b'E', Some(execs)) => stats.execs_done >= execs,
+            _ => false,
+        }
+    })
+}

@@ -1,0 +1,82 @@
+//! Beside real instances of afl-fuzz.
+
+use crate::server::{PLAIN, Server};
+use crate::support::{Running, Workspace, library, signal, succeed};
+use crate::{end, wait_for_screens, watch};
+use rustix::process::Signal;
+
+/// Returns once it fuzzes.
+pub fn start_instance(workspace: &Workspace, name: &str, variables: &[(&str, &str)]) -> Running {
+    let mut command = workspace.command("afl-fuzz");
+    command.env("AFL_SKIP_CPUFREQ", "1").env("AFL_NO_UI", "1");
+    if name.starts_with("ours") {
+        command.env("AFL_CUSTOM_MUTATOR_LIBRARY", library());
+    }
+    command.envs(variables.iter().copied());
+    command.args(["-i", "seeds", "-o", "out", "-S", name, "--", "./target"]);
+    let mut fuzzer = Running::start(&mut command);
+    let queue = format!("out/{name}/queue");
+    fuzzer.wait_until("a find", |_| {
+        let has_summary = workspace
+            .path(&format!("out/{name}/fuzzpilot/summary.json"))
+            .exists();
+        workspace
+            .list(&queue)
+            .iter()
+            .any(|entry| entry.starts_with("id:000001"))
+            && has_summary == name.starts_with("ours")
+    });
+    fuzzer
+}
+
+#[test]
+fn bugs_and_deaths_are_sent_once_and_orderly_ends_never() {
+    let (workspace, server) = (Workspace::with_target(), Server::start(&[]));
+    let names = ["ours-killed", "plain-killed", "ours-ended", "plain-ended"];
+    let mut fuzzers = names.map(|name| start_instance(&workspace, name, &[]));
+    workspace.write("out/ours-ended/crashes/id:000000,sig:06", "CRASH and more");
+    workspace.write("out/ours-ended/crashes/id:000001,sig:06", "no crash");
+    let mut watcher = watch(&workspace, &server.url(PLAIN), "");
+    wait_for_screens(&mut watcher, 1);
+    for (name, fuzzer) in names.iter().zip(&mut fuzzers) {
+        signal(
+            fuzzer.id(),
+            if name.ends_with("killed") {
+                Signal::KILL
+            } else {
+                Signal::INT
+            },
+        );
+        fuzzer.wait();
+    }
+    watcher.wait_until("three alerts", |_| server.accepted("kind").len() >= 3);
+    let output = end(watcher);
+    assert!(output.contains("See triage/bugs/"), "{output}");
+
+    // Another input with the same cause is no news.
+    workspace.write("out/plain-ended/crashes/id:000000,sig:06", "CRASH again");
+    let mut watcher = watch(&workspace, &server.url(PLAIN), "");
+    watcher.wait_until("a triage", |_| {
+        workspace
+            .read("out/triage/bugs.json")
+            .contains("plain-ended")
+    });
+    wait_for_screens(&mut watcher, 1);
+    assert!(!end(watcher).contains("fpctl:"));
+
+    let mut alerts: Vec<_> = server
+        .accepted("kind")
+        .into_iter()
+        .zip(server.accepted("subject"))
+        .collect();
+    alerts.sort();
+    let (kinds, subjects): (Vec<_>, Vec<_>) = alerts.into_iter().unzip();
+    assert_eq!(kinds, ["bug", "dead_instance", "dead_instance"]);
+    assert_eq!(subjects[1..], names[..2]);
+    assert!(
+        workspace
+            .path(&format!("out/triage/bugs/{}/report.md", subjects[0]))
+            .is_file()
+    );
+    assert!(succeed(&mut workspace.fpctl("status --json out")).contains("\"bugs\":1"));
+}

@@ -97,7 +97,7 @@ fn a_page_alone_reproduces_its_bug_and_sarif_points_at_the_line() {
                 &[
                     "**Access:** write",
                     "**Heap block:** 8 bytes; the address is just past its end",
-                    "2 bytes, minimised from `id:000000,fp:words:splice` (7 bytes)",
+                    "2 bytes, minimised from the file `id:000000,fp:words:splice` (7 bytes)",
                     "00000000  f1 ",
                     "altered the size of the access: offset 1 ",
                     "lost the bug: offset 0 (`\\xf1`)",
@@ -109,7 +109,7 @@ fn a_page_alone_reproduces_its_bug_and_sarif_points_at_the_line() {
             _ => (3, "warning", &["#2 to #20 repeat the frame above"]),
         };
         assert_holds(&page, parts);
-        assert_holds(&page, &["AddressSanitizer", "showed it in 2 of 2 runs"]);
+        assert_holds(&page, &["-fsanitize=address", "showed it in 2 of 2 runs"]);
 
         let input = bug["input"].as_str().unwrap();
         let minimised = fs::read(input).unwrap();
@@ -204,20 +204,30 @@ fn the_campaigns_report_follows_triage() {
     assert!(!report().0.contains("triage"));
 
     workspace.write("my out/default/crashes/README.txt", "not an input");
-    workspace.write("my out/default/crashes/id:000000,op:havoc", "X1");
-    workspace.write("my out/default/crashes/id:000001,op:havoc", "passes");
-    assert_holds(&report().0, &["| 2 | fpctl triage 'my out' |"]);
+    workspace.write("my out/default/crashes/id:000000,op:havoc", "passes");
+    assert_holds(&report().0, &["| 1 | fpctl triage 'my out' |"]);
+    assert!(triage(&workspace, "'my out'").is_empty());
+    assert_holds(&report().0, &["Triage found none", "| 1 | 0 |"]);
+    workspace.write("my out/default/crashes/id:000001,op:havoc", "X1");
 
     let bugs = triage(&workspace, "'my out'");
     let id = bugs[0]["id"].as_str().unwrap();
     let path = format!("triage/bugs/{id}/report.md");
-    assert_holds(&workspace.read(&format!("my out/{path}")), &["`havoc`"]);
+    assert_holds(
+        &workspace.read(&format!("my out/{path}")),
+        &["`havoc` stage"],
+    );
     let (markdown, warnings) = report();
     let first_table = markdown.split("\n## ").nth(1).unwrap();
     assert_holds(first_table, &["Bugs\n", &path, "denial of service"]);
     assert!(!markdown.contains("fpctl triage") && warnings.is_empty());
     let page = workspace.read("my out/report.html");
     assert_holds(&page, &["id=\"table-1\">\n<h2>Bugs</h2>", id]);
+
+    // The crashes stay triaged when a resume renames their folder.
+    let crashes = workspace.path("my out/default/crashes");
+    fs::rename(&crashes, crashes.with_extension("2026-01-01")).unwrap();
+    assert!(!report().0.contains("fpctl triage"));
 
     // With no debug information, the program stands for its source.
     let result = &sarif_run(&workspace, "my out/triage")["results"][0];

@@ -21,17 +21,19 @@ pub fn line(text: &str, most: usize) -> String {
 
 /// A sentence that may hold foreign words.
 pub fn prose(text: &str) -> String {
-    let guarded = |word: &str| {
-        let stem = word.trim_end_matches(PUNCTUATION);
-        match stem {
-            "" => code(word),
-            _ if PLAIN_WORD.is_match(stem) => word.to_owned(),
-            _ => code(stem) + &word[stem.len()..],
+    let is_plain = |word: &str| PLAIN_WORD.is_match(word.trim_end_matches(PUNCTUATION));
+    let guarded = |run: &[&str]| {
+        let text = run.join(" ");
+        match text.trim_end_matches(PUNCTUATION) {
+            _ if is_plain(run[0]) => text,
+            "" => code(&text),
+            stem => code(stem) + &text[stem.len()..],
         }
     };
     let text = line(text, LONGEST_SENTENCE);
-    let words: Vec<String> = text.split_whitespace().map(guarded).collect();
-    words.join(" ")
+    let words: Vec<&str> = text.split_whitespace().collect();
+    let runs = words.chunk_by(|one, next| is_plain(one) == is_plain(next));
+    runs.map(guarded).collect::<Vec<_>>().join(" ")
 }
 
 pub fn code(text: &str) -> String {
@@ -79,6 +81,7 @@ mod tests {
         let sentence = "A 4-byte write (1,024 bytes past the target's block): use-after-free.";
         assert_eq!(prose(sentence), sentence);
         assert_eq!(prose("in a_b, see GH-1."), "in `a_b`, see `GH-1`.");
+        assert_eq!(prose("in f<a, b<c> >() too"), "in `f<a, b<c> >()` too");
     }
 
     proptest! {

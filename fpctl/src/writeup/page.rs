@@ -2,7 +2,7 @@
 
 use super::markdown::{block, code, line, list, prose};
 use super::{influence, input, stack};
-use crate::fault::{Access, Block, Fault};
+use crate::fault::{Access, Block, Detector, Fault};
 use crate::launch::quoted;
 use crate::program::Program;
 use crate::triage::{Bug, Finder, Reliability};
@@ -39,15 +39,15 @@ pub fn page(bug: &Bug, target: &Program, input: &[u8]) -> String {
 }
 
 fn summary(bug: &Bug, target: &Program) -> Vec<String> {
-    let (kind, detector) = (code(&bug.fault.kind), bug.fault.detector.words());
     let mut facts = vec![
         format!("**Program:** {}", file_name(&target.path)),
-        format!("**Kind:** {kind}, detected by {detector}"),
+        format!("**Kind:** {}", code(&bug.fault.kind)),
     ];
     if !bug.other_kinds.is_empty() {
         let kinds: Vec<String> = bug.other_kinds.iter().map(|kind| code(kind)).collect();
         facts.push(format!("**With other inputs:** {}", kinds.join(", ")));
     }
+    facts.push(format!("**Detector:** {}", bug.fault.detector.words()));
     let own_frame = bug.fault.stack.iter().find(|frame| frame.is_own);
     facts.extend(own_frame.map(|frame| format!("**Where:** {}", code(&stack::describe(frame)))));
     let reliability = match bug.reliability {
@@ -70,19 +70,33 @@ fn summary(bug: &Bug, target: &Program) -> Vec<String> {
 fn reproduction(bug: &Bug) -> Vec<String> {
     let mut advice =
         "On another machine, put in the paths of your own build and of the input below.".to_owned();
+    if let Some(sanitizer) = sanitizer_flag(bug.fault.detector) {
+        advice += &format!(" Build with `-g -fsanitize={sanitizer}`.");
+    }
     if bug.reliability == Reliability::Flaky {
         advice += " It may take several runs.";
     }
     vec![block("sh", &bug.command), advice]
 }
 
+fn sanitizer_flag(detector: Detector) -> Option<&'static str> {
+    match detector {
+        Detector::Asan | Detector::Lsan => Some("address"),
+        Detector::Ubsan => Some("undefined"),
+        Detector::Msan => Some("memory"),
+        Detector::Tsan => Some("thread"),
+        Detector::Libfuzzer => Some("fuzzer"),
+        Detector::Signal | Detector::Limit => None,
+    }
+}
+
 fn the_input(bug: &Bug, input: &[u8]) -> Vec<String> {
     let (size, original) = (bytes(input.len() as u64), file_name(bug.original.as_ref()));
     let history = if bug.is_minimised {
         let original_size = bytes(bug.original_bytes);
-        format!("{size}, minimised from {original} ({original_size}).")
+        format!("{size}, minimised from the file {original} ({original_size}).")
     } else {
-        format!("{size}, not minimised: a copy of {original}.")
+        format!("{size}, not minimised: a copy of the file {original}.")
     };
     let file = quoted(bug.input.file_name().unwrap_or_default());
     [vec![history], input::paragraphs(input, &file)].concat()
@@ -146,10 +160,11 @@ fn place_in(Block { size, offset }: Block) -> String {
 
 fn origin(bug: &Bug) -> String {
     let finder = bug.found_by.as_ref().map(|Finder { recipe, operator }| {
-        let operator = code(operator);
+        let (is_trial, operator) = (operator == "trial", code(operator));
         match recipe.as_deref().map(code) {
             Some(recipe) => format!("FuzzPilot's recipe {recipe}, with the operator {operator}"),
-            None => format!("the fuzzer's {operator} stage"),
+            None if is_trial => "one of FuzzPilot's trials".to_owned(),
+            None => format!("the {operator} stage of AFL++"),
         }
     });
     let finder = match finder {

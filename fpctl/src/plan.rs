@@ -95,6 +95,9 @@ fn gather(subject: &Subject, has_model: bool, interrupt: &Interrupt) -> Result<B
     let mut board = Board::about(campaign);
     board.reason = "asked for by the user".to_owned();
     board.add_samples(&subject.entries);
+    if let Some(instance) = instance {
+        board.add_blockers(campaign, instance);
+    }
     if let Some(summary) = instance.and_then(Summary::read) {
         (board.round, board.outlook) = (summary.rounds, summary.outlook);
         (board.live_recipes, board.yields) = (summary.live_recipes, summary.yields);

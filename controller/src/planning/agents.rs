@@ -13,7 +13,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 /// Start-up proposals have no trial, so only the two roles that bring new material are asked.
 const START_UP_ROLES: [&Role; 2] = [&roles::FORMAT, &roles::DICTIONARY];
-const START_UP_RULES: [&Role; 2] = [&roles::DICTIONARY, &roles::COMPARISON];
+const START_UP_RULES: [&Role; 3] = [&roles::DICTIONARY, &roles::COMPARISON, &roles::COVERAGE];
 /// A model's error may quote its whole reply.
 const LONGEST_ERROR: usize = 400;
 
@@ -162,7 +162,7 @@ impl Agents {
                 self.ask(role, board, stop, hear);
             }
         }
-        for role in rules::in_turn(board.round) {
+        for role in rules::in_order(board.round) {
             if self.proposals.len() < count {
                 self.apply_rule(role, board, hear);
             }
@@ -193,7 +193,7 @@ impl Agents {
             ..
         } = self.settings;
         let user = prompt::write(role, board, max_prompt_tokens as usize, is_private);
-        let (system, schema) = (role.system_prompt(), role.schema());
+        let (system, schema) = (role.system_prompt(board), role.schema());
         let question = Question {
             agent: role.name,
             system: &system,

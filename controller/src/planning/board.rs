@@ -1,5 +1,6 @@
 //! The blackboard: what one round of planning knows about the campaign.
 
+use super::blockers::{self, Blocker};
 use super::memory::Memo;
 use crate::campaign::Campaign;
 use crate::discovery::Outlook;
@@ -32,6 +33,8 @@ pub struct Board {
     /// Seeds first, then finds from the latest back.
     pub samples: Vec<Sample>,
     pub frontier: Vec<FrontierFunction>,
+    /// From `fpctl cover`, if it has been run on the campaign.
+    pub blockers: Vec<Blocker>,
     pub excerpts: BTreeMap<String, Excerpt>,
     pub decompiled: BTreeMap<String, Decompiled>,
     pub words: Vec<Vec<u8>>,
@@ -94,6 +97,16 @@ impl Board {
             .chain(finds.take(MOST_FINDS))
             .filter_map(Sample::read)
             .collect();
+    }
+
+    /// Adds what `fpctl cover` last found in the campaign of `instance`.
+    pub fn add_blockers(&mut self, campaign: &Campaign, instance: &Path) {
+        if let Some(target) = campaign
+            .target()
+            .filter(|_| campaign.config.static_analysis)
+        {
+            self.blockers = blockers::read(instance, &target);
+        }
     }
 
     /// Adds the frontier's source, if there is a model that may see it.

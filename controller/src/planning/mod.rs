@@ -4,6 +4,7 @@
 //! [`Agents`] read the [`Board`] and make proposals, and [`crate::trials`] judges them.
 
 mod agents;
+pub mod blockers;
 mod board;
 pub mod memory;
 mod planner;

@@ -1,8 +1,9 @@
 //! Writes a role's slice of the blackboard as compact JSON, within a budget of tokens.
 
+use super::blockers::Blocker;
 use super::board::{Board, Sample};
 use super::memory::MemoKind;
-use super::roles::Role;
+use super::roles::{COVERAGE, Role};
 use super::rules;
 use crate::mining::FrontierFunction;
 use crate::record::YieldRow;
@@ -24,6 +25,7 @@ pub(super) enum Section {
     Frontier,
     /// The frontier with its source or decompiled code.
     Code,
+    Blockers,
     Words,
     Messages,
     Constants,
@@ -36,11 +38,12 @@ pub(super) enum Section {
 /// The user message for `role`. `is_private` leaves out inputs, source and decompiled code.
 pub(super) fn write(role: &Role, board: &Board, max_tokens: usize, is_private: bool) -> String {
     let mut message = heading(board);
-    let used = role.system_prompt().len() + Value::Object(message.clone()).to_string().len();
+    let used = role.system_prompt(board).len() + Value::Object(message.clone()).to_string().len();
     let mut room = (max_tokens * BYTES_PER_TOKEN).saturating_sub(used);
-    let mut shares_left: usize = role.sections.iter().map(|(_, share)| share).sum();
+    let sections = role.sections(board);
+    let mut shares_left: usize = sections.iter().map(|(_, share)| share).sum();
     // What one section leaves over goes to the later ones.
-    for &(section, share) in role.sections {
+    for (section, share) in sections {
         let (name, items) = items_of(section, board, is_private);
         let allowed = room * share / shares_left;
         let mut size = name.len() + r#","":[]"#.len();
@@ -92,6 +95,10 @@ fn items_of(section: Section, board: &Board, is_private: bool) -> (&'static str,
             let describe = |function| frontier_function(function, board, has_code);
             ("frontier", board.frontier.iter().map(describe).collect())
         }
+        Section::Blockers => {
+            let describe = |found| blocker(found, is_private);
+            ("blockers", board.blockers.iter().map(describe).collect())
+        }
         Section::Words => ("words", blobs(&board.words)),
         Section::Messages => ("messages", blobs(&board.phrases)),
         Section::Constants => (
@@ -113,7 +120,12 @@ fn items_of(section: Section, board: &Board, is_private: bool) -> (&'static str,
         }
         Section::Earlier => {
             let outcomes = memos.filter(|memo| memo.kind != MemoKind::Note);
-            let describe = |memo: &super::Memo| json!({"recipe": memo.recipe, "outcome": memo.kind, "detail": memo.text});
+            let describe = |memo: &super::Memo| {
+                // That rule's tokens are literals from the source.
+                let is_hidden = is_private && memo.recipe.starts_with(COVERAGE.name);
+                let detail = if is_hidden { "" } else { &memo.text };
+                json!({"recipe": memo.recipe, "outcome": memo.kind, "detail": detail})
+            };
             ("earlier", outcomes.map(describe).collect())
         }
         Section::Memory => {
@@ -139,8 +151,25 @@ fn sample(sample: &Sample) -> Value {
     item
 }
 
+fn short(name: impl AsRef<str>) -> String {
+    name.as_ref().chars().take(LONGEST_NAME).collect()
+}
+
+fn blocker(blocker: &Blocker, is_private: bool) -> Value {
+    let callees = blocker.never_called.iter().take(CALLEES_PER_FUNCTION);
+    let mut item = json!({
+        "function": short(&blocker.function),
+        "unreached_lines": blocker.unreached_lines,
+        "never_called": callees.map(short).collect::<Vec<_>>(),
+    });
+    if !is_private {
+        item["branches"] = json!(blocker.branches);
+        item["words"] = json!(blocker.words[..blocker.words.len().min(WORDS_PER_FUNCTION)]);
+    }
+    item
+}
+
 fn frontier_function(function: &FrontierFunction, board: &Board, has_code: bool) -> Value {
-    let short = |name: &String| name.chars().take(LONGEST_NAME).collect::<String>();
     let callees = function.unreached_callees.iter().take(CALLEES_PER_FUNCTION);
     let mut item = json!({
         "function": short(&function.name),

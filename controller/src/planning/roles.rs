@@ -1,16 +1,18 @@
 //! The agents. Each is a prompt, the sections of the blackboard that it sees, and its reply's fields.
 
+use super::board::Board;
 use super::prompt::Section::{self, *};
 use serde_json::{Map, Value, json};
 
 const COMMON: &str = include_str!("prompts/common.md");
+const ABOUT_BLOCKERS: &str = include_str!("prompts/blockers.md");
 
 #[derive(Debug)]
 pub struct Role {
     pub name: &'static str,
     brief: &'static str,
     /// Each with its share of the prompt.
-    pub(super) sections: &'static [(Section, usize)],
+    sections: &'static [(Section, usize)],
     fields: &'static [&'static str],
 }
 
@@ -103,6 +105,14 @@ pub const CORPUS: Role = role!(
     [(Earlier, 1), (Memory, 1), (Samples, 6), (Frontier, 3)]
 );
 
+/// Only a rule: the model's roles see the blockers for themselves.
+pub const COVERAGE: Role = Role {
+    name: "coverage",
+    brief: "",
+    sections: &[],
+    fields: &[],
+};
+
 /// Those that propose recipes, in the order in which they are asked if the coordinator is silent.
 pub const SPECIALISTS: [&Role; 6] = [
     &FORMAT,
@@ -114,8 +124,26 @@ pub const SPECIALISTS: [&Role; 6] = [
 ];
 
 impl Role {
-    pub(super) fn system_prompt(&self) -> String {
-        format!("{COMMON}\n{}", self.brief)
+    pub(super) fn system_prompt(&self, board: &Board) -> String {
+        match self.sees_blockers(board) {
+            true => format!("{COMMON}\n{ABOUT_BLOCKERS}\n{}", self.brief),
+            false => format!("{COMMON}\n{}", self.brief),
+        }
+    }
+
+    /// Each with its share of the prompt. Blockers, if there are any, get about a quarter.
+    pub(super) fn sections(&self, board: &Board) -> Vec<(Section, usize)> {
+        let shares: usize = self.sections.iter().map(|(_, share)| share).sum();
+        let blockers = self.sees_blockers(board).then_some((Blockers, shares / 3));
+        blockers
+            .into_iter()
+            .chain(self.sections.iter().copied())
+            .collect()
+    }
+
+    fn sees_blockers(&self, board: &Board) -> bool {
+        let is_about_code = |(section, _): &(Section, usize)| matches!(section, Frontier | Code);
+        !board.blockers.is_empty() && self.sections.iter().any(is_about_code)
     }
 
     pub(super) fn schema(&self) -> Value {

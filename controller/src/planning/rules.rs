@@ -1,11 +1,11 @@
-//! Proposals that need no model: one rule for each specialist.
+//! Proposals that need no model: one rule for each specialist, and one for source coverage.
 //!
 //! The learners keep broad recipes live all the time. A rule makes a narrow bet instead, and
 //! another one in each round.
 
 use super::board::Board;
 use super::proposal::{self, Proposal};
-use super::roles::{Role, SPECIALISTS};
+use super::roles::{COVERAGE, Role, SPECIALISTS};
 use fuzzpilot_engine::blob::Blob;
 use fuzzpilot_engine::hash::fnv1a;
 use fuzzpilot_engine::lexer::looks_like_text;
@@ -27,10 +27,15 @@ pub fn propose(board: &Board, count: usize) -> Vec<Proposal> {
             recipe,
         })
     };
-    in_turn(board.round)
+    in_order(board.round)
         .filter_map(propose)
         .take(count)
         .collect()
+}
+
+/// Every rule. That for coverage is first, as the user has measured what it goes on.
+pub(super) fn in_order(round: u32) -> impl Iterator<Item = &'static Role> {
+    [&COVERAGE].into_iter().chain(in_turn(round))
 }
 
 /// The specialists, so that those left out of one round come first in a later one.
@@ -45,7 +50,8 @@ pub(super) fn in_turn(round: u32) -> impl Iterator<Item = &'static Role> {
 
 /// The proposal of `role`'s rule, unless it has nothing to go on or has made it before.
 pub(super) fn apply(role: &Role, board: &Board) -> Option<Recipe> {
-    let mut recipe = match role.name {
+    let recipe = match role.name {
+        "coverage" => return coverage(board).find_map(|bet| if_new(bet, role, board)),
         "dictionary" => dictionary(board),
         "comparison" => comparison(board),
         "format" => format(board),
@@ -56,6 +62,10 @@ pub(super) fn apply(role: &Role, board: &Board) -> Option<Recipe> {
         "corpus" => corpus(board),
         _ => None,
     }?;
+    if_new(recipe, role, board)
+}
+
+fn if_new(mut recipe: Recipe, role: &Role, board: &Board) -> Option<Recipe> {
     recipe.priority = Some(PRIORITY);
     proposal::name_by_content(&mut recipe, role.name);
     let was_tried = board
@@ -122,6 +132,23 @@ fn comparison(board: &Board) -> Option<Recipe> {
     ]
     .into();
     (!recipe.tokens.is_empty()).then_some(recipe)
+}
+
+/// The literals of a few blockers at a time, from the largest down.
+fn coverage(board: &Board) -> impl Iterator<Item = Recipe> {
+    board
+        .blockers
+        .chunks(FUNCTIONS_PER_BET)
+        .filter_map(|blockers| {
+            let mut recipe = Recipe::default();
+            recipe.tokens = blockers
+                .iter()
+                .flat_map(|blocker| blocker.words.clone())
+                .collect();
+            recipe.tokens.sort();
+            recipe.tokens.dedup();
+            (!recipe.tokens.is_empty()).then_some(recipe)
+        })
 }
 
 /// Crosses the latest finds, which hold what the campaign has only just learned to say.

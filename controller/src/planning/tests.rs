@@ -1,3 +1,4 @@
+use super::blockers::Blocker;
 use super::proposal::Reply;
 use super::roles::{self, Role, SPECIALISTS};
 use super::*;
@@ -57,6 +58,12 @@ fn board(rng: &mut Rng, size: usize) -> Board {
             edge_finds: 1,
             ..YieldRow::default()
         });
+        board.blockers.push(Blocker {
+            function: name.clone(),
+            branches: vec![SOURCE.into()],
+            words: vec![format!("confidential {number}").as_str().into()],
+            ..Blocker::default()
+        });
         board.frontier.push(FrontierFunction {
             name,
             words: words(),
@@ -83,7 +90,7 @@ fn every_prompt_is_json_within_its_budget() {
             let message = prompt::write(role, &board, tokens, false);
             assert!(serde_json::from_str::<Value>(&message).unwrap().is_object());
             assert!(
-                message.len() + role.system_prompt().len() <= tokens * 3,
+                message.len() + role.system_prompt(&board).len() <= tokens * 3,
                 "{}",
                 role.name
             );
@@ -129,6 +136,67 @@ fn rules_make_valid_recipes_and_never_repeat_a_failure() {
         }
         assert!(names.len() >= if size < 2 { 1 } else { 6 }, "{names:?}");
     }
+}
+
+#[test]
+fn blockers_add_a_first_proposal_and_a_section_and_change_nothing_else() {
+    let with = board(&mut Rng::new(5), 6);
+    let without = Board {
+        blockers: Vec::new(),
+        ..with.clone()
+    };
+    let names = |board: &Board| -> Vec<String> {
+        let proposals = rules::propose(board, 7).into_iter();
+        proposals.map(|proposal| proposal.recipe.name).collect()
+    };
+    assert!(names(&with)[0].starts_with("coverage-"));
+    assert_eq!(names(&with)[1..], names(&without));
+    for role in all_roles() {
+        let whole = |board| role.system_prompt(board) + &prompt::write(role, board, 8000, true);
+        assert!(!whole(&without).contains("blockers"));
+        assert_eq!(
+            whole(&with).contains("unreached_lines"),
+            whole(&with).contains("`blockers`")
+        );
+    }
+}
+
+#[test]
+fn a_broken_stale_or_foreign_file_of_blockers_counts_as_none() {
+    let out = tempfile::tempdir().unwrap();
+    let [instance, target, file] =
+        ["main", "parser", "coverage/planner.json"].map(|name| out.path().join(name));
+    for folder in [&instance, file.parent().unwrap()] {
+        std::fs::create_dir(folder).unwrap();
+    }
+    let binary = std::fs::File::create(&target).unwrap();
+    let read = |text: &str| {
+        std::fs::write(&file, text).unwrap();
+        blockers::read(&instance, &target)
+    };
+    let blockers = [json!({"words": ["", "kept", "x".repeat(257)], "later": 1})];
+    let good = format!(
+        "{:#}",
+        json!({"version": 1, "target": "parser", "blockers": blockers})
+    );
+    for text in [
+        good.clone(),
+        format!("\u{feff}{good}\n").replace('\n', "\r\n"),
+    ] {
+        assert_eq!(read(&text)[0].words, ["kept".into()]);
+    }
+    for text in [
+        good.replace("\"version\": 1", "\"version\": 2"),
+        good.replace("parser", "other"),
+        " ".repeat(1 << 20) + &good,
+        "[".repeat(100_000),
+        good[..good.len() / 2].to_owned(),
+    ] {
+        assert_eq!(read(&text), []);
+    }
+    let later = std::time::SystemTime::now() + std::time::Duration::from_secs(60);
+    binary.set_modified(later).unwrap();
+    assert_eq!(read(&good), []);
 }
 
 #[test]

@@ -113,6 +113,7 @@ impl Rounds {
         let stop = &self.shared.stop;
         let entries = queue::list(&self.instance.join("queue"));
         board.add_samples(&entries);
+        board.add_blockers(&self.campaign, &self.instance);
         let is_start_up = matches!(occasion, Occasion::StartUp);
         board.add_source(&self.campaign, agents.has_model(), stop);
         // Ghidra takes minutes, and the start-up round is worth most when it is early.

@@ -40,7 +40,7 @@ const RUNTIME_PREFIXES: [&str; 24] = [
     "write_error_with_location",
 ];
 
-pub(super) struct Function {
+pub struct Function {
     pub addresses: Range<u64>,
     pub file_offset: u64,
     pub name: Box<str>,
@@ -84,7 +84,7 @@ impl Role {
     }
 }
 
-pub(super) struct Functions {
+pub struct Functions {
     /// Sorted by address, without overlaps.
     pub list: Vec<Function>,
     /// By the address of an entry point, stub or import slot.
@@ -146,7 +146,7 @@ impl Functions {
     }
 
     /// The index of the function that a call to `address` reaches, and its role.
-    pub fn callee(&self, address: u64) -> (Option<u32>, Role) {
+    pub(super) fn callee(&self, address: u64) -> (Option<u32>, Role) {
         self.callees
             .get(&address)
             .copied()

@@ -17,14 +17,15 @@ const MAX_TABLE_BYTES: u64 = 24 << 20;
 const MAX_POINTERS: usize = 1 << 20;
 const MAX_SECTIONS: usize = 4096;
 const MAX_NEEDED: usize = 256;
-const MAX_NAME_BYTES: usize = 96;
+/// The names of symbols are cut to this.
+pub const MAX_NAME_BYTES: usize = 96;
 /// No loader maps anything this high, and sums of lower addresses cannot overflow.
 const ADDRESS_LIMIT: u64 = 1 << 56;
 const GUARD_SECTION: &str = "__sancov_guards";
 
 /// A stretch of the file and the address it is loaded at.
 #[derive(Clone, Copy)]
-pub(super) struct Region {
+pub struct Region {
     pub address: u64,
     pub offset: u64,
     pub size: u64,
@@ -36,13 +37,13 @@ impl Region {
     }
 }
 
-pub(super) struct Symbol {
+pub struct Symbol {
     pub addresses: Range<u64>,
     pub name: Box<str>,
 }
 
 #[derive(Default)]
-pub(super) struct Links {
+pub struct Links {
     pub needed: Vec<String>,
     pub rpath: Option<String>,
     pub runpath: Option<String>,
@@ -50,7 +51,7 @@ pub(super) struct Links {
 
 /// Initialised data, as the program sees it once it is loaded.
 #[derive(Default)]
-pub(super) struct Memory {
+pub struct Memory {
     pub blocks: Vec<(u64, Vec<u8>)>,
     /// Where each pointer is stored and what it points to, sorted.
     pub pointers: Vec<(u64, u64)>,
@@ -89,7 +90,7 @@ impl Memory {
     }
 }
 
-pub(super) struct Image {
+pub struct Image {
     path: PathBuf,
     file: File,
     file_size: u64,
@@ -374,6 +375,7 @@ impl Image {
             None => Default::default(),
         };
         let room = MAX_POINTERS.saturating_sub(self.memory.pointers.len());
+        self.is_cut |= entries::<Elf::Rela>(&table).len() > room;
         for relocation in entries::<Elf::Rela>(&table).iter().take(room) {
             let slot: u64 = relocation.r_offset(endian).into();
             let addend: i64 = relocation.r_addend(endian).into();

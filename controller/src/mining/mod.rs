@@ -25,11 +25,12 @@ use std::sync::atomic::AtomicBool;
 
 pub use error::MiningError;
 pub use frontier::FrontierFunction;
+pub use functions::{Function, Functions};
+pub use image::{Image, MAX_NAME_BYTES};
 pub use knowledge::Knowledge;
 
 use error::check_stop;
 use frontier::CodeMap;
-use image::Image;
 use vocabulary::Vocabulary;
 
 const MAX_LIBRARIES: usize = 64;

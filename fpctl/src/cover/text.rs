@@ -1,0 +1,108 @@
+//! The advice as people read it.
+
+use super::advice::{Advice, Blocker, Entry};
+use super::mapping::Share;
+use fuzzpilot_controller::report::text::{clean, count, counted, percent, shortened};
+use std::io::{self, Write};
+use std::path::Path;
+
+/// How much of each list the terminal gets.
+pub const ON_SCREEN: usize = 8;
+const NAMED_CALLEES: usize = 3;
+const LONGEST_NAME: usize = 100;
+
+/// Each list is cut to `most` items.
+pub fn write(advice: &Advice, most: usize, out: &mut impl Write) -> io::Result<()> {
+    let mut lines = vec![format!(
+        "Inputs     {} covered",
+        count(advice.inputs.covered)
+    )];
+    for (label, inputs) in [
+        ("Crashed", &advice.inputs.crashed),
+        ("Hung", &advice.inputs.hung),
+    ] {
+        if let Some(first) = inputs.first() {
+            let number = count(inputs.len() as u64);
+            lines.push(format!("{label:<10} {number} left out, such as {first}"));
+        }
+    }
+    let totals = advice.totals;
+    for (
+        label,
+        Share {
+            covered,
+            count: all,
+        },
+    ) in [
+        ("Lines", totals.lines),
+        ("Functions", totals.functions),
+        ("Branches", totals.branches),
+    ] {
+        let share = percent(covered as f64, all as f64);
+        lines.push(format!(
+            "{label:<10} {} of {} ({share})",
+            count(covered),
+            count(all)
+        ));
+    }
+    lines.extend(advice.notes.iter().map(|note| format!("Note       {note}")));
+
+    if !advice.blockers.is_empty() {
+        lines.extend([
+            String::new(),
+            "Unreached lines, by the function that guards them".into(),
+        ]);
+        lines.extend(advice.blockers.iter().take(most).flat_map(blocker));
+    }
+    if let Some(entries) = advice.uncallable.as_ref().filter(|list| !list.is_empty()) {
+        let functions = counted(entries.len() as u64, "function", "functions");
+        let size: u64 = entries.iter().map(|entry| entry.unreached_lines).sum();
+        let size = counted(size, "line", "lines");
+        lines.extend([
+            String::new(),
+            format!("The harness can never call {functions}, with {size}"),
+        ]);
+        lines.extend((entries.iter().take(most)).map(|entry| row(entry.unreached_lines, entry)));
+    }
+    lines.extend([String::new(), format!("Page       {}", advice.page)]);
+    (lines.iter()).try_for_each(|line| writeln!(out, "{}", clean(line)))
+}
+
+fn row(lines: u64, entry: &Entry) -> String {
+    let file = Path::new(&entry.file).file_name().unwrap_or_default();
+    let name = shortened(&entry.function, LONGEST_NAME);
+    format!(
+        "{:>7}  {name}  {}:{}",
+        count(lines),
+        file.display(),
+        entry.line
+    )
+}
+
+fn blocker(blocker: &Blocker) -> Vec<String> {
+    let Blocker {
+        entry,
+        lines_behind,
+        ..
+    } = blocker;
+    let mut lines = vec![row(entry.unreached_lines + lines_behind, entry)];
+    if blocker.functions_behind > 0 {
+        let largest = blocker.never_called.iter().take(NAMED_CALLEES);
+        let names: Vec<String> = largest.map(|name| shortened(name, LONGEST_NAME)).collect();
+        lines.push(format!(
+            "           {} its own, {} in {}: {}",
+            count(entry.unreached_lines),
+            count(*lines_behind),
+            counted(blocker.functions_behind, "function", "functions"),
+            names.join(", ")
+        ));
+    }
+    lines.extend(blocker.branches.iter().map(|branch| {
+        let (verdict, size) = (branch.verdict.words(), count(branch.guarded_lines));
+        format!(
+            "           line {} {verdict} ({size}): {}",
+            branch.line, branch.source
+        )
+    }));
+    lines
+}

@@ -1,0 +1,197 @@
+//! Builds commits with the user's command, each once, in the cache.
+
+use super::git::Repository;
+use super::logged;
+use crate::terminal::{Interrupt, warn};
+use anyhow::{Context, Result};
+use fuzzpilot_controller::report::replace_file;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+use std::fs::{self, File, TryLockError};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+use std::{env, thread};
+
+/// Variables that make the same command give another program, beside those of AFL++'s compilers.
+const BUILD_VARIABLES: [&str; 7] = [
+    "CC",
+    "CXX",
+    "CFLAGS",
+    "CXXFLAGS",
+    "CPPFLAGS",
+    "LDFLAGS",
+    "RUSTFLAGS",
+];
+const AFL_BUILD_PREFIXES: [&str; 3] = ["AFL_USE_", "AFL_LLVM_", "AFL_HARDEN"];
+const LOCK_POLL: Duration = Duration::from_millis(50);
+
+/// Where a commit's program is, or why there is none.
+pub struct Build {
+    pub tree: Result<PathBuf, String>,
+    pub log: Option<PathBuf>,
+}
+
+/// Written last, so that only a build that ran to its end has one.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+enum Record {
+    Built,
+    Failed { code: Option<i32> },
+    TimedOut { after: Duration },
+}
+
+#[derive(Clone, Serialize)]
+pub struct Tally {
+    /// Builds made by this run, failed ones too.
+    pub made: usize,
+    pub cached: usize,
+    /// Holds the builds of this command.
+    pub cache: String,
+}
+
+pub struct Builder {
+    repository: Repository,
+    command: String,
+    limit: Duration,
+    retries_failures: bool,
+    folder: PathBuf,
+    pub tally: Tally,
+}
+
+impl Builder {
+    pub fn new(
+        repository: Repository,
+        command: String,
+        limit: Duration,
+        retries_failures: bool,
+    ) -> Result<Self> {
+        let mut key = Sha256::new_with_prefix(&command);
+        for (name, value) in &repository.environment {
+            let name = name.to_string_lossy();
+            let is_for_afl = (AFL_BUILD_PREFIXES.iter()).any(|start| name.starts_with(start));
+            if is_for_afl || BUILD_VARIABLES.contains(&&*name) {
+                key.update(format!("\0{name}="));
+                key.update(value.as_encoded_bytes());
+            }
+        }
+        let folder = cache_folder()?.join(hex::encode(&key.finalize()[..8]));
+        fs::create_dir_all(&folder).with_context(|| {
+            format!("set XDG_CACHE_HOME to a writable folder, as {folder:?} cannot be made")
+        })?;
+        let tally = Tally {
+            made: 0,
+            cached: 0,
+            cache: folder.to_string_lossy().into_owned(),
+        };
+        Ok(Self {
+            repository,
+            command,
+            limit,
+            retries_failures,
+            folder,
+            tally,
+        })
+    }
+
+    /// `None` after an interrupt.
+    pub fn build(&mut self, hash: &str, interrupt: &Interrupt) -> Result<Option<Build>> {
+        let folder = self.folder.join(hash);
+        let [tree, log, result] = ["tree", "build.log", "result.json"].map(|n| folder.join(n));
+        let Some(_lock) = lock(&folder.with_extension("lock"), interrupt)? else {
+            return Ok(None);
+        };
+        let stored = fs::read(&result).ok();
+        let stored = stored.and_then(|bytes| serde_json::from_slice(&bytes).ok());
+        let record = if let Some(record) = stored.filter(|&record| self.stands(record, &tree)) {
+            self.tally.cached += 1;
+            record
+        } else {
+            // The record goes first: half a tree must never look built.
+            let _ = fs::remove_file(&result);
+            if folder.exists() {
+                fs::remove_dir_all(&folder).with_context(|| format!("cannot remove {folder:?}"))?;
+            }
+            let record = self.make(hash, &tree, &log, interrupt);
+            if interrupt.has_come() {
+                return Ok(None);
+            }
+            let record = record?;
+            replace_file(&result, &serde_json::to_string(&record)?)?;
+            self.tally.made += 1;
+            record
+        };
+        let tree = match record {
+            Record::Built => Ok(tree),
+            Record::Failed { code: Some(code) } => Err(format!("the build exited with {code}")),
+            Record::Failed { code: None } => Err("a signal ended the build".into()),
+            Record::TimedOut { after } => Err(format!(
+                "the build took over {}: raise --build-timeout",
+                humantime::format_duration(after)
+            )),
+        };
+        let log = Some(log);
+        Ok(Some(Build { tree, log }))
+    }
+
+    fn stands(&self, record: Record, tree: &Path) -> bool {
+        match record {
+            Record::Built => tree.is_dir(),
+            Record::TimedOut { after } if after < self.limit => false,
+            _ => !self.retries_failures,
+        }
+    }
+
+    fn make(&self, hash: &str, tree: &Path, log: &Path, interrupt: &Interrupt) -> Result<Record> {
+        let left_empty = self.repository.check_out(hash, tree).with_context(|| {
+            format!("cannot check out {hash} (a partial clone must fetch all its files first)")
+        })?;
+        let mut log = File::create(log)?;
+        for path in left_empty {
+            writeln!(
+                log,
+                "fpctl: the submodule {path:?} is empty, as your checkout lacks its commit"
+            )?;
+        }
+        let mut shell = Command::new("sh");
+        shell.args(["-c", "--", &self.command]).current_dir(tree);
+        // A leak in a generator that the build runs must not fail the build.
+        shell.env_clear().env("ASAN_OPTIONS", "detect_leaks=0");
+        shell.envs(&self.repository.environment).env("PWD", tree);
+        // Shared by all commits, it would leave one's program in the place of another's.
+        shell.env_remove("CARGO_TARGET_DIR");
+        Ok(match logged::run(shell, log, self.limit, interrupt)? {
+            Some(status) if status.success() => Record::Built,
+            Some(status) => Record::Failed {
+                code: status.code(),
+            },
+            None => Record::TimedOut { after: self.limit },
+        })
+    }
+}
+
+fn cache_folder() -> Result<PathBuf> {
+    let chosen = env::var_os("XDG_CACHE_HOME").map(PathBuf::from);
+    let usual = env::home_dir().map(|home| home.join(".cache"));
+    let folder = (chosen.into_iter().chain(usual)).find(|folder| folder.is_absolute());
+    let folder = folder.context("there is no home folder for the builds: set XDG_CACHE_HOME")?;
+    Ok(folder.join("fuzzpilot/commits"))
+}
+
+/// Waits for another fpctl that is building the same. `None` after an interrupt.
+fn lock(path: &Path, interrupt: &Interrupt) -> Result<Option<File>> {
+    let file = File::create(path).with_context(|| format!("cannot create {path:?}"))?;
+    let mut has_told = false;
+    while !interrupt.has_come() {
+        match file.try_lock() {
+            Ok(()) => return Ok(Some(file)),
+            Err(TryLockError::WouldBlock) => thread::sleep(LOCK_POLL),
+            Err(cause) => return Err(cause).with_context(|| format!("cannot lock {path:?}")),
+        }
+        if !std::mem::replace(&mut has_told, true) {
+            warn("waiting for another fpctl, which is building the same commit");
+        }
+    }
+    Ok(None)
+}

@@ -1,0 +1,91 @@
+//! The table's rows: each triaged bug, and each bug that the other inputs show at some commit.
+
+use super::search::{Search, Sight};
+use super::survey::{Cell, Survey};
+use crate::fault::Cause;
+use std::collections::{BTreeMap, HashMap};
+
+pub struct Row<'a> {
+    /// Triage's.
+    pub id: Option<&'a str>,
+    pub title: &'a str,
+    /// `None` for the inputs that have never failed.
+    pub cause: Option<&'a Cause>,
+    /// All fail in the same place at the same commits. The row has the cells of the first.
+    pub inputs: Vec<usize>,
+}
+
+impl Row<'_> {
+    pub fn is(&self, cause: &Cause) -> bool {
+        self.cause.is_some_and(|own| own.resembles(cause))
+    }
+
+    pub fn search(&self, survey: &Survey, length: usize) -> Search {
+        let mut sights: BTreeMap<usize, Sight> =
+            (survey.columns.keys().map(|&at| (at, Sight::Unknown))).collect();
+        sights.extend(cells(survey, self.inputs[0]).map(|(at, cell)| match cell {
+            Cell::Passed(_) => (at, Sight::Absent),
+            Cell::Failed(n) if self.is(&survey.symptoms[n].cause) => (at, Sight::Present),
+            _ => (at, Sight::Unknown),
+        }));
+        Search { length, sights }
+    }
+}
+
+pub fn of(survey: &Survey) -> Vec<Row<'_>> {
+    let mut rows: Vec<Row> = Vec::new();
+    let mut by_failures: HashMap<Vec<(usize, usize)>, usize> = HashMap::new();
+    for input in 0..survey.inputs.len() {
+        for row in of_input(survey, input) {
+            let own = failures(survey, input).filter(|&(_, n)| row.is(&survey.symptoms[n].cause));
+            let own: Vec<(usize, usize)> = own.collect();
+            if let Some(&alike) = by_failures.get(&own).filter(|_| row.id.is_none()) {
+                rows[alike].inputs.push(input);
+                continue;
+            }
+            // A triaged bug takes in other inputs only once it has shown.
+            if row.id.is_none() || !own.is_empty() {
+                by_failures.entry(own).or_insert(rows.len());
+            }
+            rows.push(row);
+        }
+    }
+    rows.sort_by_key(|row| row.cause.is_none());
+    rows
+}
+
+fn of_input(survey: &Survey, input: usize) -> Vec<Row<'_>> {
+    let row = |id, title, cause| Row {
+        id,
+        title,
+        cause,
+        inputs: vec![input],
+    };
+    if let Some(bug) = &survey.inputs[input].bug {
+        return vec![row(Some(bug.id.as_str()), &bug.title, Some(&bug.cause))];
+    }
+    let mut rows: Vec<Row> = Vec::new();
+    for (_, number) in failures(survey, input) {
+        let symptom = &survey.symptoms[number];
+        if !rows.iter().any(|row| row.is(&symptom.cause)) {
+            rows.push(row(None, &symptom.title, Some(&symptom.cause)));
+        }
+    }
+    if rows.is_empty() {
+        rows.push(row(None, "no bug seen", None));
+    }
+    rows
+}
+
+fn cells(survey: &Survey, input: usize) -> impl Iterator<Item = (usize, Cell)> {
+    let columns = survey.columns.iter();
+    columns.filter_map(move |(&at, column)| Some((at, column.cells.as_ref().ok()?[input])))
+}
+
+/// Each with its commit's position and its symptom's number.
+fn failures(survey: &Survey, input: usize) -> impl Iterator<Item = (usize, usize)> {
+    cells(survey, input).filter_map(|(at, cell)| match cell {
+        Cell::Failed(number) => Some((at, number)),
+        _ => None,
+    })
+}

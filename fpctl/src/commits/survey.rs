@@ -1,0 +1,190 @@
+//! Runs every input at the commits that are asked for, and keeps what happened.
+
+use super::builder::Build;
+use super::inputs::{FLAKY_TRIES, Input};
+use crate::fault::{Cause, Fault, Limits, Outcome, Runner, Symbolizer};
+use crate::pool;
+use crate::program::Program;
+use crate::terminal::Interrupt;
+use crate::triage;
+use anyhow::{Context, Result};
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Mutex;
+use std::thread;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Cell {
+    Passed(i32),
+    /// With this one of [`Survey::symptoms`].
+    Failed(usize),
+    /// The exit code by which a loader or a shell says so.
+    DidNotStart(i32),
+}
+
+pub struct Symptom {
+    pub cause: Cause,
+    pub title: String,
+}
+
+pub struct Column {
+    /// A cell for each input, or why the commit has no program that runs.
+    pub cells: Result<Vec<Cell>, String>,
+    pub log: Option<PathBuf>,
+    program: Option<Program>,
+}
+
+pub struct Survey {
+    pub inputs: Vec<Input>,
+    /// By the commit's position.
+    pub columns: BTreeMap<usize, Column>,
+    pub symptoms: Vec<Symptom>,
+    /// Its path is relative to a commit's folder.
+    template: Program,
+    limits: Limits,
+}
+
+impl Survey {
+    pub fn new(inputs: Vec<Input>, template: Program, limits: Limits) -> Self {
+        Self {
+            inputs,
+            columns: BTreeMap::new(),
+            symptoms: Vec::new(),
+            template,
+            limits,
+        }
+    }
+
+    /// Adds a column, unless an interrupt comes.
+    pub fn visit(&mut self, at: usize, build: Build, interrupt: &Interrupt) -> Result<()> {
+        let program = build.tree.and_then(|tree| {
+            let path = tree
+                .join(&self.template.path)
+                .components()
+                .collect::<PathBuf>();
+            let mut program = self.template.clone();
+            // A file that the target opens by itself moves with the folder that it runs in.
+            if let Some(file) = &mut program.input_file
+                && let Ok(within) = file.strip_prefix(&self.template.working_folder)
+            {
+                *file = tree.join(within);
+            }
+            program.working_folder = tree;
+            (program.with_path(&path)).map_err(|cause| format!("{cause:#}"))
+        });
+        let mut column = Column {
+            program: program.as_ref().ok().cloned(),
+            cells: program.map(|_| vec![Cell::Passed(0); self.inputs.len()]),
+            log: build.log,
+        };
+        let all: Vec<usize> = (0..self.inputs.len()).collect();
+        let mut flaky = self.fill(&mut column, &all, interrupt)?;
+        if interrupt.has_come() {
+            return Ok(());
+        }
+        // Their passes at other commits rest on too few tries.
+        flaky.retain(|&input| !self.inputs[input].is_flaky());
+        (flaky.iter()).for_each(|&input| self.inputs[input].tries = FLAKY_TRIES);
+        let mut columns = std::mem::take(&mut self.columns);
+        for earlier in columns.values_mut().filter(|_| !flaky.is_empty()) {
+            self.fill(earlier, &flaky, interrupt)?;
+        }
+        columns.insert(at, column);
+        self.columns = columns;
+        Ok(())
+    }
+
+    /// Runs those of `chosen` whose cells say that they pass. Returns the ones that proved flaky.
+    fn fill(
+        &mut self,
+        column: &mut Column,
+        chosen: &[usize],
+        interrupt: &Interrupt,
+    ) -> Result<Vec<usize>> {
+        let (Some(program), Ok(cells)) = (&column.program, &mut column.cells) else {
+            return Ok(Vec::new());
+        };
+        let passes = |input: &usize| matches!(cells[*input], Cell::Passed(_));
+        let chosen: Vec<usize> = chosen.iter().copied().filter(passes).collect();
+        let symbolizer = Symbolizer::start()?;
+        let mut flaky = Vec::new();
+        let mut refusal = None;
+        let shared = Mutex::new((cells, &mut self.symptoms, &mut flaky, &mut refusal));
+        let work = |runner: &mut Runner, &index: &usize| {
+            let input = &self.inputs[index];
+            let bytes = triage::inputs::read(&input.path)
+                .with_context(|| format!("cannot read the input {:?}", input.path))?;
+            let tried = try_input(runner, input, &bytes, interrupt);
+            let (cells, symptoms, flaky, refusal) = &mut *shared.lock().expect("none panics");
+            match tried {
+                Ok((Outcome::Failed(fault), has_passed)) => {
+                    cells[index] = Cell::Failed(number_of(&fault, symptoms));
+                    flaky.extend(has_passed.then_some(index));
+                }
+                Ok((Outcome::Passed(code @ (126 | 127)), _)) => {
+                    cells[index] = Cell::DidNotStart(code);
+                }
+                Ok((Outcome::Passed(code), _)) => cells[index] = Cell::Passed(code),
+                Ok((Outcome::Interrupted, _)) => {}
+                Err(cause) => **refusal = Some(format!("{cause:#}")),
+            }
+            Ok(())
+        };
+        let jobs = thread::available_parallelism()?.get();
+        let start = || Runner::new(program, self.limits, &symbolizer);
+        pool::each(&chosen, jobs, interrupt, start, work)?;
+        if let Some(reason) = refusal {
+            column.cells = Err(reason);
+        }
+        Ok(flaky)
+    }
+}
+
+/// The run that tells most, and whether any run passed.
+fn try_input(
+    runner: &mut Runner,
+    input: &Input,
+    bytes: &[u8],
+    interrupt: &Interrupt,
+) -> Result<(Outcome, bool)> {
+    let (mut best, mut has_passed) = (Outcome::Interrupted, false);
+    for _ in 0..input.tries {
+        match runner.run(bytes, interrupt.flag())? {
+            Outcome::Interrupted => return Ok((Outcome::Interrupted, false)),
+            Outcome::Failed(fault) => {
+                let cause = Cause::of(&fault);
+                let is_other = (input.bug.as_ref()).is_some_and(|bug| !bug.cause.resembles(&cause));
+                best = Outcome::Failed(fault);
+                // A flaky bug's input may well end one way now and another way next.
+                if !(is_other && input.is_flaky()) {
+                    break;
+                }
+            }
+            passed => {
+                has_passed = true;
+                if !matches!(best, Outcome::Failed(_)) {
+                    best = passed;
+                }
+            }
+        }
+    }
+    Ok((best, has_passed))
+}
+
+fn number_of(fault: &Fault, symptoms: &mut Vec<Symptom>) -> usize {
+    let cause = Cause::of(fault);
+    let known = symptoms.iter().position(|other| other.cause == cause);
+    known.unwrap_or_else(|| {
+        let title = title(fault, &cause);
+        symptoms.push(Symptom { cause, title });
+        symptoms.len() - 1
+    })
+}
+
+fn title(fault: &Fault, cause: &Cause) -> String {
+    let functions: Vec<&str> = cause.sites.iter().map(|site| &*site.function).collect();
+    match functions[..] {
+        [] => fault.kind.clone(),
+        _ => format!("{} in {}", fault.kind, functions.join(", ")),
+    }
+}

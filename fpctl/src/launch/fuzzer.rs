@@ -3,19 +3,21 @@
 use super::{Instance, Launch, find_program};
 use anyhow::{Context, Result};
 use fuzzpilot_controller::abort;
-use fuzzpilot_controller::process::Supervised;
+use fuzzpilot_controller::process::{Supervised, kill_marked};
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::{ExitStatus, Stdio};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, UNIX_EPOCH};
 
 /// afl-fuzz finishes its execution and saves its state first.
 const GRACE: Duration = Duration::from_secs(10);
 /// A child that outlives afl-fuzz may keep the pipe open.
 const LAST_WORDS_WAIT: Duration = Duration::from_secs(1);
+/// Marks all that one start of afl-fuzz starts, so that it can be ended if afl-fuzz is killed.
+const MARK: &str = "FPCTL_FUZZER";
 const LONGEST_LINE: u64 = 4096;
 /// For each start. `AFL_DEBUG_CHILD` would otherwise fill the disk.
 const MOST_LOG_BYTES: usize = 16 << 20;
@@ -59,6 +61,8 @@ struct Heard {
 
 pub struct Fuzzer {
     process: Supervised,
+    /// As `NAME=value`.
+    mark: String,
     log: PathBuf,
     /// The target, if it is given `@@`.
     file_reader: Option<PathBuf>,
@@ -73,7 +77,10 @@ impl Fuzzer {
         let file = File::options().append(true).create(true).open(log);
         let file = file.with_context(|| format!("cannot write {log:?}"))?;
         let (reader, writer) = io::pipe()?;
+        let now = UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos();
+        let value = format!("{}-{:?}-{now}", std::process::id(), thread::current().id());
         command
+            .env(MARK, &value)
             .stdin(Stdio::null())
             .stdout(writer.try_clone()?)
             .stderr(writer);
@@ -85,6 +92,7 @@ impl Fuzzer {
         let log = log.to_owned();
         Ok(Self {
             process,
+            mark: format!("{MARK}={value}"),
             log,
             file_reader: find_program(&launch.target, &launch.environment)
                 .filter(|_| launch.passes_file()),
@@ -115,6 +123,10 @@ impl Fuzzer {
     /// Ends it if need be, and clears up. Returns the cause and the fix if it failed.
     pub fn end(&mut self) -> Result<Option<String>> {
         let status = self.process.end(GRACE)?;
+        if !status.success() {
+            // A persistent target waits stopped between inputs, and a hung one would spin for ever.
+            kill_marked(self.mark.as_bytes());
+        }
         let deadline = Instant::now() + LAST_WORDS_WAIT;
         while !self.listener.is_finished() && Instant::now() < deadline {
             thread::sleep(Duration::from_millis(5));

@@ -56,3 +56,29 @@ fn killing_fpctl_leaves_nothing_behind() {
     });
     assert!(!processes::has_segments(fuzzer));
 }
+
+#[test]
+fn a_killed_instance_leaves_no_persistent_target() {
+    let workspace = Workspace::new();
+    workspace.build_letters("harness", true);
+    let mut running =
+        Running::start(&mut workspace.fpctl("run -i seeds -o out --afl '-t 50' -- ./harness"));
+    let fuzzer = wait_for_fuzzer(&mut running, &workspace, "default");
+    // The target then stops, to wait for an input that never comes.
+    signal(fuzzer, Signal::STOP);
+    let mut started = Vec::new();
+    wait_until("the fork server and its child", || {
+        started = processes::all(&workspace);
+        started.retain(|&pid| pid != running.id());
+        if started.len() < 3 {
+            signal(fuzzer, Signal::CONT);
+            std::thread::yield_now();
+            signal(fuzzer, Signal::STOP);
+        }
+        started.len() >= 3
+    });
+    signal(fuzzer, Signal::KILL);
+    wait_until("their end", || {
+        !(processes::all(&workspace).iter()).any(|pid| started.contains(pid))
+    });
+}

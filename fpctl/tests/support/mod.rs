@@ -226,3 +226,16 @@ impl Drop for Running {
         }
     }
 }
+
+impl Workspace {
+    /// Builds `letters.c`, instrumented, as a plain program or as a persistent-mode harness.
+    pub fn build_letters(&self, name: &str, is_harness: bool) {
+        let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/letters.c");
+        let mut compiler = self.command("afl-clang-fast");
+        compiler.args([source, "-O0", "-g", "-o", name]);
+        if is_harness {
+            compiler.args(["-DHARNESS", "-fsanitize=fuzzer"]);
+        }
+        succeed(&mut compiler);
+    }
+}

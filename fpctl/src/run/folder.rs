@@ -1,5 +1,6 @@
 //! A campaign's output folder: what it holds, who may use it, and what erasing it takes away.
 
+use super::products::{self, Product};
 use crate::slurm;
 use anyhow::{Context, Result, bail, ensure};
 use fuzzpilot_controller::{report, stats};
@@ -22,6 +23,15 @@ impl Folder {
 
     pub fn log(&self, instance: &str) -> PathBuf {
         self.0.join(OWN_FOLDER).join(format!("{instance}.log"))
+    }
+
+    /// What `--triage` minimises the queues into.
+    pub fn corpus(&self) -> PathBuf {
+        self.0.join("corpus")
+    }
+
+    pub fn corpus_list(&self) -> PathBuf {
+        self.0.join(OWN_FOLDER).join("corpus.sha256")
     }
 
     pub fn slurm_logs(&self) -> PathBuf {
@@ -144,7 +154,10 @@ impl Folder {
         let Ok(real) = needed.canonicalize() else {
             return Ok(());
         };
-        let mut parts = self.parts().into_iter().flat_map(fs::canonicalize);
+        let products = products::all(self)
+            .into_iter()
+            .map(|product| product.folder);
+        let mut parts = products.chain(self.parts()).flat_map(fs::canonicalize);
         ensure!(
             !parts.any(|part| real.starts_with(part)),
             "--overwrite would erase {needed:?}: copy it out of {:?} first",
@@ -155,6 +168,7 @@ impl Folder {
 
     /// Files that the user put beside the campaign stay.
     pub fn erase(&self) -> Result<()> {
+        products::all(self).iter().try_for_each(Product::erase)?;
         self.parts().iter().try_for_each(|part| remove(part))
     }
 
@@ -167,7 +181,7 @@ impl Folder {
     }
 }
 
-fn remove(path: &Path) -> Result<()> {
+pub(super) fn remove(path: &Path) -> Result<()> {
     let outcome: io::Result<()> = if path.is_dir() {
         fs::remove_dir_all(path)
     } else {

@@ -1,26 +1,27 @@
 //! `fpctl run`: a campaign of one or more afl-fuzz instances with our library.
 
+mod closing;
+mod cluster;
 mod fleet;
 mod folder;
 mod limits;
 mod mix;
 mod outcome;
+mod products;
 mod saved;
 mod watch;
 
 use crate::launch::{Instance, Launch, TargetOptions};
-use crate::{library, report, slurm, terminal};
+use crate::{library, slurm, terminal};
 use anyhow::{Context, Result, ensure};
+use closing::{Closing, Results};
 pub use folder::Folder;
-use fuzzpilot_controller::report::FILE_NAME as REPORT_NAME;
-use fuzzpilot_controller::stats::FuzzerStats;
 use limits::Limits;
 pub use limits::parse_duration;
 use mix::Mix;
 use outcome::{Outcome, Run};
 use saved::Saved;
 use std::env;
-use std::ffi::OsString;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -29,7 +30,7 @@ use std::time::Duration;
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   fpctl run -i seeds -o out -- ./target @@
-  fpctl run --config fuzzpilot.yaml -o out -j 8 --time 2h
+  fpctl run --config fuzzpilot.yaml -o out -j 8 --time 2h --triage
   fpctl run --resume -o out --until-plateau 30m --fail-on-crash")]
 pub struct Arguments {
     /// The campaign's folder
@@ -49,6 +50,12 @@ pub struct Arguments {
     /// Exit with code 3 if the campaign has a crash
     #[arg(long)]
     fail_on_crash: bool,
+    /// At the end, triage the crashes, minimise the corpus, and measure coverage if that build exists
+    #[arg(long)]
+    triage: bool,
+    /// Do only those steps, for the fpctl that has fuzzed
+    #[arg(long, hide = true)]
+    closing_steps: bool,
     /// Go on with the campaign in the folder, with the options it was started with
     #[arg(long)]
     resume: bool,
@@ -77,6 +84,15 @@ struct Plan {
 impl Arguments {
     pub fn run(self, out: &mut impl Write) -> Result<ExitCode> {
         let folder = Folder(self.output.clone());
+        if self.closing_steps {
+            serde_json::to_writer(out, &Results::of_steps(&folder)?)?;
+            return Ok(ExitCode::SUCCESS);
+        }
+        ensure!(
+            !(self.triage && self.slurm.is_wanted()),
+            "--triage cannot follow a Slurm job: leave it out, and when the job has ended run `{}`",
+            closing::commands(&folder).join("; ")
+        );
         let earlier = self.resume.then(|| Saved::read(&folder.settings_file()));
         let earlier = earlier.transpose()?.flatten();
         if let Some(index) = slurm::task_index() {
@@ -110,7 +126,7 @@ impl Arguments {
         let (launch, folder) = (&plan.launch, &plan.folder);
         plan.saved.remember_variables(&launch.config);
         plan.saved.seconds_before_job = (plan.instances.iter())
-            .map(|instance| (instance.name.clone(), seconds_fuzzed(instance)))
+            .map(|instance| (instance.name.clone(), cluster::seconds_fuzzed(instance)))
             .collect();
         plan.saved.write(&folder.settings_file())?;
         if self.slurm.is_wanted() {
@@ -119,12 +135,21 @@ impl Arguments {
         for warning in launch.host_warnings(plan.instances.len()) {
             terminal::warn(&warning);
         }
-        let run = watch::watch(launch, folder, plan.instances, plan.limits);
+        let mut closing = self.triage.then(Closing::prepare).transpose()?;
+        let run = watch::watch(
+            launch,
+            folder,
+            plan.instances,
+            plan.limits,
+            closing.as_mut(),
+        );
         if let (Err(_), Some(earlier)) = (&run, earlier) {
             // Options that do not start must not replace those that did.
             earlier.write(&folder.settings_file())?;
         }
-        self.conclude(run?, folder, out)
+        let run = run?;
+        let results = closing.map(|closing| closing.perform(launch, folder));
+        self.conclude(run, results, folder, out)
     }
 
     fn names_target(&self) -> bool {
@@ -208,6 +233,9 @@ impl Arguments {
             let mut needed = files.map(PathBuf::as_path).chain(flags);
             needed.try_for_each(|path| plan.folder.check_spares(path))?;
         }
+        if self.triage {
+            closing::check(launch, &plan.folder)?;
+        }
         Ok(())
     }
 
@@ -218,55 +246,23 @@ impl Arguments {
             for instance in &plan.instances {
                 writeln!(out, "{}", plan.launch.shell_line(instance))?;
             }
+            if self.triage {
+                writeln!(out, "{}", closing::commands(&plan.folder).join("\n"))?;
+            }
         }
         self.check(plan).map(|()| ExitCode::SUCCESS)
     }
 
-    fn submit(&self, plan: &Plan, is_dry_run: bool, out: &mut impl Write) -> Result<ExitCode> {
-        let mut arguments: Vec<OsString> = vec!["run".into(), "--resume".into(), "-o".into()];
-        arguments.push(std::path::absolute(&plan.folder.0)?.into());
-        for (option, limit) in [("time", self.time), ("until-plateau", self.until_plateau)] {
-            let limit = limit.map(humantime::format_duration);
-            arguments.extend(limit.map(|limit| format!("--{option}={limit}").into()));
-        }
-        arguments.extend(self.fail_on_crash.then(|| "--fail-on-crash".into()));
-        let key_variables = plan.launch.config.key_variables();
-        let job = slurm::Job {
-            name: "fpctl-run".into(),
-            tasks: plan.instances.len(),
-            arguments,
-            log_folder: plan.folder.slurm_logs(),
-            key_variables: key_variables.into_iter().map(String::from).collect(),
-        };
-        slurm::submit(&self.slurm, &job, is_dry_run, out)
-    }
-
-    /// One instance of a campaign that was checked and prepared when it was submitted.
-    fn run_task(&self, mut plan: Plan, index: usize, out: &mut impl Write) -> Result<ExitCode> {
-        let instance = plan.instances.get(index).cloned();
-        let instance = instance.with_context(|| format!("the campaign has no instance {index}"))?;
-        let before = plan.saved.seconds_before_job.get(&instance.name).copied();
-        let spent =
-            Duration::from_secs(seconds_fuzzed(&instance).saturating_sub(before.unwrap_or(0)));
-        plan.limits.time = plan.limits.time.map(|time| time.saturating_sub(spent));
-        plan.launch.check_without_seeds()?;
-        library::path()?;
-        for warning in plan.launch.host_warnings(1) {
-            terminal::warn(&warning);
-        }
-        let run = watch::watch(&plan.launch, &plan.folder, vec![instance], plan.limits)?;
-        self.conclude(run, &plan.folder, out)
-    }
-
-    fn conclude(&self, run: Run, folder: &Folder, out: &mut impl Write) -> Result<ExitCode> {
-        let report = (!folder.fuzzed_instances().is_empty()).then(|| {
-            report::write_for_campaign(&folder.0, &folder.0, &mut io::sink())
-                .map(|()| folder.0.join(REPORT_NAME))
-                .inspect_err(|cause| terminal::warn(&format!("{cause:#}")))
-        });
-        let outcome = Outcome::gather(run, folder, report.and_then(Result::ok));
+    fn conclude(
+        &self,
+        run: Run,
+        results: Option<Results>,
+        folder: &Folder,
+        out: &mut impl Write,
+    ) -> Result<ExitCode> {
+        let outcome = Outcome::gather(run, folder, results);
         let printed = if self.json {
-            writeln!(out, "{}", serde_json::to_string_pretty(&outcome)?)
+            outcome.print_json(out)
         } else {
             outcome.print(out)
         };
@@ -276,8 +272,4 @@ impl Arguments {
             code => Ok(code.into()),
         }
     }
-}
-
-fn seconds_fuzzed(instance: &Instance) -> u64 {
-    FuzzerStats::read(&instance.folder()).map_or(0, |stats| stats.run_time.as_secs())
 }

@@ -1,12 +1,14 @@
 //! How a campaign ended, and what it found.
 
+use super::closing::Results;
 use super::folder::Folder;
 use super::limits::Ending;
-use crate::exit;
-use crate::terminal::printable;
+use crate::terminal::{printable, printable_json};
+use crate::{exit, triage};
 use fuzzpilot_controller::report::text::{counted, duration};
 use fuzzpilot_controller::report::{self, Overview, Totals};
 use serde::Serialize;
+use serde_json::json;
 use std::io::{self, Write};
 use std::path::PathBuf;
 
@@ -30,10 +32,20 @@ pub struct Outcome {
     report: Option<String>,
     #[serde(skip)]
     figures: Vec<report::Figure>,
+    /// Of `--triage`.
+    #[serde(skip)]
+    results: Option<Results>,
 }
 
 impl Outcome {
-    pub fn gather(run: Run, folder: &Folder, report: Option<PathBuf>) -> Self {
+    /// Writes the report too. Only under `--triage` does its failure count.
+    pub fn gather(run: Run, folder: &Folder, mut results: Option<Results>) -> Self {
+        let mut report = None;
+        if !folder.fuzzed_instances().is_empty() {
+            let written = crate::report::write_for_campaign(&folder.0, &folder.0, &mut io::sink());
+            report = (results.as_mut().unwrap_or(&mut Results::default()))
+                .keep("report", written.map(|()| folder.0.join(report::FILE_NAME)));
+        }
         let overview = Overview::read(&folder.0).ok();
         let text = |path: PathBuf| path.to_string_lossy().into_owned();
         Self {
@@ -42,19 +54,46 @@ impl Outcome {
             totals: overview.map(|overview| overview.totals).unwrap_or_default(),
             crash_files: folder.crash_files().into_iter().map(text).collect(),
             report: report.map(text),
+            results,
         }
     }
 
     pub fn exit_code(&self, fails_on_crash: bool) -> u8 {
+        let results = self.results.as_ref();
         match self.run {
             _ if fails_on_crash && !self.crash_files.is_empty() => exit::CRASHES_FOUND,
             Run { given_up: 1.., .. } => 1,
+            _ if results.is_some_and(|results| !results.failed_steps.is_empty()) => 1,
+            _ if results.is_some_and(|results| results.is_interrupted) => exit::INTERRUPTED,
             Run {
                 ended_by: Ending::Interrupt,
                 ..
             } => exit::INTERRUPTED,
             _ => 0,
         }
+    }
+
+    pub fn print_json(&self, out: &mut impl Write) -> io::Result<()> {
+        #[derive(Serialize)]
+        struct Whole<'a> {
+            #[serde(flatten)]
+            outcome: &'a Outcome,
+            #[serde(flatten)]
+            added: Option<serde_json::Value>,
+        }
+        let added = self.results.as_ref().map(|results| {
+            json!({
+                "bugs": results.findings.as_ref().map(|findings| &findings.bugs),
+                "corpus": results.corpus,
+                "coverage": results.coverage,
+                "failed_steps": results.failed_steps,
+            })
+        });
+        let json = serde_json::to_string_pretty(&Whole {
+            outcome: self,
+            added,
+        })?;
+        writeln!(out, "{}", printable_json(&json))
     }
 
     pub fn print(&self, out: &mut impl Write) -> io::Result<()> {
@@ -85,13 +124,24 @@ impl Outcome {
                 format!("  {label:<12} {value:<20} {note}").trim_end()
             )?;
         }
+        let results = self.results.as_ref();
+        let corpus = results.and_then(|results| Some(results.corpus.as_ref()?.line()));
         for (label, path) in [
             ("First crash", self.crash_files.first()),
+            ("Minimised", corpus.as_ref()),
+            (
+                "Coverage",
+                results.and_then(|results| results.coverage.as_ref()),
+            ),
             ("Report", self.report.as_ref()),
         ] {
             if let Some(path) = path {
                 writeln!(out, "  {label:<12} {}", printable(path))?;
             }
+        }
+        if let Some(findings) = results.and_then(|results| results.findings.as_ref()) {
+            writeln!(out)?;
+            triage::summary::print(findings, out)?;
         }
         Ok(())
     }

@@ -1,5 +1,6 @@
 //! Runs instances in the foreground until the campaign ends, showing its progress.
 
+use super::closing::Closing;
 use super::fleet::Fleet;
 use super::folder::Folder;
 use super::limits::{Clock, Ending, Limits};
@@ -24,6 +25,7 @@ pub fn watch(
     folder: &Folder,
     instances: Vec<Instance>,
     limits: Limits,
+    closing: Option<&mut Closing>,
 ) -> Result<Run> {
     let interrupt = Interrupt::catch()?;
     if instances.iter().any(|instance| !instance.is_resumed)
@@ -69,6 +71,9 @@ pub fn watch(
         }
         thread::sleep(TICK);
     };
+    if let (Ok(ending), Some(closing)) = (&ending, closing) {
+        closing.begin(*ending).into_iter().for_each(tell);
+    }
     let elapsed = clock.map_or(Duration::ZERO, |clock| clock.elapsed());
     bar.set_message("stopping");
     let stopped = fleet.stop(&tell);

@@ -11,3 +11,4 @@ mod processes;
 mod refusals;
 #[path = "../support/mod.rs"]
 mod support;
+mod triage;

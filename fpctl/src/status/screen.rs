@@ -99,15 +99,11 @@ impl Screen {
     fn panel(&self, heading: String, notices: &[String], room: usize) -> Vec<Line> {
         let mut rows: Vec<Line> = Vec::new();
         for notice in notices.iter().rev() {
-            let most_rows = NOTICE_ROWS.min(room);
-            let letters: Vec<char> = shortened(&clean(notice), most_rows * self.columns)
-                .chars()
-                .collect();
-            let parts = letters.chunks(self.columns);
+            let parts = wrapped(&clean(notice), self.columns, NOTICE_ROWS.min(room));
             if rows.len() + parts.len() > room {
                 break;
             }
-            rows.splice(..0, parts.map(|part| (Tone::Alarm, part.iter().collect())));
+            rows.splice(..0, parts.into_iter().map(|part| (Tone::Alarm, part)));
         }
         rows.splice(
             ..0,
@@ -124,6 +120,21 @@ impl Screen {
             _ => format!("{text}\n"),
         }
     }
+}
+
+/// Breaks between words, so that a path stays whole. The last row takes all that is left.
+fn wrapped(text: &str, columns: usize, most_rows: usize) -> Vec<String> {
+    let mut rows: Vec<String> = Vec::new();
+    for word in text.split(' ') {
+        let is_last = rows.len() >= most_rows;
+        match rows.last_mut() {
+            Some(row) if is_last || row.chars().count() + word.chars().count() < columns => {
+                row.extend([" ", word]);
+            }
+            _ => rows.push(word.to_owned()),
+        }
+    }
+    rows
 }
 
 fn figure_line(is_alarm: bool, label: &str, value: &str, note: &str) -> Line {

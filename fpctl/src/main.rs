@@ -1,20 +1,29 @@
 //! `fpctl`: FuzzPilot's command line.
 
+mod alerts;
 mod analyze;
 mod build;
 mod chart;
+mod cmin;
+mod commits;
 mod compare;
 mod completions;
+mod corpus;
+mod cover;
 mod doctor;
 mod exit;
+mod fault;
 mod init;
 mod launch;
 mod library;
 mod plan;
+mod pool;
+mod program;
 mod recipe;
 mod replay;
 mod report;
 mod run;
+mod secrets;
 mod seeds;
 mod settings;
 mod showmap;
@@ -22,7 +31,9 @@ mod slurm;
 mod status;
 mod subject;
 mod terminal;
+mod triage;
 mod trial;
+mod writeup;
 
 use clap::error::{ContextKind, ContextValue};
 use clap::{CommandFactory, Parser, Subcommand};
@@ -54,6 +65,14 @@ enum Command {
     Status(status::Arguments),
     /// Write a campaign's report, as Markdown and as one HTML page
     Report(report::Arguments),
+    /// Turn crashes into ranked, minimised bugs, each with a report
+    Triage(triage::Arguments),
+    /// Show which commits have each bug, and find those that brought it in and fixed it
+    Commits(commits::Arguments),
+    /// Measure source coverage of a corpus, with advice on what holds it back
+    Cover(cover::Arguments),
+    /// Write a smaller corpus with the same coverage to a new folder
+    Cmin(cmin::Arguments),
     /// Feed saved fuzzer_stats files through plateau detection, the rules and the report
     Replay(replay::Arguments),
     /// Do one round of planning and print the proposals; also tests a model's endpoint
@@ -100,6 +119,10 @@ fn main() -> ExitCode {
         Command::Analyze(command) => command.run(&mut io::stdout().lock()),
         Command::Status(command) => command.run(&mut io::stdout().lock()),
         Command::Report(command) => command.run(&mut io::stdout().lock()),
+        Command::Cmin(command) => command.run(&mut io::stdout().lock()),
+        Command::Commits(command) => command.run(&mut io::stdout().lock()),
+        Command::Triage(command) => command.run(&mut io::stdout().lock()),
+        Command::Cover(command) => command.run(&mut io::stdout().lock()),
         Command::Replay(command) => command.run(&mut io::stdout().lock()),
         Command::Plan(command) => command.run(&mut io::stdout().lock()),
         Command::Trial(command) => command.run(&mut io::stdout().lock()),

@@ -17,6 +17,8 @@ use std::{env, fs};
 const PLACEHOLDER: &str = "@@";
 /// Texts in AFL++'s and libFuzzer's drivers, which run one input only if an argument names it.
 const DRIVER_MARKS: [&str; 2] = ["This binary is built for afl", "ERROR: libFuzzer"];
+/// Of sanitizers that reserve terabytes, and so cannot start under afl-fuzz's `-m`.
+const SHADOW_MARKS: [&str; 4] = ["__asan_init", "__lsan_init", "__msan_init", "__tsan_init"];
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -111,6 +113,9 @@ impl Program {
         if self.names_input() {
             self.input_file = None;
         }
+        if SHADOW_MARKS.iter().any(has_mark) {
+            self.address_space_mb = None;
+        }
         Ok(self)
     }
 
@@ -143,6 +148,14 @@ impl Program {
         self.args.iter().map(fill).collect()
     }
 
+    /// The whole command. It begins with `prlimit` if the campaign limited the address space.
+    pub fn words(&self, input: &Path) -> Vec<OsString> {
+        let limit = |megabytes: u64| format!("--as={}", megabytes.saturating_mul(1 << 20));
+        let prlimit = (self.address_space_mb).map(|mb| ["prlimit".into(), limit(mb).into()]);
+        let words = prlimit.into_iter().flatten().chain([(&self.path).into()]);
+        words.chain(self.arguments(input)).collect()
+    }
+
     /// A line for a shell that runs the program on `input`, with `settings` in its environment.
     pub fn shell_line(&self, input: &Path, settings: &[(&str, String)]) -> String {
         let path = |path: &Path| quoted(path.as_os_str());
@@ -153,8 +166,7 @@ impl Program {
         let own = (self.variables.iter()).map(|(name, value)| (name.as_str(), value));
         let all = own.chain(settings.iter().map(|(name, value)| (*name, value)));
         words.extend(all.map(|(name, value)| format!("{name}={}", quoted(value.as_ref()))));
-        words.push(path(&self.path));
-        words.extend(self.arguments(input).iter().map(|word| quoted(word)));
+        words.extend(self.words(input).iter().map(|word| quoted(word)));
         words.extend(self.reads_stdin().then(|| format!("< {}", path(input))));
         words.join(" ")
     }

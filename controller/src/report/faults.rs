@@ -48,7 +48,7 @@ pub(super) fn inputs(folder: &Path) -> impl Iterator<Item = DirEntry> + use<> {
     })
 }
 
-pub(super) fn folders(instance: &Path, kind: &str) -> Vec<PathBuf> {
+pub fn folders(instance: &Path, kind: &str) -> Vec<PathBuf> {
     entries(instance)
         .filter(|entry| entry.file_name().to_string_lossy().split('.').next() == Some(kind))
         .map(|entry| entry.path())

@@ -21,7 +21,7 @@ pub use curve::{Plateau, Sample, Trend};
 pub use document::{Document, Table};
 pub use events::{Event, Events};
 pub(crate) use faults::count_saved;
-pub use faults::crash_files;
+pub use faults::{crash_files, folders as fault_folders};
 pub use figures::{Figure, figures, headline};
 pub use history::History;
 pub use instance::{Instance, State};

@@ -38,7 +38,7 @@ impl Limits {
         let time = 3 * program.timeout.unwrap_or_default();
         Self {
             time: time.max(Duration::from_secs(3)),
-            memory_mb: program.address_space_mb.unwrap_or(2048),
+            memory_mb: program.address_space_mb.unwrap_or(0).max(2048),
         }
     }
 }
@@ -93,8 +93,9 @@ impl Executor {
         options::add_reporting(&mut environment, program, &logs.join("log"));
         let mut probed = environment.clone();
         options::add_probe(&mut probed)?;
-        let mut command = Command::new(&program.path);
-        command.args(program.arguments(&input));
+        let words = program.words(&input);
+        let mut command = Command::new(&words[0]);
+        command.args(&words[1..]);
         command.current_dir(&program.working_folder);
         command.env_clear().envs(probed);
         let no_cores = Rlimit {

@@ -114,8 +114,8 @@ fn debug(
     gdb.arg("-x").arg(&script).arg("--args");
     // gdb follows an exec, but cannot start a script.
     let is_script = read_head(&program.path, 2).is_some_and(|start| start == b"#!");
-    gdb.args(is_script.then_some("env")).arg(&program.path);
-    gdb.args(program.arguments(executor.input_path()));
+    gdb.args(is_script.then_some("env"));
+    gdb.args(program.words(executor.input_path()));
     gdb.current_dir(&program.working_folder);
     let (stdin, _turn) = executor.place(input)?;
     let mut process = Process::start(gdb.env_clear().envs(environment).stdin(stdin))

@@ -16,6 +16,8 @@ use std::time::{Duration, Instant};
 use std::{fs, thread};
 
 const TICK: Duration = Duration::from_millis(20);
+/// In multiples of the time limit.
+const MOST_WAITING: u32 = 10;
 const KEPT_OUTPUT: usize = 64 << 10;
 
 /// Dropping it kills its process group.
@@ -59,7 +61,7 @@ impl Process {
                     return Ok(Ending::Interrupted);
                 } else if resident_bytes(self.child.id()) >> 20 > limits.memory_mb {
                     return Ok(Ending::OutOfMemory);
-                } else if elapsed >= limits.time {
+                } else if self.has_had(limits.time, began) {
                     return Ok(Ending::TimedOut);
                 }
                 self.limit_processor_time();
@@ -112,6 +114,14 @@ impl Process {
             self.stderr.drain(..self.stderr.len() - KEPT_OUTPUT);
         }
         Ok(length > 0)
+    }
+
+    /// Waiting for a free core does not count: a busy machine must not make a hang of a short run.
+    fn has_had(&self, time: Duration, since: Instant) -> bool {
+        let figures = fs::read_to_string(format!("/proc/{}/schedstat", self.child.id()));
+        let nanos = (figures.ok()).and_then(|text| text.split(' ').nth(1)?.parse().ok());
+        let waited = Duration::from_nanos(nanos.unwrap_or(0));
+        since.elapsed() >= time + waited.min(time * MOST_WAITING)
     }
 
     /// Ends an endless loop an hour after fpctl itself was killed.

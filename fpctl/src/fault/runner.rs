@@ -116,9 +116,11 @@ impl<'a> Runner<'a> {
     /// Only the log is believed without proof: anything may be on standard error.
     fn reported(&self) -> Result<Option<Fault>> {
         let (log, stderr) = (&self.executor.output.log, &self.executor.output.stderr);
-        // With both of gcc's runtimes in one program, UBSan ignores `log_path`.
-        let warning = sanitizer::undefined_behaviour(log, self.symbolizer)?
-            .or(sanitizer::undefined_behaviour(stderr, self.symbolizer)?);
+        // Beside gcc's ASan, UBSan writes to standard error, and only its summary to the log.
+        let warning = match stderr.lines().any(sanitizer::is_frame) {
+            true => sanitizer::undefined_behaviour(&format!("{stderr}{log}"), self.symbolizer)?,
+            false => sanitizer::undefined_behaviour(log, self.symbolizer)?,
+        };
         let fatal =
             signal::parse(log, self.symbolizer)?.or(sanitizer::parse(log, self.symbolizer)?);
         match (fatal, warning) {

@@ -1,6 +1,7 @@
 //! An instance's command as a line for a shell.
 
 use super::{Instance, Launch, is_secret};
+use fuzzpilot_controller::report::text::steers_display;
 use std::ffi::OsStr;
 
 impl Launch {
@@ -28,7 +29,7 @@ impl Launch {
 pub fn quoted(word: &OsStr) -> String {
     let text = word
         .to_str()
-        .filter(|text| !text.contains(char::is_control));
+        .filter(|text| !text.contains(steers_display));
     match text.map(shlex::try_quote) {
         Some(Ok(text)) => text.into_owned(),
         _ => format!("$'{}'", word.as_encoded_bytes().escape_ascii()),

@@ -43,12 +43,37 @@ pub fn title(cause: &Cause, fault: &Fault) -> String {
         Family::Race | Family::Recursion => " and ",
         _ => ", called by ",
     };
-    let mut names: Vec<&str> = cause.sites.iter().map(|site| &*site.function).collect();
+    let mut names: Vec<String> = cause
+        .sites
+        .iter()
+        .map(|site| bare(&site.function))
+        .collect();
     names.dedup();
     if !names.is_empty() {
         title += &format!(" in {}", names[..names.len().min(3)].join(joint));
     }
     title
+}
+
+/// A C++ function without its lists of parameters and types.
+fn bare(function: &str) -> String {
+    if function.contains("operator") {
+        return function.to_owned();
+    }
+    let mut depth = 0u32;
+    let is_outside = |letter: &char| {
+        let was_outside = depth == 0;
+        match letter {
+            '(' | '<' => depth += 1,
+            ')' | '>' => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        was_outside && depth == 0
+    };
+    let name: String = function.chars().filter(is_outside).collect();
+    // A template's name begins with the type that it returns.
+    let word = name.split(' ').rfind(|word| *word != "const");
+    word.unwrap_or(function).trim_start_matches(':').to_owned()
 }
 
 /// The rank, and sentences that give the reasons for it and for the severity.
@@ -100,7 +125,7 @@ pub fn judge(cause: &Cause, seen: &Examination, harness: &Harness) -> (Rank, Vec
         )
     };
     let mut evidence = vec![observation(fault, severity), reason.to_owned()];
-    evidence.extend(casr_class(fault).filter(|_| severity >= Severity::InvalidRead));
+    evidence.extend(casr_class(fault).filter(|_| severity == Severity::MemoryCorruption));
     if site.is_some_and(|frame| !frame.has_source()) {
         evidence.push("The build has no line numbers, so grouping is coarse: add -g.".into());
     }
@@ -115,6 +140,7 @@ fn observation(fault: &Fault, severity: Severity) -> String {
         None => "an access",
     };
     let seen = match fault.detector {
+        _ if Family::of(fault) == Family::Abort => format!("The target gave up: {}", fault.kind),
         Detector::Signal => format!("The target died of {}", fault.kind),
         Detector::Limit => return format!("{}.", fault.message),
         sanitizer => format!("{} reported {}", sanitizer.words(), fault.kind),

@@ -1,0 +1,108 @@
+//! Real campaigns on the parser with planted bugs.
+
+use crate::support::{Running, Workspace, exit_with, succeed, text};
+use crate::{bugs, each, triage};
+use std::fs;
+
+const PLANTED: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../targets/planted");
+/// It brings the campaign near each bug, so that the test is short.
+const RECIPE: &str = r#"{"name": "hints", "priority": 100, "fragments": [
+    "shorten(3 \"ab\")", "indent(4099 \"ab\")", "remember(\"ab\") discard recall ",
+    "section{section{section{section{section{section{section{}}}}}}}"]}"#;
+
+#[test]
+fn a_campaign_ends_with_exactly_the_planted_bugs() {
+    let workspace = Workspace::new();
+    let mut compiler = workspace.command("afl-clang-fast");
+    compiler
+        .env("AFL_USE_ASAN", "1")
+        .arg(format!("{PLANTED}/harness.c"));
+    succeed(compiler.args(["-O1", "-g", "-fsanitize=fuzzer", "-o", "planted"]));
+    workspace.write("recipes/hints.json", RECIPE);
+    let mut run = workspace.fpctl(&format!("run -i '{PLANTED}/seeds' -o out -- ./planted"));
+    let mut campaign = Running::start(run.env("FUZZPILOT_RECIPE_STORE", "recipes"));
+    campaign.wait_until("some crashes", |_| {
+        workspace.list("out/default/crashes").len() > 5
+    });
+    campaign.wait_until("four bugs", |_| {
+        bugs(&triage(&workspace, "out -n 1")).len() >= 4
+    });
+    campaign.interrupt();
+    workspace.write(
+        "out/default/fuzzpilot/trial_faults/crashes/0a",
+        r#"shorten(9 "of a trial")shorten(1)"#,
+    );
+
+    let findings = triage(&workspace, "out");
+    let mut places: Vec<&str> = (each(&findings, "title").into_iter())
+        .map(|title| title.split_once(" in ").unwrap().1)
+        .collect();
+    places.sort_unstable();
+    let planted = [
+        "open_section",
+        "put, called by indent",
+        "put, called by shorten",
+        "recall",
+    ];
+    assert_eq!(places, planted);
+    assert!(findings.to_string().contains("trial_faults/crashes/0a"));
+    for bug in bugs(&findings) {
+        assert_eq!(bug["is_minimised"], true, "{bug:#}");
+        assert!(bug["found_by"]["operator"].is_string(), "{bug:#}");
+        let command = bug["command"].as_str().unwrap();
+        let page = fs::read_to_string(bug["report"].as_str().unwrap()).unwrap();
+        assert!(page.contains(command), "{page}");
+        let report = text(&exit_with(1, workspace.command("sh").args(["-c", command])).stderr);
+        let site = bug["cause"]["sites"].as_array().unwrap().last().unwrap();
+        for part in [&bug["kind"], &site["function"]] {
+            assert!(report.contains(part.as_str().unwrap()), "{part}: {report}");
+        }
+    }
+}
+
+#[test]
+fn a_campaigns_own_way_of_giving_the_input_is_kept() {
+    let workspace = crate::zoo("afl-clang-fast -O0", &[]);
+    let mut afl = workspace.command("afl-fuzz");
+    afl.env("AFL_SKIP_CPUFREQ", "1");
+    succeed(afl.args("-i seeds -o out -E 1 -f fixed.txt -- ./zoo fixed.txt".split(' ')));
+    workspace.write("out/default/crashes.2024-01-01/id:0,op:havoc", "divide");
+    workspace.write(
+        "out/default/crashes/id:0,fp:words:insert_token",
+        "write_null",
+    );
+    let findings = triage(&workspace, "out");
+    let finders: Vec<String> = (bugs(&findings).iter())
+        .map(|bug| format!("{} {}", bug["kind"], bug["found_by"]))
+        .collect();
+    assert_eq!(
+        finders,
+        [
+            r#""SIGSEGV" {"operator":"insert_token","recipe":"words"}"#,
+            r#""SIGFPE" {"operator":"havoc","recipe":null}"#
+        ]
+    );
+    assert_eq!(
+        each(&triage(&workspace, "out/default/crashes"), "kind"),
+        ["SIGSEGV"]
+    );
+}
+
+#[test]
+fn a_crash_that_needs_the_campaigns_memory_limit_reproduces() {
+    let workspace = Workspace::new();
+    let source = "#include <stdio.h>\n#include <stdlib.h>\nint main(void) {\n\
+        if (getchar() == 'M') *(volatile char *)malloc(900 << 20) = 1;\n}";
+    workspace.write("large.c", source);
+    crate::build(&workspace, "afl-clang-fast -O0", "large.c");
+    let mut afl = workspace.command("afl-fuzz");
+    afl.env("AFL_SKIP_CPUFREQ", "1");
+    succeed(afl.args("-i seeds -o out -E 1 -m 200 -- ./zoo".split(' ')));
+    workspace.write("out/default/crashes/id:0", "M");
+    let findings = triage(&workspace, "out");
+    assert_eq!(
+        each(&findings, "title"),
+        ["SIGSEGV (null dereference) in main"]
+    );
+    assert!(each(&findings, "command")[0].contains("prlimit '--as=209715200'"));
+}

@@ -1,0 +1,100 @@
+//! What makes inputs one bug, and what a second triage does.
+
+use crate::support::exit_with;
+use crate::{ZOO, bug_of, build, each, triage, zoo};
+use std::fs;
+
+#[test]
+fn one_cause_is_one_bug_in_every_build_and_one_memcpy_is_not() {
+    let inputs = [
+        "copy_name 12345",
+        "copy_name 1234567890",
+        "copy_title 12345",
+        "free_entry 8",
+        "free_entry -3",
+        "by_detour 12",
+    ];
+    let workspace = zoo("clang -fsanitize=address", &inputs);
+    let findings = triage(&workspace, "crashes -n 1 -- ./zoo @@");
+    let titles = [
+        "heap-buffer-overflow in copy, called by copy_name",
+        "heap-buffer-overflow in copy, called by copy_title",
+        "heap-buffer-overflow in free_entry",
+    ];
+    assert_eq!(each(&findings, "title"), titles);
+    let count = |input: &str| bug_of(&findings, input)["inputs"].as_array().unwrap().len();
+    assert_eq!([inputs[0], inputs[2], inputs[3]].map(count), [2, 1, 3]);
+
+    workspace.write(
+        "moved/zoo.c",
+        "\n\n".to_owned() + &fs::read_to_string(ZOO).unwrap(),
+    );
+    build(&workspace, "gcc -O1 -fsanitize=address", "moved/zoo.c");
+    let rebuilt = triage(&workspace, "crashes -n 1");
+    assert_eq!(rebuilt["new_inputs"], inputs.len());
+    assert_eq!(each(&rebuilt, "id"), each(&findings, "id"));
+}
+
+#[test]
+fn a_null_dereference_is_raised_only_by_an_input_that_shows_more() {
+    let workspace = zoo("clang", &["write_anywhere 8"]);
+    let first = triage(&workspace, "crashes -- ./zoo @@");
+    assert_eq!(each(&first, "severity"), ["denial-of-service"]);
+    workspace.write("crashes/far", "write_anywhere 999999");
+    let second = triage(&workspace, "crashes");
+    assert_eq!(each(&second, "id"), each(&first, "id"));
+    assert_eq!(each(&second, "severity"), ["memory-corruption"]);
+    assert_eq!(each(&second, "rank"), ["report-candidate"]);
+}
+
+#[test]
+fn minimising_does_not_drift_to_another_bug() {
+    let workspace = zoo("clang", &["padding LONG padding"]);
+    let source = "#include <stdio.h>\n#include <string.h>\nchar text[99], *p;\nint main(void) {\n\
+        fgets(text, 99, stdin);\n if (strstr(text, \"LONG\")) *p = 1;\n *p = 2;\n}";
+    workspace.write("two.c", source);
+    build(&workspace, "clang", "two.c");
+    let bug = &triage(&workspace, "crashes -- ./zoo")["bugs"][0];
+    assert_eq!(bug["is_minimised"], true);
+    assert_eq!(fs::read(bug["input"].as_str().unwrap()).unwrap(), b"LONG");
+}
+
+#[test]
+fn a_second_triage_runs_only_what_is_new() {
+    let workspace = zoo("clang", &["divide", "harmless"]);
+    workspace.write("count.sh", "echo >>runs; exec ./zoo \"$1\"");
+    let runs = || workspace.read("runs").len();
+    let first = triage(&workspace, "crashes -- sh count.sh @@");
+    assert_eq!(
+        first["not_reproduced"].to_string(),
+        r#"["crashes/harmless"]"#
+    );
+
+    let before = runs();
+    workspace.write("crashes/copy", "divide");
+    assert_eq!(triage(&workspace, "crashes")["new_inputs"], 0);
+    assert_eq!(runs(), before);
+    workspace.write("crashes/new", "divide 0");
+    let third = triage(&workspace, "crashes");
+    assert_eq!((&third["new_inputs"], runs()), (&1.into(), before + 3));
+    assert_eq!(bug_of(&third, "new"), bug_of(&third, "copy"));
+    assert_eq!(triage(&workspace, "crashes --again")["new_inputs"], 4);
+    exit_with(3, &mut workspace.fpctl("triage crashes --fail-on-bug"));
+
+    // A fixed bug leaves the list, but its files stay.
+    exit_with(
+        0,
+        &mut workspace.fpctl("triage crashes --fail-on-bug -- true"),
+    );
+    assert_eq!(workspace.list("crashes-triage/bugs"), [""; 0]);
+    assert_eq!(workspace.list("crashes-triage/earlier"), each(&first, "id"));
+}
+
+#[test]
+fn an_input_that_crashes_now_and_then_is_flaky() {
+    let workspace = zoo("clang", &["alternate"]);
+    let bug = &triage(&workspace, "crashes -n 4 -- ./zoo @@")["bugs"][0];
+    assert_eq!(bug["reliability"], "flaky");
+    assert_eq!([&bug["reproduced"], &bug["runs"]], [2, 4]);
+    assert_eq!(bug["flaky_inputs"], bug["inputs"]);
+}

@@ -5,11 +5,11 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 seconds=20
 
-scripts/install-deps.sh
+scripts/install-deps.sh gdb llvm
 # In two steps, so that fpctl carries this library rather than building one of its own.
 cargo build --release --locked --target-dir target --lib
 FUZZPILOT_EMBED_LIBRARY=target/release/libfuzzpilot.so cargo build --release --locked --target-dir target
-targets/build.sh planted
+AFL_USE_ASAN=1 targets/build.sh planted
 
 campaign=$(mktemp -d "$PWD/target/demo-$(date +%Y%m%d-%H%M%S)-XXX")
 echo "Fuzzing targets/build/planted for $seconds seconds"
@@ -18,7 +18,9 @@ target/release/fpctl run -i targets/planted/seeds -o "$campaign" --time "${secon
 echo
 target/release/fpctl status "$campaign"
 echo
+target/release/fpctl triage "$campaign"
+echo
 echo "The report:"
 target/release/fpctl report "$campaign"
 echo
-echo "To replay a crash: targets/build/planted $campaign/*/crashes/FILE. docs/targets.md lists the planted bugs."
+echo "docs/targets.md lists the planted bugs."

@@ -61,12 +61,12 @@ pub fn location() -> Result<PathBuf> {
     Ok(path)
 }
 
-fn cache_folder() -> Result<PathBuf> {
+pub fn cache_folder() -> Result<PathBuf> {
     variable("XDG_CACHE_HOME")
         .into_iter()
         .chain(env::home_dir().map(|home| home.join(".cache")))
         .find(|folder| folder.is_absolute())
-        .context("there is no home folder for the library: set XDG_CACHE_HOME to a writable one")
+        .context("there is no home folder for the cache: set XDG_CACHE_HOME to a writable one")
 }
 
 fn variable(name: &str) -> Option<PathBuf> {

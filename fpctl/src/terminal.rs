@@ -3,9 +3,9 @@
 use fuzzpilot_controller::report::text::steers_display;
 use indicatif::{ProgressBar, ProgressStyle};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
-use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::{fs, io};
 
 /// Recipes, targets and file names must not send escape sequences to the terminal.
 pub fn printable(text: &str) -> String {
@@ -36,13 +36,22 @@ pub fn progress_bar(steps: u64) -> ProgressBar {
     ProgressBar::new(steps).with_style(style)
 }
 
+/// SIGTERM, and SIGHUP unless `nohup` has us ignore it.
+pub fn ending_signals() -> impl Iterator<Item = i32> {
+    let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let ignored = (status.lines().find_map(|line| line.strip_prefix("SigIgn:")))
+        .and_then(|mask| u64::from_str_radix(mask.trim(), 16).ok());
+    let heeds_hangup = ignored.unwrap_or(0) >> (SIGHUP - 1) & 1 == 0;
+    heeds_hangup.then_some(SIGHUP).into_iter().chain([SIGTERM])
+}
+
 /// Turns Ctrl-C, SIGTERM and SIGHUP into a flag, so that a command can end its children first.
 pub struct Interrupt(Arc<AtomicBool>);
 
 impl Interrupt {
     pub fn catch() -> io::Result<Self> {
         let flag = Arc::default();
-        for signal in [SIGINT, SIGTERM, SIGHUP] {
+        for signal in ending_signals().chain([SIGINT]) {
             signal_hook::flag::register(signal, Arc::clone(&flag))?;
         }
         Ok(Self(flag))

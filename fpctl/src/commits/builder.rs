@@ -2,17 +2,18 @@
 
 use super::git::Repository;
 use super::logged;
-use crate::terminal::{Interrupt, warn};
+use crate::library::cache_folder;
+use crate::lock;
+use crate::terminal::Interrupt;
 use anyhow::{Context, Result};
 use fuzzpilot_controller::report::replace_file;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
-use std::{env, thread};
 
 /// Variables that make the same command give another program, beside those of AFL++'s compilers.
 const BUILD_VARIABLES: [&str; 7] = [
@@ -25,7 +26,6 @@ const BUILD_VARIABLES: [&str; 7] = [
     "RUSTFLAGS",
 ];
 const AFL_BUILD_PREFIXES: [&str; 3] = ["AFL_USE_", "AFL_LLVM_", "AFL_HARDEN"];
-const LOCK_POLL: Duration = Duration::from_millis(50);
 
 /// Where a commit's program is, or why there is none.
 pub struct Build {
@@ -76,7 +76,8 @@ impl Builder {
                 key.update(value.as_encoded_bytes());
             }
         }
-        let folder = cache_folder()?.join(hex::encode(&key.finalize()[..8]));
+        let folder =
+            (cache_folder()?.join("fuzzpilot/commits")).join(hex::encode(&key.finalize()[..8]));
         fs::create_dir_all(&folder).with_context(|| {
             format!("set XDG_CACHE_HOME to a writable folder, as {folder:?} cannot be made")
         })?;
@@ -99,7 +100,8 @@ impl Builder {
     pub fn build(&mut self, hash: &str, interrupt: &Interrupt) -> Result<Option<Build>> {
         let folder = self.folder.join(hash);
         let [tree, log, result] = ["tree", "build.log", "result.json"].map(|n| folder.join(n));
-        let Some(_lock) = lock(&folder.with_extension("lock"), interrupt)? else {
+        let notice = Some("waiting for another fpctl, which is building the same commit");
+        let Some(_lock) = lock::take(&folder.with_extension("lock"), notice, interrupt)? else {
             return Ok(None);
         };
         let stored = fs::read(&result).ok();
@@ -169,29 +171,4 @@ impl Builder {
             None => Record::TimedOut { after: self.limit },
         })
     }
-}
-
-fn cache_folder() -> Result<PathBuf> {
-    let chosen = env::var_os("XDG_CACHE_HOME").map(PathBuf::from);
-    let usual = env::home_dir().map(|home| home.join(".cache"));
-    let folder = (chosen.into_iter().chain(usual)).find(|folder| folder.is_absolute());
-    let folder = folder.context("there is no home folder for the builds: set XDG_CACHE_HOME")?;
-    Ok(folder.join("fuzzpilot/commits"))
-}
-
-/// Waits for another fpctl that is building the same. `None` after an interrupt.
-fn lock(path: &Path, interrupt: &Interrupt) -> Result<Option<File>> {
-    let file = File::create(path).with_context(|| format!("cannot create {path:?}"))?;
-    let mut has_told = false;
-    while !interrupt.has_come() {
-        match file.try_lock() {
-            Ok(()) => return Ok(Some(file)),
-            Err(TryLockError::WouldBlock) => thread::sleep(LOCK_POLL),
-            Err(cause) => return Err(cause).with_context(|| format!("cannot lock {path:?}")),
-        }
-        if !std::mem::replace(&mut has_told, true) {
-            warn("waiting for another fpctl, which is building the same commit");
-        }
-    }
-    Ok(None)
 }

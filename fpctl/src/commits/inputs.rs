@@ -1,6 +1,6 @@
 //! What to run at each commit: the input of each triaged bug, and every file that is in no bug.
 
-use crate::fault::{Cause, Limits};
+use crate::fault::{Identity, Limits};
 use crate::program::Program;
 use crate::terminal::{Interrupt, warn};
 use crate::triage::{self, Bug, Findings, Reliability};
@@ -27,7 +27,7 @@ pub struct Input {
 pub struct Known {
     pub id: String,
     pub title: String,
-    pub cause: Cause,
+    pub identity: Identity,
 }
 
 impl Input {
@@ -40,7 +40,7 @@ impl Input {
             bug: Some(Known {
                 id: bug.id.clone(),
                 title: bug.title.clone(),
-                cause: bug.cause.clone(),
+                identity: Identity::of(&bug.fault),
             }),
             tries: match bug.reliability {
                 Reliability::Reliable => TRIES,

@@ -1,6 +1,7 @@
 //! The table for a terminal, and as CSV.
 
 use super::table::{Bug, Change, Table, Tried, Verdict};
+use crate::csv;
 use console::{Alignment, measure_text_width, pad_str};
 use fuzzpilot_controller::report::text::{clean, count, counted, shortened};
 use std::io::{self, Write};
@@ -185,7 +186,12 @@ pub fn print_csv(table: &Table, is_bisection: bool, out: &mut impl Write) -> io:
     let headings = ["bug", "title", "input", "introduced", "fixed"];
     let headings = &headings[..if is_bisection { 5 } else { 3 }];
     let commits = table.commits.iter().map(|commit| commit.commit.as_str());
-    let line: Vec<String> = headings.iter().copied().chain(commits).map(field).collect();
+    let line: Vec<String> = headings
+        .iter()
+        .copied()
+        .chain(commits)
+        .map(csv::field)
+        .collect();
     writeln!(out, "{}", line.join(","))?;
     for bug in &table.bugs {
         let id = bug.id.clone().unwrap_or_default();
@@ -194,16 +200,9 @@ pub fn print_csv(table: &Table, is_bisection: bool, out: &mut impl Write) -> io:
             .into_iter()
             .chain(changes.map(|change| sentence(change, str::to_owned)))
             .chain(bug.cells.iter().map(spelled_out))
-            .map(|text| field(&text))
+            .map(|text| csv::field(&text))
             .collect();
         writeln!(out, "{}", line.join(","))?;
     }
     Ok(())
-}
-
-/// A leading apostrophe keeps a spreadsheet from taking the text for a formula.
-fn field(text: &str) -> String {
-    let is_formula = text.trim_start().starts_with(['=', '+', '-', '@']);
-    let guard = if is_formula { "'" } else { "" };
-    format!("\"{guard}{}\"", clean(text).replace('"', "\"\""))
 }

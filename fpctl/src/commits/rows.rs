@@ -2,7 +2,7 @@
 
 use super::search::{Search, Sight};
 use super::survey::{Cell, Survey};
-use crate::fault::Cause;
+use crate::fault::Identity;
 use std::collections::{BTreeMap, HashMap};
 
 pub struct Row<'a> {
@@ -10,14 +10,14 @@ pub struct Row<'a> {
     pub id: Option<&'a str>,
     pub title: &'a str,
     /// `None` for the inputs that have never failed.
-    pub cause: Option<&'a Cause>,
+    pub identity: Option<&'a Identity>,
     /// All fail in the same place at the same commits. The row has the cells of the first.
     pub inputs: Vec<usize>,
 }
 
 impl Row<'_> {
-    pub fn is(&self, cause: &Cause) -> bool {
-        self.cause.is_some_and(|own| own.resembles(cause))
+    pub fn is(&self, identity: &Identity) -> bool {
+        self.identity.is_some_and(|own| own.matches(identity))
     }
 
     pub fn search(&self, survey: &Survey, length: usize) -> Search {
@@ -25,7 +25,7 @@ impl Row<'_> {
             (survey.columns.keys().map(|&at| (at, Sight::Unknown))).collect();
         sights.extend(cells(survey, self.inputs[0]).map(|(at, cell)| match cell {
             Cell::Passed(_) => (at, Sight::Absent),
-            Cell::Failed(n) if self.is(&survey.symptoms[n].cause) => (at, Sight::Present),
+            Cell::Failed(n) if self.is(&survey.symptoms[n].identity) => (at, Sight::Present),
             _ => (at, Sight::Unknown),
         }));
         Search { length, sights }
@@ -37,7 +37,8 @@ pub fn of(survey: &Survey) -> Vec<Row<'_>> {
     let mut by_failures: HashMap<Vec<(usize, usize)>, usize> = HashMap::new();
     for input in 0..survey.inputs.len() {
         for row in of_input(survey, input) {
-            let own = failures(survey, input).filter(|&(_, n)| row.is(&survey.symptoms[n].cause));
+            let own =
+                failures(survey, input).filter(|&(_, n)| row.is(&survey.symptoms[n].identity));
             let own: Vec<(usize, usize)> = own.collect();
             if let Some(&alike) = by_failures.get(&own).filter(|_| row.id.is_none()) {
                 rows[alike].inputs.push(input);
@@ -50,25 +51,25 @@ pub fn of(survey: &Survey) -> Vec<Row<'_>> {
             rows.push(row);
         }
     }
-    rows.sort_by_key(|row| row.cause.is_none());
+    rows.sort_by_key(|row| row.identity.is_none());
     rows
 }
 
 fn of_input(survey: &Survey, input: usize) -> Vec<Row<'_>> {
-    let row = |id, title, cause| Row {
+    let row = |id, title, identity| Row {
         id,
         title,
-        cause,
+        identity,
         inputs: vec![input],
     };
     if let Some(bug) = &survey.inputs[input].bug {
-        return vec![row(Some(bug.id.as_str()), &bug.title, Some(&bug.cause))];
+        return vec![row(Some(bug.id.as_str()), &bug.title, Some(&bug.identity))];
     }
     let mut rows: Vec<Row> = Vec::new();
     for (_, number) in failures(survey, input) {
         let symptom = &survey.symptoms[number];
-        if !rows.iter().any(|row| row.is(&symptom.cause)) {
-            rows.push(row(None, &symptom.title, Some(&symptom.cause)));
+        if !rows.iter().any(|row| row.is(&symptom.identity)) {
+            rows.push(row(None, &symptom.title, Some(&symptom.identity)));
         }
     }
     if rows.is_empty() {

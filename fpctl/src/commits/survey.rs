@@ -2,7 +2,8 @@
 
 use super::builder::Build;
 use super::inputs::{FLAKY_TRIES, Input};
-use crate::fault::{Cause, Fault, Limits, Outcome, Runner, Symbolizer};
+use crate::fault::{Cause, Fault, Identity, Limits, Outcome, Runner, Symbolizer, title};
+use crate::launch::host::usable_cores;
 use crate::pool;
 use crate::program::Program;
 use crate::terminal::Interrupt;
@@ -11,7 +12,6 @@ use anyhow::{Context, Result};
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Mutex;
-use std::thread;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Cell {
@@ -23,7 +23,7 @@ pub enum Cell {
 }
 
 pub struct Symptom {
-    pub cause: Cause,
+    pub identity: Identity,
     pub title: String,
 }
 
@@ -130,7 +130,7 @@ impl Survey {
             }
             Ok(())
         };
-        let jobs = thread::available_parallelism()?.get();
+        let jobs = usable_cores();
         let start = || Runner::new(program, self.limits, &symbolizer);
         pool::each(&chosen, jobs, interrupt, start, work)?;
         if let Some(reason) = refusal {
@@ -152,8 +152,8 @@ fn try_input(
         match runner.run(bytes, interrupt.flag())? {
             Outcome::Interrupted => return Ok((Outcome::Interrupted, false)),
             Outcome::Failed(fault) => {
-                let cause = Cause::of(&fault);
-                let is_other = (input.bug.as_ref()).is_some_and(|bug| !bug.cause.resembles(&cause));
+                let seen = Identity::of(&fault);
+                let is_other = (input.bug.as_ref()).is_some_and(|bug| !bug.identity.matches(&seen));
                 best = Outcome::Failed(fault);
                 // A flaky bug's input may well end one way now and another way next.
                 if !(is_other && input.is_flaky()) {
@@ -172,19 +172,11 @@ fn try_input(
 }
 
 fn number_of(fault: &Fault, symptoms: &mut Vec<Symptom>) -> usize {
-    let cause = Cause::of(fault);
-    let known = symptoms.iter().position(|other| other.cause == cause);
+    let identity = Identity::of(fault);
+    let known = symptoms.iter().position(|other| other.identity == identity);
     known.unwrap_or_else(|| {
-        let title = title(fault, &cause);
-        symptoms.push(Symptom { cause, title });
+        let title = title(&Cause::of(fault), fault);
+        symptoms.push(Symptom { identity, title });
         symptoms.len() - 1
     })
-}
-
-fn title(fault: &Fault, cause: &Cause) -> String {
-    let functions: Vec<&str> = cause.sites.iter().map(|site| &*site.function).collect();
-    match functions[..] {
-        [] => fault.kind.clone(),
-        _ => format!("{} in {}", fault.kind, functions.join(", ")),
-    }
 }

@@ -131,7 +131,7 @@ fn verdict(survey: &Survey, row: &Row, column: &Column) -> Verdict {
             "the program exited with {code}, as when it or a library cannot be loaded"
         )),
         Ok(Cell::Passed(exit_code)) => Verdict::Pass { exit_code },
-        Ok(Cell::Failed(number)) if row.is(&survey.symptoms[number].cause) => Verdict::SameBug,
+        Ok(Cell::Failed(number)) if row.is(&survey.symptoms[number].identity) => Verdict::SameBug,
         Ok(Cell::Failed(number)) => Verdict::OtherBug {
             title: survey.symptoms[number].title.clone(),
         },

@@ -100,7 +100,7 @@ fn chart(target: &Target, rows: &[Row]) -> Chart {
 fn csv(summary: &Summary) -> String {
     let mut text = String::from("target,mode,repeat,seed,edges,execs,crashes\n");
     for row in &summary.rows {
-        let (target, mode) = (csv_text(row.target), row.mode);
+        let (target, mode) = (crate::csv::field(row.target), row.mode);
         for run in &row.runs {
             text += &format!(
                 "{target},{mode},{},{},{},{},{}\n",
@@ -109,14 +109,4 @@ fn csv(summary: &Summary) -> String {
         }
     }
     text
-}
-
-/// A leading apostrophe keeps a spreadsheet from taking the text for a formula.
-fn csv_text(text: &str) -> String {
-    let guard = if text.starts_with(['=', '+', '-', '@']) {
-        "'"
-    } else {
-        ""
-    };
-    format!("\"{guard}{}\"", text.replace('"', "\"\""))
 }

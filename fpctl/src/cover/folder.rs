@@ -9,7 +9,7 @@ use std::path::{Component, Path, PathBuf};
 use walkdir::WalkDir;
 
 /// Lists our files, each ended by a zero byte, and is locked while they are replaced.
-const MANIFEST: &str = ".fpctl-cover";
+pub const MANIFEST: &str = ".fpctl-cover";
 const DRAFT: &str = ".fpctl-cover-draft";
 
 pub struct Folder {

@@ -16,6 +16,8 @@ mod sources;
 mod text;
 mod tools;
 
+pub use folder::MANIFEST;
+
 use crate::program::Program;
 use crate::terminal::{Interrupt, printable_json};
 use crate::{corpus, exit};

@@ -4,6 +4,7 @@ mod cause;
 mod execution;
 mod frame;
 mod gdb;
+mod identity;
 mod options;
 mod process;
 mod runner;
@@ -14,10 +15,12 @@ mod symbolizer;
 pub use cause::{Cause, Family};
 pub use execution::{Ending, Executor, Limits};
 pub use frame::{Frame, HARNESS_ENTRY, base_name};
+pub use identity::{Identity, title};
 pub use options::reproduction_settings;
 pub use runner::{Outcome, Runner};
 pub use symbolizer::Symbolizer;
 
+use libcasr::execution_class::is_near_null;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -41,6 +44,10 @@ pub struct Fault {
 }
 
 impl Fault {
+    pub fn is_null_dereference(&self) -> bool {
+        self.address.is_some_and(is_near_null) || self.kind == "null-pointer-use"
+    }
+
     /// Whether the kind is a signal's name, which says nothing of the mistake.
     pub fn is_signal(&self) -> bool {
         self.kind.bytes().all(|letter| letter.is_ascii_uppercase())

@@ -27,9 +27,7 @@ impl Launch {
 
 /// Bytes that a terminal must not get are written in the `$'...'` form.
 pub fn quoted(word: &OsStr) -> String {
-    let text = word
-        .to_str()
-        .filter(|text| !text.contains(steers_display));
+    let text = word.to_str().filter(|text| !text.contains(steers_display));
     match text.map(shlex::try_quote) {
         Some(Ok(text)) => text.into_owned(),
         _ => format!("$'{}'", word.as_encoded_bytes().escape_ascii()),

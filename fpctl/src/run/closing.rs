@@ -12,7 +12,6 @@ use crate::{cmin, corpus, cover, triage};
 use anyhow::{Context, Result, ensure};
 use fuzzpilot_controller::process::Supervised;
 use serde::{Deserialize, Serialize};
-use signal_hook::consts::{SIGHUP, SIGTERM};
 use std::ffi::OsStr;
 use std::io::{BufReader, Seek};
 use std::process::{Command, Stdio};
@@ -81,7 +80,7 @@ impl Closing {
     /// Before the fuzzing.
     pub fn prepare() -> Result<Self> {
         let is_told_to_quit = Arc::default();
-        for signal in [SIGTERM, SIGHUP] {
+        for signal in crate::terminal::ending_signals() {
             signal_hook::flag::register(signal, Arc::clone(&is_told_to_quit))?;
         }
         Ok(Self {

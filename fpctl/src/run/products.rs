@@ -2,7 +2,7 @@
 
 use super::folder::Folder;
 use crate::cmin::Draft;
-use crate::triage;
+use crate::{cover, triage};
 use anyhow::{Context, Result, ensure};
 use fuzzpilot_controller::planning::blockers;
 use fuzzpilot_controller::report::replace_file;
@@ -13,12 +13,6 @@ use std::fs::{self, File};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
-use walkdir::WalkDir;
-
-/// In which `fpctl cover` lists its files, each ended by a zero byte.
-const COVERAGE_LIST: &str = ".fpctl-cover";
-/// Without this file, `fpctl triage` takes a folder for the user's.
-const TRIAGE_MARK: &str = ".fpctl-triage";
 
 /// Our files in one of these folders.
 pub struct Product {
@@ -71,38 +65,24 @@ fn corpus(campaign: &Folder) -> Product {
 
 fn findings(campaign: &Folder) -> Product {
     let folder = campaign.0.join("triage");
-    let findings = triage::Findings::read(&folder).ok().flatten();
-    let input = findings.map_or("input".into(), |found| found.target.input_name("input"));
-    let is_ours = |name: &PathBuf| {
-        let parts: Vec<&str> = name.to_str().unwrap_or_default().split('/').collect();
-        match parts[..] {
-            ["bugs.json" | "bugs.sarif"] => true,
-            ["replays", journal] => journal.ends_with(".jsonl"),
-            ["bugs" | "earlier", _, file] => file == "report.md" || file == input,
-            _ => false,
-        }
-    };
-    let entries = WalkDir::new(&folder).max_depth(3).into_iter().flatten();
-    let names = (entries.filter(|entry| entry.file_type().is_file()))
-        .filter_map(|entry| Some(entry.path().strip_prefix(&folder).ok()?.to_owned()));
     Product {
-        names: names.filter(is_ours).collect(),
+        names: triage::own_files(&folder),
         folder,
-        mark: Some(TRIAGE_MARK),
+        mark: Some(triage::MARK),
     }
 }
 
 fn coverage(campaign: &Folder) -> Product {
     let folder = campaign.0.join(blockers::FOLDER_NAME);
     let is_inside = |part: Component| matches!(part, Component::Normal(_));
-    let list = fs::read(folder.join(COVERAGE_LIST)).unwrap_or_default();
+    let list = fs::read(folder.join(cover::MANIFEST)).unwrap_or_default();
     let names = (list.split(|&byte| byte == 0))
         .map(|name| PathBuf::from(OsStr::from_bytes(name)))
         .filter(|name| name.components().all(is_inside) && folder.join(name).is_file());
     Product {
         names: names.collect(),
         folder,
-        mark: Some(COVERAGE_LIST),
+        mark: Some(cover::MANIFEST),
     }
 }
 
@@ -114,7 +94,7 @@ fn names_in(folder: &Path) -> Vec<PathBuf> {
 pub fn check_triage_is_writable(campaign: &Folder) -> Result<()> {
     let folder = findings(campaign).folder;
     ensure!(
-        folder.join(TRIAGE_MARK).is_file() || names_in(&folder).is_empty(),
+        folder.join(triage::MARK).is_file() || names_in(&folder).is_empty(),
         "--triage would write into {folder:?}, which holds other files: move them away"
     );
     Ok(())

@@ -22,7 +22,7 @@ impl KnownBugs {
 
     /// Without noise; `None` if there has been no triage. Reads the file only if it has changed.
     pub fn get(&mut self) -> Option<&[Bug]> {
-        let file = self.folder.join("bugs.json");
+        let file = self.folder.join(triage::FILE_NAME);
         let modified = file.metadata().and_then(|file| file.modified()).ok();
         if modified != std::mem::replace(&mut self.modified, modified) {
             let findings = Findings::read(&self.folder).unwrap_or_else(|error| {

@@ -6,7 +6,7 @@ use super::inputs::Input;
 use super::rank::{self, Harness};
 use super::store::Store;
 use super::{Bug, Reliability, origin};
-use crate::fault::reproduction_settings;
+use crate::fault::{reproduction_settings, title};
 use crate::program::Program;
 use std::collections::BTreeSet;
 
@@ -18,8 +18,7 @@ pub fn describe(
     store: &Store,
 ) -> Bug {
     let (id, fault) = (group.cause.id(), &seen.fault);
-    let folder = store.bug_folder(&id);
-    let input = folder.join(program.input_name("input"));
+    let [input, report] = store.paths(&id, program);
     let (rank, evidence) = rank::judge(group.cause, seen, harness);
     let (is_reliable, severity, _) = seen.merit;
     let mut kinds: BTreeSet<&String> = group.members.iter().map(|m| &m.symptom.kind).collect();
@@ -27,7 +26,7 @@ pub fn describe(
     let inputs = || group.members.iter().map(|member| member.input);
     Bug {
         id,
-        title: rank::title(group.cause, fault),
+        title: title(group.cause, fault),
         rank,
         severity,
         evidence,
@@ -49,7 +48,7 @@ pub fn describe(
         backtrace: seen.backtrace.clone(),
         influence: seen.influence.clone(),
         found_by: origin::of_earliest(inputs().flat_map(|input| &input.paths)),
-        report: folder.join("report.md"),
+        report,
         inputs: names(inputs()),
         flaky_inputs: names(
             (group.members.iter().filter(|m| !m.verdict.is_reliable())).map(|m| m.input),

@@ -20,6 +20,6 @@ mod symptom;
 mod target;
 
 pub use command::Arguments;
-pub use findings::{Bug, Finder, Findings, Influence, Rank, Reliability, Severity};
+pub use findings::{Bug, FILE_NAME, Finder, Findings, Influence, Rank, Reliability, Severity};
 pub use request::Request;
-pub use store::default_output;
+pub use store::{MARK, default_output, own_files};

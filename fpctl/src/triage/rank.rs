@@ -1,7 +1,6 @@
 //! How urgent a bug is, with the evidence for it. In doubt, the lower rank.
 
 use super::examination::Examination;
-use super::symptom::is_null_dereference;
 use super::{Rank, Severity};
 use crate::fault::{Access, Cause, Detector, Family, Fault, Frame, HARNESS_ENTRY, base_name};
 use libcasr::execution_class::ExecutionClass;
@@ -32,48 +31,6 @@ fn is_entry(frame: &Frame) -> bool {
     let is_harness_file = file.contains("harness") || file.contains("fuzz");
     [HARNESS_ENTRY, "LLVMFuzzerInitialize"].contains(&frame.function.as_str())
         || frame.function == "main" && is_harness_file
-}
-
-pub fn title(cause: &Cause, fault: &Fault) -> String {
-    let mut title = fault.kind.clone();
-    if is_null_dereference(fault) && fault.is_signal() {
-        title += " (null dereference)";
-    }
-    let joint = match cause.family {
-        Family::Race | Family::Recursion => " and ",
-        _ => ", called by ",
-    };
-    let mut names: Vec<String> = cause
-        .sites
-        .iter()
-        .map(|site| bare(&site.function))
-        .collect();
-    names.dedup();
-    if !names.is_empty() {
-        title += &format!(" in {}", names[..names.len().min(3)].join(joint));
-    }
-    title
-}
-
-/// A C++ function without its lists of parameters and types.
-fn bare(function: &str) -> String {
-    if function.contains("operator") {
-        return function.to_owned();
-    }
-    let mut depth = 0u32;
-    let is_outside = |letter: &char| {
-        let was_outside = depth == 0;
-        match letter {
-            '(' | '<' => depth += 1,
-            ')' | '>' => depth = depth.saturating_sub(1),
-            _ => {}
-        }
-        was_outside && depth == 0
-    };
-    let name: String = function.chars().filter(is_outside).collect();
-    // A template's name begins with the type that it returns.
-    let word = name.split(' ').rfind(|word| *word != "const");
-    word.unwrap_or(function).trim_start_matches(':').to_owned()
 }
 
 /// The rank, and sentences that give the reasons for it and for the severity.
@@ -147,7 +104,7 @@ fn observation(fault: &Fault, severity: Severity) -> String {
     };
     let kind = fault.kind.trim_start_matches("SIG");
     match fault.address {
-        _ if is_null_dereference(fault) => format!(
+        _ if fault.is_null_dereference() => format!(
             "{seen}: {access} at or near address 0. That is a denial of service unless an input \
              is found that moves the address further."
         ),

@@ -1,24 +1,26 @@
 //! The triage folder: where it is, who may write to it, and its files.
 
 use super::findings::{self, Bug, Findings};
+use crate::lock;
 use crate::program::Program;
-use crate::terminal::{self, Interrupt};
+use crate::terminal::Interrupt;
 use crate::writeup;
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use fuzzpilot_controller::report::{self, replace_file};
 use std::collections::HashSet;
 use std::ffi::OsStr;
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File};
 use std::path::{Path, PathBuf, absolute};
-use std::thread;
-use std::time::Duration;
+use walkdir::WalkDir;
 
 /// The lock, which also marks the folder as ours.
-const MARK: &str = ".fpctl-triage";
+pub const MARK: &str = ".fpctl-triage";
 const JOURNALS: &str = "replays";
 const BUGS: &str = "bugs";
 /// For bugs that the present target or inputs no longer show.
 const EARLIER_BUGS: &str = "earlier";
+const INPUT: &str = "input";
+const PAGE: &str = "report.md";
 const SARIF: &str = "bugs.sarif";
 
 /// Inside a campaign's folder, but beside a folder of inputs, which stays as it is.
@@ -39,6 +41,28 @@ pub fn is_triage_folder(folder: &Path) -> bool {
     folder.join(MARK).is_file()
 }
 
+/// What triage wrote there, apart from the mark, relative to the folder.
+pub fn own_files(folder: &Path) -> Vec<PathBuf> {
+    let findings = Findings::read(folder).ok().flatten();
+    let input = findings
+        .map(|found| found.target)
+        .unwrap_or_default()
+        .input_name(INPUT);
+    let is_ours = |name: &PathBuf| {
+        let parts: Vec<&str> = name.to_str().unwrap_or_default().split('/').collect();
+        match parts[..] {
+            [findings::FILE_NAME | SARIF] => true,
+            [JOURNALS, journal] => journal.ends_with(".jsonl"),
+            [BUGS | EARLIER_BUGS, _, file] => file == PAGE || file == input,
+            _ => false,
+        }
+    };
+    let entries = WalkDir::new(folder).max_depth(3).into_iter().flatten();
+    let names = (entries.filter(|entry| entry.file_type().is_file()))
+        .filter_map(|entry| Some(entry.path().strip_prefix(folder).ok()?.to_owned()));
+    names.filter(is_ours).collect()
+}
+
 pub struct Store {
     folder: PathBuf,
     _lock: File,
@@ -52,27 +76,19 @@ impl Store {
             is_empty || is_triage_folder(folder),
             "{folder:?} holds other files: name a new or empty folder with -o"
         );
-        let create = || {
+        let notice = format!("waiting for another triage to leave {folder:?}");
+        let take = || {
             fs::create_dir_all(folder)?;
-            let lock = File::create(folder.join(MARK))?;
-            fs::create_dir_all(folder.join(JOURNALS)).map(|()| lock)
+            let notice = (!is_quiet).then_some(&*notice);
+            let lock = lock::take(&folder.join(MARK), notice, interrupt)?;
+            anyhow::Ok(fs::create_dir_all(folder.join(JOURNALS)).map(|()| lock)?)
         };
-        let lock = create()
-            .with_context(|| format!("name another folder with -o: cannot write to {folder:?}"))?;
-        let mut is_told = is_quiet;
-        while let Err(refusal) = lock.try_lock() {
-            if let TryLockError::Error(cause) = refusal {
-                bail!("cannot lock {folder:?}: {cause}");
-            }
-            ensure!(!interrupt.has_come(), "interrupted");
-            if !std::mem::replace(&mut is_told, true) {
-                terminal::warn(&format!("waiting for another triage to leave {folder:?}"));
-            }
-            thread::sleep(Duration::from_millis(100));
-        }
+        let lock = take().with_context(|| {
+            format!("triage needs a folder to write to (-o), and cannot use {folder:?}")
+        })?;
         Ok(Self {
             folder: absolute(folder)?,
-            _lock: lock,
+            _lock: lock.context("interrupted")?,
         })
     }
 
@@ -81,7 +97,12 @@ impl Store {
         self.folder.join(JOURNALS).join(name)
     }
 
-    pub fn bug_folder(&self, id: &str) -> PathBuf {
+    /// Of a bug's input and of its page.
+    pub fn paths(&self, id: &str, target: &Program) -> [PathBuf; 2] {
+        [&*target.input_name(INPUT), PAGE].map(|name| self.bug_folder(id).join(name))
+    }
+
+    fn bug_folder(&self, id: &str) -> PathBuf {
         self.folder.join(BUGS).join(id)
     }
 

@@ -2,7 +2,6 @@
 
 use super::Severity;
 use crate::fault::{Access, Cause, Detector, Family, Fault};
-use libcasr::execution_class::is_near_null;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -22,15 +21,11 @@ impl Symptom {
     }
 }
 
-pub fn is_null_dereference(fault: &Fault) -> bool {
-    fault.address.is_some_and(is_near_null) || fault.kind == "null-pointer-use"
-}
-
 /// No more than this one run showed.
 fn severity(fault: &Fault) -> Severity {
     use Severity::{DenialOfService, InvalidRead, MemoryCorruption, UndefinedBehaviour};
     match (Family::of(fault), fault.access) {
-        _ if is_null_dereference(fault) => DenialOfService,
+        _ if fault.is_null_dereference() => DenialOfService,
         (Family::BadAccess | Family::UseAfterFree, Some(Access::Read)) => InvalidRead,
         (Family::BadAccess | Family::UseAfterFree, Some(_)) => MemoryCorruption,
         (Family::BadAccess | Family::Undefined, _) if fault.is_signal() => DenialOfService,

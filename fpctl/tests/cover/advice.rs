@@ -24,7 +24,10 @@ fn check_advice(flags: &str) {
     workspace.write("seeds/crash", "C");
     let advice = json_of(&workspace, "cover seeds --json -- ./fuzzer");
     assert_eq!(advice["notes"], json!([]));
-    assert_eq!(advice["inputs"], json!({"covered": 1, "crashed": ["seeds/crash"], "hung": []}));
+    assert_eq!(
+        advice["inputs"],
+        json!({"covered": 1, "crashed": ["seeds/crash"], "hung": []})
+    );
 
     let name = |entry: &Value| {
         let file = entry["file"].as_str().unwrap().rsplit('/').next().unwrap();
@@ -48,13 +51,25 @@ fn check_advice(flags: &str) {
     let blockers = items(&advice["blockers"]);
     let parse = &blockers[0];
     assert_eq!(parse["function"], "parse");
-    assert_eq!(parse["never_called"], json!(["cold_inner", "cold_outer", "cold_other_arm"]));
+    assert_eq!(
+        parse["never_called"],
+        json!(["cold_inner", "cold_outer", "cold_other_arm"])
+    );
     assert_eq!([&parse["unreached_lines"], &parse["lines_behind"]], [4, 11]);
     let source = workspace.read("harness.c");
-    for (branch, (mark, verdict, lines)) in [("the gate", "never-true", 12), ("the other arm", "never-false", 3)].into_iter().enumerate() {
+    for (branch, (mark, verdict, lines)) in [
+        ("the gate", "never-true", 12),
+        ("the other arm", "never-false", 3),
+    ]
+    .into_iter()
+    .enumerate()
+    {
         let line = source.lines().position(|line| line.contains(mark)).unwrap() + 1;
         let found = &parse["branches"][branch];
-        assert_eq!(json!([found["line"], found["verdict"], found["guarded_lines"]]), json!([line, verdict, lines]));
+        assert_eq!(
+            json!([found["line"], found["verdict"], found["guarded_lines"]]),
+            json!([line, verdict, lines])
+        );
     }
     assert_eq!(parse["words"][0], json!({"hex": "528958"}));
     let behind = |function: &str| {
@@ -68,8 +83,16 @@ fn check_advice(flags: &str) {
 
     let lcov = workspace.read("seeds-coverage/coverage.lcov");
     assert!(lcov.contains("FNDA:1,from_library\n") && lcov.contains("FNDA:0,dead_root\n"));
-    assert!(workspace.read("seeds-coverage/html/index.html").contains("library.c"));
-    assert!(workspace.read("seeds-coverage/advice.txt").contains("never true (12): if (size > 3"));
+    assert!(
+        workspace
+            .read("seeds-coverage/html/index.html")
+            .contains("library.c")
+    );
+    assert!(
+        workspace
+            .read("seeds-coverage/advice.txt")
+            .contains("never true (12): if (size > 3")
+    );
 }
 
 #[test]
@@ -83,7 +106,10 @@ fn a_program_that_looks_up_names_may_call_any_export() {
     let line = format!("{FOR_COVERAGE} -rdynamic program.c -o program");
     succeed(workspace.command("sh").args(["-c", &line]));
     let advice = json_of(&workspace, "cover seeds --json -- ./program");
-    let names: Vec<&Value> = items(&advice["uncallable"]).iter().map(|one| &one["function"]).collect();
+    let names: Vec<&Value> = items(&advice["uncallable"])
+        .iter()
+        .map(|one| &one["function"])
+        .collect();
     assert_eq!(names, ["unused"]);
 
     succeed(workspace.command("strip").arg("program"));

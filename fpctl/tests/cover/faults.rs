@@ -23,13 +23,27 @@ int main(void) {
 #[test]
 fn inputs_that_crash_hang_fork_or_flood_spoil_nothing() {
     let workspace = with_program(MOODY);
-    for (name, input) in [("-a b:\nc", "F"), ("flood", "O"), ("exit", "E"), ("copy", "E"), ("crash", "C"), ("hang", "H")] {
+    for (name, input) in [
+        ("-a b:\nc", "F"),
+        ("flood", "O"),
+        ("exit", "E"),
+        ("copy", "E"),
+        ("crash", "C"),
+        ("hang", "H"),
+    ] {
         workspace.write(&format!("seeds/{name}"), input);
     }
     let before = workspace.list("seeds");
     let advice = json_of(&workspace, "cover seeds -j 2 --json -- ./program");
-    assert_eq!(advice["inputs"], json!({"covered": 4, "crashed": ["seeds/crash"], "hung": ["seeds/hang"]}));
-    assert!(workspace.read("seeds-coverage/coverage.lcov").contains("FNDA:4,main\n"));
+    assert_eq!(
+        advice["inputs"],
+        json!({"covered": 4, "crashed": ["seeds/crash"], "hung": ["seeds/hang"]})
+    );
+    assert!(
+        workspace
+            .read("seeds-coverage/coverage.lcov")
+            .contains("FNDA:4,main\n")
+    );
     assert_eq!(workspace.list("seeds"), before);
 }
 
@@ -37,7 +51,10 @@ fn inputs_that_crash_hang_fork_or_flood_spoil_nothing() {
 fn results_are_replaced_whole_or_not_at_all_and_the_users_files_stay() {
     let workspace = with_program(&MOODY.replace('@', "\x1b[2J"));
     let screen = succeed(&mut workspace.fpctl("cover seeds -o results -- ./program"));
-    assert!(screen.contains("mood == 27") && !screen.contains('\x1b'), "{screen}");
+    assert!(
+        screen.contains("mood == 27") && !screen.contains('\x1b'),
+        "{screen}"
+    );
     workspace.write("results/html/notes", "mine");
     let files = || -> Vec<String> {
         let listing = succeed(workspace.command("find").args(["results", "-type", "f"]));
@@ -51,11 +68,24 @@ fn results_are_replaced_whole_or_not_at_all_and_the_users_files_stay() {
     let mut cover = Running::start(&mut workspace.fpctl("cover more -o results -- ./program"));
     cover.wait_until("the target", |_| workspace.path("hanging").exists());
     assert_eq!(cover.interrupt(), Some(130));
-    assert_eq!((files(), workspace.read("results/coverage.lcov")), (before, lcov));
+    assert_eq!(
+        (files(), workspace.read("results/coverage.lcov")),
+        (before, lcov)
+    );
 
     let other = with_program("int main(void) { return 0; }\n");
-    succeed(workspace.fpctl("cover seeds -o results --").arg(other.path("program")));
-    assert_eq!(files().iter().filter(|name| name.ends_with("program.c.html")).count(), 1);
+    succeed(
+        workspace
+            .fpctl("cover seeds -o results --")
+            .arg(other.path("program")),
+    );
+    assert_eq!(
+        files()
+            .iter()
+            .filter(|name| name.ends_with("program.c.html"))
+            .count(),
+        1
+    );
     assert_eq!(workspace.read("results/html/notes"), "mine");
 }
 
@@ -69,14 +99,26 @@ fn each_mistake_gets_one_message_with_its_fix() {
         ("cover nowhere -- ./program", &["nowhere", "not a folder"]),
         ("cover empty -- ./program", &["empty", "no inputs"]),
         ("cover seeds -- ./gone", &["gone"]),
-        ("cover seeds -- true", &["no coverage mapping", "-fcoverage-mapping"]),
-        ("cover seeds -o crashes -- ./program", &["crashes", "did not make"]),
-        ("cover seeds -o seeds/below -- ./program", &["among the inputs"]),
+        (
+            "cover seeds -- true",
+            &["no coverage mapping", "-fcoverage-mapping"],
+        ),
+        (
+            "cover seeds -o crashes -- ./program",
+            &["crashes", "did not make"],
+        ),
+        (
+            "cover seeds -o seeds/below -- ./program",
+            &["among the inputs"],
+        ),
         ("cover crashes -- ./program", &["1 crashed", "program <"]),
     ] {
         fail_with(&mut workspace.fpctl(line), parts);
     }
-    assert_eq!(workspace.list("."), ["crashes", "empty", "program", "program.c", "seeds"]);
+    assert_eq!(
+        workspace.list("."),
+        ["crashes", "empty", "program", "program.c", "seeds"]
+    );
 
     let tools = workspace.path("tools");
     let install = |name: &str, script: &str| {
@@ -85,8 +127,16 @@ fn each_mistake_gets_one_message_with_its_fix() {
     };
     let mut cover = workspace.fpctl("cover seeds -- ./program");
     install("ldd", "");
-    fail_with(cover.env("PATH", &tools), &["llvm-cov is not on PATH", "package llvm-"]);
-    for name in ["llvm-cov", "llvm-profdata", "llvm-symbolizer", "llvm-cxxfilt"] {
+    fail_with(
+        cover.env("PATH", &tools),
+        &["llvm-cov is not on PATH", "package llvm-"],
+    );
+    for name in [
+        "llvm-cov",
+        "llvm-profdata",
+        "llvm-symbolizer",
+        "llvm-cxxfilt",
+    ] {
         install(name, "echo LLVM version 9.0.1");
     }
     fail_with(&mut cover, &["from LLVM 9", "package llvm-"]);

@@ -9,12 +9,20 @@ const SERIAL: &str = "73519846201";
 fn a_running_campaign_passes_the_branch_that_coverage_points_to() {
     let workspace = Workspace::new();
     workspace.write("serial.c", include_str!("serial.c"));
-    succeed(&mut workspace.fpctl("build -p afl,coverage -o builds -- sh -c '$CC -O0 serial.c -o serial'"));
+    succeed(
+        &mut workspace
+            .fpctl("build -p afl,coverage -o builds -- sh -c '$CC -O0 serial.c -o serial'"),
+    );
     let mut run = workspace.fpctl("run -i seeds -o out -- builds/afl/serial @@");
-    run.envs([("FUZZPILOT_PLATEAU_WINDOW_SEC", "1"), ("FUZZPILOT_MICRO_BUDGET_SEC", "1")]);
+    run.envs([
+        ("FUZZPILOT_PLATEAU_WINDOW_SEC", "1"),
+        ("FUZZPILOT_MICRO_BUDGET_SEC", "1"),
+    ]);
     let mut campaign = Running::start(&mut run);
     campaign.wait_until("the first round", |_| {
-        !workspace.read("out/default/fuzzpilot/agent_decisions.jsonl").is_empty()
+        !workspace
+            .read("out/default/fuzzpilot/agent_decisions.jsonl")
+            .is_empty()
     });
     let server = ModelServer::start(|_, _| Reply::content("{}"));
     let plan = |is_private: &str| {
@@ -23,7 +31,10 @@ fn a_running_campaign_passes_the_branch_that_coverage_points_to() {
         let json = succeed(plan.env("FUZZPILOT_MODEL_PRIVATE", is_private));
         let plan: Value = serde_json::from_str(&json).unwrap();
         let all = |field: &str| -> String {
-            (items(&plan["decisions"]).iter().map(|decision| decision[field].to_string())).collect()
+            (items(&plan["decisions"])
+                .iter()
+                .map(|decision| decision[field].to_string()))
+            .collect()
         };
         (all("prompt"), all("recipe"))
     };
@@ -35,11 +46,16 @@ fn a_running_campaign_passes_the_branch_that_coverage_points_to() {
     let (prompts, recipes) = plan("false");
     assert!(prompts.contains("serial.c:15 never true: if (strtoll") && recipes.contains(SERIAL));
     let (prompts, _) = plan("true");
-    assert!(prompts.contains("blockers") && !prompts.contains(SERIAL) && !prompts.contains("== SERIAL"));
+    assert!(
+        prompts.contains("blockers") && !prompts.contains(SERIAL) && !prompts.contains("== SERIAL")
+    );
 
     campaign.wait_until("the find", |_| {
         workspace.list("out/default/queue").iter().any(|name| {
-            name.contains("fp:coverage-") && workspace.read(&format!("out/default/queue/{name}")).contains(SERIAL)
+            name.contains("fp:coverage-")
+                && workspace
+                    .read(&format!("out/default/queue/{name}"))
+                    .contains(SERIAL)
         })
     });
     campaign.interrupt();

@@ -82,3 +82,15 @@ fn a_killed_instance_leaves_no_persistent_target() {
         !(processes::all(&workspace).iter()).any(|pid| started.contains(pid))
     });
 }
+
+#[test]
+fn under_nohup_a_campaign_outlasts_its_terminal() {
+    let workspace = Workspace::with_target();
+    let mut command = workspace.command("nohup");
+    command.arg(env!("CARGO_BIN_EXE_fpctl"));
+    command.args("run -i seeds -o out --time 3s -- ./target".split(' '));
+    let mut running = Running::start(&mut command);
+    wait_for_fuzzer(&mut running, &workspace, "default");
+    signal(running.id(), Signal::HUP);
+    assert_eq!(running.wait(), Some(0), "{}", running.output());
+}

@@ -98,3 +98,30 @@ fn an_input_that_crashes_now_and_then_is_flaky() {
     assert_eq!([&bug["reproduced"], &bug["runs"]], [2, 4]);
     assert_eq!(bug["flaky_inputs"], bug["inputs"]);
 }
+
+#[test]
+fn another_commits_bug_in_the_same_function_needs_the_line_or_the_kind() {
+    let workspace = zoo("clang", &["x"]);
+    let (null, heap) = ("*(int *)p = 1;", "((char *)__builtin_malloc(1))[1] = 1;");
+    let heap_on_the_same_line = format!("\n{heap}");
+    let versions = [
+        format!("\n{null}"),
+        format!("\n\n{null}"),
+        heap_on_the_same_line,
+        format!("\n\n{heap}"),
+    ];
+    for (number, body) in versions.iter().enumerate().rev() {
+        workspace.write("main.c", format!("void *p; int main(void) {{{body}}}"));
+        build(&workspace, "clang -fsanitize=address", "main.c");
+        let folder = workspace.path(&format!("builds/v{number}"));
+        fs::create_dir_all(&folder).unwrap();
+        fs::copy(workspace.path("zoo"), folder.join("zoo")).unwrap();
+    }
+    triage(&workspace, "crashes -n 1 -- ./zoo");
+    let line = "commits crashes --prebuilt builds --csv -- ./zoo";
+    let table = crate::support::succeed(&mut workspace.fpctl(line)).replace('"', "");
+    assert!(
+        table.contains("same-bug,same-bug,same-bug,other-bug"),
+        "{table}"
+    );
+}

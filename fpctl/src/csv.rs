@@ -1,0 +1,10 @@
+//! Foreign text in CSV.
+
+use fuzzpilot_controller::report::text::clean;
+
+/// A leading apostrophe keeps a spreadsheet from taking the text for a formula.
+pub fn field(text: &str) -> String {
+    let is_formula = text.trim_start().starts_with(['=', '+', '-', '@']);
+    let guard = if is_formula { "'" } else { "" };
+    format!("\"{guard}{}\"", clean(text).replace('"', "\"\""))
+}

@@ -1,14 +1,16 @@
 //! The program under test, and how an input reaches it outside afl-fuzz.
 
-use crate::launch::{find_program, quoted};
-use anyhow::{Context, Result};
+use crate::launch::{find_program, is_secret, quoted};
+use anyhow::{Context, Result, ensure};
 use fuzzpilot_controller::command_line::AflCommand;
-use fuzzpilot_controller::setup::Setup;
+use fuzzpilot_controller::config::Config;
+use fuzzpilot_controller::setup::{ConfigFile, Setup};
 use memchr::memmem;
 use rustix::fs::{Access, access};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::ffi::OsString;
+use std::fs::{File, TryLockError};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf, absolute};
 use std::time::Duration;
@@ -28,8 +30,10 @@ pub struct Program {
     /// `@@` stands for the input's file. Without it, or `input_file`, the input is standard input.
     pub args: Vec<String>,
     pub working_folder: PathBuf,
-    /// What `AFL_PRELOAD` and `AFL_TARGET_ENV` gave the target.
+    /// What `AFL_PRELOAD`, `AFL_TARGET_ENV` and the config's `base_env` gave the target.
     pub variables: BTreeMap<String, String>,
+    /// The variable that the campaign's config names for the model's key.
+    pub key_variable: Option<String>,
     /// afl-fuzz's `-f`, if the target opens that file by itself. Runs then take turns.
     pub input_file: Option<PathBuf>,
     /// What the name of the input's file must end in, from `-e` or `-f`.
@@ -59,8 +63,19 @@ impl Program {
         let fixed = option(b'f').map(|file| setup.working_directory.join(file));
         let suffix = fixed.as_deref().and_then(Path::extension);
         let milliseconds = option(b't').and_then(|text| text.trim_end_matches('+').parse().ok());
+        let file = ConfigFile::of(instance).map(|own| ("FUZZPILOT_CONFIG".into(), own.path.into()));
+        let (config, _) = Config::load(&file.into_iter().collect());
+        let mut variables = config.launch.base_env.clone();
+        variables.retain(|name, _| {
+            !(name.starts_with("AFL_")
+                || name.starts_with("FUZZPILOT_")
+                || is_secret(name, &config))
+        });
+        variables.extend(target_variables(&setup.variables));
+        variables.retain(|name, _| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_'));
         let program = Self {
-            variables: target_variables(&setup.variables),
+            variables,
+            key_variable: config.model.api_key_variable,
             extension: (option(b'e').or(suffix.and_then(|suffix| suffix.to_str())))
                 .map(String::from),
             timeout: milliseconds.map(Duration::from_millis),
@@ -117,6 +132,31 @@ impl Program {
             self.address_space_mb = None;
         }
         Ok(self)
+    }
+
+    /// Keeps clear of a running fuzzer's `-f` file, with a file of our own where it is an argument.
+    pub fn beside(mut self, instances: &[PathBuf]) -> Result<Self> {
+        let fixed = self.input_file.clone();
+        let is_fixed = |word: &&mut String| Some(self.working_folder.join(word)) == fixed;
+        for word in self.args.iter_mut().filter(is_fixed) {
+            (*word, self.input_file) = (PLACEHOLDER.into(), None);
+        }
+        self.check_file_is_free(instances).map(|()| self)
+    }
+
+    pub fn check_file_is_free(&self, instances: &[PathBuf]) -> Result<()> {
+        // afl-fuzz locks its folder.
+        let is_running = |instance: &PathBuf| {
+            let lock = File::open(instance).map(|folder| folder.try_lock_shared());
+            matches!(lock, Ok(Err(TryLockError::WouldBlock)))
+        };
+        if let Some(file) = &self.input_file {
+            ensure!(
+                !instances.iter().any(is_running),
+                "the campaign is running, and its target reads only {file:?}: stop it first"
+            );
+        }
+        Ok(())
     }
 
     /// The program's file.
@@ -177,10 +217,9 @@ fn target_variables(afl_variables: &[(OsString, OsString)]) -> BTreeMap<String, 
         let found = afl_variables.iter().find(|(name, _)| name == wanted);
         found.and_then(|(_, value)| value.to_str())
     };
-    let is_name = |name: &str| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
     let listed = value("AFL_TARGET_ENV").and_then(shlex::split);
     let pairs = listed.iter().flatten().filter_map(|s| s.split_once('='));
-    (pairs.filter(|(name, _)| is_name(name)))
+    pairs
         .chain(value("AFL_PRELOAD").map(|libraries| ("LD_PRELOAD", libraries)))
         .map(|(name, value)| (name.to_owned(), value.to_owned()))
         .collect()

@@ -10,7 +10,6 @@ use fuzzpilot_controller::config::Environment;
 use fuzzpilot_controller::report;
 use fuzzpilot_controller::setup::Setup;
 use std::ffi::{OsStr, OsString};
-use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf, absolute};
 use std::time::Duration;
 use std::{env, iter};
@@ -72,12 +71,7 @@ impl Target {
             );
             Program::of_command(words)?
         };
-        if let Some(file) = &program.input_file {
-            ensure!(
-                !instances.iter().any(|instance| is_running(instance)),
-                "the campaign is running, and its target reads only {file:?}: stop it first"
-            );
-        }
+        program.check_file_is_free(&instances)?;
 
         let base = config.launch.base_env.iter();
         environment.extend(base.map(|(name, value)| (name.into(), value.into())));
@@ -134,12 +128,6 @@ fn find_afl_cmin(afl_fuzz: &Path, environment: &Environment) -> Result<PathBuf> 
     Ok(absolute(found.context(
         "cannot find afl-cmin with its afl-showmap: install all of AFL++ (`apt install afl++`)",
     )?)?)
-}
-
-/// afl-fuzz locks its folder.
-fn is_running(instance: &Path) -> bool {
-    let lock = File::open(instance).map(|folder| folder.try_lock_shared());
-    matches!(lock, Ok(Err(TryLockError::WouldBlock)))
 }
 
 fn flags(program: &Program, letters: &[u8], timeout: Option<Duration>) -> Vec<String> {

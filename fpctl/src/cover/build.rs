@@ -55,7 +55,7 @@ pub fn twin_of(instances: &[PathBuf]) -> Result<Option<Program>> {
             let moved = std::env::join_paths(moved)?.to_string_lossy().into_owned();
             program.variables.insert(LIBRARY_PATH.into(), moved);
         }
-        return Ok(Some(program));
+        return program.beside(instances).map(Some);
     }
     Ok(None)
 }

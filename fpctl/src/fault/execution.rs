@@ -72,7 +72,8 @@ pub struct Executor {
     pub(super) output: Output,
     /// Without the probe.
     pub(super) environment: Environment,
-    command: Command,
+    /// With the probe, and without.
+    commands: [Command; 2],
     scratch: TempDir,
     input: PathBuf,
     logs: PathBuf,
@@ -86,6 +87,9 @@ impl Executor {
         let input = (program.input_file.clone())
             .unwrap_or_else(|| logs.with_file_name(program.input_name("input")));
         let mut environment = secrets::environment()?;
+        if let Some(name) = &program.key_variable {
+            environment.remove(OsStr::new(name));
+        }
         let own = (program.variables.iter()).map(|(name, value)| (name.into(), value.into()));
         environment.extend(own.collect::<Vec<(OsString, OsString)>>());
         // An instrumented target would take these for a fuzzer's.
@@ -94,10 +98,14 @@ impl Executor {
         let mut probed = environment.clone();
         options::add_probe(&mut probed)?;
         let words = program.words(&input);
-        let mut command = Command::new(&words[0]);
-        command.args(&words[1..]);
-        command.current_dir(&program.working_folder);
-        command.env_clear().envs(probed);
+        let commands = [&probed, &environment].map(|variables| {
+            let mut command = Command::new(&words[0]);
+            command
+                .args(&words[1..])
+                .current_dir(&program.working_folder);
+            command.env_clear().envs(variables);
+            command
+        });
         let no_cores = Rlimit {
             current: Some(0),
             ..getrlimit(Resource::Core)
@@ -108,7 +116,7 @@ impl Executor {
             limits,
             output: Output::default(),
             environment,
-            command,
+            commands,
             scratch,
             input,
             logs,
@@ -116,13 +124,23 @@ impl Executor {
     }
 
     pub fn set_variable(&mut self, name: impl AsRef<OsStr>, value: impl AsRef<OsStr>) {
-        self.command.env(&name, &value);
+        for command in &mut self.commands {
+            command.env(&name, &value);
+        }
         (self.environment).insert(name.as_ref().into(), value.as_ref().into());
     }
 
     pub fn run(&mut self, input: &[u8], stop: &AtomicBool) -> Result<Ending> {
+        self.run_command(0, input, stop)
+    }
+
+    pub(super) fn run_without_probe(&mut self, input: &[u8], stop: &AtomicBool) -> Result<Ending> {
+        self.run_command(1, input, stop)
+    }
+
+    fn run_command(&mut self, which: usize, input: &[u8], stop: &AtomicBool) -> Result<Ending> {
         let (stdin, _turn) = self.place(input)?;
-        let mut process = Process::start(self.command.stdin(stdin))
+        let mut process = Process::start(self.commands[which].stdin(stdin))
             .with_context(|| format!("cannot run the target {:?}", self.program.path))?;
         let ending = process.wait(self.limits, stop)?;
         if ending == Ending::OutOfMemory {
@@ -139,12 +157,15 @@ impl Executor {
         Ok(ending)
     }
 
-    /// Writes the input's file anew, as the target may have changed or removed the last.
+    /// Even for the same input the file is checked, as the target may have changed or removed it.
     pub(super) fn place(&self, input: &[u8]) -> Result<(Stdio, Option<MutexGuard<'static, ()>>)> {
         let turn = (self.program.input_file.as_ref())
             .map(|_| FIXED_FILE.lock().unwrap_or_else(PoisonError::into_inner));
-        let _ = fs::remove_file(&self.input);
-        fs::write(&self.input, input).with_context(|| format!("cannot write {:?}", self.input))?;
+        if queue::read_head(&self.input, input.len() as u64 + 1).as_deref() != Some(input) {
+            let _ = fs::remove_file(&self.input);
+            (fs::write(&self.input, input))
+                .with_context(|| format!("cannot write {:?}", self.input))?;
+        }
         let stdin = match self.program.reads_stdin() {
             true => File::open(&self.input)?.into(),
             false => Stdio::null(),

@@ -105,7 +105,9 @@ fn debug(
     // gdb starts the target through this, and quotes the arguments for sh.
     environment.insert("SHELL".into(), "/bin/sh".into());
     let mut gdb = Command::new("gdb");
-    gdb.args(["-nx", "-batch", "-iex", "set auto-load off", "-iex"]);
+    gdb.args(["-nx", "-batch", "-iex", "set auto-load off"]);
+    // The C library's debug information would take most of the time.
+    gdb.args(["-iex", "set debug-file-directory", "-iex"]);
     gdb.arg(format!("set logging file {}", log.display()));
     if let Some(libraries) = environment.remove(OsStr::new("LD_PRELOAD")) {
         let setting = format!("set environment LD_PRELOAD={}", libraries.display());

@@ -90,6 +90,8 @@ pub fn reproduction_settings(program: &Program, fault: &Fault) -> Vec<(&'static 
     };
     let given = (program.variables.get(name).cloned()).or(std::env::var(name).ok());
     let mut options = defaults(name, program);
-    options.extend(given.as_deref().into_iter().chain([own]));
+    // Options that were set for afl-fuzz have symbols off.
+    options.extend(given.iter().flat_map(|given| [given, "symbolize=1"]));
+    options.push(own);
     vec![(name, options.join(":"))]
 }

@@ -27,6 +27,7 @@ pub enum Outcome {
 pub struct Runner<'a> {
     executor: Executor,
     symbolizer: &'a Symbolizer,
+    last_ending: Ending,
 }
 
 impl<'a> Runner<'a> {
@@ -34,13 +35,14 @@ impl<'a> Runner<'a> {
         Ok(Self {
             executor: Executor::new(program, limits)?,
             symbolizer,
+            last_ending: Ending::Interrupted,
         })
     }
 
     /// A fault that came without a stack takes a second run, in gdb.
     pub fn run(&mut self, input: &[u8], stop: &AtomicBool) -> Result<Outcome> {
         match self.run_once(input, stop)? {
-            Outcome::Failed(fault) if fault.stack.is_empty() => self.locate(*fault, input, stop),
+            Outcome::Failed(fault) if fault.stack.is_empty() => self.locate(&fault, input, stop),
             outcome => Ok(outcome),
         }
     }
@@ -48,6 +50,21 @@ impl<'a> Runner<'a> {
     /// Without gdb, so a hang or a bare signal may have no stack.
     pub fn run_once(&mut self, input: &[u8], stop: &AtomicBool) -> Result<Outcome> {
         let ending = self.executor.run(input, stop)?;
+        self.judge(ending)
+    }
+
+    /// A bare signal then has no stack.
+    pub fn run_without_probe(&mut self, input: &[u8], stop: &AtomicBool) -> Result<Outcome> {
+        let ending = self.executor.run_without_probe(input, stop)?;
+        self.judge(ending)
+    }
+
+    pub fn last_ending(&self) -> Ending {
+        self.last_ending
+    }
+
+    fn judge(&mut self, ending: Ending) -> Result<Outcome> {
+        self.last_ending = ending;
         let Limits { time, memory_mb } = self.executor.limits;
         let limit = |kind: &str, message: String| Fault {
             kind: kind.into(),
@@ -78,7 +95,8 @@ impl<'a> Runner<'a> {
     }
 
     /// Adds the stack that gdb sees to a fault from [`Self::run_once`].
-    pub fn locate(&self, mut fault: Fault, input: &[u8], stop: &AtomicBool) -> Result<Outcome> {
+    pub fn locate(&self, fault: &Fault, input: &[u8], stop: &AtomicBool) -> Result<Outcome> {
+        let mut fault = fault.clone();
         if fault.kind == "hang" {
             fault.stack = gdb::hang_stack(&self.executor, input, self.symbolizer, stop)?;
         } else if fault.detector == Detector::Signal && fault.kind != signal::named(SIGKILL).kind {

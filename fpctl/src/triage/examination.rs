@@ -133,7 +133,7 @@ fn fault_of(
                 && fault.detector == Detector::Signal
                 && !wanted.cause.sites.is_empty() =>
         {
-            runner.locate(*fault, input, stop)?
+            runner.locate(&fault, input, stop)?
         }
         outcome => outcome,
     };

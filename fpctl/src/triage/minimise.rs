@@ -1,85 +1,105 @@
-//! Shrinks an input with afl-tmin, which is told whether each candidate is still the same bug.
-//!
-//! By itself afl-tmin takes any crash for the bug, and cannot see a leak or a warning. So its
-//! target is a script that asks us, and dies by a signal if the answer is yes.
+//! Shrinks an input for as long as it is still the same bug.
 
-use super::inputs;
-use anyhow::{Context, Result, ensure};
-use fuzzpilot_controller::abort;
-use fuzzpilot_controller::process::Supervised;
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::fs::{CWD, Mode, mkfifoat};
+use super::{inputs, tmin};
+use anyhow::Result;
 use std::collections::HashMap;
-use std::fs::{self, File};
-use std::io::{Read, Write};
-use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
-use tempfile::TempDir;
 
 /// For one bug. The smallest input so far is then kept.
 const BUDGET: Duration = Duration::from_secs(30);
-const SCRIPT: &str = r#"echo >question; read answer <answer; [ "$answer" = no ] || kill -USR2 $$"#;
-const PATIENCE: Timespec = Timespec {
-    tv_sec: 0,
-    tv_nsec: 5_000_000,
-};
+const MOST_WORDS: usize = 100;
+const LONGEST_PHRASE: usize = 8;
+
+/// Judges candidates, and keeps the last that it accepted.
+pub struct Judge<'a> {
+    pub best: Vec<u8>,
+    is_same_bug: &'a mut dyn FnMut(&[u8]) -> Result<bool>,
+    known: HashMap<String, bool>,
+    began: Instant,
+    stop: &'a AtomicBool,
+}
+
+impl Judge<'_> {
+    pub fn accepts(&mut self, candidate: Vec<u8>) -> Result<bool> {
+        let hash = inputs::hash(&candidate);
+        let is_same = match self.known.get(&hash) {
+            Some(&is_same) => is_same,
+            None => (self.is_same_bug)(&candidate)?,
+        };
+        self.known.insert(hash, is_same);
+        if is_same {
+            self.best = candidate;
+        }
+        Ok(is_same)
+    }
+
+    pub fn has_time(&self) -> bool {
+        !self.stop.load(Relaxed) && self.began.elapsed() < BUDGET
+    }
+}
 
 pub fn minimise(
     original: &[u8],
     stop: &AtomicBool,
     mut is_same_bug: impl FnMut(&[u8]) -> Result<bool>,
 ) -> Result<Vec<u8>> {
-    if original.len() <= 1 {
-        return Ok(original.to_vec());
-    }
-    let folder = TempDir::with_prefix("fpctl-")?;
-    let path = |name: &str| folder.path().join(name);
-    let open_pipe = |name: &str| {
-        mkfifoat(CWD, path(name), Mode::RUSR | Mode::WUSR)?;
-        File::options().read(true).write(true).open(path(name))
+    let mut judge = Judge {
+        best: original.to_vec(),
+        is_same_bug: &mut is_same_bug,
+        known: HashMap::from([(inputs::hash(original), true)]),
+        began: Instant::now(),
+        stop,
     };
-    let (mut questions, mut answers) = (open_pipe("question")?, open_pipe("answer")?);
-    fs::write(path("original"), original)?;
-    let log = File::create(path("log"))?;
-    let mut command = Command::new("afl-tmin");
-    command.args("-i original -o result -f candidate -m none -t 3600000 -- /bin/sh -c".split(' '));
-    command.arg(SCRIPT).current_dir(folder.path());
-    command.env_clear().env("AFL_NO_FORKSRV", "1");
-    command.envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
-    command.stdin(Stdio::null()).stdout(log.try_clone()?);
-    let mut tmin = Supervised::spawn(command.stderr(log))
-        .context("cannot run afl-tmin, which comes with AFL++")?;
-
-    let (began, mut smallest) = (Instant::now(), original.to_vec());
-    let mut known = HashMap::from([(inputs::hash(original), true)]);
-    while !stop.load(Relaxed) && began.elapsed() < BUDGET {
-        let mut waiting = [PollFd::new(&questions, PollFlags::IN)];
-        if poll(&mut waiting, Some(&PATIENCE)) != Ok(1) {
-            let Some(status) = tmin.try_wait()? else {
-                continue;
-            };
-            let log = fs::read(path("log"))?;
-            let reason =
-                abort::reason(&String::from_utf8_lossy(&log)).unwrap_or(status.to_string());
-            ensure!(status.success(), "afl-tmin failed: {reason}");
-            break;
-        }
-        questions.read_exact(&mut [0])?;
-        let candidate = fs::read(path("candidate"))?;
-        let hash = inputs::hash(&candidate);
-        let is_same = match known.get(&hash) {
-            Some(&is_same) => is_same,
-            None => is_same_bug(&candidate)?,
-        };
-        known.insert(hash, is_same);
-        // afl-tmin goes on from each candidate that is accepted.
-        if is_same {
-            smallest = candidate;
-        }
-        answers.write_all(if is_same { b"yes\n" } else { b"no\n" })?;
+    let was_short = drop_phrases(&mut judge)?;
+    if judge.best.len() > 1 {
+        tmin::run(&mut judge)?;
     }
-    // Frees a script that has just asked.
-    answers.write_all(b"no\n")?;
-    Ok(smallest)
+    if !was_short {
+        drop_phrases(&mut judge)?;
+    }
+    Ok(judge.best)
+}
+
+/// afl-tmin removes only aligned blocks of 1, 2, 4… bytes, which leaves most statements of a
+/// language in place. False if the input is too long for this.
+fn drop_phrases(judge: &mut Judge) -> Result<bool> {
+    let is_one_word = |a: &u8, b: &u8| a.is_ascii_alphanumeric() && b.is_ascii_alphanumeric();
+    let input = judge.best.clone();
+    let mut words: Vec<&[u8]> = input.chunk_by(is_one_word).take(MOST_WORDS + 1).collect();
+    if words.len() > MOST_WORDS {
+        return Ok(false);
+    }
+    let mut start = 0;
+    'phrases: while start < words.len() {
+        let longest = LONGEST_PHRASE.min(words.len() - start).min(words.len() - 1);
+        for end in (start + 1..=start + longest).rev() {
+            let rest = [&words[..start], &words[end..]].concat();
+            if judge.has_time() && judge.accepts(rest.concat())? {
+                words = rest;
+                continue 'phrases;
+            }
+        }
+        start += 1;
+    }
+    Ok(true)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+
+    proptest! {
+        #![proptest_config(Config { cases: 8, rng_seed: RngSeed::Fixed(1), ..Config::default() })]
+
+        #[test]
+        fn only_what_the_bug_needs_is_left(before in "[a-z(); ]{0,300}", after in "[a-z(); ]{0,30}") {
+            let input = format!("{before}BUG(7){after}");
+            let has_bug = |input: &[u8]| Ok(memchr::memmem::find(input, b"BUG(7)").is_some());
+            let smallest = minimise(input.as_bytes(), &AtomicBool::new(false), has_bug).unwrap();
+            prop_assert_eq!(smallest, b"BUG(7)");
+        }
+    }
 }

@@ -18,6 +18,7 @@ mod store;
 pub mod summary;
 mod symptom;
 mod target;
+mod tmin;
 
 pub use command::Arguments;
 pub use findings::{Bug, FILE_NAME, Finder, Findings, Influence, Rank, Reliability, Severity};

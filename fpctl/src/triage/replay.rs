@@ -1,7 +1,7 @@
 //! Runs one input several times, to see what it does and how reliably.
 
 use super::symptom::Symptom;
-use crate::fault::{Cause, Family, Fault, Outcome, Runner};
+use crate::fault::{Cause, Detector, Ending, Family, Fault, Outcome, Runner};
 use anyhow::{Result, bail};
 use std::sync::atomic::AtomicBool;
 
@@ -23,20 +23,26 @@ pub fn replay(
     stop: &AtomicBool,
 ) -> Result<Option<Replay>> {
     let mut seen: Vec<(u32, Symptom, Fault)> = Vec::new();
-    // gdb is slow, so a fault with no stack goes there once, and is then known by its kind.
-    let mut located: Option<(String, Box<Fault>)> = None;
+    // A stack costs time, from the probe and far more from gdb. So for a bare signal or a hang
+    // it is taken once, and the other runs need only end in the same way.
+    let mut located: Option<(Ending, Outcome)> = None;
     for _ in 0..runs {
-        let mut outcome = runner.run_once(input, stop)?;
+        let mut outcome = match located {
+            Some(_) => runner.run_without_probe(input, stop)?,
+            None => runner.run_once(input, stop)?,
+        };
         if let Outcome::Failed(fault) = &outcome
-            && fault.stack.is_empty()
+            && (fault.stack.is_empty() || fault.detector == Detector::Signal)
         {
-            let kind = fault.kind.clone();
-            outcome = match located.take().filter(|(earlier, _)| *earlier == kind) {
-                Some((_, earlier)) => Outcome::Failed(earlier),
-                None => runner.locate((**fault).clone(), input, stop)?,
-            };
-            if let Outcome::Failed(fault) = &outcome {
-                located = Some((kind, fault.clone()));
+            let ending = runner.last_ending();
+            match &located {
+                Some((earlier, known)) if *earlier == ending => outcome = known.clone(),
+                _ if fault.stack.is_empty() => outcome = runner.locate(fault, input, stop)?,
+                _ => {}
+            }
+            // Only the probe sees a crash in a child process.
+            if matches!(ending, Ending::Signalled(_) | Ending::TimedOut) {
+                located = Some((ending, outcome.clone()));
             }
         }
         let fault = match outcome {

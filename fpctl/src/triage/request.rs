@@ -44,6 +44,8 @@ pub struct Request {
 struct Work<'a> {
     request: &'a Request,
     program: &'a Program,
+    /// The same, as it can run beside the fuzzer.
+    runnable: Program,
     limits: Limits,
     symbolizer: Symbolizer,
     interrupt: &'a Interrupt,
@@ -77,6 +79,7 @@ impl Request {
         let work = Work {
             request: self,
             program: &program,
+            runnable: program.clone().beside(&target::instances_of(folder))?,
             limits,
             symbolizer: Symbolizer::start()?,
             interrupt,
@@ -180,7 +183,7 @@ impl Work<'_> {
     ) -> Result<()> {
         let progress = Progress::start(task, items.len(), self.request.is_quiet);
         let jobs = self.request.jobs.unwrap_or_else(usable_cores);
-        let start = || Runner::new(self.program, self.limits, &self.symbolizer);
+        let start = || Runner::new(&self.runnable, self.limits, &self.symbolizer);
         pool::each(items, jobs, self.interrupt, start, |runner, item| {
             work(runner, item).inspect(|()| progress.step())
         })
@@ -189,7 +192,8 @@ impl Work<'_> {
 
 fn current<'a>(group: &Group, journal: &'a Journal) -> Option<&'a Examination> {
     let examination = journal.examinations.get(&group.cause.id());
-    examination.filter(|examination| examination.merit == group.best().merit())
+    let best = group.best();
+    examination.filter(|done| done.merit == best.merit() && done.runs >= best.verdict.runs)
 }
 
 fn count_files(inputs: &[&Input]) -> usize {

@@ -48,7 +48,7 @@ pub fn choose(request: &Request, output: &Path) -> Result<(Program, Limits)> {
 }
 
 /// Also for an instance's `crashes` folder, or a file in it.
-fn instances_of(folder: &Path) -> Vec<PathBuf> {
+pub fn instances_of(folder: &Path) -> Vec<PathBuf> {
     report::instances(folder).unwrap_or_else(|_| {
         let folder = fs::canonicalize(folder).unwrap_or_default();
         let mut above = folder.ancestors().skip(1).take(2);

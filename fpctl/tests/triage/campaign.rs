@@ -65,7 +65,9 @@ fn a_campaigns_own_way_of_giving_the_input_is_kept() {
     let workspace = crate::zoo("afl-clang-fast -O0", &[]);
     let mut afl = workspace.command("afl-fuzz");
     afl.env("AFL_SKIP_CPUFREQ", "1");
-    succeed(afl.args("-i seeds -o out -E 1 -f fixed.txt -- ./zoo fixed.txt".split(' ')));
+    succeed(
+        afl.args("-i seeds -o out -E 1 -f fixed.txt -- ./zoo /proc/self/cwd/fixed.txt".split(' ')),
+    );
     workspace.write("out/default/crashes.2024-01-01/id:0,op:havoc", "divide");
     workspace.write(
         "out/default/crashes/id:0,fp:words:insert_token",
@@ -105,4 +107,28 @@ fn a_crash_that_needs_the_campaigns_memory_limit_reproduces() {
         ["SIGSEGV (null dereference) in main"]
     );
     assert!(each(&findings, "command")[0].contains("prlimit '--as=209715200'"));
+}
+
+#[test]
+fn a_running_campaign_lends_its_config_but_not_its_key_or_its_file() {
+    let workspace = Workspace::new();
+    let source = "#include <stdio.h>\n#include <stdlib.h>\nint main(int count, char **words) {\n\
+        if (getc(fopen(words[1], \"r\")) == 'X' && getenv(\"MODE\") && !getenv(\"PASS\")) abort();\n}";
+    workspace.write("mode.c", source);
+    crate::build(&workspace, "afl-clang-fast -O0", "mode.c");
+    let config = "afl: {base_env: {MODE: strict}}\nmodel: {api_key_env: PASS}";
+    workspace.write("config.yaml", config);
+    let line = "run -i seeds -o out --config config.yaml --afl '-f in.txt' -- ./zoo in.txt";
+    let mut campaign = Running::start(&mut workspace.fpctl(line));
+    campaign.wait_until("a crash", |_| {
+        workspace.list("out/default/crashes").len() > 1
+    });
+    let screen = succeed(workspace.fpctl("triage out").env("PASS", "key"));
+    assert!(screen.contains("SIGABRT in main"), "{screen}");
+    let findings = triage(&workspace, "out");
+    let command = each(&findings, "command")[0];
+    assert!(
+        command.contains("MODE=strict ") && command.ends_with("/zoo in.txt"),
+        "{command}"
+    );
 }

@@ -1,0 +1,61 @@
+//! Runs afl-tmin, and tells it whether each candidate is still the same bug.
+//!
+//! By itself afl-tmin takes any crash for the bug, and cannot see a leak or a warning. So its
+//! target is a script that asks us, and dies by a signal if the answer is yes.
+
+use super::minimise::Judge;
+use anyhow::{Context, Result, ensure};
+use fuzzpilot_controller::abort;
+use fuzzpilot_controller::process::Supervised;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::fs::{CWD, Mode, mkfifoat};
+use std::fs::{self, File};
+use std::io::{Read, Write};
+use std::process::{Command, Stdio};
+use tempfile::TempDir;
+
+const SCRIPT: &str = r#"echo >question; read answer <answer; [ "$answer" = no ] || kill -KILL $$"#;
+const PATIENCE: Timespec = Timespec {
+    tv_sec: 0,
+    tv_nsec: 5_000_000,
+};
+
+pub fn run(judge: &mut Judge) -> Result<()> {
+    let folder = TempDir::with_prefix("fpctl-")?;
+    let path = |name: &str| folder.path().join(name);
+    let open_pipe = |name: &str| {
+        mkfifoat(CWD, path(name), Mode::RUSR | Mode::WUSR)?;
+        File::options().read(true).write(true).open(path(name))
+    };
+    let (mut questions, mut answers) = (open_pipe("question")?, open_pipe("answer")?);
+    fs::write(path("original"), &judge.best)?;
+    let log = File::create(path("log"))?;
+    let mut command = Command::new("afl-tmin");
+    command.args("-i original -o result -f candidate -m none -t 3600000 -- /bin/sh -c".split(' '));
+    command.arg(SCRIPT).current_dir(folder.path());
+    command.env_clear().env("AFL_NO_FORKSRV", "1");
+    command.envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
+    command.stdin(Stdio::null()).stdout(log.try_clone()?);
+    let mut tmin = Supervised::spawn(command.stderr(log))
+        .context("cannot run afl-tmin, which comes with AFL++")?;
+
+    while judge.has_time() {
+        let mut waiting = [PollFd::new(&questions, PollFlags::IN)];
+        if poll(&mut waiting, Some(&PATIENCE)) != Ok(1) {
+            let Some(status) = tmin.try_wait()? else {
+                continue;
+            };
+            let log = fs::read(path("log"))?;
+            let reason =
+                abort::reason(&String::from_utf8_lossy(&log)).unwrap_or(status.to_string());
+            ensure!(status.success(), "afl-tmin failed: {reason}");
+            break;
+        }
+        questions.read_exact(&mut [0])?;
+        let is_same = judge.accepts(fs::read(path("candidate"))?)?;
+        answers.write_all(if is_same { b"yes\n" } else { b"no\n" })?;
+    }
+    // Frees a script that has just asked.
+    answers.write_all(b"no\n")?;
+    Ok(())
+}

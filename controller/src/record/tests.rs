@@ -229,6 +229,20 @@ fn a_version_1_database_opens() {
 }
 
 #[test]
+fn a_version_2_database_opens() {
+    let campaign = Campaign::new();
+    let script = [
+        include_str!("fixtures/version_1.sql"),
+        include_str!("fixtures/version_2.sql"),
+    ];
+    campaign.connect().execute_batch(&script.concat()).unwrap();
+    let record = campaign.run(true);
+    assert_eq!(record.campaign_id(), "1700000000-000000001");
+    assert_eq!(campaign.count("agent_memory"), 1);
+    campaign.assert_warnings(&[]);
+}
+
+#[test]
 fn corrupt_databases_are_set_aside_whole() {
     let campaign = Campaign::new();
     campaign.run(false).finish();

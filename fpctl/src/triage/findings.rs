@@ -166,3 +166,21 @@ impl Findings {
         Ok(Some(findings))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The file is frozen: every later version must read it, and give its bug the same id.
+    #[test]
+    fn findings_of_version_1_are_read_whole() {
+        let stored = include_str!("findings_version_1.json");
+        let folder = tempfile::tempdir().unwrap();
+        fs::write(folder.path().join(FILE_NAME), stored).unwrap();
+        let findings = Findings::read(folder.path()).unwrap().unwrap();
+        let bug = &findings.bugs[0];
+        assert_eq!(Cause::of(&bug.fault).id(), bug.id);
+        let stored: serde_json::Value = serde_json::from_str(stored).unwrap();
+        assert_eq!(serde_json::to_value(&findings).unwrap(), stored);
+    }
+}

@@ -51,24 +51,22 @@ pub fn minimise(
         began: Instant::now(),
         stop,
     };
-    let was_short = drop_phrases(&mut judge)?;
+    drop_phrases(&mut judge)?;
     if judge.best.len() > 1 {
         tmin::run(&mut judge)?;
     }
-    if !was_short {
-        drop_phrases(&mut judge)?;
-    }
+    drop_phrases(&mut judge)?;
     Ok(judge.best)
 }
 
 /// afl-tmin removes only aligned blocks of 1, 2, 4… bytes, which leaves most statements of a
-/// language in place. False if the input is too long for this.
-fn drop_phrases(judge: &mut Judge) -> Result<bool> {
+/// language in place.
+fn drop_phrases(judge: &mut Judge) -> Result<()> {
     let is_one_word = |a: &u8, b: &u8| a.is_ascii_alphanumeric() && b.is_ascii_alphanumeric();
     let input = judge.best.clone();
     let mut words: Vec<&[u8]> = input.chunk_by(is_one_word).take(MOST_WORDS + 1).collect();
     if words.len() > MOST_WORDS {
-        return Ok(false);
+        return Ok(());
     }
     let mut start = 0;
     'phrases: while start < words.len() {
@@ -82,7 +80,7 @@ fn drop_phrases(judge: &mut Judge) -> Result<bool> {
         }
         start += 1;
     }
-    Ok(true)
+    Ok(())
 }
 
 #[cfg(test)]

@@ -46,6 +46,8 @@ enum Record {
 pub struct Tally {
     /// Builds made by this run, failed ones too.
     pub made: usize,
+    #[serde(skip)]
+    pub failed: usize,
     pub cached: usize,
     /// Holds the builds of this command.
     pub cache: String,
@@ -83,6 +85,7 @@ impl Builder {
         })?;
         let tally = Tally {
             made: 0,
+            failed: 0,
             cached: 0,
             cache: folder.to_string_lossy().into_owned(),
         };
@@ -122,6 +125,7 @@ impl Builder {
             let record = record?;
             replace_file(&result, &serde_json::to_string(&record)?)?;
             self.tally.made += 1;
+            self.tally.failed += usize::from(!matches!(record, Record::Built));
             record
         };
         let tree = match record {

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, ensure};
 use fuzzpilot_controller::config::Environment;
 use std::ffi::OsStr;
 use std::fs;
-use std::io::{Seek, Write};
+use std::io::{self, Seek, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -50,8 +50,13 @@ impl Repository {
             folder: folder.to_owned(),
             environment,
         };
-        (repository.git_folder())
-            .with_context(|| format!("name a git repository with --repo, as {folder:?} fails"))?;
+        match repository.git_folder() {
+            // git did not start, which is no fault of the folder.
+            Err(cause) if cause.is::<io::Error>() => return Err(cause),
+            found => found.with_context(|| {
+                format!("name a git repository with --repo, as {folder:?} fails")
+            })?,
+        };
         Ok(repository)
     }
 

@@ -1,6 +1,7 @@
 //! What to run at each commit: the input of each triaged bug, and every file that is in no bug.
 
-use crate::fault::{Identity, Limits};
+use super::doubt;
+use crate::fault::{Detector, Identity, Limits};
 use crate::program::Program;
 use crate::terminal::{Interrupt, warn};
 use crate::triage::{self, Bug, Findings, Reliability};
@@ -28,6 +29,8 @@ pub struct Known {
     pub id: String,
     pub title: String,
     pub identity: Identity,
+    pub detector: Detector,
+    pub has_source: bool,
 }
 
 impl Input {
@@ -41,6 +44,8 @@ impl Input {
                 id: bug.id.clone(),
                 title: bug.title.clone(),
                 identity: Identity::of(&bug.fault),
+                detector: bug.fault.detector,
+                has_source: doubt::has_source(&bug.fault),
             }),
             tries: match bug.reliability {
                 Reliability::Reliable => TRIES,
@@ -56,6 +61,10 @@ impl Input {
 
 /// Also the triage's program and limits, on which its bugs may depend.
 pub fn gather(folder: &Path, interrupt: &Interrupt) -> Result<(Vec<Input>, Program, Limits)> {
+    ensure!(
+        folder.exists(),
+        "{folder:?} does not exist: give a campaign with crashes, or a folder of them"
+    );
     let (findings, mut files) = match Findings::read(folder) {
         Ok(Some(findings)) => {
             let files = findings.not_reproduced.iter().map(PathBuf::from).collect();

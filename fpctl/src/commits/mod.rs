@@ -1,6 +1,7 @@
 //! `fpctl commits`: which commits have which bug, and which brought it in and fixed it.
 
 mod builder;
+mod doubt;
 mod git;
 mod history;
 mod inputs;
@@ -21,6 +22,7 @@ use crate::terminal::{Interrupt, printable, printable_json, progress_bar, warn};
 use anyhow::{Result, ensure};
 use clap::{ArgGroup, value_parser};
 use source::Source;
+use std::collections::BTreeSet;
 use std::io::Write;
 use std::path::{Component, Path, PathBuf};
 use std::process::ExitCode;
@@ -139,6 +141,8 @@ impl Arguments {
         } else {
             output::print(&table, out)?;
         }
+        let doubts: BTreeSet<&String> = table.bugs.iter().flat_map(|bug| &bug.doubt).collect();
+        doubts.into_iter().for_each(|doubt| warn(doubt));
         if table.interrupted {
             warn("interrupted: run the same command to go on, with the finished builds");
             return Ok(exit::INTERRUPTED.into());

@@ -40,8 +40,16 @@ pub fn print(table: &Table, out: &mut impl Write) -> io::Result<()> {
     let all = counted(table.commits_in_all as u64, "commit", "commits");
     write!(out, "\nTried {} of {all}", table.commits.len())?;
     if let Some(builds) = &table.builds {
-        let (made, cached, cache) = (builds.made, builds.cached, clean(&builds.cache));
-        write!(out, ": {made} built, {cached} cached, in {cache}")?;
+        write!(out, ": {} built", builds.made - builds.failed)?;
+        if builds.failed > 0 {
+            write!(out, ", {} failed", builds.failed)?;
+        }
+        write!(
+            out,
+            ", {} cached, in {}",
+            builds.cached,
+            clean(&builds.cache)
+        )?;
     }
     writeln!(out)
 }
@@ -81,11 +89,17 @@ fn print_bug(table: &Table, number: usize, bug: &Bug, out: &mut impl Write) -> i
         })
     };
     if let Change::NotSeen { longest_untried } = bisection.introduced {
+        // More commits help only if the search ended, and their builds can show the bug.
+        let advice = match table.interrupted || bug.doubt.is_some() {
+            true => "",
+            false => ": use --seen-at, or raise --scan",
+        };
         return match longest_untried {
+            _ if !table.has_run_anything() => writeln!(out, "   unknown, as nothing ran"),
             0 => writeln!(out, "   not seen at any commit"),
             most => writeln!(
                 out,
-                "   not seen, with up to {most} commits in a row untried: use --seen-at, or raise --scan"
+                "   not seen, with up to {most} commits in a row untried{advice}"
             ),
         };
     }

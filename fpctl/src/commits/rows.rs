@@ -3,6 +3,7 @@
 use super::search::{Search, Sight};
 use super::survey::{Cell, Survey};
 use crate::fault::Identity;
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
 
 pub struct Row<'a> {
@@ -18,6 +19,18 @@ pub struct Row<'a> {
 impl Row<'_> {
     pub fn is(&self, identity: &Identity) -> bool {
         self.identity.is_some_and(|own| own.matches(identity))
+    }
+
+    /// The inputs differ only where another bug hides this one, so the one with most passes tells
+    /// most. Passes that rest on fewer tries than a flaky bug needs do not count.
+    fn put_most_telling_first(&mut self, survey: &Survey) {
+        let key = |&at: &usize| {
+            let input = self.inputs[at];
+            let passes = cells(survey, input).filter(|(_, cell)| matches!(cell, Cell::Passed(_)));
+            Reverse((survey.inputs[input].tries, passes.count()))
+        };
+        let best = (0..self.inputs.len()).min_by_key(key).unwrap_or(0);
+        self.inputs[..=best].rotate_right(1);
     }
 
     pub fn search(&self, survey: &Survey, length: usize) -> Search {
@@ -51,6 +64,9 @@ pub fn of(survey: &Survey) -> Vec<Row<'_>> {
             rows.push(row);
         }
     }
+    for row in &mut rows {
+        row.put_most_telling_first(survey);
+    }
     rows.sort_by_key(|row| row.identity.is_none());
     rows
 }
@@ -73,12 +89,14 @@ fn of_input(survey: &Survey, input: usize) -> Vec<Row<'_>> {
         }
     }
     if rows.is_empty() {
-        rows.push(row(None, "no bug seen", None));
+        let has_run = cells(survey, input).any(|(_, cell)| matches!(cell, Cell::Passed(_)));
+        let title = if has_run { "no bug seen" } else { "not run" };
+        rows.push(row(None, title, None));
     }
     rows
 }
 
-fn cells(survey: &Survey, input: usize) -> impl Iterator<Item = (usize, Cell)> {
+pub fn cells(survey: &Survey, input: usize) -> impl Iterator<Item = (usize, Cell)> {
     let columns = survey.columns.iter();
     columns.filter_map(move |(&at, column)| Some((at, column.cells.as_ref().ok()?[input])))
 }

@@ -1,8 +1,9 @@
 //! Runs every input at the commits that are asked for, and keeps what happened.
 
 use super::builder::Build;
+use super::doubt;
 use super::inputs::{FLAKY_TRIES, Input};
-use crate::fault::{Cause, Fault, Identity, Limits, Outcome, Runner, Symbolizer, title};
+use crate::fault::{Cause, Detector, Fault, Identity, Limits, Outcome, Runner, Symbolizer, title};
 use crate::launch::host::usable_cores;
 use crate::pool;
 use crate::program::Program;
@@ -25,12 +26,15 @@ pub enum Cell {
 pub struct Symptom {
     pub identity: Identity,
     pub title: String,
+    pub has_source: bool,
 }
 
 pub struct Column {
     /// A cell for each input, or why the commit has no program that runs.
     pub cells: Result<Vec<Cell>, String>,
     pub log: Option<PathBuf>,
+    /// The program's, if they can be told.
+    pub sanitizers: Option<Vec<Detector>>,
     program: Option<Program>,
 }
 
@@ -74,6 +78,7 @@ impl Survey {
         });
         let mut column = Column {
             program: program.as_ref().ok().cloned(),
+            sanitizers: program.as_ref().ok().and_then(doubt::sanitizers_of),
             cells: program.map(|_| vec![Cell::Passed(0); self.inputs.len()]),
             log: build.log,
         };
@@ -176,7 +181,11 @@ fn number_of(fault: &Fault, symptoms: &mut Vec<Symptom>) -> usize {
     let known = symptoms.iter().position(|other| other.identity == identity);
     known.unwrap_or_else(|| {
         let title = title(&Cause::of(fault), fault);
-        symptoms.push(Symptom { identity, title });
+        symptoms.push(Symptom {
+            identity,
+            title,
+            has_source: doubt::has_source(fault),
+        });
         symptoms.len() - 1
     })
 }

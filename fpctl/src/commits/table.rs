@@ -1,6 +1,7 @@
 //! The results, in the shape of `--json`.
 
 use super::builder::Tally;
+use super::doubt;
 use super::rows::{self, Row};
 use super::search::Search;
 use super::source::Source;
@@ -36,6 +37,9 @@ pub struct Bug {
     pub cells: Vec<Verdict>,
     #[serde(flatten)]
     pub bisection: Option<Bisection>,
+    /// Why the builds may be unable to show it.
+    #[serde(skip)]
+    pub doubt: Option<String>,
 }
 
 #[derive(PartialEq, Serialize)]
@@ -102,6 +106,7 @@ impl Table {
             inputs: row.inputs.iter().map(path).collect(),
             tries: survey.inputs[row.inputs[0]].tries,
             cells: (survey.columns.values().map(|c| verdict(survey, row, c))).collect(),
+            doubt: doubt::of(survey, row),
             bisection: is_bisection
                 .then(|| bisection(source, &row.search(survey, source.commits.len()))),
         };

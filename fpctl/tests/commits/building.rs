@@ -187,7 +187,7 @@ fn mistakes_get_one_clear_line_before_any_build() {
         ("crashes --commits-file none", "is empty"),
         ("crashes --commits-file missing", "cannot read"),
         ("empty --commits c1", "empty"),
-        ("missing --commits c1", "missing"),
+        ("missing --commits c1", "\"missing\" does not exist"),
     ] {
         fail_with(&mut history.building(words, PASSING), &[part]);
     }
@@ -197,6 +197,36 @@ fn mistakes_get_one_clear_line_before_any_build() {
         ))
     };
     fail_with(&mut fpctl("--repo nowhere -- ./parser"), &["--repo"]);
+    let gitless = exit_with(1, fpctl("--repo repo -- ./parser").env("PATH", "empty"));
+    assert!(text(&gitless.stderr).starts_with("fpctl: cannot start git"));
     fail_with(&mut fpctl("--repo repo -- /bin/true"), &["outside"]);
     assert_eq!(history.builds(), 0);
+}
+
+#[test]
+fn failed_builds_are_not_called_built_nor_their_inputs_harmless() {
+    let history = plain(2);
+    let output = exit_with(
+        1,
+        &mut history.building("crashes --range main --bisect", "false"),
+    );
+    let table = text(&output.stdout);
+    for part in [
+        "#1 not run",
+        "as nothing ran",
+        "0 built, 2 failed, 0 cached",
+    ] {
+        assert!(table.contains(part), "{table}");
+    }
+}
+
+#[test]
+fn an_interrupted_search_gives_no_advice_to_search_more_finely() {
+    let history = plain(4);
+    let build = format!("{PASSING}; git describe --tags | grep c3 || sleep 600");
+    let mut search = Running::start(&mut history.building("crashes --range main --bisect", &build));
+    search.wait_until("the second build", |_| history.builds() == 2);
+    assert_eq!(search.interrupt(), Some(130));
+    let output = search.output();
+    assert!(output.contains("3 commits in a row untried\n"), "{output}");
 }

@@ -49,6 +49,7 @@ int main(int count, char **words) {
   if (!input || !fgets(line, sizeof line, input)) return 1;
   if (line[0] == 'N') read_header(), copy_name(line);
   if (line[0] == 'C') count_items();
+  if (line[0] == 'B') copy_name(line), count_items();
   if (line[0] == 'R') race();
 #ifdef HANG
   if (line[0] == 'H') pause();

@@ -1,5 +1,5 @@
 use crate::history::{History, LONG_NAME, bug, json, letters, place};
-use crate::support::{Workspace, fail_with, succeed};
+use crate::support::{Workspace, exit_with, fail_with, succeed, text};
 use std::fs;
 
 fn prebuilt(builds: &[(&str, &[&str])]) -> Workspace {
@@ -170,4 +170,46 @@ fn a_campaign_is_triaged_first_or_does_without_when_its_target_is_gone() {
     let later = table();
     assert_eq!(bug(&later, "copy_name")["id"], id);
     assert_eq!(later["bugs"][0]["inputs"].as_array().unwrap().len(), 2);
+}
+
+#[test]
+fn a_row_has_the_cells_of_its_most_telling_input() {
+    let workspace = prebuilt(&[("1", &["OVERFLOW"]), ("2", &["COUNT"])]);
+    workspace.write("crashes/both", LONG_NAME.replace("Name", "Both"));
+    workspace.write("crashes/count", "C");
+    workspace.write("crashes/name", LONG_NAME);
+    let table = json(&mut workspace.fpctl("commits crashes --prebuilt builds --json -- parser"));
+    for (function, cells) in [("copy_name", "sp"), ("count_items", "ps")] {
+        let row = bug(&table, function);
+        assert_eq!(letters(row), cells);
+        assert_eq!(row["inputs"][1], "crashes/both");
+    }
+}
+
+#[test]
+fn builds_that_cannot_show_a_triaged_bug_get_one_warning_and_no_advice_to_search_on() {
+    let history = History::new(4, |_| vec!["OVERFLOW"]);
+    history.0.write("crashes/long", "Name of nine");
+    place(&history.0, "fuzzed", &["OVERFLOW"]);
+    succeed(&mut history.0.fpctl("triage crashes -- ./fuzzed @@"));
+    // Without -g, an inlined function goes by its caller's name.
+    let inlined = "cc -fsanitize=address -Dstatic='static inline __attribute__((always_inline))' \
+        parser.c -o parser";
+    for (build, fix) in [
+        ("cc -g parser.c -o parser", "-fsanitize=address"),
+        (inlined, "with -g"),
+    ] {
+        let output = exit_with(
+            0,
+            &mut history.building("crashes --range main --bisect --scan 1", build),
+        );
+        let (table, warnings) = (text(&output.stdout), text(&output.stderr));
+        assert_eq!(warnings.matches(fix).count(), 1, "{table}{warnings}");
+        assert!(
+            table.contains("not seen") && !table.contains("--seen-at"),
+            "{table}"
+        );
+    }
+    let sound = exit_with(0, &mut history.compiling("crashes --commits main"));
+    assert_eq!(sound.stderr, b"");
 }

@@ -1,0 +1,55 @@
+//! Builds that cannot show a triaged bug, as they lack what the triaged program had.
+
+use super::rows::{Row, cells};
+use super::survey::{Cell, Survey};
+use crate::fault::{Detector, Fault};
+use crate::program::Program;
+use memchr::memmem;
+
+/// Each with the name in `-fsanitize=`, and a symbol of its runtime. ASan finds leaks too.
+const SANITIZERS: [(Detector, &str, &str); 6] = [
+    (Detector::Asan, "address", "__asan_init"),
+    (Detector::Lsan, "address", "__asan_init"),
+    (Detector::Lsan, "leak", "__lsan_init"),
+    (Detector::Msan, "memory", "__msan_init"),
+    (Detector::Tsan, "thread", "__tsan_init"),
+    (Detector::Ubsan, "undefined", "__ubsan_handle"),
+];
+
+/// `None` for a script, which may start anything.
+pub fn sanitizers_of(program: &Program) -> Option<Vec<Detector>> {
+    let file = (program.read().ok()).filter(|file| file.starts_with(b"\x7fELF"))?;
+    let found =
+        (SANITIZERS.iter()).filter(|(.., mark)| memmem::find(&file, mark.as_bytes()).is_some());
+    Some(found.map(|&(detector, ..)| detector).collect())
+}
+
+pub fn has_source(fault: &Fault) -> bool {
+    (fault.stack.iter()).any(|frame| frame.is_own && frame.has_source())
+}
+
+/// A warning, if the row's cells may mislead.
+pub fn of(survey: &Survey, row: &Row) -> Option<String> {
+    let bug = (row.inputs.iter()).find_map(|&input| survey.inputs[input].bug.as_ref())?;
+    let cells = || cells(survey, row.inputs[0]);
+    let shows_bug = |cell| matches!(cell, Cell::Failed(n) if row.is(&survey.symptoms[n].identity));
+
+    let lacks_sanitizer = |&(at, _): &(usize, Cell)| {
+        (survey.columns[&at].sanitizers.as_ref()).is_some_and(|all| !all.contains(&bug.detector))
+    };
+    let plain = || cells().filter(lacks_sanitizer).map(|(_, cell)| cell);
+    if let Some((_, flag, _)) = SANITIZERS.iter().find(|(one, ..)| *one == bug.detector)
+        && plain().any(|cell| matches!(cell, Cell::Passed(_)))
+        && !plain().any(shows_bug)
+    {
+        return Some(format!(
+            "builds lack {}, which found a bug, so their passes prove little: build with -fsanitize={flag}",
+            bug.detector.words()
+        ));
+    }
+
+    let is_bare = |cell| matches!(cell, Cell::Failed(n) if !survey.symptoms[n].has_source);
+    (bug.has_source && cells().any(|(_, cell)| is_bare(cell) && !shows_bug(cell))).then(|| {
+        "builds lack debug information, so a triaged bug may count as another: build with -g".into()
+    })
+}

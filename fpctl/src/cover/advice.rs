@@ -6,6 +6,7 @@ use super::graph::Graph;
 use super::machine::Machine;
 use super::mapping::{Function, Mapping, Totals};
 use super::runs::Runs;
+use super::sources::Sources;
 use super::tools::Tools;
 use super::{callable, leads};
 use anyhow::Result;
@@ -59,6 +60,16 @@ pub struct Branch {
     pub guarded_lines: u64,
 }
 
+impl Branch {
+    /// To end a line with. Empty if the source is not known.
+    pub fn quotation(&self) -> String {
+        match self.source.as_str() {
+            "" => String::new(),
+            source => format!(": {source}"),
+        }
+    }
+}
+
 impl Advice {
     pub fn new(mapping: &Mapping, build: &Build, tools: &Tools, inputs: Runs) -> Result<Self> {
         let functions = &mapping.functions[..];
@@ -84,15 +95,26 @@ impl Advice {
             }
             Err(cause) => (advice.notes).push(format!("calls are not followed, as {cause}")),
         }
-        let files: BTreeSet<&String> = functions.iter().map(|function| &function.file).collect();
-        let mut missing = files.into_iter().filter(|file| !Path::new(file).is_file());
+        let mut files: BTreeSet<&String> =
+            functions.iter().map(|function| &function.file).collect();
+        let mut missing = files.iter().filter(|file| !Path::new(file).is_file());
         if let Some(file) = missing.next() {
             let count = missing.count() + 1;
             advice.notes.push(format!(
                 "missing source files have no page ({count}, such as {file}): keep them where they were compiled"
             ));
         }
-        advice.blockers = graph.blockers();
+        let sources = Sources::of(&build.modules);
+        let macros = functions.iter().flat_map(|function| &function.macros);
+        files.extend(macros.flat_map(|used| &used.in_macro).map(|(file, _)| file));
+        let mut edited = files.iter().filter(|file| sources.is_edited(file));
+        if let Some(file) = edited.next() {
+            let count = edited.count() + 1;
+            advice.notes.push(format!(
+                "source files newer than the program are not quoted, and their pages may be wrong ({count}, such as {file}): build again"
+            ));
+        }
+        advice.blockers = graph.blockers(sources);
         Ok(advice)
     }
 
@@ -109,7 +131,7 @@ impl Advice {
             let file = base(blocker.entry.file.as_ref());
             let quote = |branch: &Branch| {
                 let (line, verdict) = (branch.line, branch.verdict.words());
-                format!("{file}:{line} {verdict}: {}", branch.source)
+                format!("{file}:{line} {verdict}{}", branch.quotation())
             };
             blockers::Blocker {
                 function: short(&blocker.entry.function),

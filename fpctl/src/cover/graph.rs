@@ -86,8 +86,7 @@ impl Graph<'_> {
         (0..self.functions.len()).filter(|&index| self.functions[index].has_run)
     }
 
-    pub fn blockers(mut self) -> Vec<Blocker> {
-        let mut sources = Sources::default();
+    pub fn blockers(mut self, mut sources: Sources) -> Vec<Blocker> {
         self.credit_addresses_once(&mut sources);
         let weigh = |index: usize| {
             let lines = self.lines(&[index]) + self.lines(&self.behind(self.callees(index)));

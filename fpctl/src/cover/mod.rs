@@ -19,7 +19,7 @@ mod tools;
 pub use folder::MANIFEST;
 
 use crate::program::Program;
-use crate::terminal::{Interrupt, printable_json};
+use crate::terminal::{Interrupt, printable_json, warn};
 use crate::{corpus, exit};
 use advice::Advice;
 use anyhow::{Context, Result, ensure};
@@ -70,7 +70,10 @@ impl Arguments {
             "no coverage build is known for these inputs: make one with `fpctl build -p coverage`, and name its program after `--`",
         )?;
         let advice = match self.measure(&program, &interrupt) {
-            Err(_) if interrupt.has_come() => return Ok(exit::INTERRUPTED.into()),
+            Err(_) if interrupt.has_come() => {
+                warn("interrupted, so nothing was written");
+                return Ok(exit::INTERRUPTED.into());
+            }
             outcome => outcome?,
         };
         if self.json {

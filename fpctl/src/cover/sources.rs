@@ -1,15 +1,19 @@
-//! The text of the source files. One that is missing counts as empty.
+//! The text of the source files. One that is missing, or edited since the build, counts as empty.
 
 use super::mapping::{Position, Span};
 use std::collections::HashMap;
 use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 const MOST_FILE_BYTES: u64 = 64 << 20;
 /// No condition is longer, but a generated line may be.
 const MOST_PASSAGE_BYTES: usize = 4 << 10;
 
-#[derive(Default)]
-pub struct Sources(HashMap<String, Source>);
+pub struct Sources {
+    files: HashMap<String, Source>,
+    built: Option<SystemTime>,
+}
 
 struct Source {
     bytes: Vec<u8>,
@@ -17,10 +21,10 @@ struct Source {
 }
 
 impl Source {
-    fn read(path: &str) -> Self {
+    fn read(path: &str, is_edited: bool) -> Self {
         let is_readable =
             fs::metadata(path).is_ok_and(|file| file.is_file() && file.len() <= MOST_FILE_BYTES);
-        let bytes = is_readable.then(|| fs::read(path).ok());
+        let bytes = (is_readable && !is_edited).then(|| fs::read(path).ok());
         let bytes = bytes.flatten().unwrap_or_default();
         let later = memchr::memchr_iter(b'\n', &bytes).map(|end| end + 1);
         Self {
@@ -40,6 +44,18 @@ impl Source {
 }
 
 impl Sources {
+    pub fn of(modules: &[PathBuf]) -> Self {
+        Self {
+            files: HashMap::new(),
+            built: modules.iter().filter_map(date).max(),
+        }
+    }
+
+    /// If so, the mapping's positions may point at other text.
+    pub fn is_edited(&self, file: &str) -> bool {
+        self.built.is_some() && date(file) > self.built
+    }
+
     pub fn text(&mut self, file: &str, span: Span) -> &[u8] {
         let source = self.open(file);
         let start = source.offset(span.start);
@@ -68,6 +84,14 @@ impl Sources {
     }
 
     fn open(&mut self, file: &str) -> &Source {
-        (self.0.entry(file.to_owned())).or_insert_with(|| Source::read(file))
+        if !self.files.contains_key(file) {
+            let source = Source::read(file, self.is_edited(file));
+            self.files.insert(file.to_owned(), source);
+        }
+        &self.files[file]
     }
+}
+
+fn date(file: impl AsRef<Path>) -> Option<SystemTime> {
+    fs::metadata(file).and_then(|file| file.modified()).ok()
 }

@@ -100,8 +100,9 @@ fn blocker(blocker: &Blocker) -> Vec<String> {
     lines.extend(blocker.branches.iter().map(|branch| {
         let (verdict, size) = (branch.verdict.words(), count(branch.guarded_lines));
         format!(
-            "           line {} {verdict} ({size}): {}",
-            branch.line, branch.source
+            "           line {} {verdict} ({size}){}",
+            branch.line,
+            branch.quotation()
         )
     }));
     lines

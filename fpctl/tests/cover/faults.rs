@@ -68,6 +68,7 @@ fn results_are_replaced_whole_or_not_at_all_and_the_users_files_stay() {
     let mut cover = Running::start(&mut workspace.fpctl("cover more -o results -- ./program"));
     cover.wait_until("the target", |_| workspace.path("hanging").exists());
     assert_eq!(cover.interrupt(), Some(130));
+    assert!(cover.output().contains("interrupted"));
     assert_eq!(
         (files(), workspace.read("results/coverage.lcov")),
         (before, lcov)
@@ -140,4 +141,20 @@ fn each_mistake_gets_one_message_with_its_fix() {
         install(name, "echo LLVM version 9.0.1");
     }
     fail_with(&mut cover, &["from LLVM 9", "package llvm-"]);
+}
+
+#[test]
+fn a_source_edited_since_the_build_is_noted_and_not_quoted() {
+    let workspace = with_program(MOODY);
+    let blocker = |advice: &Value| advice["blockers"][0].clone();
+    let fresh = json_of(&workspace, "cover seeds --json -- ./program");
+    assert_eq!(fresh["notes"], json!([]));
+    assert!(!items(&blocker(&fresh)["words"]).is_empty());
+
+    workspace.write("program.c", format!("// A new line\n{MOODY}"));
+    let stale = json_of(&workspace, "cover seeds --json -- ./program");
+    let note = stale["notes"][0].as_str().unwrap();
+    assert!(note.contains("newer than the program") && note.contains("program.c"));
+    assert_eq!(blocker(&stale)["words"], json!([]));
+    assert_eq!(blocker(&stale)["branches"][0]["source"], "");
 }

@@ -227,3 +227,13 @@ fn mistakes_are_refused_and_create_nothing() {
     assert_eq!(workspace.list(""), before);
     assert_eq!(workspace.read("bad/crash"), "CRASH");
 }
+
+#[test]
+fn a_target_that_does_not_read_its_input_gets_a_warning() {
+    let workspace = with_inputs("in");
+    workspace.build_letters("target", false);
+    let warnings = |line: &str| support::exit_with(0, &mut workspace.fpctl(line)).stderr;
+    let deaf = warnings("cmin in -o one -- ./target --bad @@");
+    assert!(support::text(&deaf).contains("seems not to read its input"));
+    assert_eq!(warnings("cmin in -o some -- ./target @@"), b"");
+}

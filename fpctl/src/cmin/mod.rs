@@ -22,6 +22,9 @@ use std::time::Duration;
 pub use target::{Target, check_launch};
 use tools::Tools;
 
+/// Fewer inputs may well take one path by chance.
+const FEWEST_ALIKE: usize = 3;
+
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   fpctl cmin out -o corpus
@@ -52,6 +55,9 @@ pub struct Summary {
     pub hangs: usize,
     pub kept: usize,
     pub edges: usize,
+    /// Several inputs ran, and nothing told them apart.
+    #[serde(skip)]
+    are_all_alike: bool,
 }
 
 impl Arguments {
@@ -72,6 +78,11 @@ impl Arguments {
             writeln!(out, "{}", terminal::printable_json(&json))?;
         } else {
             writeln!(out, "{}", summary.line())?;
+        }
+        if summary.are_all_alike {
+            terminal::warn(
+                "all inputs reach the same edges, so the target seems not to read its input: check its arguments, and give @@ only if it reads a file",
+            );
         }
         Ok(ExitCode::SUCCESS)
     }
@@ -132,6 +143,7 @@ pub fn minimise(
         hangs: faulty.len() - crashes,
         kept: 0,
         edges: 0,
+        are_all_alike: false,
     };
     ensure!(
         !sound.is_empty(),
@@ -148,12 +160,18 @@ pub fn minimise(
     for input in &kept {
         edges.extend(maps.edges(input)?);
     }
+    let mut fewest_edges = edges.len();
     for input in others {
-        let known = edges.len();
-        edges.extend(maps.edges(&input)?);
+        let (known, own) = (edges.len(), maps.edges(&input)?);
+        fewest_edges = fewest_edges.min(own.len());
+        edges.extend(own);
         kept.extend((edges.len() > known).then_some(input));
     }
     (summary.kept, summary.edges) = (kept.len(), edges.len());
+    summary.are_all_alike = distinct >= FEWEST_ALIKE
+        && faulty.is_empty()
+        && kept.len() == 1
+        && fewest_edges == edges.len();
 
     let mut draft = Draft::new(output)?;
     for input in &kept {

@@ -18,7 +18,14 @@ const MOST_TITLE_CHARS: usize = 200;
 type Inputs = Option<Vec<(PathBuf, Option<u64>)>>;
 
 pub fn check(bugs: &[Bug], campaign: &Path, raised: &mut Raised) -> Vec<Alert> {
-    let is_new = |bug: &&Bug| raised.bugs.insert(bug.id.clone());
+    let new_ids: Vec<&Bug> =
+        (bugs.iter().filter(|bug| raised.bugs.insert(bug.id.clone()))).collect();
+    let is_new = |bug: &&&Bug| !input_keys(bug).any(|key| raised.inputs.contains(&key));
+    let triage = triage::default_output(campaign);
+    let pages = triage
+        .strip_prefix(campaign)
+        .unwrap_or(&triage)
+        .join("bugs");
     let alert = |bug: &Bug| {
         let flakiness = match bug.reliability {
             Reliability::Reliable => String::new(),
@@ -26,17 +33,25 @@ pub fn check(bugs: &[Bug], campaign: &Path, raised: &mut Raised) -> Vec<Alert> {
         };
         let text = format!(
             "New bug: {} ({}, {}{flakiness}). See {}",
-            shortened(&bug.title, MOST_TITLE_CHARS),
+            shortened(&bug.headline(), MOST_TITLE_CHARS),
             bug.rank.words(),
             bug.severity.words(),
-            bug.report
-                .strip_prefix(campaign)
-                .unwrap_or(&bug.report)
-                .display(),
+            pages.join(&bug.id).join("report.md").display(),
         );
         Alert::new(Kind::Bug, &bug.id, &text)
     };
-    bugs.iter().filter(is_new).map(alert).collect()
+    let alerts = new_ids.iter().filter(is_new).copied().map(alert).collect();
+    (raised.inputs).extend(new_ids.iter().filter_map(|bug| input_keys(bug).next()));
+    alerts
+}
+
+/// `instance/file`, which outlasts a moved campaign and the renaming of `crashes` on a resume.
+fn input_keys(bug: &Bug) -> impl Iterator<Item = String> {
+    bug.inputs.iter().map(|path| {
+        let mut parts = path.rsplit('/');
+        let file = parts.next().unwrap_or_default();
+        format!("{}/{file}", parts.nth(1).unwrap_or_default())
+    })
 }
 
 pub struct Triager<'scope> {

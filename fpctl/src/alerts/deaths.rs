@@ -1,6 +1,7 @@
 //! Tells an instance that died from one that ended in order, was restarted or runs elsewhere.
 
 use super::ledger::{Alert, Kind, Raised};
+use crate::run::{Folder, Mark};
 use fuzzpilot_controller::command_line::AflCommand;
 use fuzzpilot_controller::report::text::duration;
 use fuzzpilot_controller::report::{Instance, Overview, State};
@@ -8,6 +9,7 @@ use fuzzpilot_controller::stats::FuzzerStats;
 use std::collections::HashMap;
 use std::ffi::OsString;
 use std::fs;
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 /// Time for `fpctl run` to restart an instance.
@@ -37,9 +39,13 @@ impl Deaths {
             if !instance.has_fuzzpilot && shows_orderly_end(instance, sighting) {
                 continue;
             }
+            // What it fuzzed since its last figures is unknown, and may be all.
+            let time = match instance.summary.telemetry.elapsed.as_secs() {
+                0 => String::new(),
+                seconds => format!(" after at least {} of fuzzing,", duration(seconds as f64)),
+            };
             let text = format!(
-                "Instance {name} is dead: it stopped after {} of fuzzing, with no sign of an orderly end.",
-                duration(instance.summary.telemetry.elapsed.as_secs_f64())
+                "Instance {name} is dead: it stopped{time} with no sign of an orderly end."
             );
             alerts.push(Alert::new(Kind::DeadInstance, name, &text));
         }
@@ -72,6 +78,19 @@ impl Deaths {
             }
         }
     }
+}
+
+/// Of `fpctl run` itself.
+pub fn check_runs(campaign: &Path, raised: &mut Raised) -> Vec<Alert> {
+    let mut runs = Mark::abandoned(&Folder(campaign.to_owned()));
+    runs.retain(|(name, time)| raised.runs.insert(name.clone(), *time) != Some(*time));
+    let alert = |(name, _): &(String, u64)| {
+        let text = format!(
+            "The campaign was cut short: the fpctl run that started instance {name} is gone, with no orderly end. Go on with fpctl run --resume."
+        );
+        Alert::new(Kind::CutShort, name, &text)
+    };
+    runs.iter().map(alert).collect()
 }
 
 /// Plain AFL++ leaves no word of its end. But it removes its input file then, unless it was resumed.

@@ -17,6 +17,7 @@ const VERSION: u32 = 1;
 pub enum Kind {
     Bug,
     DeadInstance,
+    CutShort,
     Stall,
     Disk,
     Test,
@@ -64,8 +65,12 @@ pub struct Ledger {
 #[serde(default)]
 pub struct Raised {
     pub bugs: BTreeSet<String>,
+    /// One input of each of `bugs`, by which it is known if another build changes its id.
+    pub inputs: BTreeSet<String>,
     /// The last sign of life, in Unix seconds, of each instance whose end is dealt with.
     pub ends: BTreeMap<String, u64>,
+    /// The same for each `fpctl run` that was cut short, by its first instance.
+    pub runs: BTreeMap<String, u64>,
     /// The edges at the time of the present stall's alert.
     pub stall: Option<u32>,
     pub disk: bool,

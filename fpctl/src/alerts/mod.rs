@@ -1,4 +1,4 @@
-//! The alerts of `fpctl status --watch`: a new bug, a dead instance, a stall and a filling disk.
+//! The alerts of `fpctl status --watch`: a new bug, a dead instance or run, a stall, a full disk.
 
 mod bugs;
 mod courier;

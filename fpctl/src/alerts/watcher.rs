@@ -2,7 +2,7 @@
 
 use super::bugs::{self, Triager};
 use super::courier::Courier;
-use super::deaths::Deaths;
+use super::deaths::{self, Deaths};
 use super::ledger::{Ledger, Store};
 use super::{Thresholds, Webhook};
 use crate::terminal::{self, Interrupt};
@@ -69,6 +69,7 @@ impl<'scope> Watcher<'scope> {
     ) -> Result<()> {
         if self.store.is_erased() {
             (self.store, self.courier) = (Store::of(&self.campaign), None);
+            self.deaths = Deaths::default();
         }
         if self.courier.is_none() {
             self.try_to_take_over()?;
@@ -76,6 +77,7 @@ impl<'scope> Watcher<'scope> {
         let before = self.ledger.raised.clone();
         let raised = &mut self.ledger.raised;
         let mut alerts = self.deaths.check(overview, raised);
+        alerts.extend(deaths::check_runs(&self.campaign, raised));
         alerts.extend(self.thresholds.check_disk(&self.campaign, raised));
         alerts.extend(self.thresholds.check_stall(&overview.totals, raised));
         alerts.extend(bugs::check(bugs, &self.campaign, raised));

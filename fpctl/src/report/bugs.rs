@@ -45,7 +45,7 @@ fn triaged(findings: &Findings, folder: &Path) -> Table {
             Reliability::Flaky => ", flaky",
         };
         [
-            bug.title.clone(),
+            bug.headline(),
             format!("{}{flaky}", bug.rank.words()),
             bug.severity.words().into(),
             count(bug.inputs.len() as u64),

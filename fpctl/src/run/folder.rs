@@ -17,12 +17,16 @@ const AFFINITY_LOCK: &str = ".affinity_lock";
 pub struct Folder(pub PathBuf);
 
 impl Folder {
+    pub fn own(&self) -> PathBuf {
+        self.0.join(OWN_FOLDER)
+    }
+
     pub fn settings_file(&self) -> PathBuf {
-        self.0.join(OWN_FOLDER).join("run.json")
+        self.own().join("run.json")
     }
 
     pub fn log(&self, instance: &str) -> PathBuf {
-        self.0.join(OWN_FOLDER).join(format!("{instance}.log"))
+        self.own().join(format!("{instance}.log"))
     }
 
     /// What `--triage` minimises the queues into.
@@ -31,11 +35,11 @@ impl Folder {
     }
 
     pub fn corpus_list(&self) -> PathBuf {
-        self.0.join(OWN_FOLDER).join("corpus.sha256")
+        self.own().join("corpus.sha256")
     }
 
     pub fn slurm_logs(&self) -> PathBuf {
-        self.0.join(OWN_FOLDER).join("slurm")
+        self.own().join("slurm")
     }
 
     /// The names of the instances that got past their seeds, and so may have finds.

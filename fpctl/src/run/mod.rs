@@ -5,6 +5,7 @@ mod cluster;
 mod fleet;
 mod folder;
 mod limits;
+mod mark;
 mod mix;
 mod outcome;
 mod products;
@@ -18,6 +19,7 @@ use closing::{Closing, Results};
 pub use folder::Folder;
 use limits::Limits;
 pub use limits::parse_duration;
+pub use mark::Mark;
 use mix::Mix;
 use outcome::{Outcome, Run};
 use saved::Saved;
@@ -123,6 +125,7 @@ impl Arguments {
         if self.overwrite {
             plan.folder.erase()?;
         }
+        Mark::remove_all(&plan.folder)?;
         let (launch, folder) = (&plan.launch, &plan.folder);
         plan.saved.remember_variables(&launch.config);
         plan.saved.seconds_before_job = (plan.instances.iter())

@@ -4,6 +4,7 @@ use super::closing::Closing;
 use super::fleet::Fleet;
 use super::folder::Folder;
 use super::limits::{Clock, Ending, Limits};
+use super::mark::Mark;
 use super::outcome::Run;
 use crate::launch::{Instance, Launch};
 use crate::terminal::{self, Interrupt};
@@ -34,12 +35,14 @@ pub fn watch(
         terminal::warn(&warning);
     }
     let count = instances.len();
+    let mut mark = Mark::leave(folder, &instances[0].name)?;
     let mut fleet = Fleet::new(launch, folder, instances);
     let mut progress = Progress::new();
     let bar = progress.bar.clone();
     let tell = |message: &str| bar.suspend(|| terminal::warn(message));
     let mut clock: Option<Clock> = None;
     let ending = loop {
+        mark.keep_fresh();
         if interrupt.has_come() {
             break Ok(Ending::Interrupt);
         }
@@ -76,7 +79,7 @@ pub fn watch(
     }
     let elapsed = clock.map_or(Duration::ZERO, |clock| clock.elapsed());
     bar.set_message("stopping");
-    let stopped = fleet.stop(&tell);
+    let stopped = fleet.stop(&tell).and(mark.remove());
     bar.finish_and_clear();
     if ending.is_err() {
         fleet.forget_false_starts()?;

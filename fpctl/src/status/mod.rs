@@ -14,7 +14,7 @@ use fuzzpilot_controller::report::{Instance, Overview};
 use fuzzpilot_controller::statsd::Statsd;
 use screen::Screen;
 use serde_json::{Value, json};
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, ErrorKind, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::atomic::Ordering::Relaxed;
@@ -22,12 +22,13 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 const REFRESH: Duration = Duration::from_secs(2);
+const TICK: Duration = Duration::from_millis(50);
 const CLEAR_SCREEN: &str = "\x1b[H\x1b[J";
 
 #[derive(clap::Args)]
 #[command(after_help = "\
 If FUZZPILOT_WEBHOOK_URL or DISCORD_WEBHOOK_URL is set, --watch triages new crashes and posts alerts
-to it: a new bug, a dead instance, a lasting stall, a filling disk.
+to it: a new bug, a dead instance or run, a lasting stall, a filling disk.
 
 Examples:
   fpctl status out
@@ -90,7 +91,9 @@ impl Arguments {
     ) -> Result<()> {
         let interrupt = Interrupt::catch()?;
         // First, so that nothing is written in a folder that holds no campaign.
-        let mut overview = report::read_overview(folder)?;
+        let Some(mut overview) = await_campaign(folder, &interrupt, || ())? else {
+            return Ok(());
+        };
         let campaign = folder.canonicalize()?;
         let mut known = KnownBugs::of(&campaign);
         thread::scope(|scope| {
@@ -108,9 +111,13 @@ impl Arguments {
                         return Ok(());
                     }
                     watcher.iter_mut().for_each(Watcher::deliver);
-                    thread::sleep(Duration::from_millis(50));
+                    thread::sleep(TICK);
                 }
-                overview = report::read_overview(folder)?;
+                let deliver = || watcher.iter_mut().for_each(Watcher::deliver);
+                match await_campaign(folder, &interrupt, deliver)? {
+                    Some(fresh) => overview = fresh,
+                    None => return Ok(()),
+                }
             };
             let outcome = refresh();
             // After an error, too, the triage must end its targets before we do.
@@ -152,6 +159,31 @@ impl Arguments {
         }
         Ok(out.flush()?)
     }
+}
+
+/// A campaign that is just starting, or being overwritten, has no instance. `None` after an interrupt.
+fn await_campaign(
+    folder: &Path,
+    interrupt: &Interrupt,
+    mut meanwhile: impl FnMut(),
+) -> Result<Option<Overview>> {
+    let is_absent = |cause: &io::Error| cause.kind() == ErrorKind::NotFound;
+    let mut notice = Some(format!(
+        "waiting for an AFL++ instance to start in {folder:?}"
+    ));
+    while !interrupt.has_come() {
+        match report::read_overview(folder) {
+            Err(error) if error.downcast_ref().is_some_and(is_absent) => {}
+            outcome => return outcome.map(Some),
+        }
+        notice
+            .take()
+            .iter()
+            .for_each(|notice| terminal::warn(notice));
+        meanwhile();
+        thread::sleep(5 * TICK);
+    }
+    Ok(None)
 }
 
 fn no_webhook() -> String {

@@ -80,3 +80,27 @@ fn bugs_and_deaths_are_sent_once_and_orderly_ends_never() {
     );
     assert!(succeed(&mut workspace.fpctl("status --json out")).contains("\"bugs\":1"));
 }
+
+#[test]
+fn a_killed_run_is_sent_once_and_an_orderly_one_never() {
+    let (workspace, server) = (Workspace::with_target(), Server::start(&[]));
+    let mut watcher = watch(&workspace, &server.url(PLAIN), "");
+    let mut run = Running::start(&mut workspace.fpctl("run -i seeds -o out -- ./target"));
+    wait_for_screens(&mut watcher, 2);
+    assert!(!watcher.output().contains("cut short"));
+    signal(run.id(), Signal::KILL);
+    run.wait();
+    let cuts = || {
+        (server
+            .accepted("kind")
+            .iter()
+            .filter(|kind| *kind == "cut_short"))
+        .count()
+    };
+    watcher.wait_until("the alert", |_| cuts() == 1);
+    wait_for_screens(&mut watcher, 1);
+    succeed(&mut workspace.fpctl("run --resume -o out --time 1s"));
+    assert!(!workspace.path("out/fpctl/default.running").exists());
+    wait_for_screens(&mut watcher, 1);
+    assert_eq!(end(watcher).matches("cut short").count(), 1);
+}

@@ -5,7 +5,7 @@ use crate::support::{Running, Workspace, succeed};
 use crate::{FULL_DISK, VARIABLE, end, made_up, wait_for_screens, wait_for_text, watch};
 use serde_json::{Value, json};
 use std::fs;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 /// As a triage would leave them, with one more that is noise.
 fn write_bugs(workspace: &Workspace, titles: &[String]) {
@@ -16,7 +16,8 @@ fn write_bugs(workspace: &Workspace, titles: &[String]) {
             "evidence": [], "reliability": "reliable", "reproduced": 3, "runs": 3,
             "cause": {"family": "hang", "sites": []}, "other_kinds": [], "input": "input",
             "input_bytes": 1, "is_minimised": true, "original": "crash", "original_bytes": 1,
-            "command": "./target", "report": "report.md", "inputs": [],
+            "command": "./target", "report": "/moved/report.md",
+            "inputs": [format!("/moved/main/crashes/id:{id}")],
         })
     };
     let titles = ["noise"]
@@ -42,10 +43,44 @@ fn a_burst_of_bugs_is_packed_and_paced() {
     let ids: Vec<String> = (1..=200).map(|id| format!("{id:012x}")).collect();
     assert_eq!(server.accepted("subject"), ids);
     let posts = server.posts();
-    assert_eq!(posts.len(), 2);
+    assert_eq!(posts.len(), 3);
     assert!(posts[1].time - posts[0].time >= Duration::from_secs(1));
     let screen = succeed(&mut workspace.fpctl("status out"));
     assert!(screen.contains("\nBugs       200 "), "{screen}");
+}
+
+#[test]
+fn a_bug_whose_id_changes_with_the_build_is_no_news() {
+    let (workspace, server) = (made_up(), Server::start(&[]));
+    write_bugs(&workspace, &["first".into()]);
+    let mut watcher = watch(&workspace, &server.url(PLAIN), "");
+    wait_for_text(&mut watcher, "See triage/bugs/000000000001/report.md");
+    watcher.wait_until("its post", |_| !server.posts().is_empty());
+    end(watcher);
+
+    write_bugs(&workspace, &["renamed".into(), "second".into()]);
+    let findings = (workspace.read("out/triage/bugs.json"))
+        .replace("000000000001", "00000000000a")
+        .replace("/crashes/", "/crashes.2026-01-01/");
+    workspace.write("out/triage/bugs.json", findings);
+    let mut watcher = watch(&workspace, &server.url(PLAIN), "");
+    watcher.wait_until("another post", |_| server.posts().len() == 2);
+    assert_eq!(server.accepted("subject"), ["000000000001", "000000000002"]);
+}
+
+#[test]
+fn a_run_on_another_host_is_cut_short_only_after_a_silence() {
+    let (workspace, server) = (made_up(), Server::start(&[]));
+    for (task, age) in [("fresh", 60), ("silent", 600)] {
+        let mark = format!("out/fpctl/{task}.running");
+        workspace.write(&mark, "another host");
+        let time = SystemTime::now() - Duration::from_secs(age);
+        let file = fs::File::open(workspace.path(&mark)).unwrap();
+        file.set_modified(time).unwrap();
+    }
+    let mut watcher = watch(&workspace, &server.url(PLAIN), "");
+    watcher.wait_until("a post", |_| !server.posts().is_empty());
+    assert_eq!(server.accepted("subject"), ["silent"]);
 }
 
 #[test]

@@ -166,6 +166,22 @@ fn watching_shows_changes_until_interrupted() {
 }
 
 #[test]
+fn watching_waits_for_a_campaign_that_is_not_there_yet_or_any_more() {
+    let workspace = made_up(1, true);
+    let rename = |from, to| fs::rename(workspace.path(from), workspace.path(to)).unwrap();
+    let mut watcher = Running::start(&mut workspace.fpctl("status --watch later"));
+    let waits = |watcher: &Running| watcher.output().matches("waiting for an AFL++").count();
+    watcher.wait_until("a notice", |watcher| waits(watcher) == 1);
+    assert!(!workspace.path("later").exists());
+    rename("out", "later");
+    watcher.wait_until("a screen", |watcher| watcher.output().contains("Crashes"));
+    rename("later/fuzzer00", "erased");
+    watcher.wait_until("another notice", |watcher| waits(watcher) == 2);
+    assert_eq!(watcher.interrupt(), Some(130));
+    assert_eq!(waits(&watcher), 2);
+}
+
+#[test]
 fn a_terminal_sets_the_size_and_gets_colour_unless_told_otherwise() {
     let workspace = made_up(40, true);
     let on_terminal = |no_color: &str| {
@@ -213,7 +229,7 @@ fn a_folder_that_is_no_campaign_gets_one_message() {
 fn a_comparisons_folder_points_to_its_results() {
     let workspace = Workspace::new();
     workspace.write("modes/plan.json", "{}");
-    for line in ["status modes", "report modes"] {
+    for line in ["status modes", "status --watch modes", "report modes"] {
         fail_with(
             &mut workspace.fpctl(line),
             &["comparison", "modes/results.md"],

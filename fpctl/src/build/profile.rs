@@ -3,7 +3,7 @@
 use clap::ValueEnum;
 use memchr::memmem;
 
-/// The section in which `-frecord-command-line` has clang note its options.
+/// The section in which clang puts a profile's note.
 const RECORDED_OPTIONS: &str = ".GCC.command.line";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
@@ -51,26 +51,40 @@ impl Profile {
     pub fn wrapper(self, compiler: &str) -> String {
         let (variables, flags) = match self {
             Self::Afl => ("", ""),
-            Self::AsanUbsan => ("AFL_USE_ASAN=1 AFL_USE_UBSAN=1", ""),
+            // `AFL_USE_UBSAN` makes each check a bare trap, which names neither check nor line.
+            // Later versions of AFL++ do so for the flag too, unless told to be verbose.
+            Self::AsanUbsan => (
+                "AFL_USE_ASAN=1 AFL_UBSAN_VERBOSE=1",
+                "-fsanitize=undefined -fno-sanitize-recover=all",
+            ),
             Self::Cmplog => ("AFL_LLVM_CMPLOG=1", ""),
             Self::Libfuzzer => ("", "-O1 -fsanitize=fuzzer-no-link,address"),
             Self::Coverage => ("", "-fprofile-instr-generate -fcoverage-mapping"),
         };
         // AFL++'s compilers define this too, and all profiles should build the same code.
-        let common = "-g -frecord-command-line -Qunused-arguments \
-                      -DFUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION=1";
-        format!("#!/bin/sh\nAFL_QUIET=1 {variables} exec {compiler} {common} {flags} \"$@\"\n")
+        let common = "-g -Qunused-arguments -DFUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION=1";
+        // Not the real options: AFL++'s hold the text by which it knows a persistent target.
+        let note = format!("-Xclang -record-command-line -Xclang {}", self.note());
+        format!(
+            "#!/bin/sh\nAFL_QUIET=1 {variables} exec {compiler} {common} {note} {flags} \"$@\"\n"
+        )
+    }
+
+    /// What the compiler leaves in each object that it makes for this profile.
+    fn note(self) -> String {
+        format!("fpctl-profile-{}", self.name())
     }
 
     /// Whether a program has both instrumented code and the runtime that serves it.
     pub fn is_in_program(self, program: &[u8]) -> bool {
         let [guards, afl] = ["__sancov_guards", "__AFL_SHM_ID"];
-        // AFL++'s runtime always holds cmplog's hooks, and its UBSan traps without any, so for
+        // AFL++'s runtime always holds cmplog's hooks, and ASan's holds UBSan's, so for
         // those two the evidence is the compiler's own note.
+        let note = self.note();
         let marks: &[&str] = match self {
             Self::Afl => &[guards, afl],
-            Self::AsanUbsan => &[guards, afl, "__asan_init", "-fsanitize=undefined"],
-            Self::Cmplog => &[guards, afl, "cmplog-instructions-pass"],
+            Self::AsanUbsan => &[guards, afl, "__asan_init", &note],
+            Self::Cmplog => &[guards, afl, &note],
             Self::Libfuzzer => &["__sancov_cntrs", "__asan_init", "LLVMFuzzerInitialize"],
             Self::Coverage => &["__llvm_prf_cnts", "__llvm_covmap"],
         };

@@ -282,3 +282,12 @@ fn an_ordinary_program_skips_libfuzzer_when_no_profile_is_named() {
         "fpctl: libfuzzer: skipped, as main is no libFuzzer harness; -p chooses the profiles\n"
     );
 }
+
+/// Later versions of afl-fuzz take any program with this text for a persistent one.
+#[test]
+fn an_ordinary_program_does_not_look_persistent() {
+    let workspace = project();
+    succeed(&mut workspace.fpctl(&format!("build -p afl -- sh -c '{COMPILE_MAIN}'")));
+    let program = workspace.read("fuzz-builds/afl/main");
+    assert!(program.contains("__AFL_SHM_ID") && !program.contains("SIG_AFL_PERSISTENT"));
+}

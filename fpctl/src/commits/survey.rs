@@ -156,9 +156,16 @@ fn try_input(
     for _ in 0..input.tries {
         match runner.run(bytes, interrupt.flag())? {
             Outcome::Interrupted => return Ok((Outcome::Interrupted, false)),
-            Outcome::Failed(fault) => {
-                let seen = Identity::of(&fault);
-                let is_other = (input.bug.as_ref()).is_some_and(|bug| !bug.identity.matches(&seen));
+            Outcome::Failed(mut fault) => {
+                let differs = |fault: &Fault| {
+                    (input.bug.as_ref())
+                        .is_some_and(|bug| !bug.identity.matches(&Identity::of(fault)))
+                };
+                // The bug may be any of UBSan's warnings.
+                if let Some(same) = fault.clone().into_all().find(|one| !differs(one)) {
+                    *fault = same;
+                }
+                let is_other = differs(&fault);
                 best = Outcome::Failed(fault);
                 // A flaky bug's input may well end one way now and another way next.
                 if !(is_other && input.is_flaky()) {

@@ -49,7 +49,8 @@ pub fn title(cause: &Cause, fault: &Fault) -> String {
 
 /// A C++ function without its lists of parameters and types.
 fn bare(function: &str) -> String {
-    if function.contains("operator") {
+    let has_parameters = function.trim_end_matches(" const").ends_with(')');
+    if !has_parameters || function.contains("operator") {
         return function.to_owned();
     }
     let mut depth = 0u32;
@@ -65,5 +66,8 @@ fn bare(function: &str) -> String {
     let name: String = function.chars().filter(is_outside).collect();
     // A template's name begins with the type that it returns.
     let word = name.split(' ').rfind(|word| *word != "const");
-    word.unwrap_or(function).trim_start_matches(':').to_owned()
+    word.filter(|word| !word.is_empty())
+        .unwrap_or(function)
+        .trim_start_matches(':')
+        .to_owned()
 }

@@ -33,6 +33,9 @@ pub struct Fault {
     pub message: String,
     pub access: Option<Access>,
     pub address: Option<u64>,
+    /// The pointer was one that no memory can have, so the processor told no address.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub has_impossible_address: bool,
     /// Of the access, in bytes.
     pub size: Option<u64>,
     /// The heap block nearest to the address.
@@ -41,9 +44,27 @@ pub struct Fault {
     pub stack: Vec<Frame>,
     /// Such as where the block was allocated and freed, or the other side of a race.
     pub other_stacks: Vec<OtherStack>,
+    /// UBSan's further warnings, if this is its first and the target went on.
+    #[serde(skip)]
+    pub later: Vec<Fault>,
+    /// It is one of those.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub follows_warning: bool,
 }
 
 impl Fault {
+    /// This and the later ones.
+    pub fn into_all(mut self) -> impl Iterator<Item = Self> {
+        let later = std::mem::take(&mut self.later);
+        [self].into_iter().chain(later)
+    }
+
+    /// After a wild jump, a sanitizer's stack lacks the function that made it.
+    pub fn needs_gdb(&self) -> bool {
+        self.stack.is_empty()
+            || self.access == Some(Access::Execute) && self.detector != Detector::Signal
+    }
+
     pub fn is_null_dereference(&self) -> bool {
         self.address.is_some_and(is_near_null) || self.kind == "null-pointer-use"
     }

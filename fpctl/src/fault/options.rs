@@ -17,6 +17,7 @@ use super::{Detector, Fault};
 pub const FRAME_MARK: &str = " ~";
 /// Also marks the processes of one executor.
 pub const LOG_VARIABLE: &str = "FPCTL_LOG_PATH";
+const LOADER_VARIABLES: [&str; 2] = ["LD_LIBRARY_PATH", "LD_PRELOAD"];
 const SANITIZER_VARIABLES: [&str; 5] = [
     "ASAN_OPTIONS",
     "LSAN_OPTIONS",
@@ -75,23 +76,34 @@ fn defaults(variable: &str, program: &Program) -> Vec<&'static str> {
 
 /// The variables with which a plain run of the target shows this fault, with its stack.
 pub fn reproduction_settings(program: &Program, fault: &Fault) -> Vec<(&'static str, String)> {
+    let inherited = LOADER_VARIABLES.map(|name| Some((name, std::env::var(name).ok()?)));
+    let mut settings: Vec<_> = inherited.into_iter().flatten().collect();
+    settings.retain(|(name, value)| !(value.is_empty() || program.variables.contains_key(*name)));
+    settings.extend(sanitizer_setting(program, fault));
+    settings
+}
+
+fn sanitizer_setting(program: &Program, fault: &Fault) -> Option<(&'static str, String)> {
     let (name, own) = match fault.detector {
         Detector::Asan => (
             "ASAN_OPTIONS",
             "handle_abort=1:handle_sigill=1:handle_sigtrap=1",
         ),
+        Detector::Ubsan if fault.follows_warning => {
+            ("UBSAN_OPTIONS", "print_stacktrace=1:report_error_type=1")
+        }
         Detector::Ubsan => (
             "UBSAN_OPTIONS",
             "halt_on_error=1:print_stacktrace=1:report_error_type=1",
         ),
         Detector::Msan => ("MSAN_OPTIONS", "handle_abort=1"),
         Detector::Tsan => ("TSAN_OPTIONS", "halt_on_error=1"),
-        _ => return Vec::new(),
+        _ => return None,
     };
     let given = (program.variables.get(name).cloned()).or(std::env::var(name).ok());
     let mut options = defaults(name, program);
     // Options that were set for afl-fuzz have symbols off.
     options.extend(given.iter().flat_map(|given| [given, "symbolize=1"]));
     options.push(own);
-    vec![(name, options.join(":"))]
+    Some((name, options.join(":")))
 }

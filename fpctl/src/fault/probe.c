@@ -58,6 +58,13 @@ static void append_header(const siginfo_t *info, ucontext_t *context) {
   stack = registers[REG_RSP];
   if (info->si_code > 0 && registers[REG_TRAPNO] == PAGE_FAULT)
     access = registers[REG_ERR] & WAS_FETCH ? "EXECUTE" : registers[REG_ERR] & WAS_WRITE ? "WRITE" : "READ";
+  /* An address that no memory can have faults at the jump itself: `ret`, or `call *%reg`. */
+  if (info->si_signo == SIGSEGV && info->si_code == SI_KERNEL) {
+    const unsigned char *code = (const unsigned char *)registers[REG_RIP];
+    code += (*code & 0xf0) == 0x40;
+    if (*code == 0xc3) access = "RETURN";
+    if (*code == 0xff && (code[1] & 0xf8) == 0xd0) access = "CALL";
+  }
 #elif defined(__aarch64__)
   stack = context->uc_mcontext.sp;
 #endif

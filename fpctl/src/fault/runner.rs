@@ -8,7 +8,6 @@ use signal_hook::consts::SIGKILL;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
-const LONGEST_MESSAGE: usize = 400;
 /// How a sanitizer says that it cannot start on this machine.
 const FAILED_STARTS: [&str; 3] = [
     "Shadow memory range interleaves",
@@ -39,10 +38,10 @@ impl<'a> Runner<'a> {
         })
     }
 
-    /// A fault that came without a stack takes a second run, in gdb.
+    /// A fault that came without a whole stack takes a second run, in gdb.
     pub fn run(&mut self, input: &[u8], stop: &AtomicBool) -> Result<Outcome> {
         match self.run_once(input, stop)? {
-            Outcome::Failed(fault) if fault.stack.is_empty() => self.locate(&fault, input, stop),
+            Outcome::Failed(fault) if fault.needs_gdb() => self.locate(&fault, input, stop),
             outcome => Ok(outcome),
         }
     }
@@ -90,7 +89,7 @@ impl<'a> Runner<'a> {
             (Ending::TimedOut, None) => unreachable!("handled as a hang"),
         };
         signal::explain_abort(&mut fault, &self.executor.output.stderr);
-        fault.message = shortened(&fault.message, LONGEST_MESSAGE);
+        fault.message = shortened(&fault.message, sanitizer::LONGEST_MESSAGE);
         Ok(Outcome::Failed(Box::new(fault)))
     }
 
@@ -99,15 +98,16 @@ impl<'a> Runner<'a> {
         let mut fault = fault.clone();
         if fault.kind == "hang" {
             fault.stack = gdb::hang_stack(&self.executor, input, self.symbolizer, stop)?;
-        } else if fault.detector == Detector::Signal && fault.kind != signal::named(SIGKILL).kind {
+        } else if fault.detector != Detector::Limit && fault.kind != signal::named(SIGKILL).kind {
             let report = gdb::signal_report(&self.executor, input, stop)?;
             // An interrupt is what gdb reports if the signal did not come again.
             let seen = signal::parse(&report, self.symbolizer)?.filter(|f| f.kind != "SIGINT");
-            if let Some(mut seen) = seen {
-                if seen.kind == "SIGABRT" {
-                    (seen.kind, seen.message) = (fault.kind, fault.message);
+            match seen {
+                Some(seen) if fault.detector == Detector::Signal && seen.kind != "SIGABRT" => {
+                    fault = seen;
                 }
-                fault = seen;
+                Some(seen) => fault.stack = seen.stack,
+                None => {}
             }
         }
         Ok(match stop.load(Relaxed) {
@@ -134,23 +134,24 @@ impl<'a> Runner<'a> {
     /// Only the log is believed without proof: anything may be on standard error.
     fn reported(&self) -> Result<Option<Fault>> {
         let (log, stderr) = (&self.executor.output.log, &self.executor.output.stderr);
-        // Beside gcc's ASan, UBSan writes to standard error, and only its summary to the log.
-        let warning = match stderr.lines().any(sanitizer::is_frame) {
-            true => sanitizer::undefined_behaviour(&format!("{stderr}{log}"), self.symbolizer)?,
-            false => sanitizer::undefined_behaviour(log, self.symbolizer)?,
-        };
+        let mut warnings = sanitizer::warnings(log, stderr, self.symbolizer)?;
         let fatal =
             signal::parse(log, self.symbolizer)?.or(sanitizer::parse(log, self.symbolizer)?);
-        match (fatal, warning) {
-            (Some(fatal), Some(warning)) if foretells(&warning, &fatal) => {
-                return Ok(Some(Fault {
-                    access: fatal.access,
-                    address: fatal.address,
-                    ..warning
-                }));
-            }
-            (Some(fault), _) | (None, Some(fault)) => return Ok(Some(fault)),
-            (None, None) => {}
+        if let Some(fatal) = fatal {
+            return Ok(Some(
+                match warnings.pop().filter(|w| foretells(w, &fatal)) {
+                    Some(warning) => Fault {
+                        access: fatal.access,
+                        address: fatal.address,
+                        ..warning
+                    },
+                    None => fatal,
+                },
+            ));
+        }
+        if !warnings.is_empty() {
+            let later = warnings.split_off(1);
+            return Ok(warnings.pop().map(|first| Fault { later, ..first }));
         }
         if log.lines().any(sanitizer::is_frame) {
             let header = sanitizer::libfuzzer_header(stderr);

@@ -3,10 +3,13 @@
 use super::options::FRAME_MARK;
 use super::{Access, Block, Detector, Fault, OtherStack, Symbolizer};
 use anyhow::Result;
+use fuzzpilot_controller::report::text::shortened;
 use regex::Regex;
 use std::sync::LazyLock;
 
 const MOST_OTHER_STACKS: usize = 3;
+const MOST_WARNINGS: usize = 32;
+pub const LONGEST_MESSAGE: usize = 400;
 const UNDEFINED: &str = ": runtime error: ";
 
 fn pattern(text: &str) -> Regex {
@@ -56,14 +59,14 @@ pub fn parse(log: &str, symbolizer: &Symbolizer) -> Result<Option<Fault>> {
         fault.access = Some(if is_read { Access::Read } else { Access::Write });
         fault.size = access.get(2).and_then(|size| size.as_str().parse().ok());
     }
-    if head.contains("Hint: pc points to") || head.contains("Hint: PC is at a non-executable") {
-        fault.access = Some(Access::Execute);
-    }
     // The processor tells neither address nor direction for such a pointer.
     if head.contains("high value address") {
-        fault.access = None;
+        (fault.access, fault.has_impossible_address) = (None, true);
     } else if !["ABRT", "FPE", "ILL", "TRAP"].contains(&kind.as_str()) {
         fault.address = (ADDRESS.captures(words)).and_then(|found| hexadecimal(&found[1]));
+    }
+    if (fault.address).is_some_and(|address| words.contains(&format!("(pc {address:#014x} "))) {
+        fault.access = Some(Access::Execute);
     }
     fault.block = REGION.captures(report).and_then(|region| {
         Some(Block {
@@ -80,22 +83,32 @@ pub fn parse(log: &str, symbolizer: &Symbolizer) -> Result<Option<Fault>> {
     }))
 }
 
-/// UBSan's first warning. It must have our frames, so `text` may be the target's own output.
-pub fn undefined_behaviour(text: &str, symbolizer: &Symbolizer) -> Result<Option<Fault>> {
-    let Some(frame) = text.find(&format!("{FRAME_MARK}\n")) else {
-        return Ok(None);
+/// UBSan's warnings. Only those with our frames count, as the target may print anything.
+/// Beside gcc's ASan they are in `stderr`, and only their summaries are in the log.
+pub fn warnings(log: &str, stderr: &str, symbolizer: &Symbolizer) -> Result<Vec<Fault>> {
+    let text = if stderr.lines().any(is_frame) {
+        stderr
+    } else {
+        log
     };
-    let Some(start) = text[..frame].rfind(UNDEFINED) else {
-        return Ok(None);
+    let reports = text.split(UNDEFINED).skip(1).map(one_report);
+    // A note and a dump of memory may come before the stack.
+    let reports = reports.filter(|report| report.lines().take(8).any(is_frame));
+    let mut kinds = (SUMMARY.captures_iter(log)).map(|summary| summary[1].to_owned());
+    let warning = |(index, report): (usize, &str)| {
+        Ok(Fault {
+            kind: kinds.next().unwrap_or("undefined-behavior".into()),
+            detector: Detector::Ubsan,
+            message: shortened(report.lines().next().unwrap_or_default(), LONGEST_MESSAGE),
+            follows_warning: index > 0,
+            ..with_stacks(report, symbolizer)?
+        })
     };
-    let report = one_report(&text[start + UNDEFINED.len()..]);
-    let kind = SUMMARY.captures(report);
-    Ok(Some(Fault {
-        kind: kind.map_or("undefined-behavior".into(), |found| found[1].to_owned()),
-        detector: Detector::Ubsan,
-        message: report.lines().next().unwrap_or_default().to_owned(),
-        ..with_stacks(report, symbolizer)?
-    }))
+    reports
+        .take(MOST_WARNINGS)
+        .enumerate()
+        .map(warning)
+        .collect()
 }
 
 /// libFuzzer writes its header to standard error, and has the sanitizer write the stack.

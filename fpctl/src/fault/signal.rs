@@ -65,6 +65,14 @@ pub fn parse(log: &str, symbolizer: &Symbolizer) -> Result<Option<Fault>> {
             fault.kind = "stack-overflow".into();
         }
     }
+    if number == SIGSEGV && code == SI_KERNEL {
+        fault.has_impossible_address = true;
+        let jump = fields.get(4).filter(|jump| !jump.is_empty());
+        fault.access = jump.map(|_| Access::Execute);
+        if jump == Some(&"RETURN") {
+            fault.kind = "stack-smashing".into();
+        }
+    }
     let mut runtime = fault.stack.iter().take_while(|frame| !frame.is_own);
     let is_allocator = |name: &str| name.ends_with("alloc") || name.ends_with("free");
     if fault.kind == "SIGSEGV" && runtime.any(|frame| is_allocator(&frame.function)) {

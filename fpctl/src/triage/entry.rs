@@ -50,9 +50,7 @@ pub fn describe(
         found_by: origin::of_earliest(inputs().flat_map(|input| &input.paths)),
         report,
         inputs: names(inputs()),
-        flaky_inputs: names(
-            (group.members.iter().filter(|m| !m.verdict.is_reliable())).map(|m| m.input),
-        ),
+        flaky_inputs: names((group.members.iter().filter(|m| !m.is_reliable())).map(|m| m.input)),
     }
 }
 

@@ -4,7 +4,7 @@ use super::groups::{Member, Merit};
 use super::replay::{is_same_cause, replay};
 use super::symptom::Symptom;
 use super::{Influence, influence, inputs, minimise::minimise};
-use crate::fault::{Detector, Family, Fault, Outcome, Runner};
+use crate::fault::{Cause, Detector, Family, Fault, Outcome, Runner};
 use crate::terminal;
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
@@ -37,8 +37,8 @@ impl Examination {
             merit: member.merit(),
             original: path.to_string_lossy().into_owned(),
             original_bytes: member.input.bytes,
-            runs: member.verdict.runs,
-            reproduced: member.verdict.reproduced,
+            runs: member.runs,
+            reproduced: member.reproduced,
             input: inputs::read(path).with_context(|| format!("cannot read {path:?}"))?,
             is_minimised: false,
             fault: member.fault.clone(),
@@ -54,7 +54,7 @@ impl Examination {
         stop: &AtomicBool,
     ) -> Result<Option<Self>> {
         let (mut this, wanted) = (Self::cursory(member)?, member.symptom);
-        let is_reliable = member.verdict.is_reliable();
+        let is_reliable = member.is_reliable();
         let is_wanted = |symptom: &Symptom| {
             is_same_cause(&symptom.cause, &wanted.cause)
                 && (&symptom.kind, symptom.severity) == (&wanted.kind, wanted.severity)
@@ -69,17 +69,16 @@ impl Examination {
             let Some(check) = replay(runner, &input, runs, stop)? else {
                 return Ok(None);
             };
-            if let Some((_, fault)) = check.shown.filter(|(symptom, _)| is_wanted(symptom))
-                && (check.reproduced == runs || !is_reliable || !is_minimised)
+            if let Some(seen) = check.into_iter().find(|seen| is_wanted(&seen.symptom))
+                && (seen.reproduced == runs || !is_reliable || !is_minimised)
             {
-                (this.input, this.is_minimised, this.fault) = (input, is_minimised, fault);
+                (this.input, this.is_minimised, this.fault) = (input, is_minimised, seen.fault);
                 break;
             }
         }
         if is_reliable && this.fault.detector != Detector::Limit {
             this.influence = influence::measure(&this.input, &this.fault, |input| {
-                let fault = fault_of(runner, input, wanted, stop)?;
-                Ok(fault.filter(|fault| is_same_cause(&Symptom::of(fault).cause, &wanted.cause)))
+                fault_of(runner, input, wanted, stop)
             })?;
         }
         if this.fault.detector == Detector::Signal && wanted.cause.family != Family::Other {
@@ -120,25 +119,24 @@ fn shrink(
     })
 }
 
-/// Spends no run in gdb on a fault that cannot be the one wanted.
+/// The fault of one run, if it has the wanted cause.
 fn fault_of(
     runner: &mut Runner,
     input: &[u8],
     wanted: &Symptom,
     stop: &AtomicBool,
 ) -> Result<Option<Fault>> {
-    let outcome = match runner.run_once(input, stop)? {
-        Outcome::Failed(fault)
-            if fault.stack.is_empty()
-                && fault.detector == Detector::Signal
-                && !wanted.cause.sites.is_empty() =>
-        {
-            runner.locate(&fault, input, stop)?
-        }
-        outcome => outcome,
+    let mut outcome = runner.run_once(input, stop)?;
+    // A hang is never wanted here, and is not worth a run in gdb.
+    if let Outcome::Failed(fault) = &outcome
+        && fault.needs_gdb()
+        && fault.detector != Detector::Limit
+    {
+        outcome = runner.locate(fault, input, stop)?;
+    }
+    let Outcome::Failed(fault) = outcome else {
+        return Ok(None);
     };
-    Ok(match outcome {
-        Outcome::Failed(fault) => Some(*fault),
-        _ => None,
-    })
+    let is_wanted = |fault: &Fault| is_same_cause(&Cause::of(fault), &wanted.cause);
+    Ok(fault.into_all().find(is_wanted))
 }

@@ -1,6 +1,6 @@
 //! `bugs.json`: what triage found, for people, programs and the other commands.
 
-use crate::fault::{Cause, Fault, Limits};
+use crate::fault::{Cause, Fault, Limits, base_name};
 use crate::program::Program;
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
@@ -75,6 +75,17 @@ pub struct Bug {
     /// Those of `inputs` that showed the bug in only some of their runs.
     #[serde(default)]
     pub flaky_inputs: Vec<String>,
+}
+
+impl Bug {
+    /// The title, with the file and line if they are known.
+    pub fn headline(&self) -> String {
+        let site = self.fault.stack.iter().find(|frame| frame.is_own);
+        match site.filter(|frame| frame.line > 0) {
+            Some(at) => format!("{} ({}:{})", self.title, base_name(&at.file), at.line),
+            None => self.title.clone(),
+        }
+    }
 }
 
 /// From the least urgent.

@@ -2,19 +2,21 @@
 
 use super::Severity;
 use super::inputs::Input;
-use super::journal::{Journal, Verdict};
+use super::journal::Journal;
 use super::symptom::Symptom;
 use crate::fault::{Cause, Family, Fault};
 use std::cmp::Reverse;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
+const MOST_NAMED: usize = 5;
 /// Kinds that say little of the mistake.
 const VAGUE_KINDS: [&str; 2] = ["unknown-crash", "use-after-poison"];
 
 #[derive(Clone, Copy)]
 pub struct Member<'a> {
     pub input: &'a Input,
-    pub verdict: Verdict,
+    pub runs: u32,
+    pub reproduced: u32,
     pub symptom: &'a Symptom,
     /// Of the first input with this symptom.
     pub fault: &'a Fault,
@@ -24,9 +26,13 @@ pub struct Member<'a> {
 pub type Merit = (bool, Severity, bool);
 
 impl Member<'_> {
+    pub fn is_reliable(&self) -> bool {
+        self.reproduced == self.runs
+    }
+
     pub fn merit(&self) -> Merit {
         let is_vague = self.fault.is_signal() || VAGUE_KINDS.contains(&&*self.symptom.kind);
-        (self.verdict.is_reliable(), self.symptom.severity, !is_vague)
+        (self.is_reliable(), self.symptom.severity, !is_vague)
     }
 }
 
@@ -43,17 +49,46 @@ impl<'a> Group<'a> {
         };
         *(self.members.iter().max_by_key(order)).expect("a group has a member")
     }
+
+    /// Sentences on where a stack cannot tell whether the grouping is right.
+    pub fn doubts(&self, all: &[Group]) -> impl Iterator<Item = String> + use<> {
+        let Cause { family, sites } = self.cause;
+        let twins = all.iter().map(|other| other.cause).filter(|other| {
+            let is_blamed_on_caller = sites.len() > 1 && *family != Family::Race;
+            let is_same_place = other.family == *family && other.sites.first() == sites.first();
+            is_blamed_on_caller && is_same_place && other.sites != *sites
+        });
+        let twins: Vec<String> = twins.take(MOST_NAMED).map(Cause::id).collect();
+        let callers = self
+            .members
+            .iter()
+            .flat_map(|one| one.symptom.caller.as_deref());
+        let callers: BTreeSet<&str> = callers.collect();
+        let callers = Vec::from_iter(callers.into_iter().take(MOST_NAMED));
+        let split = (!twins.is_empty()).then(|| {
+            let twins = twins.join(", ");
+            format!("Other calls fail at the same line, and are listed apart as {twins}. If the mistake is in that line, they are one bug.")
+        });
+        let joined = (callers.len() > 1).then(|| {
+            let callers = callers.join(", ");
+            format!("Inputs get here through several callers: {callers}. If the mistake is theirs, there are several bugs.")
+        });
+        split.into_iter().chain(joined)
+    }
 }
 
 pub fn gather<'a>(inputs: &'a [Input], journal: &'a Journal) -> Vec<Group<'a>> {
     let mut by_cause: HashMap<&Cause, Vec<Member>> = HashMap::new();
     for input in inputs {
-        if let Some(&verdict) = journal.verdicts.get(&input.hash)
-            && let Some((symptom, fault)) = verdict.symptom.map(|at| &journal.symptoms[at])
-        {
+        let Some(verdict) = journal.verdicts.get(&input.hash) else {
+            continue;
+        };
+        for &(at, reproduced) in &verdict.shown {
+            let (symptom, fault) = &journal.symptoms[at];
             by_cause.entry(&symptom.cause).or_default().push(Member {
                 input,
-                verdict,
+                runs: verdict.runs,
+                reproduced,
                 symptom,
                 fault,
             });

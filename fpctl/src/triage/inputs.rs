@@ -3,7 +3,7 @@
 use super::findings::Skipped;
 use super::store::is_triage_folder;
 use crate::terminal::Interrupt;
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 use fuzzpilot_controller::campaign::FOLDER_NAME;
 use fuzzpilot_controller::report;
 use fuzzpilot_controller::trials::FAULTS_FOLDER;
@@ -42,7 +42,7 @@ pub fn list(folder: &Path) -> Result<Vec<PathBuf>> {
     for root in roots {
         let entries = WalkDir::new(&root).sort_by_file_name().into_iter();
         for entry in entries.filter_entry(is_wanted) {
-            let entry = entry.with_context(|| format!("cannot list {root:?}"))?;
+            let entry = entry.map_err(|cause| anyhow!("cannot list the inputs: {cause}"))?;
             let kind = entry.file_type();
             if !(kind.is_dir() || kind.is_symlink() && entry.path().is_dir()) {
                 files.push(entry.into_path());
@@ -64,6 +64,14 @@ fn saved_in(instance: &Path, kind: &str) -> Vec<PathBuf> {
     let trials = instance.join(FOLDER_NAME).join(FAULTS_FOLDER).join(kind);
     folders.extend(trials.is_dir().then_some(trials));
     folders
+}
+
+/// Such as `png`, if every file has it: a target may go by the name.
+pub fn common_extension(files: &[PathBuf]) -> Option<String> {
+    let first = files.first()?.extension()?.to_str()?;
+    let is_plain = first.len() <= 8 && first.bytes().all(|byte| byte.is_ascii_alphanumeric());
+    let has_it = |file: &PathBuf| file.extension().is_some_and(|found| found == first);
+    (is_plain && files.iter().all(has_it)).then(|| first.to_owned())
 }
 
 pub fn read(path: &Path) -> Result<Vec<u8>> {

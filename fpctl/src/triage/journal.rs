@@ -1,6 +1,7 @@
 //! The finished work for one build of the target, a line at a time, so that none is lost.
 
 use super::examination::Examination;
+use super::replay::Sighting;
 use super::symptom::Symptom;
 use crate::fault::Fault;
 use anyhow::{Context, Result};
@@ -11,18 +12,11 @@ use std::io::{BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 
 /// What the runs of one input showed.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Verdict {
     pub runs: u32,
-    pub reproduced: u32,
-    /// An index into [`Journal::symptoms`].
-    pub symptom: Option<usize>,
-}
-
-impl Verdict {
-    pub fn is_reliable(self) -> bool {
-        self.reproduced == self.runs
-    }
+    /// Indexes into [`Journal::symptoms`], each with the number of runs that showed it.
+    pub shown: Vec<(usize, u32)>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -74,26 +68,16 @@ impl Journal {
         open().with_context(|| format!("cannot use {path:?}"))
     }
 
-    pub fn add_verdict(
-        &mut self,
-        hash: &str,
-        runs: u32,
-        reproduced: u32,
-        shown: Option<(Symptom, Fault)>,
-    ) -> Result<()> {
-        let mut number = None;
-        if let Some((symptom, fault)) = shown {
+    pub fn add_verdict(&mut self, hash: &str, runs: u32, sightings: Vec<Sighting>) -> Result<()> {
+        let mut shown = Vec::with_capacity(sightings.len());
+        for sighting in sightings {
+            let symptom = sighting.symptom;
             if !self.numbers.contains_key(&symptom) {
-                self.add(Entry::Symptom(symptom.clone(), Box::new(fault)))?;
+                self.add(Entry::Symptom(symptom.clone(), Box::new(sighting.fault)))?;
             }
-            number = Some(self.numbers[&symptom]);
+            shown.push((self.numbers[&symptom], sighting.reproduced));
         }
-        let verdict = Verdict {
-            runs,
-            reproduced,
-            symptom: number,
-        };
-        self.add(Entry::Verdict(hash.to_owned(), verdict))
+        self.add(Entry::Verdict(hash.to_owned(), Verdict { runs, shown }))
     }
 
     pub fn add_examination(&mut self, bug: &str, examination: Examination) -> Result<()> {
@@ -115,7 +99,12 @@ impl Journal {
                 self.numbers.insert(symptom.clone(), self.symptoms.len());
                 self.symptoms.push((symptom, *fault));
             }
-            Entry::Verdict(_, verdict) if verdict.symptom >= Some(self.symptoms.len()) => {
+            Entry::Verdict(_, verdict)
+                if verdict
+                    .shown
+                    .iter()
+                    .any(|(at, _)| *at >= self.symptoms.len()) =>
+            {
                 return false;
             }
             Entry::Verdict(hash, verdict) => drop(self.verdicts.insert(hash, verdict)),
@@ -138,8 +127,12 @@ mod tests {
             kind: format!("kind-{}", number % 3),
             ..Fault::default()
         };
-        let shown = Some((Symptom::of(&fault), fault));
-        (journal.add_verdict(&number.to_string(), 3, 3, shown)).unwrap();
+        let sighting = Sighting {
+            symptom: Symptom::of(&fault),
+            fault,
+            reproduced: 3,
+        };
+        (journal.add_verdict(&number.to_string(), 3, vec![sighting])).unwrap();
     }
 
     proptest! {
@@ -162,7 +155,7 @@ mod tests {
             prop_assert_eq!(journal.verdicts.len(), 1 + ends.iter().filter(|&&end| end <= cut).count());
             for (hash, verdict) in &journal.verdicts {
                 let kind = format!("kind-{}", hash.parse::<u32>().unwrap() % 3);
-                prop_assert_eq!(&journal.symptoms[verdict.symptom.unwrap()].0.kind, &kind);
+                prop_assert_eq!(&journal.symptoms[verdict.shown[0].0].0.kind, &kind);
             }
         }
     }

@@ -108,6 +108,9 @@ fn observation(fault: &Fault, severity: Severity) -> String {
             "{seen}: {access} at or near address 0. That is a denial of service unless an input \
              is found that moves the address further."
         ),
+        None if fault.has_impossible_address => {
+            format!("{seen}: {access} at an address that no memory can have.")
+        }
         Some(_) if severity >= Severity::InvalidRead && fault.is_signal() => {
             format!("{seen}: {access} at an invalid address, far from 0.")
         }
@@ -118,6 +121,9 @@ fn observation(fault: &Fault, severity: Severity) -> String {
             "{seen}, as a failed check does in AFL++'s builds with UBSan. A build with plain \
              -fsanitize=undefined names the check."
         ),
+        _ if fault.detector == Detector::Ubsan && Family::of(fault) == Family::BadAccess => {
+            format!("{seen}. A build with AddressSanitizer alone shows what the access does.")
+        }
         _ => format!("{seen}."),
     }
 }

@@ -8,10 +8,11 @@ use std::sync::atomic::AtomicBool;
 /// The shell's and the loader's code for a program that could not be started.
 const NOT_STARTED: i32 = 127;
 
-#[derive(Default)]
-pub struct Replay {
-    /// Of the cause that showed most often.
-    pub shown: Option<(Symptom, Fault)>,
+/// One cause that an input showed.
+pub struct Sighting {
+    pub symptom: Symptom,
+    pub fault: Fault,
+    /// In how many runs.
     pub reproduced: u32,
 }
 
@@ -21,27 +22,28 @@ pub fn replay(
     input: &[u8],
     runs: u32,
     stop: &AtomicBool,
-) -> Result<Option<Replay>> {
-    let mut seen: Vec<(u32, Symptom, Fault)> = Vec::new();
+) -> Result<Option<Vec<Sighting>>> {
+    let mut seen: Vec<Sighting> = Vec::new();
     // A stack costs time, from the probe and far more from gdb. So for a bare signal or a hang
     // it is taken once, and the other runs need only end in the same way.
     let mut located: Option<(Ending, Outcome)> = None;
-    for _ in 0..runs {
+    for run in 1..=runs {
         let mut outcome = match located {
             Some(_) => runner.run_without_probe(input, stop)?,
             None => runner.run_once(input, stop)?,
         };
         if let Outcome::Failed(fault) = &outcome
-            && (fault.stack.is_empty() || fault.detector == Detector::Signal)
+            && (fault.needs_gdb() || fault.detector == Detector::Signal)
         {
             let ending = runner.last_ending();
+            // Only the probe sees a crash in a child process.
+            let is_repeatable = fault.needs_gdb() || matches!(ending, Ending::Signalled(_));
             match &located {
                 Some((earlier, known)) if *earlier == ending => outcome = known.clone(),
-                _ if fault.stack.is_empty() => outcome = runner.locate(fault, input, stop)?,
+                _ if fault.needs_gdb() => outcome = runner.locate(fault, input, stop)?,
                 _ => {}
             }
-            // Only the probe sees a crash in a child process.
-            if matches!(ending, Ending::Signalled(_) | Ending::TimedOut) {
+            if is_repeatable {
                 located = Some((ending, outcome.clone()));
             }
         }
@@ -53,19 +55,22 @@ pub fn replay(
             Outcome::Passed(_) => continue,
             Outcome::Failed(fault) => *fault,
         };
-        let symptom = Symptom::of(&fault);
-        let is_same = |other: &Symptom| is_same_cause(&symptom.cause, &other.cause);
-        match seen.iter_mut().find(|(_, other, _)| is_same(other)) {
-            Some((count, ..)) => *count += 1,
-            None => seen.push((1, symptom, fault)),
+        for fault in fault.into_all() {
+            let symptom = Symptom::of(&fault);
+            let is_same =
+                |other: &&mut Sighting| is_same_cause(&symptom.cause, &other.symptom.cause);
+            match seen.iter_mut().find(is_same) {
+                // One line may give several warnings in a run.
+                Some(known) => known.reproduced = run.min(known.reproduced + 1),
+                None => seen.push(Sighting {
+                    symptom,
+                    fault,
+                    reproduced: 1,
+                }),
+            }
         }
     }
-    let most = seen.into_iter().max_by_key(|(count, ..)| *count);
-    let replay = most.map(|(reproduced, symptom, fault)| Replay {
-        shown: Some((symptom, fault)),
-        reproduced,
-    });
-    Ok(Some(replay.unwrap_or_default()))
+    Ok(Some(seen))
 }
 
 /// Within one build. The part of a recursion that a report has room for varies.

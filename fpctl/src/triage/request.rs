@@ -75,7 +75,11 @@ impl Request {
             "{folder:?} holds the results of a triage: name the campaign or the inputs"
         );
         let output = (self.output.clone()).unwrap_or_else(|| default_output(folder));
-        let (program, limits) = target::choose(self, &output)?;
+        let (mut program, limits) = target::choose(self, &output)?;
+        let files = inputs::list(folder)?;
+        if !program.is_from_afl {
+            program.extension = inputs::common_extension(&files);
+        }
         let work = Work {
             request: self,
             program: &program,
@@ -85,7 +89,6 @@ impl Request {
             interrupt,
         };
         let store = Store::claim(&output, self.is_quiet, interrupt)?;
-        let files = inputs::list(folder)?;
         let file_count = files.len();
         let (inputs, skipped) = inputs::distinct(files, interrupt).context("interrupted")?;
         let fingerprint = target::fingerprint(&program, limits)?;
@@ -99,7 +102,7 @@ impl Request {
 
         let journal = lock(&journal);
         let is_passed = |input: &&Input| {
-            (journal.verdicts.get(&input.hash)).is_some_and(|verdict| verdict.symptom.is_none())
+            (journal.verdicts.get(&input.hash)).is_some_and(|verdict| verdict.shown.is_empty())
         };
         let findings = Findings {
             version: findings::VERSION,
@@ -134,9 +137,9 @@ impl Work<'_> {
             let bytes = inputs::read(path).with_context(|| format!("cannot read {path:?}"))?;
             // A file that a fuzzer was still writing waits for the next triage.
             if bytes.len() as u64 == input.bytes
-                && let Some(replay) = replay(runner, &bytes, runs, self.interrupt.flag())?
+                && let Some(seen) = replay(runner, &bytes, runs, self.interrupt.flag())?
             {
-                lock(journal).add_verdict(&input.hash, runs, replay.reproduced, replay.shown)?;
+                lock(journal).add_verdict(&input.hash, runs, seen)?;
             }
             Ok(())
         })
@@ -162,12 +165,14 @@ impl Work<'_> {
     fn write_bugs(&self, inputs: &[Input], journal: &Journal, store: &Store) -> Result<Vec<Bug>> {
         let harness = Harness::of(journal.symptoms.iter().map(|(_, fault)| fault));
         let mut bugs = Vec::new();
-        for group in groups::gather(inputs, journal) {
-            let examination = match current(&group, journal) {
+        let groups = groups::gather(inputs, journal);
+        for group in &groups {
+            let examination = match current(group, journal) {
                 Some(examination) => examination.clone(),
                 None => Examination::cursory(group.best())?,
             };
-            let bug = entry::describe(&group, &examination, &harness, self.program, store);
+            let mut bug = entry::describe(group, &examination, &harness, self.program, store);
+            bug.evidence.extend(group.doubts(&groups));
             store.write_bug(&bug, self.program, &examination.input)?;
             bugs.push(bug);
         }
@@ -193,7 +198,7 @@ impl Work<'_> {
 fn current<'a>(group: &Group, journal: &'a Journal) -> Option<&'a Examination> {
     let examination = journal.examinations.get(&group.cause.id());
     let best = group.best();
-    examination.filter(|done| done.merit == best.merit() && done.runs >= best.verdict.runs)
+    examination.filter(|done| done.merit == best.merit() && done.runs >= best.runs)
 }
 
 fn count_files(inputs: &[&Input]) -> usize {

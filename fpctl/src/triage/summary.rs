@@ -1,7 +1,7 @@
 //! The findings, for a terminal.
 
 use super::{Findings, Reliability};
-use crate::fault::{Detector, base_name};
+use crate::fault::Detector;
 use fuzzpilot_controller::report::text::{clean, counted};
 use std::io::{self, Write};
 use std::path::Path;
@@ -23,10 +23,7 @@ pub fn print(findings: &Findings, out: &mut impl Write) -> io::Result<()> {
     let here = std::env::current_dir().unwrap_or_default();
     let shown = |path: &Path| clean(&path.strip_prefix(&here).unwrap_or(path).to_string_lossy());
     for bug in &findings.bugs {
-        let site = bug.fault.stack.iter().find(|frame| frame.is_own);
-        let place = (site.filter(|frame| frame.line > 0))
-            .map(|frame| format!(" ({}:{})", base_name(&frame.file), frame.line));
-        let title = clean(&(bug.title.clone() + &place.unwrap_or_default()));
+        let title = clean(&bug.headline());
         let reliability = match bug.reliability {
             Reliability::Reliable => "reliable",
             Reliability::Flaky => "flaky",
@@ -83,9 +80,13 @@ fn advice(findings: &Findings) -> Option<String> {
             false => "Check that this is the build that crashed.",
         };
         Some(format!("Nothing reproduced. {way}"))
+    } else if findings.target.reads_stdin() && findings.bugs.iter().any(|b| b.input_bytes == 0) {
+        let advice =
+            "The target fails even on empty standard input: add @@ if it takes a file's name.";
+        Some(advice.into())
     } else {
         is_bare.then(|| {
-            "A build with AddressSanitizer tells causes apart better: name it after `--`.".into()
+            "A build with AddressSanitizer tells causes apart better: fpctl triage FOLDER -- ./that-build @@".into()
         })
     }
 }

@@ -1,7 +1,7 @@
 //! The part of a fault that is kept for every input.
 
 use super::Severity;
-use crate::fault::{Access, Cause, Detector, Family, Fault};
+use crate::fault::{Access, Cause, Detector, Family, Fault, Frame};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -9,12 +9,18 @@ pub struct Symptom {
     pub cause: Cause,
     pub kind: String,
     pub severity: Severity,
+    /// The first function that the cause leaves out.
+    pub caller: Option<String>,
 }
 
 impl Symptom {
     pub fn of(fault: &Fault) -> Self {
+        let cause = Cause::of(fault);
+        let mut own = fault.stack.iter().filter(|frame| frame.is_own);
+        let is_one_place = !matches!(cause.family, Family::Race | Family::Recursion);
         Self {
-            cause: Cause::of(fault),
+            caller: (own.nth(cause.sites.len().max(1)).map(Frame::name)).filter(|_| is_one_place),
+            cause,
             kind: fault.kind.clone(),
             severity: severity(fault),
         }
@@ -24,10 +30,13 @@ impl Symptom {
 /// No more than this one run showed.
 fn severity(fault: &Fault) -> Severity {
     use Severity::{DenialOfService, InvalidRead, MemoryCorruption, UndefinedBehaviour};
+    let is_wild = fault.has_impossible_address || fault.address.is_some();
     match (Family::of(fault), fault.access) {
         _ if fault.is_null_dereference() => DenialOfService,
         (Family::BadAccess | Family::UseAfterFree, Some(Access::Read)) => InvalidRead,
         (Family::BadAccess | Family::UseAfterFree, Some(_)) => MemoryCorruption,
+        // Whichever way it went, it was at least a read.
+        (Family::BadAccess, None) if fault.is_signal() && is_wild => InvalidRead,
         (Family::BadAccess | Family::Undefined, _) if fault.is_signal() => DenialOfService,
         (Family::Uninitialised, _) => InvalidRead,
         (Family::HeapCorruption, _) => MemoryCorruption,

@@ -70,7 +70,7 @@ fn summary(bug: &Bug, target: &Program) -> Vec<String> {
 fn reproduction(bug: &Bug) -> Vec<String> {
     let mut advice =
         "On another machine, put in the paths of your own build and of the input below.".to_owned();
-    if let Some(sanitizer) = sanitizer_flag(bug.fault.detector) {
+    if let Some(sanitizer) = sanitizer_flag(&bug.fault) {
         advice += &format!(" Build with `-g -fsanitize={sanitizer}`.");
     }
     if bug.reliability == Reliability::Flaky {
@@ -79,8 +79,10 @@ fn reproduction(bug: &Bug) -> Vec<String> {
     vec![block("sh", &bug.command), advice]
 }
 
-fn sanitizer_flag(detector: Detector) -> Option<&'static str> {
-    match detector {
+fn sanitizer_flag(fault: &Fault) -> Option<&'static str> {
+    match fault.detector {
+        // ASan only caught the trap of one of UBSan's checks.
+        Detector::Asan if fault.kind == "ILL" => Some("address,undefined"),
         Detector::Asan | Detector::Lsan => Some("address"),
         Detector::Ubsan => Some("undefined"),
         Detector::Msan => Some("memory"),

@@ -139,3 +139,16 @@ fn ctrl_c_keeps_what_is_finished() {
     assert_eq!(each(&findings, "title"), ["SIGFPE in divide", NULL_WRITE]);
     assert_eq!(bug_of(&findings, "divide")["is_minimised"], true);
 }
+
+#[test]
+fn a_target_gets_the_inputs_extension_and_a_forgotten_placeholder_is_named() {
+    let workspace = zoo("clang", &["a.png", "b.png"]);
+    let source = "#include <string.h>\nint *p;\n\
+        int main(int count, char **words) { return strstr(words[1], \".png\") && *p; }";
+    workspace.write("picky.c", source);
+    crate::build(&workspace, "clang", "picky.c");
+    let findings = triage(&workspace, "crashes -- ./zoo @@");
+    assert!(each(&findings, "input")[0].ends_with("/input.png"));
+    let screen = succeed(&mut workspace.fpctl("triage crashes -- ./zoo"));
+    assert!(screen.contains("add @@"), "{screen}");
+}

@@ -24,6 +24,9 @@ fn one_cause_is_one_bug_in_every_build_and_one_memcpy_is_not() {
     assert_eq!(each(&findings, "title"), titles);
     let count = |input: &str| bug_of(&findings, input)["inputs"].as_array().unwrap().len();
     assert_eq!([inputs[0], inputs[2], inputs[3]].map(count), [2, 1, 3]);
+    let evidence = |input: &str| bug_of(&findings, input)["evidence"].to_string();
+    assert!(evidence(inputs[0]).contains(bug_of(&findings, inputs[2])["id"].as_str().unwrap()));
+    assert!(evidence(inputs[3]).contains("several callers: by_detour, main"));
 
     workspace.write(
         "moved/zoo.c",

@@ -134,3 +134,36 @@ fn a_libfuzzer_harness_is_told_from_its_library() {
     assert_eq!(bug_of(&findings, "P")["rank"], "harness-bug");
     assert_eq!(bug_of(&findings, "M")["kind"], "out-of-memory");
 }
+
+#[test]
+fn one_warning_does_not_hide_the_next() {
+    let workspace = zoo("clang", &["S", "plain"]);
+    let source = "#include <stdio.h>\nint sum = 2147483647;\nint main(void) {\n\
+        int c = getchar();\n sum += 1;\n if (c == 'S') sum = 1 << c;\n}";
+    workspace.write("two.c", source);
+    for compiler in [
+        "clang -fsanitize=undefined",
+        "gcc -fsanitize=address,undefined",
+    ] {
+        crate::build(&workspace, compiler, "two.c");
+        let findings = triage(&workspace, "crashes -n 2 -- ./zoo");
+        let kinds = ["invalid-shift-exponent", "signed-integer-overflow"];
+        assert_eq!(each(&findings, "kind"), kinds);
+        assert_eq!(each(&findings, "reliability"), ["reliable"; 2]);
+        for bug in bugs(&findings) {
+            let command = bug["command"].as_str().unwrap();
+            let output = workspace
+                .command("sh")
+                .args(["-c", command])
+                .output()
+                .unwrap();
+            assert!(text(&output.stderr).contains(bug["message"].as_str().unwrap()));
+        }
+    }
+}
+
+#[test]
+fn a_wild_jump_is_blamed_on_the_function_that_made_it() {
+    let rows = [["call_null", "SEGV (null dereference) in call_null", DENIAL]];
+    assert_classified("clang -fsanitize=address", &rows);
+}

@@ -83,3 +83,13 @@ fn cpp_is_blamed_outside_its_library() {
     let message = bug_of(&findings, "T")["message"].as_str().unwrap();
     assert!(message.starts_with("std::out_of_range"), "{message}");
 }
+
+#[test]
+fn an_overwritten_return_address_is_memory_corruption() {
+    let input = format!("overflow_stack_buffer {}", "A".repeat(30));
+    let title = "stack-smashing in overflow_stack_buffer";
+    assert_classified(
+        "gcc -fno-stack-protector",
+        &[[&input, title, "memory-corruption"]],
+    );
+}

@@ -1,12 +1,13 @@
 #!/usr/bin/env bash
 # Times fpctl triage on distinct crashes of the planted parser, against only running them as often.
-# Usage: scripts/bench-triage.sh [FILES [FOLDER]]. Needs a release build. Runs casr-afl too if it is on PATH.
+# Usage: scripts/bench-triage.sh [FILES [plain] [asan]]. Needs a release build. Runs casr-afl too if it is on PATH.
 set -euo pipefail
 root=$(realpath "$(dirname "${BASH_SOURCE[0]}")/..")
 files=${1:-10000} runs=3 cores=$(nproc)
 "$root/scripts/install-deps.sh" gdb llvm time
-mkdir -p "${2:-$root/target/bench-triage}"
-cd "${2:-$root/target/bench-triage}"
+builds=${*:2}
+mkdir -p "$root/target/bench-triage"
+cd "$root/target/bench-triage"
 
 # The least that running takes: no shell, no output, and no symbols. xargs would stop at the first signal.
 cc -O2 -x c -o just-run - <<'C'
@@ -56,14 +57,13 @@ timed() {
 }
 
 ulimit -c 0
-for build in plain:2 asan:3; do
-  name=${build%:*}
+for name in ${builds:-plain asan}; do
+  bugs=2 sanitizer=()
+  [[ $name == plain ]] || bugs=3 sanitizer=(-fsanitize=address)
   echo "$name: $files files, $runs runs each, $cores cores"
   rm -rf "$name"
   crashes=$name/out/default/crashes
-  write_crashes "$crashes" "${build#*:}"
-  sanitizer=()
-  [[ $name == plain ]] || sanitizer=(-fsanitize=address)
+  write_crashes "$crashes" "$bugs"
   clang -O1 -g "${sanitizer[@]}" "$root"/targets/planted/*.c -o "$name/planted"
   ASAN_OPTIONS=symbolize=0 timed just-run sh -c 'exec ./just-run "$@" 2>/dev/null' - "$cores" "$runs" "$name/planted" "$crashes"/*
   timed triage "$root/target/release/fpctl" triage "$crashes" -o "$name/triage" -- "$name/planted" @@

@@ -67,7 +67,7 @@ for name in ${builds:-plain asan}; do
   clang -O1 -g "${sanitizer[@]}" "$root"/targets/planted/*.c -o "$name/planted"
   ASAN_OPTIONS=symbolize=0 timed just-run sh -c 'exec ./just-run "$@" 2>/dev/null' - "$cores" "$runs" "$name/planted" "$crashes"/*
   timed triage "$root/target/release/fpctl" triage "$crashes" -o "$name/triage" -- "$name/planted" @@
-  grep -E '^[0-9a-f]{12} |^Did not' triage.log
+  grep -E '^[0-9a-f]{12} |^Did not|not minimised' triage.log
   timed second-triage "$root/target/release/fpctl" triage "$crashes" -o "$name/triage"
   if command -v casr-afl >/dev/null; then
     timed casr-afl casr-afl -j "$cores" --ignore-cmdline -i "$name/out" -o "$name/casr" -- "$name/planted" @@

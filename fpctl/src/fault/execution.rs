@@ -2,23 +2,21 @@
 
 use super::options::{self, LOG_VARIABLE};
 use super::process::Process;
+use super::scratch::Scratch;
 use crate::program::Program;
 use crate::secrets;
 use anyhow::{Context, Result};
 use fuzzpilot_controller::config::Environment;
-use fuzzpilot_controller::{process, queue};
+use fuzzpilot_controller::process;
 use rustix::process::{Resource, Rlimit, Signal, getrlimit, setrlimit};
 use serde::{Deserialize, Serialize};
 use std::ffi::{OsStr, OsString};
-use std::fs::{self, File};
-use std::path::{Path, PathBuf};
+use std::fs::File;
 use std::process::{Command, Stdio};
 use std::sync::atomic::AtomicBool;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
-use tempfile::TempDir;
 
-const LONGEST_LOG: u64 = 1 << 20;
 /// For a target that is over its memory limit to write its stack.
 const LAST_WORDS: Duration = Duration::from_millis(300);
 
@@ -74,18 +72,13 @@ pub struct Executor {
     pub(super) environment: Environment,
     /// With the probe, and without.
     commands: [Command; 2],
-    scratch: TempDir,
-    input: PathBuf,
-    logs: PathBuf,
+    pub(super) scratch: Scratch,
 }
 
 impl Executor {
     pub fn new(program: &Program, limits: Limits) -> Result<Self> {
-        let scratch = TempDir::with_prefix("fpctl-").context("cannot make a temporary folder")?;
-        let logs = std::path::absolute(scratch.path().join("logs"))?;
-        fs::create_dir(&logs)?;
-        let input = (program.input_file.clone())
-            .unwrap_or_else(|| logs.with_file_name(program.input_name("input")));
+        let input = (program.input_file.clone()).unwrap_or(program.input_name("input").into());
+        let scratch = Scratch::new(&input)?;
         let mut environment = secrets::environment()?;
         if let Some(name) = &program.key_variable {
             environment.remove(OsStr::new(name));
@@ -94,10 +87,10 @@ impl Executor {
         environment.extend(own.collect::<Vec<(OsString, OsString)>>());
         // An instrumented target would take these for a fuzzer's.
         environment.retain(|name, _| !name.as_encoded_bytes().starts_with(b"__AFL_"));
-        options::add_reporting(&mut environment, program, &logs.join("log"));
+        options::add_reporting(&mut environment, program, &scratch.log);
         let mut probed = environment.clone();
         options::add_probe(&mut probed)?;
-        let words = program.words(&input);
+        let words = program.words(&scratch.input);
         let commands = [&probed, &environment].map(|variables| {
             let mut command = Command::new(&words[0]);
             command
@@ -118,8 +111,6 @@ impl Executor {
             environment,
             commands,
             scratch,
-            input,
-            logs,
         })
     }
 
@@ -153,46 +144,23 @@ impl Executor {
         }
         self.output.stderr = String::from_utf8_lossy(&process.stderr).into_owned();
         drop(process);
-        self.output.log = self.take_log()?;
+        self.output.log = self.scratch.take_log()?;
         Ok(ending)
     }
 
-    /// Even for the same input the file is checked, as the target may have changed or removed it.
-    pub(super) fn place(&self, input: &[u8]) -> Result<(Stdio, Option<MutexGuard<'static, ()>>)> {
+    /// The standard input for a run, and its turn at a fixed file.
+    pub(super) fn place(
+        &mut self,
+        input: &[u8],
+    ) -> Result<(Stdio, Option<MutexGuard<'static, ()>>)> {
         let turn = (self.program.input_file.as_ref())
             .map(|_| FIXED_FILE.lock().unwrap_or_else(PoisonError::into_inner));
-        if queue::read_head(&self.input, input.len() as u64 + 1).as_deref() != Some(input) {
-            let _ = fs::remove_file(&self.input);
-            (fs::write(&self.input, input))
-                .with_context(|| format!("cannot write {:?}", self.input))?;
-        }
+        self.scratch.write_input(input)?;
         let stdin = match self.program.reads_stdin() {
-            true => File::open(&self.input)?.into(),
+            true => File::open(&self.scratch.input)?.into(),
             false => Stdio::null(),
         };
         Ok((stdin, turn))
-    }
-
-    pub(super) fn take_log(&self) -> Result<String> {
-        let mut files: Vec<PathBuf> = (fs::read_dir(&self.logs)?.flatten())
-            .map(|entry| entry.path())
-            .collect();
-        files.sort();
-        let mut log = Vec::new();
-        for file in files {
-            let room = LONGEST_LOG.saturating_sub(log.len() as u64);
-            log.extend(queue::read_head(&file, room).unwrap_or_default());
-            fs::remove_file(file)?;
-        }
-        Ok(String::from_utf8_lossy(&log).into_owned())
-    }
-
-    pub(super) fn input_path(&self) -> &Path {
-        &self.input
-    }
-
-    pub(super) fn scratch(&self) -> &Path {
-        self.scratch.path()
     }
 }
 
@@ -200,7 +168,7 @@ impl Drop for Executor {
     /// A daemon that the target started has left its process group.
     fn drop(&mut self) {
         let mut setting = OsString::from(format!("{LOG_VARIABLE}="));
-        setting.push(self.logs.join("log"));
+        setting.push(&self.scratch.log);
         process::kill_marked(setting.as_encoded_bytes());
     }
 }

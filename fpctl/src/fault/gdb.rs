@@ -49,7 +49,7 @@ const ON_HANG: &str = "while 1\n  dump\n  finish\nend\n";
 const BACKTRACE: &str = "set logging on\necho @backtrace\\n\nbacktrace 16\nset logging off\n";
 
 /// A report in the probe's form; empty if no signal came.
-pub fn signal_report(executor: &Executor, input: &[u8], stop: &AtomicBool) -> Result<String> {
+pub fn signal_report(executor: &mut Executor, input: &[u8], stop: &AtomicBool) -> Result<String> {
     let (log, _) = debug(executor, input, ON_SIGNAL, stop)?;
     let header = log.lines().find(|line| line.starts_with("@signal "));
     let frames = dumps(&log).next().map(|dump| frame_lines(&log, dump).0);
@@ -61,7 +61,7 @@ pub fn signal_report(executor: &Executor, input: &[u8], stop: &AtomicBool) -> Re
 
 /// The stack of the function that does not return, wherever the target is when it is stopped.
 pub fn hang_stack(
-    executor: &Executor,
+    executor: &mut Executor,
     input: &[u8],
     symbolizer: &Symbolizer,
     stop: &AtomicBool,
@@ -79,7 +79,11 @@ pub fn hang_stack(
 }
 
 /// With the values of arguments.
-pub fn backtrace(executor: &Executor, input: &[u8], stop: &AtomicBool) -> Result<Option<String>> {
+pub fn backtrace(
+    executor: &mut Executor,
+    input: &[u8],
+    stop: &AtomicBool,
+) -> Result<Option<String>> {
     let (log, _) = debug(executor, input, BACKTRACE, stop)?;
     let lines = log.split_once("@backtrace\n").map(|(_, rest)| rest.lines());
     let frames: Vec<&str> = (lines.into_iter().flatten())
@@ -90,12 +94,12 @@ pub fn backtrace(executor: &Executor, input: &[u8], stop: &AtomicBool) -> Result
 
 /// gdb's log, and whether gdb ended by itself. A target that outlasts its time is stopped.
 fn debug(
-    executor: &Executor,
+    executor: &mut Executor,
     input: &[u8],
     commands: &str,
     stop: &AtomicBool,
 ) -> Result<(String, bool)> {
-    let [script, log] = ["gdb.script", "gdb.log"].map(|name| executor.scratch().join(name));
+    let [script, log] = ["gdb.script", "gdb.log"].map(|name| executor.scratch.path(name));
     fs::write(&script, [PROLOGUE, commands].concat())?;
     fs::write(&log, "")?;
     let read_log =
@@ -117,7 +121,7 @@ fn debug(
     // gdb follows an exec, but cannot start a script.
     let is_script = read_head(&program.path, 2).is_some_and(|start| start == b"#!");
     gdb.args(is_script.then_some("env"));
-    gdb.args(program.words(executor.input_path()));
+    gdb.args(program.words(&executor.scratch.input));
     gdb.current_dir(&program.working_folder);
     let (stdin, _turn) = executor.place(input)?;
     let mut process = Process::start(gdb.env_clear().envs(environment).stdin(stdin))
@@ -146,7 +150,7 @@ fn debug(
         }
     }
     drop(process);
-    executor.take_log()?;
+    executor.scratch.take_log()?;
     Ok((read_log(), ending != Ending::TimedOut))
 }
 

@@ -9,6 +9,7 @@ mod options;
 mod process;
 mod runner;
 mod sanitizer;
+mod scratch;
 mod signal;
 mod symbolizer;
 

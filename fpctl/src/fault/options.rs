@@ -37,7 +37,6 @@ static PROBE: LazyLock<io::Result<File>> = LazyLock::new(|| {
     Ok(file)
 });
 
-/// Reports go to files whose names are `log_path`, a dot and a process's number.
 pub fn add_reporting(environment: &mut Environment, program: &Program, log_path: &Path) {
     for name in SANITIZER_VARIABLES {
         let own = match name {

@@ -88,10 +88,9 @@ static void report(int number, siginfo_t *info, void *context) {
     append_header(info, context);
     _Unwind_Backtrace(append_frame, NULL);
   }
-  char path[PATH_MAX];
-  snprintf(path, sizeof path, "%s.%d", log_path, getpid());
-  int file = open(path, O_WRONLY | O_CREAT | O_APPEND, 0600);
-  if (file >= 0 && write(file, text, used) < 0) unlink(path);
+  /* If this fails, gdb is asked. */
+  ssize_t ignored = write(open(log_path, O_WRONLY | O_APPEND), text, used);
+  (void)ignored;
   signal(fatal_signal, SIG_DFL);
   raise(fatal_signal);
   _exit(128 + fatal_signal);

@@ -94,12 +94,12 @@ impl<'a> Runner<'a> {
     }
 
     /// Adds the stack that gdb sees to a fault from [`Self::run_once`].
-    pub fn locate(&self, fault: &Fault, input: &[u8], stop: &AtomicBool) -> Result<Outcome> {
+    pub fn locate(&mut self, fault: &Fault, input: &[u8], stop: &AtomicBool) -> Result<Outcome> {
         let mut fault = fault.clone();
         if fault.kind == "hang" {
-            fault.stack = gdb::hang_stack(&self.executor, input, self.symbolizer, stop)?;
+            fault.stack = gdb::hang_stack(&mut self.executor, input, self.symbolizer, stop)?;
         } else if fault.detector != Detector::Limit && fault.kind != signal::named(SIGKILL).kind {
-            let report = gdb::signal_report(&self.executor, input, stop)?;
+            let report = gdb::signal_report(&mut self.executor, input, stop)?;
             // An interrupt is what gdb reports if the signal did not come again.
             let seen = signal::parse(&report, self.symbolizer)?.filter(|f| f.kind != "SIGINT");
             match seen {
@@ -117,8 +117,8 @@ impl<'a> Runner<'a> {
     }
 
     /// gdb's view of a fatal signal, with the values of arguments.
-    pub fn backtrace(&self, input: &[u8], stop: &AtomicBool) -> Result<Option<String>> {
-        gdb::backtrace(&self.executor, input, stop)
+    pub fn backtrace(&mut self, input: &[u8], stop: &AtomicBool) -> Result<Option<String>> {
+        gdb::backtrace(&mut self.executor, input, stop)
     }
 
     /// Returns the limit before.

@@ -170,8 +170,12 @@ fn without_trials_a_proposal_earns_its_place_and_then_loses_it() {
             .iter()
             .any(is_useless)
     });
+    // By its name: its token may have reached the queue by chance, and be learned from there.
+    let retirements = fuzzer.instance.events("recipe_retired");
+    let retired = retirements.into_iter().find(is_useless).unwrap();
     fuzzer.wait_until("its removal", |fuzzer| {
-        fuzzer.instance.arena_holds("useless0") == Some(false)
+        let name = retired["recipe"].as_str().unwrap();
+        fuzzer.instance.arena_holds(name) == Some(false)
     });
     assert_no_message(&fuzzer.stop());
     assert!(has_word(&fuzzer.instance) && fuzzer.instance.events("trial").is_empty());

@@ -83,7 +83,7 @@ pub fn read_list(file: &Path) -> Result<Vec<String>> {
         "{file:?} is over {MOST_LIST_MIB} MiB: use --range"
     );
     let text = String::from_utf8_lossy(&bytes);
-    let lines = text.trim_start_matches('\u{feff}').lines();
+    let lines = text.trim_start_matches('\u{feff}').split(['\r', '\n']);
     let words = lines.filter_map(|line| line.split_whitespace().next());
     let words = words.filter(|word| !word.starts_with('#'));
     Ok(words.map(String::from).collect())

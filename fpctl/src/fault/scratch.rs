@@ -20,8 +20,8 @@ const LOG_NAME: &str = "log";
 pub struct Scratch {
     folder: TempDir,
     pub input: PathBuf,
-    /// With its inode's number.
-    input_file: Option<(File, u64)>,
+    /// With the inode and mode that it had when it was made.
+    input_file: Option<(File, (u64, u32))>,
     /// The probe appends to this file. Sanitizers add a dot and a process's number to its name.
     pub log: PathBuf,
     log_file: File,
@@ -54,22 +54,21 @@ impl Scratch {
 
     /// For every run, as the target may have changed, replaced or removed the file.
     pub fn write_input(&mut self, input: &[u8]) -> Result<()> {
+        let identity = |file: fs::Metadata| (file.ino(), file.mode());
         let mut write = || {
-            let inode = fs::symlink_metadata(&self.input)
-                .map(|file| file.ino())
-                .ok();
-            let (file, inode) = match self.input_file.take() {
-                Some((file, ours)) if Some(ours) == inode => (file, ours),
+            let now = fs::symlink_metadata(&self.input).map(identity).ok();
+            let (file, now) = match self.input_file.take() {
+                Some((file, ours)) if Some(ours) == now => (file, ours),
                 _ => {
                     let _ = fs::remove_file(&self.input);
                     let file = File::create_new(&self.input)?;
-                    let inode = file.metadata()?.ino();
-                    (file, inode)
+                    let now = identity(file.metadata()?);
+                    (file, now)
                 }
             };
             file.write_all_at(input, 0)?;
             file.set_len(input.len() as u64)?;
-            self.input_file = Some((file, inode));
+            self.input_file = Some((file, now));
             io::Result::Ok(())
         };
         write().with_context(|| format!("cannot write {:?}", self.input))

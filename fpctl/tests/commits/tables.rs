@@ -113,10 +113,7 @@ fn folders_go_by_hash_short_hash_or_tag_and_foreign_text_stays_text() {
     let upper = history.hash("c1").to_uppercase();
     workspace.write(
         "list",
-        format!(
-            "\u{feff}{upper} A subject\r\n\r\n# old\r\n{}\r\n",
-            &full[..8]
-        ),
+        format!("\u{feff}{upper} A subject\r\n\r\n# old\r{}\r\n", &full[..8]),
     );
     assert_eq!(cells("--repo repo --commits-file list"), "sp");
     assert_eq!(cells("--commits-file list"), "sp");

@@ -3,6 +3,7 @@
 use crate::terminal::Interrupt;
 use anyhow::Result;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::{panic, thread};
 
 /// Each thread makes its own state with `start`. Ends at the first error, or at an interrupt.
@@ -27,4 +28,9 @@ pub fn each<T: Sync, W>(
         (threads.into_iter())
             .try_for_each(|thread| thread.join().unwrap_or_else(|e| panic::resume_unwind(e)))
     })
+}
+
+/// Ignores a holder's panic, which reaches the caller when its thread is joined.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,5 +1,6 @@
 //! The program under test, and how an input reaches it outside afl-fuzz.
 
+use crate::fault::{Detector, sanitizers_in};
 use crate::launch::{find_program, is_secret, quoted};
 use anyhow::{Context, Result, ensure};
 use fuzzpilot_controller::command_line::AflCommand;
@@ -19,8 +20,6 @@ use std::{env, fs};
 const PLACEHOLDER: &str = "@@";
 /// Texts in AFL++'s and libFuzzer's drivers, which run one input only if an argument names it.
 const DRIVER_MARKS: [&str; 2] = ["This binary is built for afl", "ERROR: libFuzzer"];
-/// Of sanitizers that reserve terabytes, and so cannot start under afl-fuzz's `-m`.
-const SHADOW_MARKS: [&str; 4] = ["__asan_init", "__lsan_init", "__msan_init", "__tsan_init"];
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -128,7 +127,8 @@ impl Program {
         if self.names_input() {
             self.input_file = None;
         }
-        if SHADOW_MARKS.iter().any(has_mark) {
+        // The others reserve terabytes, and so cannot start under afl-fuzz's `-m`.
+        if (sanitizers_in(&file).iter()).any(|&one| one != Detector::Ubsan) {
             self.address_space_mb = None;
         }
         Ok(self)
@@ -162,6 +162,10 @@ impl Program {
     /// The program's file.
     pub fn read(&self) -> Result<Vec<u8>> {
         fs::read(&self.path).with_context(|| format!("cannot read the target {:?}", self.path))
+    }
+
+    pub fn has_asan(&self) -> bool {
+        (self.read()).is_ok_and(|file| sanitizers_in(&file).contains(&Detector::Asan))
     }
 
     pub fn names_input(&self) -> bool {

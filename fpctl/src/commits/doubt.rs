@@ -2,26 +2,13 @@
 
 use super::rows::{Row, cells};
 use super::survey::{Cell, Survey};
-use crate::fault::{Detector, Fault};
+use crate::fault::{Detector, Fault, sanitizer_name, sanitizers_in};
 use crate::program::Program;
-use memchr::memmem;
-
-/// Each with the name in `-fsanitize=`, and a symbol of its runtime. ASan finds leaks too.
-const SANITIZERS: [(Detector, &str, &str); 6] = [
-    (Detector::Asan, "address", "__asan_init"),
-    (Detector::Lsan, "address", "__asan_init"),
-    (Detector::Lsan, "leak", "__lsan_init"),
-    (Detector::Msan, "memory", "__msan_init"),
-    (Detector::Tsan, "thread", "__tsan_init"),
-    (Detector::Ubsan, "undefined", "__ubsan_handle"),
-];
 
 /// `None` for a script, which may start anything.
 pub fn sanitizers_of(program: &Program) -> Option<Vec<Detector>> {
     let file = (program.read().ok()).filter(|file| file.starts_with(b"\x7fELF"))?;
-    let found =
-        (SANITIZERS.iter()).filter(|(.., mark)| memmem::find(&file, mark.as_bytes()).is_some());
-    Some(found.map(|&(detector, ..)| detector).collect())
+    Some(sanitizers_in(&file))
 }
 
 pub fn has_source(fault: &Fault) -> bool {
@@ -38,7 +25,7 @@ pub fn of(survey: &Survey, row: &Row) -> Option<String> {
         (survey.columns[&at].sanitizers.as_ref()).is_some_and(|all| !all.contains(&bug.detector))
     };
     let plain = || cells().filter(lacks_sanitizer).map(|(_, cell)| cell);
-    if let Some((_, flag, _)) = SANITIZERS.iter().find(|(one, ..)| *one == bug.detector)
+    if let Some(flag) = sanitizer_name(bug.detector)
         && plain().any(|cell| matches!(cell, Cell::Passed(_)))
         && !plain().any(shows_bug)
     {

@@ -120,7 +120,7 @@ impl Survey {
             let bytes = triage::inputs::read(&input.path)
                 .with_context(|| format!("cannot read the input {:?}", input.path))?;
             let tried = try_input(runner, input, &bytes, interrupt);
-            let (cells, symptoms, flaky, refusal) = &mut *shared.lock().expect("none panics");
+            let (cells, symptoms, flaky, refusal) = &mut *pool::lock(&shared);
             match tried {
                 Ok((Outcome::Failed(fault), has_passed)) => {
                     cells[index] = Cell::Failed(number_of(&fault, symptoms));

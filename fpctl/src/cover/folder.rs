@@ -4,6 +4,7 @@ use anyhow::{Context, Result, ensure};
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::fs::{self, File};
+use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 use walkdir::WalkDir;
@@ -24,6 +25,16 @@ pub fn check(path: &Path) -> Result<()> {
         "{path:?} holds files that `fpctl cover` did not make: name a new folder with -o"
     );
     Ok(())
+}
+
+/// What the manifest lists, relative to `folder`.
+pub fn own_files(folder: &Path) -> io::Result<BTreeSet<PathBuf>> {
+    let is_inside = |part: Component| matches!(part, Component::Normal(_));
+    Ok(fs::read(folder.join(MANIFEST))?
+        .split(|&byte| byte == 0)
+        .map(|name| PathBuf::from(OsStr::from_bytes(name)))
+        .filter(|name| name.file_name().is_some() && name.components().all(is_inside))
+        .collect())
 }
 
 impl Folder {
@@ -61,12 +72,7 @@ impl Folder {
                 new.insert(entry.path().strip_prefix(&draft)?.to_owned());
             }
         }
-        let is_inside = |part: Component| matches!(part, Component::Normal(_));
-        let old: BTreeSet<PathBuf> = fs::read(self.path.join(MANIFEST))?
-            .split(|&byte| byte == 0)
-            .map(|name| PathBuf::from(OsStr::from_bytes(name)))
-            .filter(|name| name.file_name().is_some() && name.components().all(is_inside))
-            .collect();
+        let old = own_files(&self.path)?;
         self.list(old.union(&new))?;
         for name in &new {
             let place = self.path.join(name);

@@ -16,7 +16,7 @@ mod sources;
 mod text;
 mod tools;
 
-pub use folder::MANIFEST;
+pub use folder::{MANIFEST, own_files};
 
 use crate::program::Program;
 use crate::terminal::{Interrupt, printable_json, warn};

@@ -45,7 +45,7 @@ pub fn run(
         };
         let ending = executor.run(&input, interrupt.flag())?;
         let has_profile = was_written(pool)?;
-        let mut runs = runs.lock().expect("no worker panics");
+        let mut runs = pool::lock(&runs);
         match ending {
             Ending::Exited(_) if has_profile => runs.covered += 1,
             Ending::TimedOut => runs.hung.push(path.display().to_string()),

@@ -3,6 +3,7 @@
 use super::options::{self, LOG_VARIABLE};
 use super::process::Process;
 use super::scratch::Scratch;
+use crate::pool::lock;
 use crate::program::Program;
 use crate::secrets;
 use anyhow::{Context, Result};
@@ -14,7 +15,7 @@ use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::process::{Command, Stdio};
 use std::sync::atomic::AtomicBool;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
 /// For a target that is over its memory limit to write its stack.
@@ -153,8 +154,7 @@ impl Executor {
         &mut self,
         input: &[u8],
     ) -> Result<(Stdio, Option<MutexGuard<'static, ()>>)> {
-        let turn = (self.program.input_file.as_ref())
-            .map(|_| FIXED_FILE.lock().unwrap_or_else(PoisonError::into_inner));
+        let turn = (self.program.input_file.as_ref()).map(|_| lock(&FIXED_FILE));
         self.scratch.write_input(input)?;
         let stdin = match self.program.reads_stdin() {
             true => File::open(&self.scratch.input)?.into(),

@@ -8,6 +8,7 @@ mod identity;
 mod options;
 mod process;
 mod runner;
+mod runtimes;
 mod sanitizer;
 mod scratch;
 mod signal;
@@ -19,6 +20,7 @@ pub use frame::{Frame, HARNESS_ENTRY, base_name};
 pub use identity::{Identity, title};
 pub use options::reproduction_settings;
 pub use runner::{Outcome, Runner};
+pub use runtimes::{sanitizer_name, sanitizers_in};
 pub use symbolizer::Symbolizer;
 
 use libcasr::execution_class::is_near_null;

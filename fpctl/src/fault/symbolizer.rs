@@ -2,6 +2,7 @@
 
 use super::frame::{Frame, disown_surroundings};
 use super::options::FRAME_MARK;
+use crate::pool::lock;
 use anyhow::{Context, Result, ensure};
 use libcasr::asan::AsanStacktrace;
 use libcasr::stacktrace::ParseStacktrace;
@@ -12,7 +13,7 @@ use std::fs;
 use std::io::{BufRead, BufReader, Write};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 
 const INTERCEPTOR: &str = "__interceptor_";
 
@@ -68,7 +69,7 @@ impl Symbolizer {
 
     /// From lines such as `#1 0x55d0 (/bin/target+0x15d0) ~`.
     pub(super) fn stack<'a>(&self, lines: impl IntoIterator<Item = &'a str>) -> Result<Vec<Frame>> {
-        let (mut session, mut stack) = (self.lock(), Vec::new());
+        let (mut session, mut stack) = (lock(&self.0), Vec::new());
         for line in lines {
             let place = line.find('(').map_or("", |start| &line[start..]);
             if !session.known.contains_key(place) {
@@ -84,10 +85,6 @@ impl Symbolizer {
         }
         disown_surroundings(&mut stack);
         Ok(stack)
-    }
-
-    fn lock(&self) -> MutexGuard<'_, Session> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

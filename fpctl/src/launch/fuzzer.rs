@@ -1,6 +1,7 @@
 //! A running afl-fuzz, and what its output tells.
 
 use super::{Instance, Launch, find_program};
+use crate::pool::lock;
 use anyhow::{Context, Result};
 use fuzzpilot_controller::abort;
 use fuzzpilot_controller::process::{Supervised, kill_marked};
@@ -8,7 +9,7 @@ use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::{ExitStatus, Stdio};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant, UNIX_EPOCH};
 
@@ -151,10 +152,6 @@ impl Fuzzer {
 
 fn is_harness(program: &Path) -> bool {
     fs::read(program).is_ok_and(|bytes| memchr::memmem::find(&bytes, DRIVER_MARK).is_some())
-}
-
-fn lock(heard: &Mutex<Heard>) -> MutexGuard<'_, Heard> {
-    heard.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn listen(output: impl Read, mut log: impl Write, heard: &Mutex<Heard>) {

@@ -8,11 +8,9 @@ use fuzzpilot_controller::planning::blockers;
 use fuzzpilot_controller::report::replace_file;
 use sha2::{Digest, Sha256};
 use std::collections::BTreeSet;
-use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io;
-use std::os::unix::ffi::OsStrExt;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 /// Our files in one of these folders.
 pub struct Product {
@@ -74,11 +72,8 @@ fn findings(campaign: &Folder) -> Product {
 
 fn coverage(campaign: &Folder) -> Product {
     let folder = campaign.0.join(blockers::FOLDER_NAME);
-    let is_inside = |part: Component| matches!(part, Component::Normal(_));
-    let list = fs::read(folder.join(cover::MANIFEST)).unwrap_or_default();
-    let names = (list.split(|&byte| byte == 0))
-        .map(|name| PathBuf::from(OsStr::from_bytes(name)))
-        .filter(|name| name.components().all(is_inside) && folder.join(name).is_file());
+    let listed = cover::own_files(&folder).unwrap_or_default();
+    let names = (listed.into_iter()).filter(|name| folder.join(name).is_file());
     Product {
         names: names.collect(),
         folder,

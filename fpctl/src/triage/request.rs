@@ -12,14 +12,14 @@ use super::store::{Store, default_output, is_triage_folder};
 use super::{Bug, entry, target};
 use crate::fault::{Limits, Runner, Symbolizer};
 use crate::launch::host::usable_cores;
-use crate::pool;
+use crate::pool::{self, lock};
 use crate::program::Program;
 use crate::terminal::Interrupt;
 use anyhow::{Context, Result, ensure};
 use std::cmp::Reverse;
 use std::ffi::OsString;
 use std::path::PathBuf;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 use std::time::Duration;
 
 pub const DEFAULT_RUNS: u32 = 3;
@@ -203,8 +203,4 @@ fn current<'a>(group: &Group, journal: &'a Journal) -> Option<&'a Examination> {
 
 fn count_files(inputs: &[&Input]) -> usize {
     inputs.iter().map(|input| input.paths.len()).sum()
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -6,7 +6,6 @@ use crate::program::Program;
 use crate::terminal;
 use anyhow::{Context, Result, ensure};
 use fuzzpilot_controller::report;
-use memchr::memmem;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
@@ -68,10 +67,7 @@ fn most_telling(instances: &[PathBuf]) -> Result<Program> {
     if programs.len() < 2 {
         return (programs.pop()).map_or_else(|| Program::of_instance(&instances[0], &[]), Ok);
     }
-    let has_asan = |program: &Program| {
-        (program.read()).is_ok_and(|file| memmem::find(&file, b"__asan_init").is_some())
-    };
-    let program = programs.swap_remove(programs.iter().position(has_asan).unwrap_or(0));
+    let program = programs.swap_remove(programs.iter().position(Program::has_asan).unwrap_or(0));
     terminal::warn(&format!(
         "the instances fuzz different programs; using {:?}, unless you name another after `--`",
         program.path

@@ -2,7 +2,7 @@
 
 use super::markdown::{block, code, line, list, prose};
 use super::{influence, input, stack};
-use crate::fault::{Access, Block, Detector, Fault};
+use crate::fault::{Access, Block, Detector, Fault, sanitizer_name};
 use crate::launch::quoted;
 use crate::program::Program;
 use crate::triage::{Bug, Finder, Reliability};
@@ -83,12 +83,8 @@ fn sanitizer_flag(fault: &Fault) -> Option<&'static str> {
     match fault.detector {
         // ASan only caught the trap of one of UBSan's checks.
         Detector::Asan if fault.kind == "ILL" => Some("address,undefined"),
-        Detector::Asan | Detector::Lsan => Some("address"),
-        Detector::Ubsan => Some("undefined"),
-        Detector::Msan => Some("memory"),
-        Detector::Tsan => Some("thread"),
         Detector::Libfuzzer => Some("fuzzer"),
-        Detector::Signal | Detector::Limit => None,
+        detector => sanitizer_name(detector),
     }
 }
 

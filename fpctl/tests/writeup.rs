@@ -243,3 +243,35 @@ fn the_campaigns_report_follows_triage() {
     assert_holds(&warnings, &["bugs.json", "triage again"]);
     assert!(markdown.contains("## Instances") && !markdown.contains(id));
 }
+
+#[test]
+fn sarif_and_lcov_name_the_users_files_and_not_the_builds_copies() {
+    let workspace = Workspace::new();
+    let main =
+        "#include <stdio.h>\nvoid made(void);\nint main(void) { if (getchar() == 'X') made(); }";
+    workspace.write("src/main.c", main);
+    workspace.write("made.in", "void made(void) { *(volatile int *)0 = 1; }");
+    workspace.write("crashes/a", "X");
+    let build =
+        "build -p afl,coverage -- sh -c 'cp made.in made.c; $CC -O0 src/main.c made.c -o it'";
+    succeed(&mut workspace.fpctl(build));
+    let root = workspace.path("").canonicalize().unwrap();
+    let assert_named = |files: [&str; 2]| {
+        triage(&workspace, "crashes -- fuzz-builds/afl/it");
+        succeed(&mut workspace.fpctl("cover seeds -- fuzz-builds/coverage/it"));
+        let sarif = workspace.read("crashes-triage/bugs.sarif");
+        let lcov = workspace.read("seeds-coverage/coverage.lcov");
+        for file in files {
+            let uri = format!(r#""uri": "{}""#, file.replace("PROFILE", "afl"));
+            assert!(sarif.contains(&uri), "{uri} in {sarif}");
+            let path = root.join(file.replace("PROFILE", "coverage"));
+            assert!(lcov.contains(&format!("SF:{}\n", path.display())), "{lcov}");
+        }
+    };
+    assert_named(["src/main.c", "fuzz-builds/PROFILE/made.c"]);
+    workspace.write("src/main.c", format!("\n{main}"));
+    assert_named([
+        "fuzz-builds/PROFILE/src/main.c",
+        "fuzz-builds/PROFILE/made.c",
+    ]);
+}

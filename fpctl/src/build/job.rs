@@ -1,5 +1,6 @@
 //! One profile's build: copy the tree, run the command, look at the result.
 
+use super::copies;
 use super::products::Products;
 use super::profile::Profile;
 use super::tree::Tree;
@@ -77,6 +78,7 @@ impl Job {
                 .with_context(|| format!("cannot remove {}", copy.display()))?;
         }
         self.tree.copy_to(&copy, &self.interrupt)?;
+        copies::note_origin(&copy, &self.tree.root)?;
         let status = self.run(self.command_in(&copy, profile)?)?;
         ensure!(
             status.success(),

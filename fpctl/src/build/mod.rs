@@ -1,16 +1,19 @@
 //! `fpctl build`: runs the user's build command under each profile, in a copy of the tree.
 
+mod copies;
 mod job;
 mod products;
 mod profile;
 mod tree;
+
+pub use copies::{Originals, twin};
+pub use profile::Profile;
 
 use crate::terminal::{Interrupt, printable, progress_bar, warn};
 use crate::{exit, secrets, settings};
 use anyhow::{Context, Result, ensure};
 use job::{Job, NoHarness};
 use products::Products;
-use profile::Profile;
 use serde::Serialize;
 use std::collections::BTreeSet;
 use std::ffi::OsString;

@@ -1,6 +1,7 @@
 //! Finds the coverage build, and the shared libraries that it loads.
 
 use super::tools;
+use crate::build::{Profile, twin};
 use crate::program::Program;
 use crate::secrets;
 use crate::terminal::Interrupt;
@@ -14,8 +15,6 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-/// The folders of `fpctl build` whose programs afl-fuzz can run.
-const FUZZED_PROFILES: [&str; 3] = ["afl", "asan-ubsan", "cmplog"];
 const LIBRARY_PATH: &str = "LD_LIBRARY_PATH";
 
 #[derive(Default)]
@@ -61,11 +60,7 @@ pub fn twin_of(instances: &[PathBuf]) -> Result<Option<Program>> {
 }
 
 fn in_coverage_build(path: &Path) -> Option<PathBuf> {
-    let is_profile = |folder: &&Path| FUZZED_PROFILES.iter().any(|name| folder.ends_with(name));
-    path.ancestors().filter(is_profile).find_map(|folder| {
-        let twin = folder.with_file_name("coverage");
-        Some(twin.join(path.strip_prefix(folder).ok()?)).filter(|twin| twin.exists())
-    })
+    twin(path, Profile::Coverage)
 }
 
 impl Build {

@@ -6,6 +6,7 @@ mod callable;
 mod folder;
 mod gates;
 mod graph;
+mod lcov;
 mod leads;
 mod literals;
 mod machine;
@@ -143,9 +144,10 @@ impl Arguments {
 
         let folder = Folder::claim(&output)?;
         let draft = folder.draft();
-        let lcov = draft.join(LCOV);
+        let lcov = scratch.path().join(LCOV);
         let export = scratch.path().join("export.json");
         tools.export(&profile, &export, &lcov)?;
+        lcov::publish(&lcov, &draft.join(LCOV))?;
         let mapping = Mapping::read(&export, &lcov)?;
         let mut advice = Advice::new(&mapping, &build, &tools, runs)?;
         advice.page = output.join(PAGE).display().to_string();

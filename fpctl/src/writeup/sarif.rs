@@ -4,10 +4,12 @@
 
 use super::markdown::line;
 use super::stack;
+use crate::build::Originals;
 use crate::fault::Frame;
 use crate::triage::{Bug, Findings, Rank, Severity};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use serde_json::{Value, json};
+use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
@@ -136,6 +138,7 @@ struct Sources {
     working_folder: PathBuf,
     /// The git checkout that holds the working folder, or else that folder.
     root: PathBuf,
+    originals: RefCell<Originals>,
 }
 
 impl Sources {
@@ -145,6 +148,7 @@ impl Sources {
         Self {
             root: checkout.unwrap_or(&working_folder).to_owned(),
             working_folder,
+            originals: RefCell::default(),
         }
     }
 
@@ -163,6 +167,7 @@ impl Sources {
 
     fn place(&self, file: &Path, line: u32, column: u32) -> Value {
         let file = resolved(&self.working_folder.join(file));
+        let file = self.originals.borrow_mut().of(&file).to_owned();
         let artifact = match file.strip_prefix(&self.root) {
             Ok(inner) => json!({"uri": encoded(inner), "uriBaseId": ROOT_ID}),
             Err(_) => json!({"uri": file_uri(&file)}),

@@ -1,7 +1,10 @@
 //! The findings, for a terminal.
 
 use super::{Findings, Reliability};
+use crate::build::{self, Profile};
 use crate::fault::Detector;
+use crate::launch::quoted;
+use crate::program::Program;
 use fuzzpilot_controller::report::text::{clean, counted};
 use std::io::{self, Write};
 use std::path::Path;
@@ -86,7 +89,19 @@ fn advice(findings: &Findings) -> Option<String> {
         Some(advice.into())
     } else {
         is_bare.then(|| {
-            "A build with AddressSanitizer tells causes apart better: fpctl triage FOLDER -- ./that-build @@".into()
+            let command = with_asan(&findings.target).unwrap_or("./that-build @@".into());
+            format!("A build with AddressSanitizer tells causes apart better: fpctl triage FOLDER -- {command}")
         })
     }
+}
+
+/// The target's command with its twin from `fpctl build`.
+fn with_asan(target: &Program) -> Option<String> {
+    let twin = build::twin(&target.path, Profile::AsanUbsan).filter(|twin| *twin != target.path)?;
+    let arguments = target.args.iter().map(|word| quoted(word.as_ref()));
+    let words: Vec<String> = [quoted(twin.as_os_str())]
+        .into_iter()
+        .chain(arguments)
+        .collect();
+    Some(clean(&words.join(" ")))
 }

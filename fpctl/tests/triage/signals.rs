@@ -93,3 +93,19 @@ fn an_overwritten_return_address_is_memory_corruption() {
         &[[&input, title, "memory-corruption"]],
     );
 }
+
+#[test]
+fn the_advice_names_a_sanitizer_build_that_is_at_hand() {
+    let workspace = crate::support::Workspace::new();
+    workspace.write("crashes/null", "write_null");
+    let build = format!(
+        "build -p afl,asan-ubsan -- sh -c '$CC -w -O0 \"$0\" -o zoo' '{}'",
+        crate::ZOO
+    );
+    crate::support::succeed(&mut workspace.fpctl(&build));
+    let screen =
+        crate::support::succeed(&mut workspace.fpctl("triage crashes -- fuzz-builds/afl/zoo @@"));
+    let (_, command) = screen.split_once("fpctl triage FOLDER ").unwrap();
+    let findings = crate::triage(&workspace, &format!("crashes {command}"));
+    assert_eq!(crate::each(&findings, "kind"), ["null-pointer-use"]);
+}

@@ -22,16 +22,17 @@ pub fn of(survey: &Survey, row: &Row) -> Option<String> {
     let shows_bug = |cell| matches!(cell, Cell::Failed(n) if row.is(&survey.symptoms[n].identity));
 
     let lacks_sanitizer = |&(at, _): &(usize, Cell)| {
-        (survey.columns[&at].sanitizers.as_ref()).is_some_and(|all| !all.contains(&bug.detector))
+        (survey.columns[&at].sanitizers.as_ref())
+            .is_some_and(|all| !all.contains(&bug.identity.detector()))
     };
     let plain = || cells().filter(lacks_sanitizer).map(|(_, cell)| cell);
-    if let Some(flag) = sanitizer_name(bug.detector)
+    if let Some(flag) = sanitizer_name(bug.identity.detector())
         && plain().any(|cell| matches!(cell, Cell::Passed(_)))
         && !plain().any(shows_bug)
     {
         return Some(format!(
             "builds lack {}, which found a bug, so their passes prove little: build with -fsanitize={flag}",
-            bug.detector.words()
+            bug.identity.detector().words()
         ));
     }
 

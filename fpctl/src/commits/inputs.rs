@@ -1,7 +1,7 @@
 //! What to run at each commit: the input of each triaged bug, and every file that is in no bug.
 
 use super::doubt;
-use crate::fault::{Detector, Identity, Limits};
+use crate::fault::{Identity, Limits};
 use crate::program::Program;
 use crate::terminal::{Interrupt, warn};
 use crate::triage::{self, Bug, Findings, Reliability};
@@ -29,7 +29,6 @@ pub struct Known {
     pub id: String,
     pub title: String,
     pub identity: Identity,
-    pub detector: Detector,
     pub has_source: bool,
 }
 
@@ -44,7 +43,6 @@ impl Input {
                 id: bug.id.clone(),
                 title: bug.title.clone(),
                 identity: Identity::of(&bug.fault),
-                detector: bug.fault.detector,
                 has_source: doubt::has_source(&bug.fault),
             }),
             tries: match bug.reliability {

@@ -1,8 +1,8 @@
 //! The table's rows: each triaged bug, and each bug that the other inputs show at some commit.
 
 use super::search::{Search, Sight};
-use super::survey::{Cell, Survey};
-use crate::fault::Identity;
+use super::survey::{Cell, Survey, Symptom};
+use crate::fault::{Detector, Identity};
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
 
@@ -19,6 +19,18 @@ pub struct Row<'a> {
 impl Row<'_> {
     pub fn is(&self, identity: &Identity) -> bool {
         self.identity.is_some_and(|own| own.matches(identity))
+    }
+
+    /// Whether a run that showed `other` would have shown this bug too.
+    fn shows_beside(&self, other: &Symptom) -> bool {
+        other.is_survived
+            && match self.identity.map(Identity::detector) {
+                // Only a run's first leak is read.
+                Some(Detector::Lsan) => other.identity.detector() != Detector::Lsan,
+                // All of its warnings are searched only for a triaged bug.
+                Some(Detector::Ubsan) => self.id.is_some(),
+                _ => true,
+            }
     }
 
     /// The inputs differ only where another bug hides this one, so the one with most passes tells
@@ -39,6 +51,7 @@ impl Row<'_> {
         sights.extend(cells(survey, self.inputs[0]).map(|(at, cell)| match cell {
             Cell::Passed(_) => (at, Sight::Absent),
             Cell::Failed(n) if self.is(&survey.symptoms[n].identity) => (at, Sight::Present),
+            Cell::Failed(n) if self.shows_beside(&survey.symptoms[n]) => (at, Sight::Absent),
             _ => (at, Sight::Unknown),
         }));
         Search { length, sights }

@@ -27,6 +27,8 @@ pub struct Symptom {
     pub identity: Identity,
     pub title: String,
     pub has_source: bool,
+    /// The program still ran to its end.
+    pub is_survived: bool,
 }
 
 pub struct Column {
@@ -185,13 +187,15 @@ fn try_input(
 
 fn number_of(fault: &Fault, symptoms: &mut Vec<Symptom>) -> usize {
     let identity = Identity::of(fault);
-    let known = symptoms.iter().position(|other| other.identity == identity);
+    let known = (symptoms.iter())
+        .position(|other| other.identity == identity && other.is_survived == fault.is_survived);
     known.unwrap_or_else(|| {
         let title = title(&Cause::of(fault), fault);
         symptoms.push(Symptom {
             identity,
             title,
             has_source: doubt::has_source(fault),
+            is_survived: fault.is_survived,
         });
         symptoms.len() - 1
     })

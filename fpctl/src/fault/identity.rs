@@ -20,6 +20,10 @@ impl Identity {
         }
     }
 
+    pub fn detector(&self) -> Detector {
+        self.detector
+    }
+
     /// The line may move or the kind may change, but both at once make it another bug.
     pub fn matches(&self, other: &Self) -> bool {
         let is_other_kind = self.detector == other.detector && self.kind != other.kind;

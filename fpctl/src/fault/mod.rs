@@ -47,12 +47,15 @@ pub struct Fault {
     pub stack: Vec<Frame>,
     /// Such as where the block was allocated and freed, or the other side of a race.
     pub other_stacks: Vec<OtherStack>,
-    /// UBSan's further warnings, if this is its first and the target went on.
+    /// UBSan's warnings, after a leak or after its own first.
     #[serde(skip)]
     pub later: Vec<Fault>,
-    /// It is one of those.
+    /// It is a warning after the first.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub follows_warning: bool,
+    /// The target still ran to its end, as after a leak or most of UBSan's warnings.
+    #[serde(skip)]
+    pub is_survived: bool,
 }
 
 impl Fault {

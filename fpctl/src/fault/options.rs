@@ -17,6 +17,8 @@ use super::{Detector, Fault};
 pub const FRAME_MARK: &str = " ~";
 /// Also marks the processes of one executor.
 pub const LOG_VARIABLE: &str = "FPCTL_LOG_PATH";
+/// The exit code when UBSan ends the target. Its own, 1, is also that of most refusals of an input.
+pub const HALTED: i32 = 199;
 const LOADER_VARIABLES: [&str; 2] = ["LD_LIBRARY_PATH", "LD_PRELOAD"];
 const SANITIZER_VARIABLES: [&str; 5] = [
     "ASAN_OPTIONS",
@@ -42,7 +44,9 @@ pub fn add_reporting(environment: &mut Environment, program: &Program, log_path:
         let own = match name {
             "ASAN_OPTIONS" => ":print_legend=0:verify_asan_link_order=0",
             "TSAN_OPTIONS" => ":halt_on_error=1:atexit_sleep_ms=0",
-            "UBSAN_OPTIONS" => ":print_stacktrace=1:report_error_type=1",
+            "UBSAN_OPTIONS" => {
+                &format!(":print_stacktrace=1:report_error_type=1:exitcode={HALTED}")
+            }
             _ => "",
         };
         let mut value = OsString::from(defaults(name, program).join(":") + ":");

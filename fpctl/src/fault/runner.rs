@@ -1,5 +1,6 @@
 //! Decides from one run's ending and reports whether it failed, and how.
 
+use super::options::HALTED;
 use super::{Detector, Ending, Executor, Fault, Limits, Symbolizer, gdb, sanitizer, signal};
 use crate::program::Program;
 use anyhow::{Result, bail};
@@ -83,7 +84,11 @@ impl<'a> Runner<'a> {
                 "hang",
                 format!("No end within {}", humantime::format_duration(time)),
             ),
-            (_, Some(fault)) => fault,
+            (_, Some(fault)) => Fault {
+                is_survived: fault.detector == Detector::Lsan
+                    || is_mild(&fault) && matches!(ending, Ending::Exited(code) if code != HALTED),
+                ..fault
+            },
             (Ending::Signalled(number), None) => signal::named(number),
             (Ending::Exited(code), None) => return Ok(Outcome::Passed(code)),
             (Ending::TimedOut, None) => unreachable!("handled as a hang"),
@@ -138,6 +143,12 @@ impl<'a> Runner<'a> {
         let fatal =
             signal::parse(log, self.symbolizer)?.or(sanitizer::parse(log, self.symbolizer)?);
         if let Some(fatal) = fatal {
+            if fatal.detector == Detector::Lsan {
+                return Ok(Some(Fault {
+                    later: warnings,
+                    ..fatal
+                }));
+            }
             return Ok(Some(
                 match warnings.pop().filter(|w| foretells(w, &fatal)) {
                     Some(warning) => Fault {

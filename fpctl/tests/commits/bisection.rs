@@ -173,3 +173,31 @@ fn a_merge_is_blamed_first_and_then_its_commit() {
         exact(&history, "side~1")
     );
 }
+
+#[test]
+fn a_leak_or_a_warning_hides_a_bug_only_if_the_program_ends_there() {
+    let history = History::new(5, |n| match n {
+        0 => vec!["WARNING"],
+        1 | 2 => vec!["WARNING", "OVERFLOW"],
+        _ => vec!["LEAK"],
+    });
+    for compiler in ["gcc", "clang"] {
+        let build = format!("{compiler} -g -fsanitize=address,undefined parser.c -o parser");
+        let search = |build: &str| {
+            json(&mut history.building("crashes --range main --bisect --json", build))
+        };
+        let table = search(&build);
+        let overflow = bug(&table, "copy_name");
+        assert_eq!(overflow["introduced"], exact(&history, "c1"), "{table:#}");
+        assert_eq!(overflow["fixed"], exact(&history, "c3"), "{table:#}");
+        assert!(!letters(overflow).contains('p'));
+
+        // Only the first commit's warning is fatal now.
+        let flag = "$(grep -q OVERFLOW bugs.h || echo -fno-sanitize-recover=all)";
+        let table = search(&format!("{build} {flag}"));
+        assert_eq!(
+            bug(&table, "copy_name")["introduced"]["status"],
+            "at-or-before"
+        );
+    }
+}

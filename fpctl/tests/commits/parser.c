@@ -45,6 +45,10 @@ static void race(void) {
 
 int main(int count, char **words) {
   char line[64] = "";
+#ifdef WARNING
+  volatile int sum = 0x7fffffff;
+  sum += count;
+#endif
   FILE *input = count > 1 ? fopen(words[1], "r") : stdin;
   if (!input || !fgets(line, sizeof line, input)) return 1;
   if (line[0] == 'N') read_header(), copy_name(line);
@@ -53,6 +57,9 @@ int main(int count, char **words) {
   if (line[0] == 'R') race();
 #ifdef HANG
   if (line[0] == 'H') pause();
+#endif
+#ifdef LEAK
+  for (int i = 0; i < 9; i++) words[0] = malloc(9);
 #endif
   return 0;
 }

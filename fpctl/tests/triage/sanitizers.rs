@@ -167,3 +167,23 @@ fn a_wild_jump_is_blamed_on_the_function_that_made_it() {
     let rows = [["call_null", "SEGV (null dereference) in call_null", DENIAL]];
     assert_classified("clang -fsanitize=address", &rows);
 }
+
+#[test]
+fn a_leak_does_not_hide_a_warning() {
+    let workspace = zoo("clang", &["any"]);
+    let source = "int sum = 2147483647; void *volatile kept;\nint main(void) {\n sum += 1;\n\
+        for (int i = 0; i < 9; i++) kept = __builtin_malloc(9);\n}";
+    workspace.write("both.c", source);
+    for compiler in COMPILERS {
+        crate::build(
+            &workspace,
+            &format!("{compiler} -fsanitize=address,undefined"),
+            "both.c",
+        );
+        let findings = triage(&workspace, "crashes -n 1 -- ./zoo");
+        assert_eq!(
+            each(&findings, "kind"),
+            ["memory-leak", "signed-integer-overflow"]
+        );
+    }
+}

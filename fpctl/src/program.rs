@@ -43,6 +43,9 @@ pub struct Program {
     pub address_space_mb: Option<u64>,
     /// AFL++ lets a sanitizer's `malloc` return null, so its crashes may depend on that.
     pub is_from_afl: bool,
+    /// `AFL_CRASH_EXITCODE`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub crash_exit_code: Option<u8>,
 }
 
 impl Program {
@@ -81,6 +84,10 @@ impl Program {
             address_space_mb: option(b'm').and_then(megabytes),
             input_file: fixed.clone(),
             is_from_afl: true,
+            // afl-fuzz takes -1 for 255.
+            crash_exit_code: value_of("AFL_CRASH_EXITCODE", &setup.variables)
+                .and_then(|code| code.trim().parse::<i16>().ok())
+                .map(|code| code as u8),
             ..Self::default()
         };
         if !words.is_empty() {
@@ -216,11 +223,13 @@ impl Program {
     }
 }
 
+fn value_of<'a>(wanted: &str, variables: &'a [(OsString, OsString)]) -> Option<&'a str> {
+    let found = variables.iter().find(|(name, _)| name == wanted);
+    found.and_then(|(_, value)| value.to_str())
+}
+
 fn target_variables(afl_variables: &[(OsString, OsString)]) -> BTreeMap<String, String> {
-    let value = |wanted: &str| {
-        let found = afl_variables.iter().find(|(name, _)| name == wanted);
-        found.and_then(|(_, value)| value.to_str())
-    };
+    let value = |wanted: &str| value_of(wanted, afl_variables);
     let listed = value("AFL_TARGET_ENV").and_then(shlex::split);
     let pairs = listed.iter().flatten().filter_map(|s| s.split_once('='));
     pairs

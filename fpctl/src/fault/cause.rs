@@ -48,7 +48,7 @@ impl Family {
             // AFL++'s builds with UBSan trap, whatever the check.
             "SEGV" | "BUS" | "ILL" | "TRAP" => Self::BadAccess,
             "FPE" => Self::Undefined,
-            "ABRT" | "deadly-signal" | "fuzz-target-exited" => Self::Abort,
+            "ABRT" | "deadly-signal" | "fuzz-target-exited" | "crash-exit-code" => Self::Abort,
             "assertion-failure" | "uncaught-exception" | "panic" => Self::Abort,
             "stack-overflow" => Self::Recursion,
             "hang" | "timeout" => Self::Hang,

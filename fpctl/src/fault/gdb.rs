@@ -44,13 +44,21 @@ printf "@signal %d %d %lx %lx\n", $_siginfo.si_signo, $_siginfo.si_code, $_sigin
 info proc mappings
 set logging off
 "#;
+/// Comes before the prologue. The stop shows as a SIGTRAP.
+const STOP_AT_EXIT: &str = "catch syscall exit_group";
 const ON_SIGNAL: &str = "dump\n";
 const ON_HANG: &str = "while 1\n  dump\n  finish\nend\n";
 const BACKTRACE: &str = "set logging on\necho @backtrace\\n\nbacktrace 16\nset logging off\n";
 
 /// A report in the probe's form; empty if no signal came.
-pub fn signal_report(executor: &mut Executor, input: &[u8], stop: &AtomicBool) -> Result<String> {
-    let (log, _) = debug(executor, input, ON_SIGNAL, stop)?;
+pub fn signal_report(
+    executor: &mut Executor,
+    input: &[u8],
+    stops_at_exit: bool,
+    stop: &AtomicBool,
+) -> Result<String> {
+    let first = if stops_at_exit { STOP_AT_EXIT } else { "" };
+    let (log, _) = debug(executor, input, &[first, PROLOGUE, ON_SIGNAL], stop)?;
     let header = log.lines().find(|line| line.starts_with("@signal "));
     let frames = dumps(&log).next().map(|dump| frame_lines(&log, dump).0);
     let lines: Vec<String> = (header.map(String::from).into_iter())
@@ -66,7 +74,7 @@ pub fn hang_stack(
     symbolizer: &Symbolizer,
     stop: &AtomicBool,
 ) -> Result<Vec<Frame>> {
-    let (log, has_ended) = debug(executor, input, ON_HANG, stop)?;
+    let (log, has_ended) = debug(executor, input, &[PROLOGUE, ON_HANG], stop)?;
     let dump = match has_ended {
         true => dumps(&log).next(),
         false => dumps(&log).last(),
@@ -84,7 +92,7 @@ pub fn backtrace(
     input: &[u8],
     stop: &AtomicBool,
 ) -> Result<Option<String>> {
-    let (log, _) = debug(executor, input, BACKTRACE, stop)?;
+    let (log, _) = debug(executor, input, &[PROLOGUE, BACKTRACE], stop)?;
     let lines = log.split_once("@backtrace\n").map(|(_, rest)| rest.lines());
     let frames: Vec<&str> = (lines.into_iter().flatten())
         .filter(|line| line.starts_with('#'))
@@ -96,11 +104,11 @@ pub fn backtrace(
 fn debug(
     executor: &mut Executor,
     input: &[u8],
-    commands: &str,
+    commands: &[&str],
     stop: &AtomicBool,
 ) -> Result<(String, bool)> {
     let [script, log] = ["gdb.script", "gdb.log"].map(|name| executor.scratch.path(name));
-    fs::write(&script, [PROLOGUE, commands].concat())?;
+    fs::write(&script, commands.concat())?;
     fs::write(&log, "")?;
     let read_log =
         || String::from_utf8_lossy(&read_head(&log, LONGEST_LOG).unwrap_or_default()).into_owned();

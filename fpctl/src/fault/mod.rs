@@ -95,6 +95,8 @@ pub enum Detector {
     Signal,
     /// Our limit of time or memory.
     Limit,
+    /// The one that the campaign counts as a crash.
+    ExitCode,
 }
 
 impl Detector {
@@ -108,6 +110,7 @@ impl Detector {
             Self::Libfuzzer => "libFuzzer",
             Self::Signal => "a fatal signal",
             Self::Limit => "a limit of time or memory",
+            Self::ExitCode => "an exit code",
         }
     }
 }

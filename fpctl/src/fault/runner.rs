@@ -72,6 +72,7 @@ impl<'a> Runner<'a> {
             message,
             ..Fault::default()
         };
+        let crash_exit_code = self.executor.program.crash_exit_code.map(i32::from);
         let reported = self.reported()?;
         let is_mild = |fault: &Fault| fault.detector == Detector::Ubsan && !fault.is_signal();
         let mut fault = match (ending, reported) {
@@ -90,6 +91,15 @@ impl<'a> Runner<'a> {
                 ..fault
             },
             (Ending::Signalled(number), None) => signal::named(number),
+            (Ending::Exited(code), None) if Some(code) == crash_exit_code => Fault {
+                kind: "crash-exit-code".into(),
+                detector: Detector::ExitCode,
+                message: format!(
+                    "Exit code {code}, a crash by AFL_CRASH_EXITCODE. {}",
+                    self.last_words()
+                ),
+                ..Fault::default()
+            },
             (Ending::Exited(code), None) => return Ok(Outcome::Passed(code)),
             (Ending::TimedOut, None) => unreachable!("handled as a hang"),
         };
@@ -104,7 +114,8 @@ impl<'a> Runner<'a> {
         if fault.kind == "hang" {
             fault.stack = gdb::hang_stack(&mut self.executor, input, self.symbolizer, stop)?;
         } else if fault.detector != Detector::Limit && fault.kind != signal::named(SIGKILL).kind {
-            let report = gdb::signal_report(&mut self.executor, input, stop)?;
+            let stops_at_exit = fault.detector == Detector::ExitCode;
+            let report = gdb::signal_report(&mut self.executor, input, stops_at_exit, stop)?;
             // An interrupt is what gdb reports if the signal did not come again.
             let seen = signal::parse(&report, self.symbolizer)?.filter(|f| f.kind != "SIGINT");
             match seen {

@@ -132,3 +132,30 @@ fn a_running_campaign_lends_its_config_but_not_its_key_or_its_file() {
         "{command}"
     );
 }
+
+#[test]
+fn an_exit_code_that_the_campaign_counts_as_a_crash_is_a_bug_where_it_is_given() {
+    let workspace = Workspace::new();
+    let source = "#include <stdio.h>\n#include <stdlib.h>\nvoid die(void) { exit(-2); }\n\
+        void read_name(void) { die(); }\nvoid read_size(void) { die(); }\nint main(void) {\n\
+        int c = getchar();\n if (c == 'N') read_name();\n if (c == 'S') read_size();\n return c == 'R';\n}";
+    workspace.write("exits.c", source);
+    crate::build(&workspace, "afl-clang-fast -O0", "exits.c");
+    let mut afl = workspace.command("afl-fuzz");
+    afl.envs([("AFL_SKIP_CPUFREQ", "1"), ("AFL_CRASH_EXITCODE", "-2")]);
+    succeed(afl.args("-i seeds -o out -E 1 -- ./zoo".split(' ')));
+    for input in ["N", "Na", "S", "R"] {
+        workspace.write(&format!("out/default/crashes/{input}"), input);
+    }
+    let findings = triage(&workspace, "out");
+    let titles = ["read_name", "read_size"]
+        .map(|caller| format!("crash-exit-code in die, called by {caller}"));
+    assert_eq!(each(&findings, "title"), titles);
+    assert_eq!(
+        findings["not_reproduced"].to_string(),
+        r#"["out/default/crashes/R"]"#
+    );
+    for command in each(&findings, "command") {
+        exit_with(254, workspace.command("sh").args(["-c", command]));
+    }
+}

@@ -131,3 +131,29 @@ impl Store {
         replace_file(&self.file, &serde_json::to_string_pretty(ledger)?)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Frozen: every later version must read it.
+    const VERSION_1: &str = r#"{
+        "version": 1,
+        "raised": {
+            "bugs": ["607cd0873950"], "inputs": ["main/id:000000,sig:06"],
+            "ends": {"second": 1700000000}, "runs": {"main": 1700000001}, "stall": 831, "disk": true
+        },
+        "unsent": [{"kind": "dead_instance", "subject": "second", "text": "It is dead.", "ts": 1700000005}],
+        "paused_until": 1700000006.5
+    }"#;
+
+    #[test]
+    fn a_ledger_of_version_1_is_read_whole() {
+        let campaign = tempfile::tempdir().unwrap();
+        let mut store = Store::of(campaign.path());
+        assert!(store.claim().unwrap());
+        fs::write(&store.file, VERSION_1).unwrap();
+        let stored: serde_json::Value = serde_json::from_str(VERSION_1).unwrap();
+        assert_eq!(serde_json::to_value(store.read().unwrap()).unwrap(), stored);
+    }
+}

@@ -2,6 +2,7 @@
 
 use crate::support::{Running, Workspace, exit_with, succeed, text};
 use crate::{bugs, each, triage};
+use std::collections::HashSet;
 use std::fs;
 
 const PLANTED: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../targets/planted");
@@ -21,11 +22,18 @@ fn a_campaign_ends_with_exactly_the_planted_bugs() {
     workspace.write("recipes/hints.json", RECIPE);
     let mut run = workspace.fpctl(&format!("run -i '{PLANTED}/seeds' -o out -- ./planted"));
     let mut campaign = Running::start(run.env("FUZZPILOT_RECIPE_STORE", "recipes"));
-    campaign.wait_until("some crashes", |_| {
-        workspace.list("out/default/crashes").len() > 5
-    });
+    let (mut tried, mut reports) = (HashSet::new(), String::new());
     campaign.wait_until("four bugs", |_| {
-        bugs(&triage(&workspace, "out -n 1")).len() >= 4
+        for name in workspace.list("out/default/crashes") {
+            let path = format!("out/default/crashes/{name}");
+            // afl-fuzz makes the file before it writes it.
+            if !workspace.read(&path).is_empty() && tried.insert(name) {
+                let output = workspace.command("./planted").arg(path).output();
+                reports += &text(&output.unwrap().stderr);
+            }
+        }
+        let functions = ["open_section", "indent", "shorten", "recall"];
+        (functions.iter()).all(|name| reports.contains(&format!(" in {name} ")))
     });
     campaign.interrupt();
     workspace.write(
@@ -137,7 +145,7 @@ fn a_running_campaign_lends_its_config_but_not_its_key_or_its_file() {
 fn an_exit_code_that_the_campaign_counts_as_a_crash_is_a_bug_where_it_is_given() {
     let workspace = Workspace::new();
     let source = "#include <stdio.h>\n#include <stdlib.h>\nvoid die(void) { exit(-2); }\n\
-        void read_name(void) { die(); }\nvoid read_size(void) { die(); }\nint main(void) {\n\
+        void read_name(void) {\n\n die(); }\nvoid read_size(void) {\n\n die(); }\nint main(void) {\n\
         int c = getchar();\n if (c == 'N') read_name();\n if (c == 'S') read_size();\n return c == 'R';\n}";
     workspace.write("exits.c", source);
     crate::build(&workspace, "afl-clang-fast -O0", "exits.c");

@@ -4,6 +4,4 @@ set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 scripts/install-deps.sh gdb git llvm
-# The end-to-end tests load the shared libraries, which cargo test alone does not build.
-cargo build --locked
 cargo test --locked "$@"

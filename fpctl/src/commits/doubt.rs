@@ -1,4 +1,4 @@
-//! Builds that cannot show a triaged bug, as they lack what the triaged program had.
+//! Builds that cannot show a triaged bug, as they differ from the triaged program.
 
 use super::rows::{Row, cells};
 use super::survey::{Cell, Survey};
@@ -36,8 +36,28 @@ pub fn of(survey: &Survey, row: &Row) -> Option<String> {
         ));
     }
 
-    let is_bare = |cell| matches!(cell, Cell::Failed(n) if !survey.symptoms[n].has_source);
-    (bug.has_source && cells().any(|(_, cell)| is_bare(cell) && !shows_bug(cell))).then(|| {
-        "builds lack debug information, so a triaged bug may count as another: build with -g".into()
+    let mut others = cells().filter_map(|(_, cell)| match cell {
+        Cell::Failed(n) if !shows_bug(cell) => Some(&survey.symptoms[n]),
+        _ => None,
+    });
+    let is_unseen = !cells().any(|(_, cell)| shows_bug(cell));
+    others.find_map(|other| {
+        let detector = other.identity.detector();
+        if bug.has_source && !other.has_source {
+            Some("builds lack debug information, so a triaged bug may count as another: build with -g".into())
+        } else if is_unseen
+            && bug.identity.detector() == Detector::Signal
+            && sanitizer_name(detector).is_some()
+            && !other.is_survived
+        {
+            Some(format!(
+                "a bug was triaged without {}, which stops its input elsewhere in these builds: triage with such a build, or build without it",
+                detector.words()
+            ))
+        } else {
+            (bug.identity.is_like(&other.identity)).then(|| {
+                format!("{:?} may be {:?} with a function renamed", other.title, bug.title)
+            })
+        }
     })
 }

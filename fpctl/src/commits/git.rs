@@ -106,9 +106,16 @@ impl Repository {
         Ok(output.lines().filter_map(commit).collect())
     }
 
-    /// The hashes of these commits and of their ancestors, parents first, a line each.
+    /// The hashes of these commits and of their ancestors, parents first. Each line has one, and
+    /// then its parents.
     pub fn ancestry(&self, hashes: &[String]) -> Result<String> {
-        let words = ["rev-list", "--date-order", "--reverse", "--stdin"];
+        let words = [
+            "rev-list",
+            "--date-order",
+            "--reverse",
+            "--parents",
+            "--stdin",
+        ];
         self.read(&words, &(hashes.join("\n") + "\n"))
     }
 

@@ -64,13 +64,26 @@ pub fn of_names(repository: Option<&Repository>, names: &[String]) -> Result<Vec
     Ok(commits)
 }
 
-/// Ancestors first, and otherwise by date.
-pub fn sort(repository: &Repository, commits: &mut Vec<Commit>) -> Result<()> {
+/// Ancestors first, and otherwise by date. Returns the position of the first commit that does not
+/// descend from the one before it.
+pub fn sort(repository: &Repository, commits: &mut Vec<Commit>) -> Result<Option<usize>> {
     let hashes: Vec<String> = commits.iter().map(|commit| commit.id.clone()).collect();
     let ancestry = repository.ancestry(&hashes)?;
     let mut by_hash: HashMap<String, Commit> = hashes.into_iter().zip(commits.drain(..)).collect();
-    commits.extend(ancestry.lines().filter_map(|hash| by_hash.remove(hash)));
-    Ok(())
+    // The latest of `commits` so far, and its descendants.
+    let (mut heirs, mut fork) = (HashSet::new(), None);
+    for line in ancestry.lines() {
+        let (hash, parents) = line.split_once(' ').unwrap_or((line, ""));
+        let descends = parents.split(' ').any(|parent| heirs.contains(parent));
+        if let Some(commit) = by_hash.remove(hash) {
+            fork = fork.or((!descends && !commits.is_empty()).then_some(commits.len()));
+            commits.push(commit);
+            heirs = HashSet::from([hash]);
+        } else if descends {
+            heirs.insert(hash);
+        }
+    }
+    Ok(fork)
 }
 
 /// The first word of each line, so that the output of `git log --oneline` will do.

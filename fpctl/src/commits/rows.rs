@@ -12,7 +12,8 @@ pub struct Row<'a> {
     pub title: &'a str,
     /// `None` for the inputs that have never failed.
     pub identity: Option<&'a Identity>,
-    /// All fail in the same place at the same commits. The row has the cells of the first.
+    /// All fail in the same place at the same commits, where no other bug hides it. The row has
+    /// the cells of the first.
     pub inputs: Vec<usize>,
 }
 
@@ -46,6 +47,11 @@ impl Row<'_> {
     }
 
     pub fn search(&self, survey: &Survey, length: usize) -> Search {
+        let sights = self.sights(survey);
+        Search { length, sights }
+    }
+
+    fn sights(&self, survey: &Survey) -> BTreeMap<usize, Sight> {
         let mut sights: BTreeMap<usize, Sight> =
             (survey.columns.keys().map(|&at| (at, Sight::Unknown))).collect();
         sights.extend(cells(survey, self.inputs[0]).map(|(at, cell)| match cell {
@@ -54,7 +60,7 @@ impl Row<'_> {
             Cell::Failed(n) if self.shows_beside(&survey.symptoms[n]) => (at, Sight::Absent),
             _ => (at, Sight::Unknown),
         }));
-        Search { length, sights }
+        sights
     }
 }
 
@@ -80,8 +86,36 @@ pub fn of(survey: &Survey) -> Vec<Row<'_>> {
     for row in &mut rows {
         row.put_most_telling_first(survey);
     }
+    absorb_partly_hidden(&mut rows, survey);
     rows.sort_by_key(|row| row.identity.is_none());
     rows
+}
+
+/// Drops each untriaged row that tells only a part of what another tells of the same bug.
+fn absorb_partly_hidden(rows: &mut Vec<Row>, survey: &Survey) {
+    let known = |row: &Row| {
+        let mut sights = row.sights(survey);
+        sights.retain(|_, sight| *sight != Sight::Unknown);
+        sights
+    };
+    let sights: Vec<_> = rows.iter().map(known).collect();
+    for part in 0..rows.len() {
+        let Some(identity) = rows[part].identity.filter(|_| rows[part].id.is_none()) else {
+            continue;
+        };
+        let tells_all = |&whole: &usize| {
+            let agrees = |(at, sight): (&usize, &Sight)| sights[whole].get(at) == Some(sight);
+            whole != part
+                && !rows[whole].inputs.is_empty()
+                && rows[whole].is(identity)
+                && sights[part].iter().all(agrees)
+        };
+        if let Some(whole) = (0..rows.len()).find(tells_all) {
+            let inputs = std::mem::take(&mut rows[part].inputs);
+            rows[whole].inputs.extend(inputs);
+        }
+    }
+    rows.retain(|row| !row.inputs.is_empty());
 }
 
 fn of_input(survey: &Survey, input: usize) -> Vec<Row<'_>> {

@@ -5,7 +5,7 @@ use super::git::{Commit, Repository};
 use super::prebuilt::Prebuilt;
 use super::{Arguments, history};
 use crate::terminal::Interrupt;
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use fuzzpilot_controller::report::text::count;
 use std::path::Path;
 
@@ -76,8 +76,15 @@ impl Source {
                 "a bisection needs the folders' order: give --repo, or --commits with the oldest first"
             );
             let mut commits = history::of_names(repository, &names)?;
-            if let Some(repository) = repository.filter(|_| arguments.bisect || !is_listed) {
-                history::sort(repository, &mut commits)?;
+            if let Some(repository) = repository.filter(|_| arguments.bisect || !is_listed)
+                && let Some(at) = history::sort(repository, &mut commits)?
+                && arguments.bisect
+            {
+                let [one, other] =
+                    [at - 1, at].map(|at| commits[at].name.as_ref().unwrap_or(&commits[at].id));
+                bail!(
+                    "{one:?} and {other:?} are on different branches, and a bisection needs one line of history: choose the commits of one, or drop --bisect for a table"
+                );
             }
             commits
         };

@@ -29,6 +29,12 @@ impl Identity {
         let is_other_kind = self.detector == other.detector && self.kind != other.kind;
         self.cause == other.cause || self.cause.resembles(&other.cause) && !is_other_kind
     }
+
+    /// Whether the two differ in nothing but the names of functions and files.
+    pub fn is_like(&self, other: &Self) -> bool {
+        let lines = |one: &Self| Vec::from_iter(one.cause.sites.iter().map(|site| site.line));
+        self.kind == other.kind && self.cause.is_exact() && lines(self) == lines(other)
+    }
 }
 
 /// Such as `heap-buffer-overflow in put, called by indent`.

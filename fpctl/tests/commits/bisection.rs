@@ -156,6 +156,14 @@ fn a_merge_is_blamed_first_and_then_its_commit() {
     history.git("switch -q main");
     history.git("merge -q --no-edit side");
 
+    // A commit of the other branch must not pass for a fix or a cause.
+    let mut forked = copying(&history, "crashes --commits c1,side,c2 --bisect");
+    fail_with(&mut forked, &["\"side\"", "\"c2\"", "different branches"]);
+    succeed(&mut copying(
+        &history,
+        "crashes --commits main,c0,side --bisect",
+    ));
+
     let text = succeed(&mut copying(&history, "crashes --range c0..main --bisect"));
     let merge = &history.hash("main")[..10];
     let inside = format!("--range {merge}^1..{merge}^2");
@@ -172,6 +180,21 @@ fn a_merge_is_blamed_first_and_then_its_commit() {
         bug(&table, "copy_name")["introduced"],
         exact(&history, "side~1")
     );
+}
+
+#[test]
+fn a_warning_that_every_input_meets_is_one_entry() {
+    let history = History::new(4, |n| match n {
+        0 => vec![],
+        2 => vec!["WARNING", "OVERFLOW"],
+        _ => vec!["WARNING"],
+    });
+    history.0.write("crashes/short", "N");
+    let build = "clang -g -fsanitize=address,undefined parser.c -o parser";
+    let table = json(&mut history.building("crashes --range main --bisect --json", build));
+    let warning = bug(&table, "signed-integer-overflow");
+    assert_eq!(warning["inputs"], json!(["crashes/short", "crashes/long"]));
+    assert_eq!(warning["introduced"], exact(&history, "c1"));
 }
 
 #[test]

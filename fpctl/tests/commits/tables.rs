@@ -184,6 +184,24 @@ fn a_row_has_the_cells_of_its_most_telling_input() {
 }
 
 #[test]
+fn a_sanitizer_that_the_triaged_program_lacked_gets_a_warning() {
+    let history = History::new(1, |_| vec![]);
+    history
+        .0
+        .write("plain.c", "int main(void) { __builtin_abort(); }");
+    succeed(history.0.command("cc").args(["-g", "plain.c"]));
+    succeed(&mut history.0.fpctl("triage crashes -- ./a.out @@"));
+    let build = "echo 'int main(void) { char *p = __builtin_malloc(1); return p[1]; }' > early.c \
+        && cc -g -fsanitize=address early.c -o parser";
+    let output = exit_with(0, &mut history.building("crashes --range main", build));
+    let warnings = text(&output.stderr);
+    assert!(
+        warnings.contains("triaged without AddressSanitizer"),
+        "{warnings}"
+    );
+}
+
+#[test]
 fn builds_that_cannot_show_a_triaged_bug_get_one_warning_and_no_advice_to_search_on() {
     let history = History::new(4, |_| vec!["OVERFLOW"]);
     history.0.write("crashes/long", "Name of nine");
@@ -192,9 +210,11 @@ fn builds_that_cannot_show_a_triaged_bug_get_one_warning_and_no_advice_to_search
     // Without -g, an inlined function goes by its caller's name.
     let inlined = "cc -fsanitize=address -Dstatic='static inline __attribute__((always_inline))' \
         parser.c -o parser";
+    let renamed = "cc -g -fsanitize=address -Dcopy_name=take_name parser.c -o parser";
     for (build, fix) in [
         ("cc -g parser.c -o parser", "-fsanitize=address"),
         (inlined, "with -g"),
+        (renamed, "with a function renamed"),
     ] {
         let output = exit_with(
             0,

@@ -93,7 +93,7 @@ impl<'scope> Watcher<'scope> {
         }
         if let Some(error) = self.triager.tend(&self.campaign, scope, interrupt) {
             self.tell(format!(
-                "no new bug is seen until triage can run: {error:#}"
+                "no new bug is seen until triage can run, and `fpctl triage` says: {error:#}"
             ));
         }
         Ok(())

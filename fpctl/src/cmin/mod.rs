@@ -66,6 +66,11 @@ impl Arguments {
         output::check_free(&self.output)?;
         let files = corpus::files(&self.folder)?;
         let target = Target::of(&self.folder, &self.command, self.timeout)?;
+        ensure!(
+            !files.is_empty(),
+            "{:?} holds no input (empty and hidden files do not count)",
+            self.folder
+        );
         let outcome = minimise(files, &target, &self.output, &interrupt);
         if interrupt.has_come() {
             terminal::warn("interrupted, so nothing was written");
@@ -121,10 +126,7 @@ pub fn minimise(
     interrupt: &Interrupt,
 ) -> Result<(Draft, Summary)> {
     let file_count = files.len();
-    ensure!(
-        file_count > 0,
-        "the folder holds no input (empty and hidden files do not count)"
-    );
+    ensure!(file_count > 0, "there is no input to minimise");
     let stage = Stage::new()?;
     let inputs = stage.copy_in(corpus::without_copies(files)?, interrupt)?;
     let tools = Tools::new(target, &stage, interrupt)?;

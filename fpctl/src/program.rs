@@ -19,7 +19,10 @@ use std::{env, fs};
 
 const PLACEHOLDER: &str = "@@";
 /// Texts in AFL++'s and libFuzzer's drivers, which run one input only if an argument names it.
-const DRIVER_MARKS: [&str; 2] = ["This binary is built for afl", "ERROR: libFuzzer"];
+const DRIVER_MARKS: [&str; 2] = [
+    "This binary is built for afl",
+    "To run individual tests without fuzzing pass",
+];
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]

@@ -1,7 +1,7 @@
 //! What faults must share to be one bug: a family of kinds, and a place in the target's own code.
 
 use super::frame::base_name;
-use super::{Detector, Fault, Frame};
+use super::{Access, Detector, Fault, Frame};
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
@@ -15,8 +15,9 @@ const WRAPPER_LINES: u32 = 3;
 const TURNS: usize = 4;
 
 static ERROR_ROUTINE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?i-u)(\b|_)x?(die|fatal|panic|abort|fail|failed|assert|throw)(\b|_)")
-        .expect("the pattern is valid")
+    let name =
+        r"(?i-u)(\b|_)x?((die|fatal|panic|abort|fail|failed|assert|throw|bail)(\b|_)|err(or)?\b)";
+    Regex::new(name).expect("the pattern is valid")
 });
 
 /// One mistake shows as several kinds: an index may hit a red zone, no memory, or the null page.
@@ -166,20 +167,26 @@ fn first_own(stack: &[Frame]) -> Option<&Frame> {
 }
 
 /// A function that only hands its arguments to `memcpy` or `abort` is not the cause: its caller is.
+/// So is a caller whose own buffer it overfills.
 fn blamed(fault: &Fault, family: Family, own: &[&Frame]) -> Vec<Site> {
     let is_in_runtime = fault.stack.first().is_some_and(|frame| !frame.is_own);
     let is_own_check = ["assertion-failure", "stack-smashing"].contains(&fault.kind.as_str());
     let holds_the_memory = |frame: &Frame| {
-        let mut owners = fault.other_stacks.iter().flat_map(|s| first_own(&s.frames));
+        let users = fault.other_stacks.iter().flat_map(|s| first_own(&s.frames));
+        let mut owners = users.chain(fault.owner());
         family == Family::BadAccess && owners.any(|owner| owner.function == frame.function)
     };
+    let fills_for_caller = family == Family::BadAccess
+        && fault.access == Some(Access::Write)
+        && (fault.owner().zip(own.get(1))).is_some_and(|(a, b)| a.function == b.function);
     let hands_on = |&(depth, frame): &(usize, &&Frame)| {
         let lines = if depth == 0 { WRAPPER_LINES } else { 1 };
         let is_short = Site::of(frame)
             .line
             .map_or(depth == 0, |line| line <= lines);
+        let is_wrapper = is_short || depth == 0 && fills_for_caller;
         family == Family::Abort && ERROR_ROUTINE.is_match(&frame.function)
-            || is_in_runtime && is_short && !is_own_check && !holds_the_memory(frame)
+            || is_in_runtime && is_wrapper && !is_own_check && !holds_the_memory(frame)
     };
     let wrappers = own.iter().enumerate().take_while(hands_on).count();
     let frames = own.iter().take((wrappers + 1).min(MOST_SITES));

@@ -95,6 +95,7 @@ impl fmt::Display for Frame {
         let function = Some(self.function.as_str()).filter(|name| !name.is_empty());
         write!(f, "{} ", function.unwrap_or("??"))?;
         match (self.line, self.column) {
+            (0, _) if self.has_source() => write!(f, "{}", self.file),
             (0, _) => write!(f, "({}+{:#x})", base_name(&self.module), self.offset),
             (line, 0) => write!(f, "{}:{line}", self.file),
             (line, column) => write!(f, "{}:{line}:{column}", self.file),

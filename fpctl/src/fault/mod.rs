@@ -14,7 +14,7 @@ mod scratch;
 mod signal;
 mod symbolizer;
 
-pub use cause::{Cause, Family};
+pub use cause::{Cause, Family, Site};
 pub use execution::{Ending, Executor, Limits};
 pub use frame::{Frame, HARNESS_ENTRY, base_name};
 pub use identity::{Identity, title};
@@ -69,6 +69,13 @@ impl Fault {
     pub fn needs_gdb(&self) -> bool {
         self.stack.is_empty()
             || self.access == Some(Access::Execute) && self.detector != Detector::Signal
+    }
+
+    /// Of overflowed memory: who allocated it, perhaps through an `xmalloc`, or has it on its stack.
+    pub fn owner(&self) -> Option<&Frame> {
+        let asks =
+            |frame: &&Frame| frame.is_own && !frame.function.to_lowercase().contains("alloc");
+        self.other_stacks.first()?.frames.iter().find(asks)
     }
 
     pub fn is_null_dereference(&self) -> bool {

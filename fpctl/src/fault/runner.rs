@@ -104,6 +104,11 @@ impl<'a> Runner<'a> {
             (Ending::TimedOut, None) => unreachable!("handled as a hang"),
         };
         signal::explain_abort(&mut fault, &self.executor.output.stderr);
+        if ending == Ending::Exited(0) && !fault.is_survived && fault.detector != Detector::ExitCode
+        {
+            let note = "The target still exits with 0, so this may be in a child process.";
+            fault.message = format!("{note} {}", fault.message);
+        }
         fault.message = shortened(&fault.message, sanitizer::LONGEST_MESSAGE);
         Ok(Outcome::Failed(Box::new(fault)))
     }

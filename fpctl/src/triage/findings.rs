@@ -81,8 +81,10 @@ impl Bug {
     /// The title, with the file and line if they are known.
     pub fn headline(&self) -> String {
         let site = self.fault.stack.iter().find(|frame| frame.is_own);
+        let end = self.title.find(", called by ").unwrap_or(self.title.len());
+        let (what, callers) = self.title.split_at(end);
         match site.filter(|frame| frame.line > 0) {
-            Some(at) => format!("{} ({}:{})", self.title, base_name(&at.file), at.line),
+            Some(at) => format!("{what} ({}:{}){callers}", base_name(&at.file), at.line),
             None => self.title.clone(),
         }
     }

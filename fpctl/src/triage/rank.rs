@@ -61,6 +61,10 @@ pub fn judge(cause: &Cause, seen: &Examination, harness: &Harness) -> (Rank, Vec
         (Rank::HarnessBug, "It happens in the harness's own code.")
     } else if freer.is_some_and(|frame| harness.holds(frame)) {
         (Rank::HarnessBug, "The harness freed the memory.")
+    } else if !is_placed && fault.detector == Detector::ExitCode {
+        let reason = "No caller of exit was seen, as when main returns this code, so several \
+                      causes may be grouped here.";
+        (Rank::TargetBug, reason)
     } else if !is_placed {
         let reason =
             "The stack has none of the target's code, so several causes may be grouped here.";
@@ -85,6 +89,10 @@ pub fn judge(cause: &Cause, seen: &Examination, harness: &Harness) -> (Rank, Vec
     evidence.extend(casr_class(fault).filter(|_| severity == Severity::MemoryCorruption));
     if site.is_some_and(|frame| !frame.has_source()) {
         evidence.push("The build has no line numbers, so grouping is coarse: add -g.".into());
+    } else if site.is_some_and(|frame| frame.line == 0) && !is_resource {
+        let advice = "The compiler merged several lines here, which may be several bugs: \
+                      triage with a build at -O0.";
+        evidence.push(advice.into());
     }
     (rank, evidence)
 }
@@ -138,7 +146,7 @@ fn casr_class(fault: &Fault) -> Option<String> {
         ExecutionClass::san_find(fault.kind.trim_start_matches("SIG"), access, false).ok()?;
     let estimate = class.severity.to_lowercase().replace('_', " ");
     Some(format!(
-        "CASR's class for this kind is {}, which it estimates as {estimate}. No exploit was tried.",
+        "Going by the kind alone, the crash analyser CASR calls it {} and {estimate}. No exploit was tried.",
         class.short_description
     ))
 }

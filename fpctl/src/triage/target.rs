@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 /// Raised when faults are told apart differently, so that old journals are left aside.
-const METHOD: u32 = 2;
+const METHOD: u32 = 3;
 /// They change what a run shows.
 const VARIABLE_ENDINGS: [&str; 3] = ["SAN_OPTIONS", "LD_PRELOAD", "LD_LIBRARY_PATH"];
 

@@ -73,6 +73,11 @@ fn reproduction(bug: &Bug) -> Vec<String> {
     if let Some(sanitizer) = sanitizer_flag(&bug.fault) {
         advice += &format!(" Build with `-g -fsanitize={sanitizer}`.");
     }
+    match (bug.fault.detector, bug.fault.kind.as_str()) {
+        (Detector::Limit, "hang") => advice += " It may never end.",
+        (Detector::Limit, _) => advice += " It may take all your memory, so be ready to stop it.",
+        _ => {}
+    }
     if bug.reliability == Reliability::Flaky {
         advice += " It may take several runs.";
     }

@@ -8,6 +8,15 @@ use std::fs;
 const NULL_WRITE: &str = "SIGSEGV (null dereference) in write_null";
 
 #[test]
+fn a_program_on_standard_input_may_quote_libfuzzer_and_crash_in_a_child() {
+    let workspace = zoo("clang", &["crash_in_child"]);
+    let findings = triage(&workspace, "crashes -n 1 -- ./zoo");
+    assert_eq!(findings["target"]["args"], json!([]));
+    let message = each(&findings, "message")[0];
+    assert!(message.contains("child process"), "{message}");
+}
+
+#[test]
 fn a_target_may_lie_flood_fork_and_destroy_its_input() {
     let crashing = [
         "write_null",

@@ -1,7 +1,7 @@
 //! What makes inputs one bug, and what a second triage does.
 
 use crate::support::exit_with;
-use crate::{ZOO, bug_of, build, each, triage, zoo};
+use crate::{ZOO, bug_of, bugs, build, each, triage, zoo};
 use std::fs;
 
 #[test]
@@ -36,6 +36,28 @@ fn one_cause_is_one_bug_in_every_build_and_one_memcpy_is_not() {
     let rebuilt = triage(&workspace, "crashes -n 1");
     assert_eq!(rebuilt["new_inputs"], inputs.len());
     assert_eq!(each(&rebuilt, "id"), each(&findings, "id"));
+}
+
+#[test]
+fn a_long_function_that_overfills_its_callers_buffers_is_a_bug_of_each() {
+    for compiler in ["clang", "gcc"] {
+        let inputs = ["fill_heap 9", "fill_heap 270"];
+        let workspace = zoo(&format!("{compiler} -fsanitize=address"), &inputs);
+        let one = triage(&workspace, "crashes -n 1 -- ./zoo @@");
+        assert_eq!(bugs(&one).len(), 1, "{one:#}");
+        assert_eq!(bugs(&one)[0]["other_kinds"][0], "global-buffer-overflow");
+
+        for input in ["fill_stack 9", "fill_stack 270"] {
+            workspace.write(&format!("crashes/{input}"), input);
+        }
+        let two = triage(&workspace, "crashes -n 1");
+        let titles = [
+            "heap-buffer-overflow in checked_copy, called by fill_heap",
+            "stack-buffer-overflow in checked_copy, called by fill_stack",
+        ];
+        assert_eq!(each(&two, "title"), titles);
+        assert_eq!(bug_of(&two, inputs[0]), bug_of(&two, inputs[1]));
+    }
 }
 
 #[test]

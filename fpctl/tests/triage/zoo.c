@@ -34,6 +34,28 @@ OWN_FRAME static void copy_title(void) {
   free(kept);
 }
 
+OWN_FRAME static void checked_copy(char *to, const char *from, size_t length) {
+  if (!to) return;
+  if (!from) return;
+  if (!length) return;
+  memcpy(to, from, length);
+  sink++;
+}
+
+OWN_FRAME static char *xmalloc(size_t size) { return kept = malloc(size); }
+
+/* Past 256, the source is too short as well. */
+OWN_FRAME static void fill_heap(void) {
+  checked_copy(xmalloc(4), input, atoi(rest));
+  free(kept);
+}
+
+OWN_FRAME static void fill_stack(void) {
+  char local[4];
+  checked_copy(local, input, atoi(rest));
+  sink++;
+}
+
 /* A name that begins like one of the C library's. */
 OWN_FRAME static void free_entry(void) {
   kept = malloc(8);
@@ -139,6 +161,7 @@ static void lie(void) {
   fputs("==1==ERROR: AddressSanitizer: heap-buffer-overflow on address 0x602000000018\n"
         "WRITE of size 1 at 0x602000000018 thread T0\n    #0 0x4011d6 in main zoo.c:1:1\n\n"
         "SUMMARY: AddressSanitizer: heap-buffer-overflow zoo.c:1:1 in main\n"
+        "==1== ERROR: libFuzzer: deadly signal\n"
         "zoo.c:1:1: runtime error: shift\n    #0 0x4011d6 (/bin/sh+0x11d6)\n",
         stderr);
   if (!strcmp(rest, "and crash")) write_null();
@@ -193,7 +216,7 @@ int main(int argc, char **argv) {
       WAY(call_null), WAY(divide), WAY(add), WAY(shift), WAY(check), WAY(ask_too_much), WAY(read_uninitialised),
       WAY(race), WAY(recurse), WAY(recurse_back), WAY(spin), WAY(spin_too), WAY(hoard), WAY(flood), WAY(lie),
       WAY(daemonise), WAY(crash_in_child), WAY(alternate), WAY(vandalise), WAY(wait_at_gate), WAY(tell_secrets),
-      WAY(be_killed),
+      WAY(be_killed), WAY(fill_heap), WAY(fill_stack),
   };
   FILE *file = argc > 1 ? fopen(input_name = argv[1], "rb") : stdin;
   if (!file || !fgets(input, sizeof input, file)) return 1;

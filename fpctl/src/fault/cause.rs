@@ -184,7 +184,11 @@ fn blamed(fault: &Fault, family: Family, own: &[&Frame]) -> Vec<Site> {
         let is_short = Site::of(frame)
             .line
             .map_or(depth == 0, |line| line <= lines);
-        let is_wrapper = is_short || depth == 0 && fills_for_caller;
+        // No report tells who names a global, but it is seldom handed down twice.
+        let is_wrapper = match depth {
+            0 => is_short || fills_for_caller,
+            _ => is_short && fault.kind != "global-buffer-overflow",
+        };
         family == Family::Abort && ERROR_ROUTINE.is_match(&frame.function)
             || is_in_runtime && is_wrapper && !is_own_check && !holds_the_memory(frame)
     };

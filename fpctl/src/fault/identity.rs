@@ -27,7 +27,13 @@ impl Identity {
     /// The line may move or the kind may change, but both at once make it another bug.
     pub fn matches(&self, other: &Self) -> bool {
         let is_other_kind = self.detector == other.detector && self.kind != other.kind;
-        self.cause == other.cause || self.cause.resembles(&other.cause) && !is_other_kind
+        // A read and a write at one line may blame more or fewer callers.
+        let mut sites = self.cause.sites.iter().zip(&other.cause.sites);
+        let is_same_line = self.cause.family == Family::BadAccess
+            && self.cause.is_exact()
+            && sites.all(|(a, b)| a == b);
+        self.cause == other.cause
+            || self.cause.resembles(&other.cause) && (is_same_line || !is_other_kind)
     }
 
     /// Whether the two differ in nothing but the names of functions and files.

@@ -125,7 +125,9 @@ impl<'a> Runner<'a> {
             let seen = signal::parse(&report, self.symbolizer)?.filter(|f| f.kind != "SIGINT");
             match seen {
                 Some(seen) if fault.detector == Detector::Signal && seen.kind != "SIGABRT" => {
-                    fault = seen;
+                    // Only the probe learns the direction.
+                    let access = seen.access.or(fault.access);
+                    fault = Fault { access, ..seen };
                 }
                 Some(seen) => fault.stack = seen.stack,
                 None => {}

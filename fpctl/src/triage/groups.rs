@@ -1,10 +1,10 @@
 //! Gathers inputs by cause, and picks the one that shows each bug best.
 
-use super::Severity;
 use super::inputs::Input;
 use super::journal::Journal;
 use super::symptom::Symptom;
-use crate::fault::{Access, Cause, Family, Fault, Frame, Site};
+use super::{Severity, overruns};
+use crate::fault::{Cause, Family, Fault};
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap};
 
@@ -62,6 +62,7 @@ impl<'a> Group<'a> {
         let callers = self
             .members
             .iter()
+            .filter(|one| one.symptom.cause.sites.len() == sites.len())
             .flat_map(|one| one.symptom.caller.as_deref());
         let callers: BTreeSet<&str> = callers.collect();
         let callers = Vec::from_iter(callers.into_iter().take(MOST_NAMED));
@@ -77,39 +78,9 @@ impl<'a> Group<'a> {
     }
 }
 
-/// The cause that each symptom counts for. One overlong copy may show as a write past the caller's
-/// buffer, as a read past the source, or by a detour, and only the first blames the caller.
-fn settled_causes(journal: &Journal) -> Vec<&Cause> {
-    let mut blamed: HashMap<&Site, BTreeSet<&Cause>> = HashMap::new();
-    for (Symptom { cause, .. }, _) in &journal.symptoms {
-        if let (Family::BadAccess, [site, _, ..]) = (cause.family, &cause.sites[..]) {
-            blamed.entry(site).or_default().insert(cause);
-        }
-    }
-    let blamed_for = |symptom: &Symptom, fault: &Fault| {
-        let (Family::BadAccess, [site]) = (symptom.cause.family, &symptom.cause.sites[..]) else {
-            return None;
-        };
-        let causes = blamed.get(site)?;
-        let suspects = [symptom.caller.clone(), fault.owner().map(Frame::name)];
-        let is_only_choice = causes.len() == 1 && fault.access != Some(Access::Write);
-        let fits = |cause: &&Cause| {
-            is_only_choice
-                || suspects
-                    .iter()
-                    .flatten()
-                    .any(|name| *name == cause.sites[1].function)
-        };
-        causes.iter().copied().find(fits)
-    };
-    (journal.symptoms.iter())
-        .map(|(symptom, fault)| blamed_for(symptom, fault).unwrap_or(&symptom.cause))
-        .collect()
-}
-
 pub fn gather<'a>(inputs: &'a [Input], journal: &'a Journal) -> Vec<Group<'a>> {
     let mut by_cause: HashMap<&Cause, Vec<Member>> = HashMap::new();
-    let causes = settled_causes(journal);
+    let causes = overruns::settle(&journal.symptoms);
     for input in inputs {
         let Some(verdict) = journal.verdicts.get(&input.hash) else {
             continue;

@@ -44,14 +44,16 @@ pub fn measure(
     }
     let (mut influence, mut changed) = (Influence::default(), input.to_vec());
     for at in (0..input.len().min(MOST_BYTES)).take_while(|_| began.elapsed() < BUDGET) {
-        let mut seen: Vec<Figures> = Vec::new();
+        let mut seen: Vec<Option<Figures>> = Vec::new();
         for flip in FLIPS {
             changed[at] = input[at] ^ flip;
-            seen.extend(run(&changed)?.as_ref().map(figures));
+            // A copy that now fails in its source tells nothing of its destination.
+            let comparable = |now: Fault| (now.access == fault.access).then(|| figures(&now));
+            seen.extend(run(&changed)?.map(comparable));
         }
         changed[at] = input[at];
         let moved = |which: usize| {
-            let mut pairs = seen.iter().filter_map(|now| steady[which].zip(now[which]));
+            let mut pairs = (seen.iter().flatten()).filter_map(|now| steady[which].zip(now[which]));
             pairs.any(|(before, now)| before != now)
         };
         for (ranges, applies) in [

@@ -10,6 +10,7 @@ pub mod inputs;
 mod journal;
 mod minimise;
 mod origin;
+mod overruns;
 mod progress;
 mod rank;
 mod replay;

@@ -13,10 +13,12 @@ fn one_cause_is_one_bug_in_every_build_and_one_memcpy_is_not() {
         "free_entry 8",
         "free_entry -3",
         "by_detour 12",
+        "fill_table 9",
     ];
     let workspace = zoo("clang -fsanitize=address", &inputs);
     let findings = triage(&workspace, "crashes -n 1 -- ./zoo @@");
     let titles = [
+        "global-buffer-overflow in copy, called by fill_table",
         "heap-buffer-overflow in copy, called by copy_name",
         "heap-buffer-overflow in copy, called by copy_title",
         "heap-buffer-overflow in free_entry",
@@ -58,6 +60,48 @@ fn a_long_function_that_overfills_its_callers_buffers_is_a_bug_of_each() {
         assert_eq!(each(&two, "title"), titles);
         assert_eq!(bug_of(&two, inputs[0]), bug_of(&two, inputs[1]));
     }
+}
+
+#[test]
+fn an_overlong_copy_is_one_bug_as_a_read_or_a_write_by_any_path() {
+    let workspace = zoo(
+        "clang -fsanitize=address",
+        &["fill_own 9", "fill_own_by_detour 9"],
+    );
+    let writes = triage(&workspace, "crashes -n 1 -- ./zoo @@");
+    assert_eq!(
+        each(&writes, "title"),
+        ["stack-buffer-overflow in fill_own"]
+    );
+    for input in ["fill_own 270", "fill_own_by_detour 270"] {
+        workspace.write(&format!("crashes/{input}"), input);
+    }
+    let all = triage(&workspace, "crashes -n 1");
+    assert_eq!(each(&all, "id"), each(&writes, "id"));
+
+    let source = fs::read_to_string(ZOO).unwrap();
+    workspace.write(
+        "short/zoo.c",
+        source.replace("local, input,", "local, table + 7,"),
+    );
+    for (version, source) in [("v1", ZOO), ("v2", "short/zoo.c")] {
+        build(&workspace, "clang -fsanitize=address", source);
+        fs::create_dir_all(workspace.path(&format!("builds/{version}"))).unwrap();
+        fs::rename(
+            workspace.path("zoo"),
+            workspace.path(&format!("builds/{version}/zoo")),
+        )
+        .unwrap();
+    }
+    let line = "commits crashes --prebuilt builds --csv -- ./zoo @@";
+    let table = crate::support::succeed(&mut workspace.fpctl(line)).replace('"', "");
+    assert!(table.contains("same-bug,same-bug"), "{table}");
+}
+
+#[test]
+fn a_return_to_the_inputs_address_is_corruption_even_with_no_stack() {
+    let rows = [["jump_and_forget 3158064", "SIGSEGV", "memory-corruption"]];
+    crate::assert_classified("clang", &rows);
 }
 
 #[test]

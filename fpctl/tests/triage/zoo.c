@@ -56,6 +56,28 @@ OWN_FRAME static void fill_stack(void) {
   sink++;
 }
 
+OWN_FRAME static void fill_own(void) {
+  char local[4];
+  memcpy(local, input, atoi(rest));
+  sink = *(volatile char *)local;
+}
+
+OWN_FRAME static void fill_own_by_detour(void) {
+  fill_own();
+  sink++;
+}
+
+OWN_FRAME static void fill_table(void) {
+  copy(table, input, atoi(rest));
+  sink++;
+}
+
+/* As a return to an address that the input wrote. */
+OWN_FRAME static void jump_and_forget(void) {
+  memset(__builtin_frame_address(0), 0, 64);
+  ((void **)__builtin_frame_address(0))[1] = (void *)atol(rest);
+}
+
 /* A name that begins like one of the C library's. */
 OWN_FRAME static void free_entry(void) {
   kept = malloc(8);
@@ -216,7 +238,8 @@ int main(int argc, char **argv) {
       WAY(call_null), WAY(divide), WAY(add), WAY(shift), WAY(check), WAY(ask_too_much), WAY(read_uninitialised),
       WAY(race), WAY(recurse), WAY(recurse_back), WAY(spin), WAY(spin_too), WAY(hoard), WAY(flood), WAY(lie),
       WAY(daemonise), WAY(crash_in_child), WAY(alternate), WAY(vandalise), WAY(wait_at_gate), WAY(tell_secrets),
-      WAY(be_killed), WAY(fill_heap), WAY(fill_stack),
+      WAY(be_killed), WAY(fill_heap), WAY(fill_stack), WAY(fill_own), WAY(fill_own_by_detour),
+      WAY(jump_and_forget), WAY(fill_table),
   };
   FILE *file = argc > 1 ? fopen(input_name = argv[1], "rb") : stdin;
   if (!file || !fgets(input, sizeof input, file)) return 1;

@@ -1,0 +1,46 @@
+//! Joins the ways in which one overlong copy shows. A write past the destination tells whose
+//! buffer is too small; a read past the source, which a greater length gives, does not.
+
+use super::symptom::Symptom;
+use crate::fault::{Access, Cause, Family, Fault, Frame, Site};
+use std::collections::{BTreeSet, HashMap};
+
+/// The cause that each symptom counts for.
+pub fn settle(symptoms: &[(Symptom, Fault)]) -> Vec<&Cause> {
+    let mut writes: HashMap<&Site, BTreeSet<&Cause>> = HashMap::new();
+    for (Symptom { cause, .. }, fault) in symptoms {
+        if let Some(line) = line_of(cause).filter(|_| is_write(fault)) {
+            writes.entry(line).or_default().insert(cause);
+        }
+    }
+    let settled = symptoms.iter().map(|(symptom, fault)| {
+        let at_line = line_of(&symptom.cause).and_then(|line| writes.get(line));
+        let host = at_line.and_then(|writes| host_among(writes, symptom, fault));
+        host.unwrap_or(&symptom.cause)
+    });
+    settled.collect()
+}
+
+fn host_among<'a>(
+    writes: &BTreeSet<&'a Cause>,
+    symptom: &Symptom,
+    fault: &Fault,
+) -> Option<&'a Cause> {
+    let (sites, mut writes) = (&symptom.cause.sites, writes.iter().copied());
+    if sites.len() > 1 {
+        // The last is the one that agrees in most callers.
+        return writes.rfind(|write| !is_write(fault) && sites.starts_with(&write.sites));
+    }
+    // The buffer's owner is to blame even if the input came by a detour.
+    let owner = fault.owner().filter(|_| is_write(fault)).map(Frame::name);
+    let suspect = owner.as_ref().or(symptom.caller.as_ref())?;
+    writes.find(|write| (write.sites.get(1)).is_some_and(|caller| caller.function == *suspect))
+}
+
+fn line_of(cause: &Cause) -> Option<&Site> {
+    (cause.sites.first()).filter(|_| cause.family == Family::BadAccess)
+}
+
+fn is_write(fault: &Fault) -> bool {
+    fault.access == Some(Access::Write)
+}

@@ -138,9 +138,8 @@ impl Program {
             self.input_file = None;
         }
         // The others reserve terabytes, and so cannot start under afl-fuzz's `-m`.
-        if (sanitizers_in(&file).iter()).any(|&one| one != Detector::Ubsan) {
-            self.address_space_mb = None;
-        }
+        let fits = |_: &u64| (sanitizers_in(&file).iter()).all(|&one| one == Detector::Ubsan);
+        self.address_space_mb = self.address_space_mb.filter(fits);
         Ok(self)
     }
 

@@ -3,6 +3,8 @@
 use super::{Cause, Detector, Family, Fault};
 
 const MOST_NAMES: usize = 3;
+/// In a title, before each caller.
+pub const CALLED_BY: &str = ", called by ";
 
 #[derive(Clone, PartialEq)]
 pub struct Identity {
@@ -51,7 +53,7 @@ pub fn title(cause: &Cause, fault: &Fault) -> String {
     }
     let joint = match cause.family {
         Family::Race | Family::Recursion => " and ",
-        _ => ", called by ",
+        _ => CALLED_BY,
     };
     let mut names: Vec<String> = (cause.sites.iter().take(MOST_NAMES))
         .map(|site| bare(&site.function))

@@ -17,7 +17,7 @@ mod symbolizer;
 pub use cause::{Cause, Family, Site};
 pub use execution::{Ending, Executor, Limits};
 pub use frame::{Frame, HARNESS_ENTRY, base_name};
-pub use identity::{Identity, title};
+pub use identity::{CALLED_BY, Identity, title};
 pub use options::reproduction_settings;
 pub use runner::{Outcome, Runner};
 pub use runtimes::{sanitizer_name, sanitizers_in};

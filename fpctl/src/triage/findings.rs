@@ -1,6 +1,6 @@
 //! `bugs.json`: what triage found, for people, programs and the other commands.
 
-use crate::fault::{Cause, Fault, Limits, base_name};
+use crate::fault::{CALLED_BY, Cause, Fault, Limits, base_name};
 use crate::program::Program;
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
@@ -81,7 +81,7 @@ impl Bug {
     /// The title, with the file and line if they are known.
     pub fn headline(&self) -> String {
         let site = self.fault.stack.iter().find(|frame| frame.is_own);
-        let end = self.title.find(", called by ").unwrap_or(self.title.len());
+        let end = self.title.find(CALLED_BY).unwrap_or(self.title.len());
         let (what, callers) = self.title.split_at(end);
         match site.filter(|frame| frame.line > 0) {
             Some(at) => format!("{what} ({}:{}){callers}", base_name(&at.file), at.line),

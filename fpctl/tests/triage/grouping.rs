@@ -1,8 +1,22 @@
 //! What makes inputs one bug, and what a second triage does.
 
-use crate::support::exit_with;
+use crate::support::{Workspace, exit_with, succeed};
 use crate::{ZOO, bug_of, bugs, build, each, triage, zoo};
 use std::fs;
+
+/// Builds `./zoo` with ASan, and keeps a copy as the prebuilt `version`.
+fn prebuild(workspace: &Workspace, version: &str, source: &str) {
+    build(workspace, "clang -fsanitize=address", source);
+    let folder = workspace.path(&format!("builds/{version}"));
+    fs::create_dir_all(&folder).unwrap();
+    fs::copy(workspace.path("zoo"), folder.join("zoo")).unwrap();
+}
+
+/// The CSV of the prebuilt versions, without its quotes.
+fn table_of(workspace: &Workspace, command: &str) -> String {
+    let line = format!("commits crashes --prebuilt builds --csv -- {command}");
+    succeed(&mut workspace.fpctl(&line)).replace('"', "")
+}
 
 #[test]
 fn one_cause_is_one_bug_in_every_build_and_one_memcpy_is_not() {
@@ -84,17 +98,9 @@ fn an_overlong_copy_is_one_bug_as_a_read_or_a_write_by_any_path() {
         "short/zoo.c",
         source.replace("local, input,", "local, table + 7,"),
     );
-    for (version, source) in [("v1", ZOO), ("v2", "short/zoo.c")] {
-        build(&workspace, "clang -fsanitize=address", source);
-        fs::create_dir_all(workspace.path(&format!("builds/{version}"))).unwrap();
-        fs::rename(
-            workspace.path("zoo"),
-            workspace.path(&format!("builds/{version}/zoo")),
-        )
-        .unwrap();
-    }
-    let line = "commits crashes --prebuilt builds --csv -- ./zoo @@";
-    let table = crate::support::succeed(&mut workspace.fpctl(line)).replace('"', "");
+    prebuild(&workspace, "v1", ZOO);
+    prebuild(&workspace, "v2", "short/zoo.c");
+    let table = table_of(&workspace, "./zoo @@");
     assert!(table.contains("same-bug,same-bug"), "{table}");
 }
 
@@ -181,14 +187,10 @@ fn another_commits_bug_in_the_same_function_needs_the_line_or_the_kind() {
     ];
     for (number, body) in versions.iter().enumerate().rev() {
         workspace.write("main.c", format!("void *p; int main(void) {{{body}}}"));
-        build(&workspace, "clang -fsanitize=address", "main.c");
-        let folder = workspace.path(&format!("builds/v{number}"));
-        fs::create_dir_all(&folder).unwrap();
-        fs::copy(workspace.path("zoo"), folder.join("zoo")).unwrap();
+        prebuild(&workspace, &format!("v{number}"), "main.c");
     }
     triage(&workspace, "crashes -n 1 -- ./zoo");
-    let line = "commits crashes --prebuilt builds --csv -- ./zoo";
-    let table = crate::support::succeed(&mut workspace.fpctl(line)).replace('"', "");
+    let table = table_of(&workspace, "./zoo");
     assert!(
         table.contains("same-bug,same-bug,same-bug,other-bug"),
         "{table}"

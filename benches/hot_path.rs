@@ -157,7 +157,7 @@ fn start(file: &Path, recipe: &str) -> Hooks {
         assert!(Instant::now() < deadline, "the recipe never went live");
         thread::sleep(Duration::from_millis(2));
     }
-    (0..fuzzpilot_engine::recipe::limits::FRAGMENTS)
+    (0..fuzzpilot_engine::recipe::limits::MAX_FRAGMENTS)
         .take_while(|_| runs_fragment())
         .for_each(drop);
     hooks

@@ -6,11 +6,11 @@ use memchr::memmem;
 use serde::Deserialize;
 
 /// How many packs go live at most; the bandit then starves the wrong ones.
-const MOST_GUESSES: usize = 3;
+const MAX_GUESSES: usize = 3;
 /// A guess needs this share of the best one's evidence.
-const LEAST_SHARE_OF_BEST: f32 = 0.4;
-const LEAST_SEED_WORDS: usize = 2;
-const LEAST_BINARY_STRINGS: usize = 3;
+const MIN_SHARE_OF_BEST: f32 = 0.4;
+const MIN_SEED_WORDS: usize = 2;
+const MIN_BINARY_STRINGS: usize = 3;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Pack {
@@ -62,10 +62,10 @@ pub fn recognise(seeds: &[&[u8]], binary_has: &dyn Fn(&[u8]) -> bool) -> Vec<Pac
         .collect();
     guesses.sort_by(|a, b| b.0.total_cmp(&a.0));
     let best = guesses.first().map_or(0.0, |&(evidence, _)| evidence);
-    guesses.retain(|&(evidence, _)| evidence >= best * LEAST_SHARE_OF_BEST);
+    guesses.retain(|&(evidence, _)| evidence >= best * MIN_SHARE_OF_BEST);
     guesses
         .into_iter()
-        .take(MOST_GUESSES)
+        .take(MAX_GUESSES)
         .map(|(_, pack)| pack)
         .collect()
 }
@@ -96,10 +96,10 @@ fn evidence(
         .count();
 
     let mut evidence = magic_len.min(8) as f32;
-    if words >= LEAST_SEED_WORDS {
+    if words >= MIN_SEED_WORDS {
         evidence += (words as f32).min(8.0);
     }
-    if strings >= LEAST_BINARY_STRINGS && strings * 2 >= detect.binary_strings.len() {
+    if strings >= MIN_BINARY_STRINGS && strings * 2 >= detect.binary_strings.len() {
         evidence += 6.0 * strings as f32 / detect.binary_strings.len() as f32;
     }
     evidence

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 /// Kept points are at least this factor apart in executions, so a year's history has under 1,000.
 const SPACING: f64 = 1.03;
-const FEWEST_EXECS: u64 = 1000;
+const MIN_EXECS: u64 = 1000;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Outlook {
@@ -53,7 +53,7 @@ impl Discovery {
 
     /// `None` until there are enough executions to tell.
     pub fn outlook(&self) -> Option<Outlook> {
-        let now = self.points.last().filter(|now| now.execs >= FEWEST_EXECS)?;
+        let now = self.points.last().filter(|now| now.execs >= MIN_EXECS)?;
         let singletons = f64::from(now.edges) - self.edges_at(now.execs / 2);
         Some(Outlook {
             // One is added, as no find in the sample doesn't make the chance zero.

@@ -6,8 +6,8 @@ use std::collections::HashSet;
 use std::io::{self, Write};
 
 /// Past this many different messages, more would only be noise.
-const MOST_NOTICES: usize = 1000;
-const LONGEST_NOTICE: usize = 600;
+const MAX_NOTICES: usize = 1000;
+const MAX_NOTICE_CHARS: usize = 600;
 
 #[derive(Default)]
 pub struct Notices(Mutex<State>);
@@ -26,10 +26,10 @@ impl Notices {
         let line: String = message
             .replace(char::is_control, " ")
             .chars()
-            .take(LONGEST_NOTICE)
+            .take(MAX_NOTICE_CHARS)
             .collect();
         let mut state = self.0.lock();
-        if state.said.len() >= MOST_NOTICES || !state.said.insert(line.clone()) {
+        if state.said.len() >= MAX_NOTICES || !state.said.insert(line.clone()) {
             return;
         }
         state.unrecorded.push(line.clone());

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 /// The adaptive window lasts this many executions, within the two limits below.
 const WINDOW_EXECS: u64 = 1_000_000;
-const SHORTEST_WINDOW: Duration = Duration::from_secs(30);
-const LONGEST_WINDOW: Duration = Duration::from_secs(600);
+const MIN_WINDOW: Duration = Duration::from_secs(30);
+const MAX_WINDOW: Duration = Duration::from_secs(600);
 /// Unless the user says otherwise, progress is one new edge more than this share of those known.
 /// A large target never quite stops finding some.
 const PROGRESS_ONE_IN: u32 = 1000;
@@ -96,9 +96,9 @@ impl PlateauDetector {
         let adaptive = self
             .latest
             .filter(|now| now.execs > 0)
-            .map_or(LONGEST_WINDOW, |now| {
+            .map_or(MAX_WINDOW, |now| {
                 let seconds = now.elapsed.as_secs_f64() * WINDOW_EXECS as f64 / now.execs as f64;
-                Duration::from_secs(seconds as u64).clamp(SHORTEST_WINDOW, LONGEST_WINDOW)
+                Duration::from_secs(seconds as u64).clamp(MIN_WINDOW, MAX_WINDOW)
             });
         self.window.unwrap_or(adaptive)
     }
@@ -146,8 +146,8 @@ impl PlateauDetector {
         let needed = self
             .window
             .unwrap_or(match execs.saturating_sub(quiet_since.execs) {
-                WINDOW_EXECS.. => SHORTEST_WINDOW,
-                _ => LONGEST_WINDOW,
+                WINDOW_EXECS.. => MIN_WINDOW,
+                _ => MAX_WINDOW,
             });
         (window >= needed).then(|| {
             self.began = Some((now, quiet_since));

@@ -5,10 +5,10 @@ use std::fs::{self, File, ReadDir};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-const MOST_SEEDS: usize = 32;
-const LONGEST_SEED: u64 = 64 << 10;
+const MAX_SEEDS: usize = 32;
+const MAX_SEED_BYTES: u64 = 64 << 10;
 /// Learning looks only at the start of a longer entry.
-pub(crate) const LONGEST_ENTRY: u64 = 4 << 10;
+pub(crate) const MAX_ENTRY_BYTES: u64 = 4 << 10;
 
 /// The start of a file, or `None` if it is gone or empty.
 pub fn read_head(path: &Path, limit: u64) -> Option<Vec<u8>> {
@@ -36,14 +36,14 @@ pub fn seeds_in(folder: &Path) -> Vec<Vec<u8>> {
             .to_string_lossy()
             .contains("orig:");
         first.insert((is_find, path));
-        if first.len() > MOST_SEEDS {
+        if first.len() > MAX_SEEDS {
             first.pop_last();
         }
     }
     let has_seeds = first.first().is_some_and(|(is_find, _)| !is_find);
     let chosen = first.iter().filter(|(is_find, _)| !(has_seeds && *is_find));
     chosen
-        .filter_map(|(_, path)| read_head(path, LONGEST_SEED))
+        .filter_map(|(_, path)| read_head(path, MAX_SEED_BYTES))
         .collect()
 }
 

@@ -12,8 +12,8 @@ const PREFIX: &str = "fuzzpilot";
 const DEFAULT_HOST: &str = "127.0.0.1";
 const DEFAULT_PORT: &str = "8125";
 /// Fits in one Ethernet frame.
-const LARGEST_PACKET: usize = 1432;
-const LONGEST_NAME: usize = 64;
+const MAX_PACKET_BYTES: usize = 1432;
+const MAX_NAME_CHARS: usize = 64;
 
 pub struct Statsd {
     socket: UdpSocket,
@@ -83,7 +83,7 @@ impl Statsd {
             packet += line;
             if lines
                 .peek()
-                .is_none_or(|next| packet.len() + next.len() > LARGEST_PACKET)
+                .is_none_or(|next| packet.len() + next.len() > MAX_PACKET_BYTES)
             {
                 let _ = self.socket.send_to(packet.as_bytes(), self.server);
                 packet.clear();
@@ -124,7 +124,7 @@ fn safe_name(name: &str) -> String {
             '_'
         }
     };
-    name.chars().take(LONGEST_NAME).map(keep).collect()
+    name.chars().take(MAX_NAME_CHARS).map(keep).collect()
 }
 
 fn gauges(summary: &Summary) -> Vec<(&'static str, f64)> {

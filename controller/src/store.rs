@@ -11,7 +11,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 /// Leaves room in the playbook for the built-in recipes.
-const MOST_FILES: usize = 480;
+const MAX_FILES: usize = 480;
 
 struct Seen {
     version: u64,
@@ -46,9 +46,9 @@ impl Store {
                 Vec::new()
             }
         };
-        if paths.len() > MOST_FILES {
-            live.say(&format!("recipe store {folder}: past the limit of {MOST_FILES} files; the last by name are ignored"));
-            paths.truncate(MOST_FILES);
+        if paths.len() > MAX_FILES {
+            live.say(&format!("recipe store {folder}: past the limit of {MAX_FILES} files; the last by name are ignored"));
+            paths.truncate(MAX_FILES);
         }
         self.files.retain(|path, _| {
             let is_present = paths.binary_search(path).is_ok();

@@ -16,7 +16,7 @@ const BATCH: usize = 500;
 /// The memory limit and the binary-only modes, which afl-showmap spells as afl-fuzz does.
 const SHARED_FLAGS: &[u8] = b"mAOQUWXY";
 /// Ample for inputs that met afl-fuzz's own choice of limit, which is 1 s at most.
-const LEAST_TIMEOUT_MS: u32 = 5000;
+const MIN_TIMEOUT_MS: u32 = 5000;
 const POLL_INTERVAL: Duration = Duration::from_millis(5);
 
 /// The one that belongs to this afl-fuzz.
@@ -136,7 +136,7 @@ fn command(launch: &Launch, inputs: &Path, maps: &Path, options: &[&str]) -> Res
         .env_remove("AFL_CUSTOM_MUTATOR_LIBRARY")
         .env_remove("AFL_PYTHON_MODULE");
 
-    let mut timeout = LEAST_TIMEOUT_MS;
+    let mut timeout = MIN_TIMEOUT_MS;
     for flag in &launch.flags {
         if SHARED_FLAGS.contains(&flag.letter) {
             command

@@ -23,7 +23,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 const DEFAULT_BUDGET: Duration = Duration::from_secs(10);
-const MOST_RECIPES: usize = 64;
+const MAX_RECIPES: usize = 64;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -149,8 +149,8 @@ fn load(paths: &[PathBuf], subject: &Subject) -> Result<Vec<Recipe>> {
         "no recipe is given: name some *.json files"
     );
     ensure!(
-        files.len() <= MOST_RECIPES,
-        "{} recipes are past the limit of {MOST_RECIPES}",
+        files.len() <= MAX_RECIPES,
+        "{} recipes are past the limit of {MAX_RECIPES}",
         files.len()
     );
     let mut recipes: Vec<Recipe> = Vec::new();

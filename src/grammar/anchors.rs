@@ -14,7 +14,7 @@ const SAMPLE_BYTES: usize = 512 << 10;
 /// The first samples are also kept as donors, up to this size; a small grammar has less to show.
 const DONOR_BYTES_PER_SYMBOL: usize = 16;
 const DONOR_BYTES: usize = 32 << 10;
-const LEAST_DONORS: usize = 4;
+const MIN_DONORS: usize = 4;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Pod, Zeroable)]
 #[repr(C)]
@@ -77,7 +77,7 @@ pub(crate) fn study(grammar: Grammar<'_>) -> Study {
             }
         }
         work += trace.text.len() + trace.expansions.len();
-        if work <= donor_bytes || study.donors.len() < LEAST_DONORS {
+        if work <= donor_bytes || study.donors.len() < MIN_DONORS {
             study.donors.push(trace.text);
         } else if work > SAMPLE_BYTES {
             break;

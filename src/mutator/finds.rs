@@ -2,7 +2,7 @@
 
 use crate::rng::Rng;
 
-pub(super) const LONGEST: usize = 2048;
+pub(super) const MAX_INPUT_BYTES: usize = 2048;
 const CAPACITY: usize = 2048;
 const TOURNAMENT: usize = 10;
 /// An input counts as if it had already cost this much, plus some for each byte: short parents
@@ -33,7 +33,7 @@ pub(super) struct Finds {
 impl Finds {
     pub fn new() -> Self {
         Self {
-            bytes: vec![0; CAPACITY * LONGEST],
+            bytes: vec![0; CAPACITY * MAX_INPUT_BYTES],
             entries: Vec::with_capacity(CAPACITY),
             checksums: Vec::with_capacity(CAPACITY),
             current: 0,
@@ -42,13 +42,13 @@ impl Finds {
 
     /// Adds an entry that the fuzzer chose to visit, unless it is here already.
     pub fn offer(&mut self, input: &[u8], rng: &mut Rng) {
-        if input.len() <= LONGEST && !self.checksums.contains(&crc32fast::hash(input)) {
+        if input.len() <= MAX_INPUT_BYTES && !self.checksums.contains(&crc32fast::hash(input)) {
             self.add(input, 1.0, rng);
         }
     }
 
     pub fn add(&mut self, input: &[u8], reward: f32, rng: &mut Rng) {
-        if input.len() > LONGEST {
+        if input.len() > MAX_INPUT_BYTES {
             return;
         }
         let cost = STARTING_COST + COST_PER_BYTE * input.len() as f32;
@@ -66,13 +66,13 @@ impl Finds {
         }
         self.entries[slot] = entry;
         self.checksums[slot] = crc32fast::hash(input);
-        self.bytes[slot * LONGEST..][..input.len()].copy_from_slice(input);
+        self.bytes[slot * MAX_INPUT_BYTES..][..input.len()].copy_from_slice(input);
     }
 
     pub fn choose(&mut self, rng: &mut Rng) -> Option<&[u8]> {
         self.entries.first()?;
         self.current = self.tournament(rng, Entry::promise);
-        Some(&self.bytes[self.current * LONGEST..][..self.entries[self.current].len])
+        Some(&self.bytes[self.current * MAX_INPUT_BYTES..][..self.entries[self.current].len])
     }
 
     /// The place of the input last chosen.

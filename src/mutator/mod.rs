@@ -28,7 +28,7 @@ const PLAN_CALLS: u32 = 384;
 const ATTEMPTS: usize = 12;
 /// What a skipped attempt costs its arm, so that operators with nothing to work on fade.
 const SKIP_COST: f32 = 0.1;
-const LONGEST_LABEL: usize = 96;
+const MAX_LABEL_BYTES: usize = 96;
 
 #[derive(Clone, Copy)]
 pub struct Receipt {
@@ -78,14 +78,14 @@ impl Mutator {
             seen_fragments: SeenFragments::new(),
             owed_fragments: 0,
             entry: Parent::new(MAX_INPUT),
-            earlier: Parent::new(finds::LONGEST),
+            earlier: Parent::new(finds::MAX_INPUT_BYTES),
             uses_earlier: false,
             finds: None,
             round_left: 0,
             plan_left: 0,
             workbench: Workbench::new(),
             last: None,
-            label: Vec::with_capacity(LONGEST_LABEL),
+            label: Vec::with_capacity(MAX_LABEL_BYTES),
         };
         mutator.load(&Portfolio::default().assemble().playbook);
         mutator
@@ -374,7 +374,7 @@ impl Mutator {
         self.round_left = ROUND_LEN;
         let was_text = self.parent().is_text();
         // An entry too long to be kept among the finds gets its turns only here.
-        let entry_odds = if self.entry.bytes().len() > finds::LONGEST {
+        let entry_odds = if self.entry.bytes().len() > finds::MAX_INPUT_BYTES {
             2
         } else {
             8

@@ -3,8 +3,8 @@
 use super::Job;
 use crate::rng::Rng;
 
-const LONGEST_BLOCK: usize = 256;
-const LONGEST_RUN: usize = 1024;
+const MAX_BLOCK_BYTES: usize = 256;
+const MAX_RUN_BYTES: usize = 1024;
 
 pub(super) fn bit_flip(job: &mut Job<'_>) -> Option<()> {
     let field = job.field(1)?;
@@ -85,7 +85,7 @@ fn change_integer(
 
 fn piece_of<'a>(bytes: &'a [u8], rng: &mut Rng) -> Option<&'a [u8]> {
     let start = rng.below(bytes.len());
-    bytes.get(start..start + rng.small(LONGEST_BLOCK.min(bytes.len() - start)))
+    bytes.get(start..start + rng.small(MAX_BLOCK_BYTES.min(bytes.len() - start)))
 }
 
 pub(super) fn clone_block(job: &mut Job<'_>) -> Option<()> {
@@ -96,7 +96,7 @@ pub(super) fn clone_block(job: &mut Job<'_>) -> Option<()> {
 }
 
 pub(super) fn delete_block(job: &mut Job<'_>) -> Option<()> {
-    let block = job.block(LONGEST_BLOCK.min(job.input.len() / 2))?;
+    let block = job.block(MAX_BLOCK_BYTES.min(job.input.len() / 2))?;
     job.replace(block)
 }
 
@@ -108,7 +108,7 @@ pub(super) fn insert_run(job: &mut Job<'_>) -> Option<()> {
         job.rng.bits() as u8,
     );
     let byte = [0, neighbor, random % 8, random][job.rng.below(4)];
-    let longest = if job.rng.one_in(4) { LONGEST_RUN } else { 16 };
+    let longest = if job.rng.one_in(4) { MAX_RUN_BYTES } else { 16 };
     let len = job.rng.small(longest);
     job.draft.write_prefix([byte; 32], len.min(32));
     job.draft.repeat_to(len);
@@ -128,7 +128,7 @@ pub(super) fn splice(job: &mut Job<'_>) -> Option<()> {
         1 => (job.field(piece.len()).unwrap_or_else(|| job.gap()), piece),
         _ => {
             // At the same offset, where a fixed header keeps its fields.
-            let block = job.block(LONGEST_BLOCK)?;
+            let block = job.block(MAX_BLOCK_BYTES)?;
             (block.clone(), donor.get(block).unwrap_or(piece))
         }
     };

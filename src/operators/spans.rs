@@ -5,7 +5,7 @@ use super::words::write_any_operand;
 use crate::lexer::{self, Kind, Token, is_quote};
 
 /// Repeats and nests stop at this many new bytes.
-const LONGEST_GROWTH: usize = 2048;
+const MAX_GROWTH_BYTES: usize = 2048;
 
 fn is_inner(token: &Token) -> bool {
     !token.ends_group()
@@ -31,7 +31,7 @@ fn run_end(job: &mut Job<'_>, first: usize) -> usize {
 /// Usually once or twice; now and then enough to pass a parser's buffer or depth limit.
 fn repeat_count(job: &mut Job<'_>, unit: usize) -> usize {
     let most = if job.rng.one_in(6) { 512 } else { 2 };
-    job.rng.small(most.min(LONGEST_GROWTH / unit.max(1)))
+    job.rng.small(most.min(MAX_GROWTH_BYTES / unit.max(1)))
 }
 
 pub(super) fn delete_span(job: &mut Job<'_>) -> Option<()> {

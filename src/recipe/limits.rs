@@ -3,18 +3,18 @@
 use super::{FORMAT_VERSION, Recipe, RecipeError};
 use crate::blob::Blob;
 
-pub const FILE_BYTES: usize = 4 << 20;
-pub const TOKENS: usize = 65_536;
-pub const TOKEN_BYTES: usize = 256;
-pub const PHRASE_BYTES: usize = 1024;
-pub const FRAGMENTS: usize = 8192;
-pub const FRAGMENT_BYTES: usize = 64 << 10;
-pub const RANGES: usize = 256;
-pub const DELIMITERS: usize = 64;
-pub const PRIORITY: usize = 100;
+pub const MAX_FILE_BYTES: usize = 4 << 20;
+pub const MAX_TOKENS: usize = 65_536;
+pub const MAX_TOKEN_BYTES: usize = 256;
+pub const MAX_PHRASE_BYTES: usize = 1024;
+pub const MAX_FRAGMENTS: usize = 8192;
+pub const MAX_FRAGMENT_BYTES: usize = 64 << 10;
+pub const MAX_RANGES: usize = 256;
+pub const MAX_DELIMITERS: usize = 64;
+pub const MAX_PRIORITY: usize = 100;
 /// Longer names are cut in tags, because AFL++ cuts file names.
-pub const TAG_LEN: usize = 48;
-const WEIGHT: f32 = 1e6;
+pub const MAX_TAG_BYTES: usize = 48;
+const MAX_WEIGHT: f32 = 1e6;
 
 pub(crate) fn within(what: &str, found: usize, limit: usize) -> Result<(), RecipeError> {
     if found <= limit {
@@ -45,7 +45,7 @@ fn check_ranges(field: &'static str, ranges: &[[u32; 2]]) -> Result<(), RecipeEr
     within(
         &format!("the number of {field} ranges"),
         ranges.len(),
-        RANGES,
+        MAX_RANGES,
     )?;
     match ranges.iter().find(|[start, end]| start > end) {
         Some(&[start, end]) => Err(RecipeError::ReversedRange { field, start, end }),
@@ -58,33 +58,47 @@ pub(crate) fn check(recipe: &Recipe) -> Result<(), RecipeError> {
     if let Some(version) = recipe.version.filter(|&version| version != FORMAT_VERSION) {
         return Err(RecipeError::Version(version));
     }
-    check_list("tokens", recipe.tokens.iter(), TOKENS, TOKEN_BYTES)?;
+    check_list("tokens", recipe.tokens.iter(), MAX_TOKENS, MAX_TOKEN_BYTES)?;
     check_list(
         "word_groups",
         recipe.word_groups.iter().flatten(),
-        TOKENS,
-        TOKEN_BYTES,
+        MAX_TOKENS,
+        MAX_TOKEN_BYTES,
     )?;
-    check_list("phrases", recipe.phrases.iter(), TOKENS, PHRASE_BYTES)?;
+    check_list(
+        "phrases",
+        recipe.phrases.iter(),
+        MAX_TOKENS,
+        MAX_PHRASE_BYTES,
+    )?;
     check_list(
         "fragments",
         recipe.fragments.iter(),
-        FRAGMENTS,
-        FRAGMENT_BYTES,
+        MAX_FRAGMENTS,
+        MAX_FRAGMENT_BYTES,
     )?;
-    check_list("samples", recipe.samples.iter(), FRAGMENTS, FRAGMENT_BYTES)?;
+    check_list(
+        "samples",
+        recipe.samples.iter(),
+        MAX_FRAGMENTS,
+        MAX_FRAGMENT_BYTES,
+    )?;
     check_ranges("focus", &recipe.focus)?;
     check_ranges("protect", &recipe.protect)?;
-    within("priority", recipe.priority.unwrap_or(0) as usize, PRIORITY)?;
+    within(
+        "priority",
+        recipe.priority.unwrap_or(0) as usize,
+        MAX_PRIORITY,
+    )?;
     within(
         "the length of applies_to.contains",
         recipe.applies_to.contains.len(),
-        TOKEN_BYTES,
+        MAX_TOKEN_BYTES,
     )?;
     within(
         "the number of delimiters",
         recipe.delimiters.len(),
-        DELIMITERS,
+        MAX_DELIMITERS,
     )?;
     if let Some(delimiter) = recipe
         .delimiters
@@ -95,7 +109,7 @@ pub(crate) fn check(recipe: &Recipe) -> Result<(), RecipeError> {
         return Err(RecipeError::Delimiter(format!("{delimiter:?}")));
     }
     let mut weights = recipe.operators.iter();
-    match weights.find(|(_, weight)| !(0.0..=WEIGHT).contains(*weight)) {
+    match weights.find(|(_, weight)| !(0.0..=MAX_WEIGHT).contains(*weight)) {
         Some((&operator, _)) => Err(RecipeError::Weight(operator)),
         None => Ok(()),
     }

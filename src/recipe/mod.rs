@@ -158,7 +158,7 @@ impl Recipe {
             &self.name
         };
         name.chars()
-            .take(limits::TAG_LEN)
+            .take(limits::MAX_TAG_BYTES)
             .map(|letter| if keep(letter) { letter } else { '_' })
             .collect()
     }

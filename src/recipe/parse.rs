@@ -63,16 +63,16 @@ fn read(path: &Path) -> Result<Vec<u8>, RecipeError> {
     limits::within(
         "the size in bytes",
         file.metadata()?.len() as usize,
-        limits::FILE_BYTES,
+        limits::MAX_FILE_BYTES,
     )?;
     let mut json = Vec::new();
-    file.take(limits::FILE_BYTES as u64 + 1)
+    file.take(limits::MAX_FILE_BYTES as u64 + 1)
         .read_to_end(&mut json)?;
     Ok(json)
 }
 
 fn parse_object(json: &[u8]) -> Result<Map<String, Value>, RecipeError> {
-    limits::within("the size in bytes", json.len(), limits::FILE_BYTES)?;
+    limits::within("the size in bytes", json.len(), limits::MAX_FILE_BYTES)?;
     let text = std::str::from_utf8(json)?.trim_start_matches('\u{feff}');
     match serde_json::from_str(text).map_err(|cause| RecipeError::of_syntax(cause, text))? {
         WithUniqueKeys(Value::Object(fields)) => Ok(fields),

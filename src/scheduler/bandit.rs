@@ -22,7 +22,7 @@ const PRIOR_REWARD: f32 = 1.5;
 /// What pays changes as coverage grows, so evidence is halved after this much reward in all.
 const HALF_LIFE_REWARD: f32 = 250.0;
 /// With no finds it is halved too, after this many executions or a quarter of all so far.
-const SHORTEST_HALF_LIFE_COST: f64 = 200_000.0;
+const MIN_HALF_LIFE_COST: f64 = 200_000.0;
 /// The going rate is that of about the last this much reward.
 const RATE_WINDOW_REWARD: f64 = 12.0;
 
@@ -103,7 +103,7 @@ impl Bandit {
             shares: Vec::with_capacity(MAX_RECIPES),
             plan: Vec::with_capacity(PLAN_LEN),
             total_cost: 0.0,
-            next_decay: SHORTEST_HALF_LIFE_COST,
+            next_decay: MIN_HALF_LIFE_COST,
             reward_since_decay: 0.0,
             recent_reward: 1.0,
             recent_cost: 200.0,
@@ -247,7 +247,7 @@ impl Bandit {
         if self.total_cost < self.next_decay && self.reward_since_decay < HALF_LIFE_REWARD {
             return;
         }
-        self.next_decay = self.total_cost + (self.total_cost / 4.0).max(SHORTEST_HALF_LIFE_COST);
+        self.next_decay = self.total_cost + (self.total_cost / 4.0).max(MIN_HALF_LIFE_COST);
         self.reward_since_decay = 0.0;
         let operators = self
             .recipes

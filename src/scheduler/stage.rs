@@ -9,8 +9,8 @@ use std::time::Duration;
 
 const SKIP_ONE_IN: usize = 6;
 /// Bounds on our time for each second of AFL++'s.
-const LEAST_ODDS: f64 = 0.06;
-const MOST_ODDS: f64 = 10.0;
+const MIN_ODDS: f64 = 0.06;
+const MAX_ODDS: f64 = 10.0;
 /// The odds are the ratio of the two rates to this power, so the better stage gets more than its part.
 const SHARPNESS: f64 = 1.5;
 /// What is assumed until finds say otherwise, and how much reward that assumption weighs.
@@ -18,10 +18,10 @@ const PRIOR_RATIO: f64 = 0.8;
 const PRIOR_REWARD: f64 = 2.5;
 /// Skipped visits are few, so AFL++'s stages in the other visits count too, at this weight.
 const UNSKIPPED_WEIGHT: f64 = 0.15;
-const SHORTEST_HALF_LIFE_SEC: f64 = 8.0;
+const MIN_HALF_LIFE_SEC: f64 = 8.0;
 const FIRST_COUNT: u32 = 256;
-const LEAST_COUNT: f64 = 8.0;
-const MOST_COUNT: f64 = 100_000.0;
+const MIN_COUNT: f64 = 8.0;
+const MAX_COUNT: f64 = 100_000.0;
 
 #[derive(Clone, Copy, Default)]
 struct Tally {
@@ -85,7 +85,7 @@ impl Stage {
             owed + FIRST_COUNT
         } else {
             // Half of the balance, which evens out AFL++'s very unequal visits.
-            owed + (self.balance / 2.0 / self.exec_seconds).clamp(LEAST_COUNT, MOST_COUNT) as u32
+            owed + (self.balance / 2.0 / self.exec_seconds).clamp(MIN_COUNT, MAX_COUNT) as u32
         }
     }
 
@@ -118,7 +118,7 @@ impl Stage {
         };
         let ours = std::mem::take(&mut self.visit_ours);
         self.age_seconds += visit.seconds;
-        let kept = (-visit.seconds / (self.age_seconds / 5.0).max(SHORTEST_HALF_LIFE_SEC)).exp2();
+        let kept = (-visit.seconds / (self.age_seconds / 5.0).max(MIN_HALF_LIFE_SEC)).exp2();
         for tally in [&mut self.with, &mut self.ours, &mut self.without] {
             tally.add(*tally, kept - 1.0);
         }
@@ -134,7 +134,7 @@ impl Stage {
             self.without.add(visit, 1.0);
         }
         let balance = self.balance - ours.seconds + theirs.seconds * self.odds();
-        self.balance = balance.clamp(0.0, 4.0 * MOST_COUNT * self.exec_seconds);
+        self.balance = balance.clamp(0.0, 4.0 * MAX_COUNT * self.exec_seconds);
     }
 
     /// The share of the campaign's time that our stage is given now.
@@ -149,7 +149,7 @@ impl Stage {
             (self.with.reward - their_rate * their_seconds).clamp(0.0, self.ours.reward.max(0.0));
         let forgone = their_rate * self.ours.seconds;
         let ratio = (earned + PRIOR_REWARD * PRIOR_RATIO) / (forgone + PRIOR_REWARD);
-        ratio.powf(SHARPNESS).clamp(LEAST_ODDS, MOST_ODDS)
+        ratio.powf(SHARPNESS).clamp(MIN_ODDS, MAX_ODDS)
     }
 }
 

@@ -71,7 +71,7 @@ fn past_the_number_of_recipes_users_are_left_out_by_name() {
 #[test]
 fn a_recipe_too_large_to_fit_leaves_room_for_smaller_ones() {
     let mut large = Recipe::named("large");
-    large.samples = vec![vec![b'a'; limits::FRAGMENT_BYTES].as_slice().into(); 100];
+    large.samples = vec![vec![b'a'; limits::MAX_FRAGMENT_BYTES].as_slice().into(); 100];
     large.operators = [("bit_flip".parse().unwrap(), 1.0)].into();
     let large = CompiledRecipe::new(&large).unwrap();
     let mut portfolio = Portfolio::default();

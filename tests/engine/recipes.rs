@@ -124,7 +124,7 @@ fn a_bad_file_is_refused_by_its_cause() {
     assert_refused!(r#"{"version": 2, "novelty": 1}"#, Version(2), "version 2");
     assert_refused!(r#"{"version": 0}"#, Version(0), "reads version 1");
     assert_refused!(
-        " ".repeat(limits::FILE_BYTES + 1),
+        " ".repeat(limits::MAX_FILE_BYTES + 1),
         PastLimit { .. },
         "size in bytes"
     );

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 /// afl-fuzz refuses a lower `-t` or `-m`.
-const LEAST_AFL_LIMIT: u32 = 5;
+const MIN_AFL_LIMIT: u32 = 5;
 const DAY_MS: u32 = 86_400_000;
 const MAX_TRIALS: usize = 16;
 const MAX_CALL_TOKENS: u32 = 1_000_000;
@@ -43,10 +43,10 @@ const LAUNCH_KEYS: &[Row] = &[
     ("target.input_dir", Put(|d, text| d.config.launch.input_dir = Some(text.into()))),
     ("target.cmplog_binary", Put(|d, text| d.config.launch.cmplog_binary = Some(text.into()))),
     ("target.timeout_ms fuzzer.timeout_ms", Parse(|d, text| {
-        whole(text, LEAST_AFL_LIMIT..=DAY_MS).map(|v| d.config.launch.timeout_ms = Some(v))
+        whole(text, MIN_AFL_LIMIT..=DAY_MS).map(|v| d.config.launch.timeout_ms = Some(v))
     })),
     ("target.memory_mb", Parse(|d, text| {
-        limit(text, |text| whole(text, LEAST_AFL_LIMIT..=u32::MAX))
+        limit(text, |text| whole(text, MIN_AFL_LIMIT..=u32::MAX))
             .map(|v| d.config.launch.memory_mb = v)
     })),
     ("afl.afl_fuzz", Put(|d, text| d.config.launch.afl_fuzz = Some(text.into()))),

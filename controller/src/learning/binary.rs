@@ -14,11 +14,11 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 
-const MOST_WORDS: usize = 4096;
-const MOST_GROUP_WORDS: usize = 8192;
-const MOST_PHRASES: usize = 1024;
-const MOST_CONSTANTS: usize = 1024;
-const MOST_FRONTIER_WORDS: usize = 384;
+const MAX_WORDS: usize = 4096;
+const MAX_GROUP_WORDS: usize = 8192;
+const MAX_PHRASES: usize = 1024;
+const MAX_CONSTANTS: usize = 1024;
+const MAX_FRONTIER_WORDS: usize = 384;
 
 pub(super) struct Binary {
     shared: Arc<Shared>,
@@ -101,7 +101,7 @@ impl Binary {
             .knowledge
             .iter()
             .flat_map(|knowledge| knowledge.constants.iter().chain(&knowledge.words));
-        blobs(known, 8, MOST_CONSTANTS)
+        blobs(known, 8, MAX_CONSTANTS)
     }
 
     pub fn frontier(&self, coverage: &Coverage) -> Vec<FrontierFunction> {
@@ -118,7 +118,7 @@ impl Binary {
             .flat_map(|function| &function.words)
             .filter(|&word| seen.insert(word));
         let mut recipe = Recipe::named("frontier");
-        recipe.tokens = blobs(words, limits::TOKEN_BYTES, MOST_FRONTIER_WORDS);
+        recipe.tokens = blobs(words, limits::MAX_TOKEN_BYTES, MAX_FRONTIER_WORDS);
         if recipe.tokens.is_empty() {
             live.remove_built_in(&recipe.name);
         } else {
@@ -132,11 +132,11 @@ fn publish(knowledge: &Knowledge, live: &mut Live) {
         live.say(note);
     }
     let mut words = Recipe::named("binary");
-    words.tokens = blobs(&knowledge.words, limits::TOKEN_BYTES, MOST_WORDS);
-    words.phrases = blobs(&knowledge.phrases, limits::PHRASE_BYTES, MOST_PHRASES);
-    let mut room = MOST_GROUP_WORDS;
+    words.tokens = blobs(&knowledge.words, limits::MAX_TOKEN_BYTES, MAX_WORDS);
+    words.phrases = blobs(&knowledge.phrases, limits::MAX_PHRASE_BYTES, MAX_PHRASES);
+    let mut room = MAX_GROUP_WORDS;
     for table in &knowledge.tables {
-        let group = blobs(table, limits::TOKEN_BYTES, room);
+        let group = blobs(table, limits::MAX_TOKEN_BYTES, room);
         room -= group.len();
         words
             .word_groups
@@ -144,7 +144,7 @@ fn publish(knowledge: &Knowledge, live: &mut Live) {
     }
     let mut constants = Recipe::named("constants");
     constants.priority = Some(super::NARROW_PRIORITY);
-    constants.tokens = blobs(&knowledge.constants, limits::TOKEN_BYTES, MOST_CONSTANTS);
+    constants.tokens = blobs(&knowledge.constants, limits::MAX_TOKEN_BYTES, MAX_CONSTANTS);
     constants.operators = [
         (Operator::OverwriteToken, 2.0),
         (Operator::InsertToken, 1.0),

@@ -7,10 +7,10 @@ use fuzzpilot_engine::blob::Blob;
 use fuzzpilot_engine::operators::Operator;
 use fuzzpilot_engine::recipe::Recipe;
 
-const LONGEST_EDIT: usize = 4;
+const MAX_EDIT_BYTES: usize = 4;
 const BUCKET_BYTES: usize = 4;
 const STEP: f32 = 0.02;
-const LEAST_EDITS: usize = 8;
+const MIN_EDITS: usize = 8;
 /// How many entries a distribution is rounded to.
 const RESOLUTION: f32 = 128.0;
 
@@ -36,7 +36,7 @@ impl ByteValues {
             .rev()
             .zip(child[start..].iter().rev());
         let written = &child[start..child.len() - tails.take_while(|(a, b)| a == b).count()];
-        if (1..=LONGEST_EDIT).contains(&written.len()) {
+        if (1..=MAX_EDIT_BYTES).contains(&written.len()) {
             written
                 .iter()
                 .for_each(|&value| step_towards(&mut self.values, usize::from(value)));
@@ -46,7 +46,7 @@ impl ByteValues {
     }
 
     pub fn recipe(&self) -> Option<Recipe> {
-        if self.edits < LEAST_EDITS {
+        if self.edits < MIN_EDITS {
             return None;
         }
         let mut recipe = Recipe::named("byte-values");
@@ -91,7 +91,7 @@ mod tests {
     #[test]
     fn the_values_and_offsets_of_small_edits_are_favoured() {
         let mut learner = ByteValues::new();
-        for _ in 0..LEAST_EDITS {
+        for _ in 0..MIN_EDITS {
             assert_eq!(learner.recipe(), None);
             learner.learn(b"0123456789", b"01234#6789");
             learner.learn(b"0123456789", b"a wholly different input");

@@ -2,17 +2,17 @@
 
 use fuzzpilot_engine::blob::Blob;
 
-const MOST_SAMPLES: usize = 128;
-const MOST_CANDIDATES: usize = 16;
-const MOST_SEPARATORS: usize = 6;
+const MAX_SAMPLES: usize = 128;
+const MAX_CANDIDATES: usize = 16;
+const MAX_SEPARATORS: usize = 6;
 /// In how many samples a pattern must hold.
-const LEAST_SUPPORT: usize = 2;
+const MIN_SUPPORT: usize = 2;
 
 /// Pairs that open and close, then separators paired with themselves.
 pub(super) fn infer(samples: &[Blob]) -> Vec<[Blob; 2]> {
     let is_mark =
         |byte: &u8| byte.is_ascii_punctuation() || matches!(byte, b'\n' | b'\t' | b' ' | 0);
-    let marks: Vec<Vec<u8>> = (samples.iter().take(MOST_SAMPLES))
+    let marks: Vec<Vec<u8>> = (samples.iter().take(MAX_SAMPLES))
         .map(|sample| sample.iter().copied().filter(is_mark).take(256).collect())
         .collect();
     let support = |byte: u8, times: usize| {
@@ -23,10 +23,10 @@ pub(super) fn infer(samples: &[Blob]) -> Vec<[Blob; 2]> {
     };
     let mut candidates: Vec<u8> = (0..128)
         .filter(is_mark)
-        .filter(|&byte| support(byte, 1) >= LEAST_SUPPORT)
+        .filter(|&byte| support(byte, 1) >= MIN_SUPPORT)
         .collect();
     candidates.sort_by_cached_key(|&byte| std::cmp::Reverse(support(byte, 1)));
-    candidates.truncate(MOST_CANDIDATES);
+    candidates.truncate(MAX_CANDIDATES);
 
     let mut scored = Vec::new();
     for &open in &candidates {
@@ -36,7 +36,7 @@ pub(super) fn infer(samples: &[Blob]) -> Vec<[Blob; 2]> {
                 .filter_map(|marks| nesting_depth(marks, open, close))
                 .collect();
             let balanced = verdicts.iter().filter(|&&depth| depth > 0).count();
-            if balanced >= LEAST_SUPPORT && balanced * 3 >= verdicts.len() * 2 {
+            if balanced >= MIN_SUPPORT && balanced * 3 >= verdicts.len() * 2 {
                 scored.push((verdicts.iter().sum::<usize>(), [open, close]));
             }
         }
@@ -49,11 +49,11 @@ pub(super) fn infer(samples: &[Blob]) -> Vec<[Blob; 2]> {
         }
     }
     candidates
-        .retain(|&byte| !pairs.as_flattened().contains(&byte) && support(byte, 2) >= LEAST_SUPPORT);
+        .retain(|&byte| !pairs.as_flattened().contains(&byte) && support(byte, 2) >= MIN_SUPPORT);
     pairs.extend(
         candidates
             .iter()
-            .take(MOST_SEPARATORS)
+            .take(MAX_SEPARATORS)
             .map(|&byte| [byte; 2]),
     );
     pairs

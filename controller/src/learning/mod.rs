@@ -12,7 +12,7 @@ use crate::coverage::Coverage;
 use crate::link::{Find, Shared};
 use crate::live::Live;
 use crate::mining::{FrontierFunction, Knowledge};
-use crate::queue::{self, Backlog, LONGEST_ENTRY};
+use crate::queue::{self, Backlog, MAX_ENTRY_BYTES};
 use binary::Binary;
 use byte_values::ByteValues;
 use formats::Formats;
@@ -27,9 +27,9 @@ use std::time::{Duration, Instant};
 
 /// Files read in one update, which bounds our CPU use however fast the queue grows.
 const READS_PER_UPDATE: usize = 64;
-const MOST_UNREAD: usize = 1024;
-const SHORTEST_REST: Duration = Duration::from_secs(1);
-const LONGEST_REST: Duration = Duration::from_secs(30);
+const MAX_UNREAD_FINDS: usize = 1024;
+const MIN_REST: Duration = Duration::from_secs(1);
+const MAX_REST: Duration = Duration::from_secs(30);
 /// After relearning, rest this many times as long as it took.
 const REST_FACTOR: u32 = 150;
 /// The starting share of a recipe with only one or two operators.
@@ -94,7 +94,7 @@ impl Learning {
         } else {
             self.unread.push_back(find);
         }
-        self.unread.truncate(MOST_UNREAD);
+        self.unread.truncate(MAX_UNREAD_FINDS);
     }
 
     pub fn update(&mut self, coverage: &Coverage, live: &mut Live) {
@@ -125,7 +125,7 @@ impl Learning {
             self.has_news = false;
             self.relearn(coverage, live);
             self.next_relearning =
-                Instant::now() + (began.elapsed() * REST_FACTOR).clamp(SHORTEST_REST, LONGEST_REST);
+                Instant::now() + (began.elapsed() * REST_FACTOR).clamp(MIN_REST, MAX_REST);
         }
     }
 
@@ -133,7 +133,7 @@ impl Learning {
         if !find.has_new_edges && !self.samples.wants_any_entry() {
             return;
         }
-        let Some(entry) = queue::read_head(&find.path, LONGEST_ENTRY) else {
+        let Some(entry) = queue::read_head(&find.path, MAX_ENTRY_BYTES) else {
             return;
         };
         if self.learners.byte_values
@@ -141,7 +141,7 @@ impl Learning {
             && let Some(parent) = find
                 .parent
                 .as_deref()
-                .and_then(|path| queue::read_head(path, LONGEST_ENTRY))
+                .and_then(|path| queue::read_head(path, MAX_ENTRY_BYTES))
         {
             self.byte_values.learn(&parent, &entry);
         }
@@ -221,7 +221,7 @@ fn load_dictionaries(campaign: &Campaign, live: &mut Live) {
     }
     if !tokens.is_empty() {
         let mut recipe = Recipe::named("dictionary");
-        recipe.tokens = tokens.into_iter().take(limits::TOKENS).collect();
+        recipe.tokens = tokens.into_iter().take(limits::MAX_TOKENS).collect();
         live.set_built_in(&recipe);
     }
 }

@@ -1,17 +1,17 @@
 //! A bounded sample of the queue, from which everything else is learned.
 
-use crate::queue::LONGEST_ENTRY;
+use crate::queue::MAX_ENTRY_BYTES;
 use fuzzpilot_engine::blob::Blob;
 use fuzzpilot_engine::lexer::{self, Kind};
 use fuzzpilot_engine::rng::Rng;
 use std::collections::HashMap;
 
 const BUDGET_BYTES: usize = 128 << 10;
-const MOST_SAMPLES: usize = 2048;
+const MAX_SAMPLES: usize = 2048;
 /// Seeds never leave the sample, so they may fill only this much of it.
 const SEED_BYTES: usize = BUDGET_BYTES / 8;
-const MOST_WORDS: usize = 1024;
-const LONGEST_WORD: usize = 32;
+const MAX_WORDS: usize = 1024;
+const MAX_WORD_BYTES: usize = 32;
 
 pub(super) struct Samples {
     /// Seeds first.
@@ -42,7 +42,7 @@ impl Samples {
         };
         for seed in seeds {
             if sample.bytes < SEED_BYTES {
-                sample.offer(seed[..seed.len().min(LONGEST_ENTRY as usize)].to_vec());
+                sample.offer(seed[..seed.len().min(MAX_ENTRY_BYTES as usize)].to_vec());
             }
         }
         sample.seeds = sample.samples.len();
@@ -65,7 +65,7 @@ impl Samples {
             return;
         }
         self.bytes += entry.len();
-        while self.bytes > BUDGET_BYTES || self.samples.len() >= MOST_SAMPLES {
+        while self.bytes > BUDGET_BYTES || self.samples.len() >= MAX_SAMPLES {
             let evicted = self
                 .samples
                 .swap_remove(self.rng.between(self.seeds, self.samples.len() - 1));
@@ -89,7 +89,7 @@ impl Samples {
             lexer::lex(sample, 0..sample.len(), &mut tokens);
             for token in tokens
                 .iter()
-                .filter(|token| token.is(Kind::Word) && token.range().len() <= LONGEST_WORD)
+                .filter(|token| token.is(Kind::Word) && token.range().len() <= MAX_WORD_BYTES)
             {
                 let (count, last) = counts
                     .entry(&sample[token.range()])
@@ -105,7 +105,7 @@ impl Samples {
         words.sort_unstable_by(|a, b| b.cmp(a));
         words
             .into_iter()
-            .take(MOST_WORDS)
+            .take(MAX_WORDS)
             .map(|(_, word)| word.into())
             .collect()
     }

@@ -13,9 +13,9 @@ use std::time::{Duration, Instant};
 /// The wait before each retry, unless the server names one.
 const BACKOFF: [Duration; 2] = [Duration::from_millis(500), Duration::from_secs(1)];
 /// A question fails at once rather than wait longer.
-const LONGEST_WAIT: Duration = Duration::from_secs(60);
+const MAX_WAIT: Duration = Duration::from_secs(60);
 /// No `Retry-After` keeps us away for longer.
-const LONGEST_PAUSE: Duration = Duration::from_secs(3600);
+const MAX_PAUSE: Duration = Duration::from_secs(3600);
 
 pub(super) struct Server {
     transport: Arc<Transport>,
@@ -115,7 +115,7 @@ impl Server {
             }
             let backoff = backoffs.next();
             let pause = retry_after.or(backoff).unwrap_or_default();
-            self.paused_until = Instant::now() + pause.min(LONGEST_PAUSE);
+            self.paused_until = Instant::now() + pause.min(MAX_PAUSE);
             if backoff.is_none() {
                 return Err(cause);
             }
@@ -143,7 +143,7 @@ impl Server {
 
     fn check_pause(&self) -> Result<(), ModelError> {
         match self.paused_until.saturating_duration_since(Instant::now()) {
-            pause if pause > LONGEST_WAIT => Err(ModelError::Paused(pause.as_secs())),
+            pause if pause > MAX_WAIT => Err(ModelError::Paused(pause.as_secs())),
             _ => Ok(()),
         }
     }

@@ -15,7 +15,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 const START_UP_ROLES: [&Role; 2] = [&roles::FORMAT, &roles::DICTIONARY];
 const START_UP_RULES: [&Role; 3] = [&roles::DICTIONARY, &roles::COMPARISON, &roles::COVERAGE];
 /// A model's error may quote its whole reply.
-const LONGEST_ERROR: usize = 400;
+const MAX_ERROR_CHARS: usize = 400;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -74,7 +74,7 @@ impl Decision {
 
     fn fail(&mut self, kind: &'static str, cause: &str) {
         (self.schema_valid, self.fallback_used) = (false, true);
-        self.error = Some(cause.chars().take(LONGEST_ERROR).collect());
+        self.error = Some(cause.chars().take(MAX_ERROR_CHARS).collect());
         self.error_kind = Some(kind);
     }
 }

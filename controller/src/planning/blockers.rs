@@ -10,9 +10,9 @@ use std::path::Path;
 pub const FOLDER_NAME: &str = "coverage";
 pub const FILE_NAME: &str = "planner.json";
 pub const VERSION: u32 = 1;
-pub const MOST_BLOCKERS: usize = 24;
-pub const MOST_WORDS: usize = 48;
-const MOST_BYTES: u64 = 1 << 20;
+pub const MAX_BLOCKERS: usize = 24;
+pub const MAX_WORDS: usize = 48;
+const MAX_BYTES: u64 = 1 << 20;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Blockers {
@@ -45,7 +45,7 @@ pub(super) fn read(instance: &Path, target: &Path) -> Vec<Blocker> {
         if file.modified().ok()? < fs::metadata(target).ok()?.modified().ok()? {
             return None;
         }
-        let bytes = crate::queue::read_head(&path, MOST_BYTES)?;
+        let bytes = crate::queue::read_head(&path, MAX_BYTES)?;
         let json = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
         let found: Blockers = serde_json::from_slice(json).ok()?;
         let is_ours = target.file_name()?.to_string_lossy() == found.target;
@@ -53,10 +53,10 @@ pub(super) fn read(instance: &Path, target: &Path) -> Vec<Blocker> {
     };
     let found = read_in(&instance.join("..")).or_else(|| read_in(instance));
     let mut blockers = found.unwrap_or_default();
-    blockers.truncate(MOST_BLOCKERS);
+    blockers.truncate(MAX_BLOCKERS);
     for Blocker { words, .. } in &mut blockers {
-        words.retain(|word| (1..=limits::TOKEN_BYTES).contains(&word.len()));
-        words.truncate(MOST_WORDS);
+        words.retain(|word| (1..=limits::MAX_TOKEN_BYTES).contains(&word.len()));
+        words.truncate(MAX_WORDS);
     }
     blockers
 }

@@ -13,12 +13,12 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::atomic::AtomicBool;
 
-const MOST_SEEDS: usize = 4;
-const MOST_FINDS: usize = 12;
-const LONGEST_SAMPLE: u64 = 64 << 10;
-const MOST_WORDS: usize = 2048;
-const MOST_PHRASES: usize = 256;
-const MOST_CONSTANTS: usize = 256;
+const MAX_SEEDS: usize = 4;
+const MAX_FINDS: usize = 12;
+const MAX_SAMPLE_BYTES: u64 = 64 << 10;
+const MAX_WORDS: usize = 2048;
+const MAX_PHRASES: usize = 256;
+const MAX_CONSTANTS: usize = 256;
 
 #[derive(Clone, Debug, Default)]
 pub struct Board {
@@ -77,24 +77,21 @@ impl Board {
 
     pub fn add_knowledge(&mut self, knowledge: &Knowledge, frontier: Vec<FrontierFunction>) {
         let first = |list: &[Vec<u8>], most: usize| list[..list.len().min(most)].to_vec();
-        self.words = first(&knowledge.words, MOST_WORDS);
-        self.phrases = first(&knowledge.phrases, MOST_PHRASES);
-        self.constants = first(&knowledge.constants, MOST_CONSTANTS);
+        self.words = first(&knowledge.words, MAX_WORDS);
+        self.phrases = first(&knowledge.phrases, MAX_PHRASES);
+        self.constants = first(&knowledge.constants, MAX_CONSTANTS);
         self.frontier = frontier;
     }
 
     /// Reads the first seeds and the latest finds with new edges. `entries` are in the queue's order.
     pub fn add_samples(&mut self, entries: &[Entry]) {
-        let usable = entries.iter().filter(|entry| entry.len <= LONGEST_SAMPLE);
-        let seeds = usable
-            .clone()
-            .filter(|entry| entry.is_seed)
-            .take(MOST_SEEDS);
+        let usable = entries.iter().filter(|entry| entry.len <= MAX_SAMPLE_BYTES);
+        let seeds = usable.clone().filter(|entry| entry.is_seed).take(MAX_SEEDS);
         let finds = usable
             .rev()
             .filter(|entry| !entry.is_seed && entry.may_hold_edges());
         self.samples = seeds
-            .chain(finds.take(MOST_FINDS))
+            .chain(finds.take(MAX_FINDS))
             .filter_map(Sample::read)
             .collect();
     }

@@ -8,8 +8,8 @@ use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 /// Older memos stay in the file, but no prompt has room for them.
-const MOST_MEMOS: usize = 1024;
-const MOST_BYTES_READ: u64 = 4 << 20;
+const MAX_MEMOS: usize = 1024;
+const MAX_BYTES_READ: u64 = 4 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -66,7 +66,7 @@ pub fn read(path: &Path) -> io::Result<Vec<Memo>> {
 }
 
 pub(super) fn keep_latest(memos: &mut Vec<Memo>) {
-    memos.drain(..memos.len().saturating_sub(MOST_MEMOS));
+    memos.drain(..memos.len().saturating_sub(MAX_MEMOS));
 }
 
 fn files_at(path: &Path) -> io::Result<Vec<PathBuf>> {
@@ -94,10 +94,10 @@ fn files_at(path: &Path) -> io::Result<Vec<PathBuf>> {
 
 fn read_file(path: &Path, memos: &mut Vec<Memo>) -> io::Result<()> {
     let mut file = File::open(path)?;
-    let start = file.metadata()?.len().saturating_sub(MOST_BYTES_READ);
+    let start = file.metadata()?.len().saturating_sub(MAX_BYTES_READ);
     file.seek(SeekFrom::Start(start))?;
     let (before, mut first_error) = (memos.len(), None);
-    for line in BufReader::new(file.take(MOST_BYTES_READ)).split(b'\n') {
+    for line in BufReader::new(file.take(MAX_BYTES_READ)).split(b'\n') {
         let line = line?;
         let line = line
             .strip_prefix("\u{feff}".as_bytes())

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use std::{fs, io};
 
 pub const FOLDER: &str = "promoted_recipes";
-const SHORTEST_REST: Duration = Duration::from_secs(1);
+const MIN_REST: Duration = Duration::from_secs(1);
 /// Every instance reads every other's folder, which a shared file system must bear.
 const REST_PER_INSTANCE: Duration = Duration::from_millis(200);
 
@@ -70,8 +70,7 @@ impl Watcher {
         let folders: Vec<PathBuf> = instances
             .map(|entry| entry.path().join(FOLDER_NAME).join(FOLDER))
             .collect();
-        self.next_look =
-            Instant::now() + SHORTEST_REST.max(REST_PER_INSTANCE * folders.len() as u32);
+        self.next_look = Instant::now() + MIN_REST.max(REST_PER_INSTANCE * folders.len() as u32);
         let mut files: Vec<PathBuf> = folders
             .iter()
             .flat_map(|folder| recipe_files(folder))

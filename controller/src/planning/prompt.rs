@@ -17,7 +17,7 @@ const SAMPLE_TEXT_BYTES: usize = 600;
 const SAMPLE_HEX_BYTES: usize = 200;
 const WORDS_PER_FUNCTION: usize = 16;
 const CALLEES_PER_FUNCTION: usize = 6;
-const LONGEST_NAME: usize = 120;
+const MAX_NAME_CHARS: usize = 120;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Section {
@@ -152,7 +152,7 @@ fn sample(sample: &Sample) -> Value {
 }
 
 fn short(name: impl AsRef<str>) -> String {
-    name.as_ref().chars().take(LONGEST_NAME).collect()
+    name.as_ref().chars().take(MAX_NAME_CHARS).collect()
 }
 
 fn blocker(blocker: &Blocker, is_private: bool) -> Value {

@@ -9,9 +9,9 @@ use fuzzpilot_engine::recipe::{Detect, FORMAT_VERSION, Recipe, RecipeError};
 use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 
-const LONGEST_NOTE: usize = 500;
+const MAX_NOTE_CHARS: usize = 500;
 /// Leaves room in a tag for the digest.
-const LONGEST_STEM: usize = 36;
+const MAX_STEM_BYTES: usize = 36;
 const SHOWN_ITEMS: usize = 5;
 const SHOWN_BYTES: usize = 24;
 
@@ -51,7 +51,7 @@ impl Reply {
 
         let mut recipe = Recipe::parse(Value::Object(fields).to_string().as_bytes())?;
         for note in [&mut recipe.diagnosis, &mut recipe.memory] {
-            *note = note.trim().chars().take(LONGEST_NOTE).collect();
+            *note = note.trim().chars().take(MAX_NOTE_CHARS).collect();
         }
         recipe.description.clear();
         recipe.detect = Detect::default();
@@ -85,7 +85,7 @@ pub(super) fn name_by_content(recipe: &mut Recipe, stem: &str) {
     let stem: String = Recipe::named(stem)
         .tag()
         .chars()
-        .take(LONGEST_STEM)
+        .take(MAX_STEM_BYTES)
         .collect();
     recipe.name = format!("{}-{}", stem.trim_start_matches('.'), digest(recipe));
     recipe.version = Some(FORMAT_VERSION);

@@ -15,7 +15,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 /// Past this, the recipe that has gone longest without a find makes room.
-const MOST_LIVE: usize = 32;
+const MAX_LIVE_RECIPES: usize = 32;
 
 pub(super) struct Roster {
     instance: PathBuf,
@@ -176,12 +176,12 @@ impl Roster {
             return false;
         }
         self.tenures.retain(|tenure| tenure.tag != recipe.tag());
-        if self.tenures.len() >= MOST_LIVE {
+        if self.tenures.len() >= MAX_LIVE_RECIPES {
             self.tenures.sort_by_key(|tenure| tenure.last_paid);
             let idlest = self.tenures.remove(0);
             self.retire(
                 &idlest.tag,
-                format!("the idlest of {MOST_LIVE} planned recipes"),
+                format!("the idlest of {MAX_LIVE_RECIPES} planned recipes"),
                 now,
                 live,
             );

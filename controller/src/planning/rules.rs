@@ -108,7 +108,7 @@ fn tokens(board: &Board, others: &[Vec<u8>], are_text: bool) -> Vec<Blob> {
     if words.is_empty() {
         words.extend(part(others, WORDS_PER_BET, board.round));
     }
-    words.retain(|word| word.len() <= limits::TOKEN_BYTES);
+    words.retain(|word| word.len() <= limits::MAX_TOKEN_BYTES);
     words.sort();
     words.dedup();
     words

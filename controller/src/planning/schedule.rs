@@ -5,10 +5,10 @@ use std::time::Duration;
 
 /// Of the run's time. The promise is 15 %; the rest covers children that start slower than before.
 const TRIAL_SHARE: f64 = 0.12;
-const MOST_DOUBLINGS: u32 = 6;
-const LONGEST_REST: Duration = Duration::from_secs(3600);
-const SHORTEST_BUDGET: Duration = Duration::from_secs(2);
-const LONGEST_BUDGET: Duration = Duration::from_secs(60);
+const MAX_DOUBLINGS: u32 = 6;
+const MAX_REST: Duration = Duration::from_secs(3600);
+const MIN_BUDGET: Duration = Duration::from_secs(2);
+const MAX_BUDGET: Duration = Duration::from_secs(60);
 /// A slow target has a long plateau window, and needs long trials too.
 const BUDGETS_PER_WINDOW: u32 = 15;
 const FIRST_START_UP_GUESS: Duration = Duration::from_secs(1);
@@ -40,8 +40,8 @@ impl Schedule {
         } else {
             0
         };
-        let rest = window.saturating_mul(1 << doublings.min(MOST_DOUBLINGS));
-        now - self.last_round_ended >= rest.min(LONGEST_REST.max(window))
+        let rest = window.saturating_mul(1 << doublings.min(MAX_DOUBLINGS));
+        now - self.last_round_ended >= rest.min(MAX_REST.max(window))
     }
 
     /// The time for each arm, or `None` if the campaign cannot afford a round yet.
@@ -57,8 +57,8 @@ impl Schedule {
         let arms = settings.candidates as u32 + 1;
         let each = (now.mul_f64(TRIAL_SHARE).saturating_sub(self.spent) / arms)
             .saturating_sub(self.start_up);
-        let shortest = (window / BUDGETS_PER_WINDOW).clamp(SHORTEST_BUDGET, LONGEST_BUDGET);
-        (each >= shortest).then(|| each.min(LONGEST_BUDGET))
+        let shortest = (window / BUDGETS_PER_WINDOW).clamp(MIN_BUDGET, MAX_BUDGET);
+        (each >= shortest).then(|| each.min(MAX_BUDGET))
     }
 
     pub fn begin_round(&mut self) {

@@ -6,12 +6,12 @@ use std::time::Duration;
 
 /// On probation, a recipe must find new edges this many times as often as the others do.
 const PROMOTION_MARGIN: f64 = 2.0;
-const LONGEST_FIRST_TERM: Duration = Duration::from_secs(10);
+const MAX_PROBATION: Duration = Duration::from_secs(10);
 /// The plateau windows without a find after which a recipe is retired.
 const BARREN_WINDOWS_ON_PROBATION: u32 = 4;
 const BARREN_WINDOWS_PROMOTED: u32 = 10;
 /// Fewer executions than this say nothing against a recipe.
-const FEWEST_BARREN_EXECS: u64 = 1000;
+const MIN_BARREN_EXECS: u64 = 1000;
 
 #[derive(Debug, PartialEq)]
 pub(super) enum Review {
@@ -74,7 +74,7 @@ impl Tenure {
         let rate = |tally: Tally| tally.edge_finds as f64 / tally.execs.max(1) as f64;
         let Tally { execs, edge_finds } = self.own;
         if self.on_probation.is_some()
-            && now - self.began >= window.min(LONGEST_FIRST_TERM)
+            && now - self.began >= window.min(MAX_PROBATION)
             && edge_finds > 0
             && rate(self.own) >= PROMOTION_MARGIN * rate(self.others)
         {
@@ -87,7 +87,7 @@ impl Tenure {
             None => BARREN_WINDOWS_PROMOTED,
         };
         if now - self.last_paid >= window.saturating_mul(patience)
-            && self.barren_execs >= FEWEST_BARREN_EXECS
+            && self.barren_execs >= MIN_BARREN_EXECS
         {
             let barren = self.barren_execs;
             return Review::Retire(format!(

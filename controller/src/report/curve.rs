@@ -14,7 +14,7 @@ const COLUMNS: [&[&str]; 4] = [
     &["ts"],
 ];
 /// A century. A later time is damage, and must not overflow a `Duration`.
-const LONGEST_CAMPAIGN_SEC: f64 = 3.2e9;
+const MAX_CAMPAIGN_SEC: f64 = 3.2e9;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Sample {
@@ -69,7 +69,7 @@ fn parse_row(line: &str, columns: [Option<usize>; 4]) -> Option<Sample> {
         edges: edges?.parse().ok()?,
         ts: ts.and_then(|ts| ts.parse().ok()).unwrap_or_default(),
     };
-    (0.0..LONGEST_CAMPAIGN_SEC)
+    (0.0..MAX_CAMPAIGN_SEC)
         .contains(&sample.elapsed_sec)
         .then_some(sample)
 }
@@ -90,8 +90,7 @@ impl Trend {
         // AFL++'s first figures, from before it has run anything, show no edges.
         for sample in samples.iter().filter(|sample| sample.edges > 0) {
             discovery.observe(sample.execs, sample.edges);
-            let elapsed =
-                Duration::from_secs_f64(sample.elapsed_sec.clamp(0.0, LONGEST_CAMPAIGN_SEC));
+            let elapsed = Duration::from_secs_f64(sample.elapsed_sec.clamp(0.0, MAX_CAMPAIGN_SEC));
             match (
                 detector.observe(elapsed, sample.execs, sample.edges),
                 plateaus.last_mut(),

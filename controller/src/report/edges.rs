@@ -6,7 +6,7 @@ use std::io::Read;
 
 /// AFL++'s bitmap marks a map entry that was never hit with this.
 const VIRGIN: u8 = 0xff;
-const LARGEST_MAP: u32 = 64 << 20;
+const MAX_MAP_BYTES: u32 = 64 << 20;
 
 /// The edges in the union of the bitmaps of `best` and its like, and how many bitmaps those were.
 /// Another build of the target numbers its edges differently, so its bitmap is left out.
@@ -14,7 +14,7 @@ pub(super) fn union(instances: &[Instance], best: &Instance) -> Option<(u32, usi
     let build = |instance: &Instance| (instance.summary.telemetry.total_edges, instance.target());
     let wanted = build(best);
     let length = wanted.0 as usize;
-    if instances.len() < 2 || !(1..=LARGEST_MAP).contains(&wanted.0) {
+    if instances.len() < 2 || !(1..=MAX_MAP_BYTES).contains(&wanted.0) {
         return None;
     }
     let mut virgin = vec![[VIRGIN; 16]; length.div_ceil(16)];

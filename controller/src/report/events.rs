@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 /// Of each list, only this many of the latest events are kept.
-const MOST_KEPT: usize = 500;
+const MAX_KEPT_EVENTS: usize = 500;
 
 /// An event's time and the details that reports show. Each kind has only some of them.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -113,14 +113,14 @@ impl Events {
         }
         let lists = self.lists().into_iter();
         lists
-            .filter(|list| list.len() > 2 * MOST_KEPT)
+            .filter(|list| list.len() > 2 * MAX_KEPT_EVENTS)
             .for_each(keep_latest);
     }
 }
 
 fn keep_latest(list: &mut Vec<Event>) {
     list.sort_by(|one, other| one.ts.total_cmp(&other.ts));
-    list.drain(..list.len().saturating_sub(MOST_KEPT));
+    list.drain(..list.len().saturating_sub(MAX_KEPT_EVENTS));
 }
 
 fn follow_plateaus(plateaus: &mut Vec<Plateau>, event: &Event, curve: &[Sample]) {

@@ -14,7 +14,7 @@ use std::path::Path;
 /// About one for each pixel of a chart.
 const CURVE_ROWS: u64 = 800;
 const SPREAD_ROWS: u32 = 200;
-const LARGEST_METADATA: u64 = 8 << 20;
+const MAX_METADATA_BYTES: u64 = 8 << 20;
 
 #[derive(Clone, Debug, Default)]
 pub struct History {
@@ -84,7 +84,7 @@ impl History {
 
 fn read_metadata(path: &Path) -> Option<Value> {
     let file = path.metadata().ok()?;
-    let is_sane = file.is_file() && file.len() <= LARGEST_METADATA;
+    let is_sane = file.is_file() && file.len() <= MAX_METADATA_BYTES;
     serde_json::from_slice(&is_sane.then(|| fs::read(path))?.ok()?).ok()
 }
 

@@ -15,9 +15,9 @@ use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
 
 /// A live instance writes both files at least once a minute. The rest allows for clocks and caches.
-const LONGEST_SILENCE_SEC: f64 = 180.0;
+const MAX_SILENCE_SEC: f64 = 180.0;
 /// A week of `plot_data` then has a row for every minute, which is fine enough for its plateaus.
-const MOST_TREND_ROWS: u64 = 10_000;
+const MAX_TREND_ROWS: u64 = 10_000;
 
 /// In the order in which they deserve attention.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -88,7 +88,7 @@ impl Instance {
             State::Running
         } else if instance.summary.ts == 0.0 {
             State::Unstarted
-        } else if now() - instance.summary.ts < LONGEST_SILENCE_SEC {
+        } else if now() - instance.summary.ts < MAX_SILENCE_SEC {
             State::Recent
         } else {
             State::Stopped
@@ -168,8 +168,7 @@ impl Instance {
 
     /// Whether a file of FuzzPilot's, last written at `ts`, has kept up with AFL++.
     pub(super) fn is_current(&self, ts: f64) -> bool {
-        let has_kept_up =
-            |stats: &FuzzerStats| ts + LONGEST_SILENCE_SEC >= stats.last_update as f64;
+        let has_kept_up = |stats: &FuzzerStats| ts + MAX_SILENCE_SEC >= stats.last_update as f64;
         self.is_of_this_campaign(ts) && self.stats.as_ref().is_none_or(has_kept_up)
     }
 
@@ -195,10 +194,7 @@ impl Instance {
     }
 
     pub(super) fn plot_trend(&self) -> Trend {
-        Trend::of(
-            &self.plot(MOST_TREND_ROWS),
-            PlateauDetector::new(None, None),
-        )
+        Trend::of(&self.plot(MAX_TREND_ROWS), PlateauDetector::new(None, None))
     }
 
     pub fn sample(&self) -> Sample {

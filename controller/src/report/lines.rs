@@ -5,7 +5,7 @@ use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::Path;
 
 /// Longer lines are passed over.
-const LONGEST_LINE: u64 = 64 << 10;
+const MAX_LINE_BYTES: u64 = 64 << 10;
 /// The end of a file, which is never thinned out.
 const TAIL_BYTES: u64 = 1024;
 
@@ -33,7 +33,7 @@ impl Lines {
     pub fn next(&mut self) -> Option<&str> {
         while self.position < self.length {
             self.line.clear();
-            let mut limited = (&mut self.reader).take(LONGEST_LINE);
+            let mut limited = (&mut self.reader).take(MAX_LINE_BYTES);
             let read = limited.read_until(b'\n', &mut self.line).ok()?;
             self.position += read as u64;
             if !self.line.ends_with(b"\n") {

@@ -2,14 +2,14 @@
 
 use std::time::{Duration, UNIX_EPOCH};
 
-const LONGEST_TEXT: usize = 4000;
+const MAX_TEXT_CHARS: usize = 4000;
 /// Stands where a figure is unknown.
 pub const UNKNOWN: &str = "-";
 
 /// One bounded line, with characters that would steer a terminal or reorder text spelled out.
 pub fn clean(text: &str) -> String {
     let mut line = String::new();
-    for letter in shortened(text, LONGEST_TEXT).chars() {
+    for letter in shortened(text, MAX_TEXT_CHARS).chars() {
         if steers_display(letter) {
             line.extend(letter.escape_default());
         } else {
@@ -89,8 +89,10 @@ pub fn percent(part: f64, whole: f64) -> String {
 /// Such as `Tue, 14 Nov 2023 22:13:20 GMT`.
 pub(super) fn date(unix_seconds: f64) -> String {
     /// The formatter panics after the year 9999.
-    const LATEST: u64 = 253_402_300_799;
-    httpdate::fmt_http_date(UNIX_EPOCH + Duration::from_secs((unix_seconds as u64).min(LATEST)))
+    const MAX_UNIX_SECONDS: u64 = 253_402_300_799;
+    httpdate::fmt_http_date(
+        UNIX_EPOCH + Duration::from_secs((unix_seconds as u64).min(MAX_UNIX_SECONDS)),
+    )
 }
 
 #[cfg(test)]

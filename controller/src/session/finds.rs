@@ -73,7 +73,7 @@ impl Session {
         if is_ours && !self.imports.is_current() {
             self.mutator.report_find(new_edges);
         } else if new_edges > 0
-            && let Some(entry) = queue::read_head(path, queue::LONGEST_ENTRY)
+            && let Some(entry) = queue::read_head(path, queue::MAX_ENTRY_BYTES)
         {
             self.mutator.follow(&entry, new_edges);
         }

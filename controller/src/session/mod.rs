@@ -22,7 +22,7 @@ use std::time::{Duration, Instant};
 
 const YIELD_INTERVAL: Duration = Duration::from_secs(2);
 /// After this many panics our stage stops, as it would only slow the campaign down.
-const MOST_PANICS: u32 = 100;
+const MAX_PANICS: u32 = 100;
 /// In a debug build, `hook` or `control` here makes that part panic, for the tests.
 #[cfg(debug_assertions)]
 pub(crate) const PANIC_VARIABLE: &str = "FUZZPILOT_TEST_PANIC";
@@ -163,7 +163,7 @@ impl Session {
     /// A hook has panicked, and AFL++ got a harmless answer in its place.
     pub fn survive(&mut self, panic: &(dyn Any + Send)) {
         self.panics += 1;
-        self.is_mutating &= self.panics < MOST_PANICS;
+        self.is_mutating &= self.panics < MAX_PANICS;
         (self.output, self.running) = (Output::None, None);
         if self.panics == 1 {
             self.shared

@@ -17,7 +17,7 @@ const GRACE: Duration = Duration::from_secs(3);
 /// When the campaign itself is ending.
 const HURRIED_GRACE: Duration = Duration::from_millis(400);
 /// An arm ends early once its finds take this much disk.
-const MOST_FIND_BYTES: u64 = 32 << 20;
+const MAX_FIND_BYTES: u64 = 32 << 20;
 const DISK_CHECK_INTERVAL: Duration = Duration::from_secs(1);
 const LOG: &str = "afl-fuzz.log";
 
@@ -172,7 +172,7 @@ impl Arm {
             .flatten()
             .map(|entry: &queue::Entry| entry.len)
             .sum::<u64>()
-            > MOST_FIND_BYTES
+            > MAX_FIND_BYTES
     }
 }
 

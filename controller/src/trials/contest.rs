@@ -156,7 +156,7 @@ impl Contest<'_> {
         }
         if let Some(candidate) = candidate {
             let mut compiled = CompiledRecipe::new(candidate).map_err(io::Error::other)?;
-            compiled.set_priority(limits::PRIORITY as u32);
+            compiled.set_priority(limits::MAX_PRIORITY as u32);
             portfolio.set(Origin::User, &candidate.name, compiled, None);
         }
         Ok(portfolio.assemble().playbook)

@@ -11,7 +11,7 @@ use std::time::UNIX_EPOCH;
 const FOLDER: &str = "micro";
 const KEPT_ROUNDS: usize = 4;
 /// afl-fuzz refuses a dictionary folder with a longer token.
-const LONGEST_TOKEN: usize = 128;
+const MAX_TOKEN_BYTES: usize = 128;
 
 /// Dropping it keeps the crashes and hangs, and of the rest only logs and figures.
 pub struct Ground {
@@ -64,7 +64,7 @@ pub(crate) fn write_each<'a>(
 pub(super) fn write_dictionary(arm: &Path, tokens: &[&Blob]) -> io::Result<PathBuf> {
     let usable = tokens
         .iter()
-        .filter(|token| (1..=LONGEST_TOKEN).contains(&token.len()));
+        .filter(|token| (1..=MAX_TOKEN_BYTES).contains(&token.len()));
     let folder = arm.join("dictionary");
     write_each(&folder, usable.map(|token| &token[..]))?;
     Ok(folder)

@@ -12,7 +12,7 @@ use std::time::Duration;
 /// AFL++ 4.40c takes that binary for the main target, and the maps must match.
 const TARGET_OPTIONS: &[u8] = b"aAcCegGmOQtUWXY";
 /// afl-fuzz takes four, and a trial may add one.
-const MOST_DICTIONARIES: usize = 3;
+const MAX_DICTIONARIES: usize = 3;
 /// Of AFL++'s variables only these pass, whole or as a prefix that ends in `_`.
 const TARGET_VARIABLES: &[&str] = &[
     "AFL_CODE_",
@@ -76,7 +76,7 @@ impl Launcher {
                 options.extend(value.clone());
             }
         }
-        for dictionary in values_of(b'x').take(MOST_DICTIONARIES) {
+        for dictionary in values_of(b'x').take(MAX_DICTIONARIES) {
             options.extend(["-x".into(), dictionary.clone()]);
         }
         if values_of(b't').next().is_none() {

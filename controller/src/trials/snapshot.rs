@@ -4,11 +4,11 @@ use crate::queue::Entry;
 use std::cmp::Reverse;
 use std::collections::HashMap;
 
-const MOST_ENTRIES: usize = 384;
-const FEWEST_ENTRIES: usize = 16;
+const MAX_ENTRIES: usize = 384;
+const MIN_ENTRIES: usize = 16;
 /// A child runs each entry about four times before it fuzzes, which should take 10 s at most.
 const ENTRIES_PER_EXEC_PER_SEC: f64 = 2.5;
-const MOST_BYTES: u64 = 8 << 20;
+const MAX_BYTES: u64 = 8 << 20;
 
 /// Seeds and the finds with a new edge hold all of the queue's edges. If they are too many, those
 /// that were the last to reach the most edges come first; `edges_held` gives that count by id.
@@ -21,15 +21,15 @@ pub fn choose(
 ) -> Vec<Entry> {
     let affordable = execs_per_sec.map(|speed| (speed * ENTRIES_PER_EXEC_PER_SEC) as usize);
     let most = affordable
-        .unwrap_or(MOST_ENTRIES)
-        .clamp(FEWEST_ENTRIES, MOST_ENTRIES);
+        .unwrap_or(MAX_ENTRIES)
+        .clamp(MIN_ENTRIES, MAX_ENTRIES);
     let is_wanted = |entry: &Entry| entry.id.is_some_and(|id| wanted.contains(&id));
     entries.retain(|entry| entry.may_hold_edges() || is_wanted(entry));
     entries.sort_by_key(|entry| {
         let held = entry.id.and_then(|id| edges_held.get(&id)).copied();
         Reverse((is_wanted(entry), held, entry.id))
     });
-    let mut room = MOST_BYTES;
+    let mut room = MAX_BYTES;
     let fits = |entry: &Entry| {
         room.checked_sub(entry.len)
             .map(|left| room = left)
@@ -61,7 +61,7 @@ mod tests {
         let entry = |id: u32| Entry {
             path: format!("id:{id},+cov").into(),
             id: Some(id),
-            len: if id == 7 { MOST_BYTES + 1 } else { 10 },
+            len: if id == 7 { MAX_BYTES + 1 } else { 10 },
             is_seed: false,
             has_new_edges: true,
         };
@@ -75,7 +75,7 @@ mod tests {
         };
         assert_eq!(choose_at(20.0).len(), 50);
         let chosen = choose_at(5000.0);
-        assert_eq!((chosen.len(), chosen[0].id), (MOST_ENTRIES, Some(3)));
+        assert_eq!((chosen.len(), chosen[0].id), (MAX_ENTRIES, Some(3)));
         let trace_of = |entry: &Entry| &traces[entry.id.unwrap() as usize];
         let kept: BTreeSet<_> = chosen.iter().flat_map(trace_of).collect();
         assert_eq!(kept.len(), 2001);

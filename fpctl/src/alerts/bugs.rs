@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 /// The target may be missing only while it is rebuilt.
 const RETRY_AFTER: Duration = Duration::from_secs(60);
-const MOST_TITLE_CHARS: usize = 200;
+const MAX_TITLE_CHARS: usize = 200;
 
 /// With their sizes, as a file may have been seen while it was written.
 /// `None` if they cannot be listed, which the triage then explains.
@@ -33,7 +33,7 @@ pub fn check(bugs: &[Bug], campaign: &Path, raised: &mut Raised) -> Vec<Alert> {
         };
         let text = format!(
             "New bug: {} ({}, {}{flakiness}). See {}",
-            shortened(&bug.headline(), MOST_TITLE_CHARS),
+            shortened(&bug.headline(), MAX_TITLE_CHARS),
             bug.rank.words(),
             bug.severity.words(),
             pages.join(&bug.id).join("report.md").display(),

@@ -1,13 +1,13 @@
 //! Gets the ledger's unsent alerts to the webhook: one message at a time, paced, and never blocking.
 
 use super::ledger::{Ledger, now};
-use super::webhook::{LONGEST_PAUSE, Reply, Webhook};
+use super::webhook::{MAX_PAUSE, Reply, Webhook};
 use std::sync::mpsc::{self, Receiver};
 use std::thread;
 use std::time::{Duration, Instant};
 
 const FIRST_BACK_OFF: Duration = Duration::from_secs(2);
-const LONGEST_BACK_OFF: Duration = Duration::from_secs(300);
+const MAX_BACK_OFF: Duration = Duration::from_secs(300);
 
 pub struct Courier {
     webhook: Webhook,
@@ -27,7 +27,7 @@ impl Courier {
             campaign,
             in_flight: None,
             failures: 0,
-            next_attempt: Instant::now() + pause.min(LONGEST_PAUSE),
+            next_attempt: Instant::now() + pause.min(MAX_PAUSE),
         }
     }
 
@@ -73,7 +73,7 @@ impl Courier {
 }
 
 fn back_off(earlier_failures: u32) -> Duration {
-    (FIRST_BACK_OFF.saturating_mul(2u32.saturating_pow(earlier_failures))).min(LONGEST_BACK_OFF)
+    (FIRST_BACK_OFF.saturating_mul(2u32.saturating_pow(earlier_failures))).min(MAX_BACK_OFF)
 }
 
 #[cfg(test)]

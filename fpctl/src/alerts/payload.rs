@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 use std::time::Duration;
 
 /// With these, one alert fits every service even if each of its characters is escaped.
-const MOST_HEADING_CHARS: usize = 120;
-const MOST_LINE_CHARS: usize = 450;
+const MAX_HEADING_CHARS: usize = 120;
+const MAX_LINE_CHARS: usize = 450;
 const FENCE: &str = "```";
 const DISCORD_SUPPRESS_EMBEDS: u32 = 1 << 2;
 
@@ -66,7 +66,7 @@ impl Service {
         let mut text = self.escape(&heading(campaign));
         let mut count = 0;
         for alert in alerts {
-            let line = self.escape(&shortened(&alert.text, MOST_LINE_CHARS));
+            let line = self.escape(&shortened(&alert.text, MAX_LINE_CHARS));
             let longer = format!("{text}\n{line}");
             if longer.encode_utf16().count() > self.room() {
                 break;
@@ -110,10 +110,10 @@ impl Service {
 /// A long name loses its middle: the host and the last folders tell campaigns apart.
 fn heading(campaign: &str) -> String {
     let letters: Vec<char> = format!("FuzzPilot on {campaign}").chars().collect();
-    if letters.len() <= MOST_HEADING_CHARS {
+    if letters.len() <= MAX_HEADING_CHARS {
         return letters.iter().collect();
     }
-    let half = MOST_HEADING_CHARS / 2;
+    let half = MAX_HEADING_CHARS / 2;
     let parts = [
         &letters[..half - 1],
         &['…'],

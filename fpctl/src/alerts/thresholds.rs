@@ -9,9 +9,9 @@ use rustix::fs::statvfs;
 use std::path::Path;
 use std::time::Duration;
 
-const USUAL_STALL: Duration = Duration::from_secs(2 * 3600);
-const USUAL_FREE_BYTES: u64 = 1 << 30;
-const LEAST_FREE_FILES: u64 = 1000;
+const DEFAULT_STALL: Duration = Duration::from_secs(2 * 3600);
+const DEFAULT_FREE_BYTES: u64 = 1 << 30;
+const MIN_FREE_FILES: u64 = 1000;
 
 #[derive(Clone, Copy, Default, PartialEq, clap::Args)]
 pub struct Thresholds {
@@ -32,7 +32,7 @@ struct Room {
 
 impl Thresholds {
     pub(super) fn check_stall(&self, totals: &Totals, raised: &mut Raised) -> Option<Alert> {
-        let limit = self.stall_after.unwrap_or(USUAL_STALL).as_secs_f64();
+        let limit = self.stall_after.unwrap_or(DEFAULT_STALL).as_secs_f64();
         let Some(lasted) = totals.plateau_sec.filter(|&lasted| lasted >= limit) else {
             // A resume hides the plateau for a while, but only other coverage ends the stall.
             raised.stall.take_if(|edges| *edges != totals.edges);
@@ -65,9 +65,9 @@ impl Thresholds {
 
     fn check_room(&self, bytes: Room, files: Room, raised: &mut Raised) -> Option<Alert> {
         // A file system that counts no files gives a total of 0, and so never lacks them.
-        let least_files = LEAST_FREE_FILES.min(files.total / 10);
+        let least_files = MIN_FREE_FILES.min(files.total / 10);
         let least_bytes = (self.min_free)
-            .map_or(USUAL_FREE_BYTES.min(bytes.total / 10), |megabytes| {
+            .map_or(DEFAULT_FREE_BYTES.min(bytes.total / 10), |megabytes| {
                 megabytes.saturating_mul(1 << 20)
             });
         // Recovery takes a quarter more, so that a level that wavers alerts once.

@@ -17,7 +17,7 @@ use std::time::Duration;
 
 /// At the end, how long a message in flight may take, so that the next watcher need not repeat it.
 const LAST_WAIT: Duration = Duration::from_millis(500);
-const MOST_NOTICES: usize = 20;
+const MAX_NOTICES: usize = 20;
 
 pub struct Watcher<'scope> {
     campaign: PathBuf,
@@ -177,6 +177,6 @@ impl<'scope> Watcher<'scope> {
         terminal::warn(&notice);
         self.notices.push(notice);
         self.notices
-            .drain(..self.notices.len().saturating_sub(MOST_NOTICES));
+            .drain(..self.notices.len().saturating_sub(MAX_NOTICES));
     }
 }

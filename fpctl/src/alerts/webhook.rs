@@ -13,7 +13,7 @@ use std::time::Duration;
 
 const TIMEOUT: Duration = Duration::from_secs(15);
 /// A broken header must not end the alerts for good.
-pub const LONGEST_PAUSE: Duration = Duration::from_secs(3600);
+pub const MAX_PAUSE: Duration = Duration::from_secs(3600);
 
 #[derive(Clone)]
 pub struct Webhook {
@@ -80,7 +80,7 @@ impl Webhook {
         };
         Reply {
             accepted,
-            pause: (asked.unwrap_or_default()).clamp(self.service.gap(), LONGEST_PAUSE),
+            pause: (asked.unwrap_or_default()).clamp(self.service.gap(), MAX_PAUSE),
         }
     }
 

@@ -9,8 +9,8 @@ use std::io::Write;
 
 /// The columns that a list may fill.
 const LIST_WIDTH: usize = 88;
-const MOST_GROUPS: usize = 3;
-const MOST_FUNCTIONS: usize = 8;
+const MAX_GROUPS: usize = 3;
+const MAX_FUNCTIONS: usize = 8;
 
 pub fn print(analysis: &Analysis, out: &mut impl Write) -> Result<()> {
     let mut row = |label: &str, text: &str| writeln!(out, "{label:<11}{}", printable(text));
@@ -25,7 +25,7 @@ pub fn print(analysis: &Analysis, out: &mut impl Write) -> Result<()> {
         None => row("Layout", "none inferred")?,
     }
     row("Words", &words(&analysis.words))?;
-    for group in analysis.word_groups.iter().take(MOST_GROUPS) {
+    for group in analysis.word_groups.iter().take(MAX_GROUPS) {
         row("Group", &words(group))?;
     }
     row("Constants", &words(&analysis.constants))?;
@@ -33,7 +33,7 @@ pub fn print(analysis: &Analysis, out: &mut impl Write) -> Result<()> {
     if let Some(edges) = analysis.reached_edges {
         row("Coverage", &format!("{edges} edges"))?;
     }
-    for function in analysis.frontier.iter().take(MOST_FUNCTIONS) {
+    for function in analysis.frontier.iter().take(MAX_FUNCTIONS) {
         let (name, reached) = (&function.name, function.reached_edges);
         let edges = reached + function.unreached_edges;
         row(
@@ -48,7 +48,7 @@ pub fn print(analysis: &Analysis, out: &mut impl Write) -> Result<()> {
             row("", &format!("  uses {}", words(&function.words)))?;
         }
     }
-    if let more @ 1.. = analysis.frontier.len().saturating_sub(MOST_FUNCTIONS) {
+    if let more @ 1.. = analysis.frontier.len().saturating_sub(MAX_FUNCTIONS) {
         row(
             "Frontier",
             &format!("{more} more functions; --json gives every list in full"),

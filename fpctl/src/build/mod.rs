@@ -26,7 +26,7 @@ use tree::Tree;
 
 /// Marks an output folder as ours, and is locked while it is in use.
 const MARKER: &str = ".fpctl-build";
-const MOST_NAMED: usize = 3;
+const MAX_NAMED: usize = 3;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -180,8 +180,8 @@ impl Outcome {
         }
         let plain = &self.not_instrumented;
         if !plain.is_empty() {
-            let named = plain[..plain.len().min(MOST_NAMED)].join(", ");
-            let others = match plain.len().saturating_sub(MOST_NAMED) {
+            let named = plain[..plain.len().min(MAX_NAMED)].join(", ");
+            let others = match plain.len().saturating_sub(MAX_NAMED) {
                 0 => String::new(),
                 more => format!(" and {more} more"),
             };

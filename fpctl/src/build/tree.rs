@@ -10,8 +10,8 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 use walkdir::{DirEntry, WalkDir};
 
-const MOST_ENTRIES: usize = 1_000_000;
-const MOST_GIB: u64 = 16;
+const MAX_ENTRIES: usize = 1_000_000;
+const MAX_TREE_GIB: u64 = 16;
 /// A folder that holds one of these is output: of CMake or Meson, whose files lead back to the
 /// original tree, of a tool that keeps a cache, of afl-fuzz, or our own.
 const OUTPUT_MARKERS: [&str; 5] = [
@@ -48,8 +48,8 @@ impl Tree {
             bytes += entry.metadata()?.len();
             entries.push(entry);
             ensure!(
-                entries.len() <= MOST_ENTRIES && bytes <= MOST_GIB << 30,
-                "{} holds more than {MOST_ENTRIES} files or {MOST_GIB} GiB, and each profile copies it: run this in the project's own folder",
+                entries.len() <= MAX_ENTRIES && bytes <= MAX_TREE_GIB << 30,
+                "{} holds more than {MAX_ENTRIES} files or {MAX_TREE_GIB} GiB, and each profile copies it: run this in the project's own folder",
                 root.display()
             );
         }

@@ -23,7 +23,7 @@ pub use target::{Target, check_launch};
 use tools::Tools;
 
 /// Fewer inputs may well take one path by chance.
-const FEWEST_ALIKE: usize = 3;
+const MIN_ALIKE_INPUTS: usize = 3;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -170,7 +170,7 @@ pub fn minimise(
         kept.extend((edges.len() > known).then_some(input));
     }
     (summary.kept, summary.edges) = (kept.len(), edges.len());
-    summary.are_all_alike = distinct >= FEWEST_ALIKE
+    summary.are_all_alike = distinct >= MIN_ALIKE_INPUTS
         && faulty.is_empty()
         && kept.len() == 1
         && fewest_edges == edges.len();

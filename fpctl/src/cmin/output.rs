@@ -10,8 +10,8 @@ use std::path::{Path, PathBuf, absolute};
 use tempfile::TempDir;
 
 /// afl-fuzz puts a seed's name after its own fields, and a name has 255 bytes at most.
-const LONGEST_STEM: usize = 100;
-const LONGEST_EXTENSION: usize = 16;
+const MAX_STEM_BYTES: usize = 100;
+const MAX_EXTENSION_BYTES: usize = 16;
 
 /// Refuses at the start what would make [`Draft::publish`] fail at the end.
 pub fn check_free(output: &Path) -> Result<()> {
@@ -99,10 +99,10 @@ impl Names {
     fn give(&mut self, original: &Path) -> String {
         let name = plain(&original.file_name().unwrap_or_default().to_string_lossy());
         let (stem, extension) = match name.rfind('.') {
-            Some(at) if name.len() - at <= LONGEST_EXTENSION => name.split_at(at),
+            Some(at) if name.len() - at <= MAX_EXTENSION_BYTES => name.split_at(at),
             _ => (&*name, ""),
         };
-        let stem = &stem[..stem.len().min(LONGEST_STEM)];
+        let stem = &stem[..stem.len().min(MAX_STEM_BYTES)];
         let mut name = format!("{stem}{extension}");
         let repeats = self.repeats.entry(name.to_lowercase()).or_insert(1);
         while !self.given.insert(name.to_lowercase()) {

@@ -17,7 +17,7 @@ use std::{env, iter};
 /// What afl-fuzz allows without `-t`.
 const AFL_TIMEOUT: Duration = Duration::from_secs(1);
 /// afl-showmap refuses less.
-const LEAST_TIMEOUT: Duration = Duration::from_millis(20);
+const MIN_TIMEOUT: Duration = Duration::from_millis(20);
 /// The binary-only modes that every afl-cmin has, and the others. Its `-A` means something else.
 const MODES: &[u8] = b"OQU";
 const MISSING_MODES: &[u8] = b"AWXY";
@@ -133,7 +133,7 @@ fn find_afl_cmin(afl_fuzz: &Path, environment: &Environment) -> Result<PathBuf> 
 fn flags(program: &Program, letters: &[u8], timeout: Option<Duration>) -> Vec<String> {
     // Twice, so that an entry which was just within the limit is not lost to a busy machine.
     let timeout = timeout.unwrap_or(program.timeout.unwrap_or(AFL_TIMEOUT) * 2);
-    let millis = timeout.max(LEAST_TIMEOUT).as_millis().min(i32::MAX as u128);
+    let millis = timeout.max(MIN_TIMEOUT).as_millis().min(i32::MAX as u128);
     let memory = (program.address_space_mb).map_or("none".into(), |limit| limit.to_string());
     let mut flags = vec!["-t".into(), millis.to_string(), "-m".into(), memory];
     let modes = MODES.iter().filter(|mode| letters.contains(mode));

@@ -20,7 +20,7 @@ use std::time::{Duration, Instant};
 /// Marks all that the tools start, with the stage's folder as its value.
 const MARK: &str = "FPCTL_CMIN";
 const MAP_SIZE: &str = "AFL_MAP_SIZE";
-const USUAL_MAP_SIZE: u32 = 1 << 16;
+const DEFAULT_MAP_SIZE: u32 = 1 << 16;
 const POLL_INTERVAL: Duration = Duration::from_millis(10);
 /// For afl-showmap to remove its shared memory and its input file.
 const GRACE: Duration = Duration::from_secs(1);
@@ -98,7 +98,7 @@ impl<'a> Tools<'a> {
         // then stop to wait for a second input, which afl-cmin takes for a lack of instrumentation.
         command.env("AFL_FUZZER_LOOPCOUNT", "1");
         if !self.target.environment.contains_key(OsStr::new(MAP_SIZE)) && self.has_small_map()? {
-            command.env(MAP_SIZE, USUAL_MAP_SIZE.to_string());
+            command.env(MAP_SIZE, DEFAULT_MAP_SIZE.to_string());
         }
         self.add_arguments(&mut command, "-f", &self.stage.inputs(), &chosen);
         let (status, log) = self.run(command, &chosen)?;
@@ -140,7 +140,7 @@ impl<'a> Tools<'a> {
         command.env(QUESTION, "1");
         let (_, answer) = self.run(command, &self.stage.path("none"))?;
         let size = answer.lines().find_map(|line| line.parse::<u32>().ok());
-        Ok(size.is_some_and(|size| size < USUAL_MAP_SIZE))
+        Ok(size.is_some_and(|size| size < DEFAULT_MAP_SIZE))
     }
 
     fn command(&self, program: &Path) -> Command {

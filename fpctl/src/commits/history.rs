@@ -8,8 +8,8 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-const MOST_COMMITS: usize = 1_000_000;
-const MOST_LIST_MIB: u64 = 16;
+const MAX_COMMITS: usize = 1_000_000;
+const MAX_LIST_MIB: u64 = 16;
 
 /// B's line of first parents, oldest first, from the newest commit on it that A contains.
 /// That is A itself unless A is on another branch. Without `A..`, from the root.
@@ -27,12 +27,12 @@ pub fn of_range(repository: &Repository, range: &str) -> Result<Vec<Commit>> {
     let hashes = repository.resolve_all(&ends)?;
     let mut limits = hashes.clone();
     limits[1..].iter_mut().for_each(|old| old.insert(0, '^'));
-    let most = format!("--max-count={MOST_COMMITS}");
+    let most = format!("--max-count={MAX_COMMITS}");
     let mut commits = repository.list(&["--first-parent", &most], &limits)?;
     ensure!(
-        commits.len() < MOST_COMMITS,
+        commits.len() < MAX_COMMITS,
         "the range has {} commits or more: narrow it",
-        count(MOST_COMMITS as u64)
+        count(MAX_COMMITS as u64)
     );
     let base = match commits.last() {
         Some(oldest) => oldest.parents.first().cloned(),
@@ -88,12 +88,12 @@ pub fn sort(repository: &Repository, commits: &mut Vec<Commit>) -> Result<Option
 
 /// The first word of each line, so that the output of `git log --oneline` will do.
 pub fn read_list(file: &Path) -> Result<Vec<String>> {
-    let (mut bytes, most) = (Vec::new(), MOST_LIST_MIB << 20);
+    let (mut bytes, most) = (Vec::new(), MAX_LIST_MIB << 20);
     (File::open(file).and_then(|file| file.take(most + 1).read_to_end(&mut bytes)))
         .with_context(|| format!("cannot read the list of commits {file:?}"))?;
     ensure!(
         bytes.len() as u64 <= most,
-        "{file:?} is over {MOST_LIST_MIB} MiB: use --range"
+        "{file:?} is over {MAX_LIST_MIB} MiB: use --range"
     );
     let text = String::from_utf8_lossy(&bytes);
     let lines = text.trim_start_matches('\u{feff}').split(['\r', '\n']);

@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 /// Runs before a commit counts as a pass.
 const TRIES: u32 = 3;
 pub const FLAKY_TRIES: u32 = 30;
-const MOST_TRIES: u32 = 200;
+const MAX_TRIES: u32 = 200;
 /// The accepted chance that a flaky bug hides from all tries at a commit.
 const MISS_CHANCE: f64 = 0.001;
 
@@ -47,7 +47,7 @@ impl Input {
             }),
             tries: match bug.reliability {
                 Reliability::Reliable => TRIES,
-                Reliability::Flaky => needed.clamp(FLAKY_TRIES, MOST_TRIES),
+                Reliability::Flaky => needed.clamp(FLAKY_TRIES, MAX_TRIES),
             },
         }
     }

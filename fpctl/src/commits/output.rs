@@ -8,7 +8,7 @@ use std::io::{self, Write};
 
 const SHORT_HASH: usize = 10;
 const FULL_HASH: usize = 40;
-const LONGEST_SUBJECT: usize = 60;
+const MAX_SUBJECT_CHARS: usize = 60;
 
 /// Commits run down the page, as there are usually more of them than of bugs.
 pub fn print(table: &Table, out: &mut impl Write) -> io::Result<()> {
@@ -18,7 +18,7 @@ pub fn print(table: &Table, out: &mut impl Write) -> io::Result<()> {
     for (at, commit) in table.commits.iter().enumerate() {
         let mut line = vec![label(commit)];
         line.extend((table.bugs.iter()).map(|bug| word(table, &bug.cells[at], &mut others)));
-        line.push(clean(&shortened(&commit.subject, LONGEST_SUBJECT)));
+        line.push(clean(&shortened(&commit.subject, MAX_SUBJECT_CHARS)));
         grid.push(line);
     }
     print_grid(&grid, out)?;
@@ -84,7 +84,7 @@ fn print_bug(table: &Table, number: usize, bug: &Bug, out: &mut impl Write) -> i
             subject => format!(
                 "{} \"{}\"",
                 label(commit),
-                shortened(subject, LONGEST_SUBJECT)
+                shortened(subject, MAX_SUBJECT_CHARS)
             ),
         })
     };

@@ -8,7 +8,7 @@ use std::fs;
 use std::path::{Path, PathBuf, absolute};
 
 /// git's shortest abbreviation.
-const FEWEST_DIGITS: usize = 4;
+const MIN_DIGITS: usize = 4;
 
 pub struct Prebuilt {
     root: PathBuf,
@@ -87,7 +87,7 @@ impl Prebuilt {
 
 fn is_same_hash(one: &str, other: &str) -> bool {
     let is_hash =
-        |text: &str| text.len() >= FEWEST_DIGITS && text.bytes().all(|c| c.is_ascii_hexdigit());
+        |text: &str| text.len() >= MIN_DIGITS && text.bytes().all(|c| c.is_ascii_hexdigit());
     let mut pairs = one.bytes().zip(other.bytes());
     is_hash(one) && is_hash(other) && pairs.all(|(a, b)| a.eq_ignore_ascii_case(&b))
 }

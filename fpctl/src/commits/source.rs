@@ -10,7 +10,7 @@ use fuzzpilot_controller::report::text::count;
 use std::path::Path;
 
 /// Without bisection, or without a repository to look them up in.
-const MOST_IN_TABLE: usize = 1000;
+const MAX_TABLE_COMMITS: usize = 1000;
 
 pub struct Source {
     /// Oldest first for a bisection. Never empty.
@@ -89,10 +89,10 @@ impl Source {
             commits
         };
         ensure!(
-            commits.len() <= MOST_IN_TABLE || (arguments.bisect && repository.is_some()),
+            commits.len() <= MAX_TABLE_COMMITS || (arguments.bisect && repository.is_some()),
             "{} commits are more than the {} of a table: choose fewer, or use --bisect in a repository",
             count(commits.len() as u64),
-            count(MOST_IN_TABLE as u64)
+            count(MAX_TABLE_COMMITS as u64)
         );
         Ok(commits)
     }

@@ -12,7 +12,7 @@ use std::time::Duration;
 use walkdir::WalkDir;
 
 const DEFAULT_TIME: Duration = Duration::from_secs(600);
-const LONGEST_NAME: usize = 60;
+const MAX_NAME_CHARS: usize = 60;
 /// These differ from shell to shell, and change no result.
 const HOST_SWITCHES: [&str; 4] = [
     "AFL_NO_AFFINITY",
@@ -77,11 +77,11 @@ pub fn describe(launches: &[Launch], time: Option<Duration>) -> Vec<Target> {
             .unwrap_or_default()
             .to_string_lossy();
         let given = launch.config.target_name.as_deref().unwrap_or(&program);
-        let mut name = clean(&shortened(given.trim(), LONGEST_NAME));
+        let mut name = clean(&shortened(given.trim(), MAX_NAME_CHARS));
         let is_unsafe = |letter: char| !letter.is_ascii_alphanumeric() && letter != '_';
         let folder = format!(
             "{number}-{}",
-            shortened(&name, LONGEST_NAME).replace(is_unsafe, "-")
+            shortened(&name, MAX_NAME_CHARS).replace(is_unsafe, "-")
         );
         while targets.iter().any(|earlier| earlier.name == name) {
             name += &format!(" ({number})");

@@ -17,7 +17,7 @@ use serde::Serialize;
 use std::collections::BTreeSet;
 use std::path::Path;
 
-pub const LONGEST_TEXT: usize = 160;
+pub const MAX_TEXT_CHARS: usize = 160;
 
 #[derive(Default, Serialize)]
 pub struct Advice {
@@ -126,7 +126,7 @@ impl Advice {
                 .to_string_lossy()
                 .into_owned()
         };
-        let short = |name: &String| shortened(name, LONGEST_TEXT);
+        let short = |name: &String| shortened(name, MAX_TEXT_CHARS);
         let describe = |blocker: &Blocker| {
             let file = base(blocker.entry.file.as_ref());
             let quote = |branch: &Branch| {

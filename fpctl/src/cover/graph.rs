@@ -1,19 +1,19 @@
 //! Weighs the unreached code behind each function that ran.
 
-use super::advice::{Blocker, Branch, Entry, LONGEST_TEXT};
+use super::advice::{Blocker, Branch, Entry, MAX_TEXT_CHARS};
 use super::gates::{self, Verdict};
 use super::leads::Lead;
 use super::literals;
 use super::mapping::{Function, Passage};
 use super::sources::Sources;
-use fuzzpilot_controller::planning::blockers::{MOST_BLOCKERS, MOST_WORDS};
+use fuzzpilot_controller::planning::blockers::{MAX_BLOCKERS, MAX_WORDS};
 use fuzzpilot_controller::report::text::shortened;
 use fuzzpilot_engine::blob::Blob;
 use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 
-const MOST_BRANCHES: usize = 3;
-const MOST_CALLEES: usize = 8;
+const MAX_BRANCHES: usize = 3;
+const MAX_CALLEES: usize = 8;
 
 /// The lists run side by side.
 pub struct Graph<'a> {
@@ -94,7 +94,7 @@ impl Graph<'_> {
         };
         let mut ranked: Vec<_> = self.reached().filter_map(weigh).collect();
         ranked.sort_unstable();
-        let largest = ranked.into_iter().take(MOST_BLOCKERS);
+        let largest = ranked.into_iter().take(MAX_BLOCKERS);
         (largest.map(|(_, index)| self.blocker(index, &mut sources))).collect()
     }
 
@@ -117,17 +117,17 @@ impl Graph<'_> {
             |&(guarded_lines, ((line, _), verdict), _): &(u64, ((u32, u32), Verdict), _)| Branch {
                 line,
                 verdict,
-                source: shortened(&sources.line(&function.file, line), LONGEST_TEXT),
+                source: shortened(&sources.line(&function.file, line), MAX_TEXT_CHARS),
                 guarded_lines,
             };
         behind.sort_by_key(|&index| Reverse(self.lines(&[index])));
-        let largest = behind.iter().take(MOST_CALLEES);
+        let largest = behind.iter().take(MAX_CALLEES);
         Blocker {
             entry: self.entry(index),
             lines_behind: self.lines(&behind),
             functions_behind: behind.len() as u64,
             never_called: largest.map(|&index| self.entry(index).function).collect(),
-            branches: gates.iter().take(MOST_BRANCHES).map(describe).collect(),
+            branches: gates.iter().take(MAX_BRANCHES).map(describe).collect(),
             words,
         }
     }
@@ -164,6 +164,6 @@ impl Graph<'_> {
             .into_iter()
             .chain(later)
             .filter(|word| seen.insert(word.clone()));
-        distinct.take(MOST_WORDS).collect()
+        distinct.take(MAX_WORDS).collect()
     }
 }

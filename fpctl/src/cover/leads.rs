@@ -112,9 +112,9 @@ pub fn of(
 /// template of the standard library has not.
 fn owners_behind(routine: usize, machine: &Machine, owners: &[Option<usize>]) -> Vec<usize> {
     /// Enough for `std::sort` to reach its comparison, without a walk through a whole runtime.
-    const MOST_ROUTINES: usize = 64;
+    const MAX_ROUTINES: usize = 64;
     let (mut found, mut seen, mut pending) = (Vec::new(), HashSet::new(), vec![routine]);
-    while let Some(next) = pending.pop().filter(|_| seen.len() < MOST_ROUTINES) {
+    while let Some(next) = pending.pop().filter(|_| seen.len() < MAX_ROUTINES) {
         match owners[next] {
             Some(owner) => found.push(owner),
             None if seen.insert(next) => {

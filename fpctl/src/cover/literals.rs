@@ -77,7 +77,7 @@ fn in_text(text: &[u8]) -> Vec<Blob> {
             words.extend(integer(number.as_bytes()).into_iter().flat_map(spellings));
         }
     }
-    words.retain(|word| (1..=limits::TOKEN_BYTES).contains(&word.len()) && word != &[0]);
+    words.retain(|word| (1..=limits::MAX_TOKEN_BYTES).contains(&word.len()) && word != &[0]);
     words.into_iter().map(Blob).collect()
 }
 

@@ -6,9 +6,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-const MOST_FILE_BYTES: u64 = 64 << 20;
+const MAX_FILE_BYTES: u64 = 64 << 20;
 /// No condition is longer, but a generated line may be.
-const MOST_PASSAGE_BYTES: usize = 4 << 10;
+const MAX_PASSAGE_BYTES: usize = 4 << 10;
 
 pub struct Sources {
     files: HashMap<String, Source>,
@@ -23,7 +23,7 @@ struct Source {
 impl Source {
     fn read(path: &str, is_edited: bool) -> Self {
         let is_readable =
-            fs::metadata(path).is_ok_and(|file| file.is_file() && file.len() <= MOST_FILE_BYTES);
+            fs::metadata(path).is_ok_and(|file| file.is_file() && file.len() <= MAX_FILE_BYTES);
         let bytes = (is_readable && !is_edited).then(|| fs::read(path).ok());
         let bytes = bytes.flatten().unwrap_or_default();
         let later = memchr::memchr_iter(b'\n', &bytes).map(|end| end + 1);
@@ -60,7 +60,7 @@ impl Sources {
         let source = self.open(file);
         let start = source.offset(span.start);
         let end = source.offset(span.end);
-        &source.bytes[start..end.clamp(start, start + MOST_PASSAGE_BYTES)]
+        &source.bytes[start..end.clamp(start, start + MAX_PASSAGE_BYTES)]
     }
 
     pub fn whole(&mut self, file: &str) -> &[u8] {

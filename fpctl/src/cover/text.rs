@@ -9,7 +9,7 @@ use std::path::Path;
 /// How much of each list the terminal gets.
 pub const ON_SCREEN: usize = 8;
 const NAMED_CALLEES: usize = 3;
-const LONGEST_NAME: usize = 100;
+const MAX_NAME_CHARS: usize = 100;
 
 /// Each list is cut to `most` items.
 pub fn write(advice: &Advice, most: usize, out: &mut impl Write) -> io::Result<()> {
@@ -70,7 +70,7 @@ pub fn write(advice: &Advice, most: usize, out: &mut impl Write) -> io::Result<(
 
 fn row(lines: u64, entry: &Entry) -> String {
     let file = Path::new(&entry.file).file_name().unwrap_or_default();
-    let name = shortened(&entry.function, LONGEST_NAME);
+    let name = shortened(&entry.function, MAX_NAME_CHARS);
     format!(
         "{:>7}  {name}  {}:{}",
         count(lines),
@@ -88,7 +88,9 @@ fn blocker(blocker: &Blocker) -> Vec<String> {
     let mut lines = vec![row(entry.unreached_lines + lines_behind, entry)];
     if blocker.functions_behind > 0 {
         let largest = blocker.never_called.iter().take(NAMED_CALLEES);
-        let names: Vec<String> = largest.map(|name| shortened(name, LONGEST_NAME)).collect();
+        let names: Vec<String> = largest
+            .map(|name| shortened(name, MAX_NAME_CHARS))
+            .collect();
         lines.push(format!(
             "           {} its own, {} in {}: {}",
             count(entry.unreached_lines),

@@ -13,10 +13,10 @@ use std::path::Path;
 use std::process::{Command, Output};
 
 /// The oldest release that FuzzPilot is tested with.
-const OLDEST_AFL: (u32, u32) = (4, 4);
+const MIN_AFL_VERSION: (u32, u32) = (4, 4);
 const COMPILERS: [&str; 3] = ["afl-clang-fast", "afl-clang-lto", "afl-gcc-fast"];
-const LEAST_FREE_BYTES: u64 = 100 << 20;
-const AMPLE_FREE_BYTES: u64 = 2 << 30;
+const MIN_FREE_BYTES: u64 = 100 << 20;
+const RECOMMENDED_FREE_BYTES: u64 = 2 << 30;
 
 /// Returns whether afl-fuzz and the library are there.
 pub fn check(
@@ -41,8 +41,8 @@ pub fn check(
     let cores = format!("room for -j {}", host::usable_cores());
     findings.advise("cpu", host::governor_problem(), &cores);
     match free_bytes(output) {
-        Ok(free) if free < AMPLE_FREE_BYTES => {
-            let status = if free < LEAST_FREE_BYTES {
+        Ok(free) if free < RECOMMENDED_FREE_BYTES => {
+            let status = if free < MIN_FREE_BYTES {
                 Status::Failed
             } else {
                 Status::Warning
@@ -77,7 +77,7 @@ fn afl_fuzz(config: &Config, environment: &Environment) -> Result<String> {
     let version = version_in(&console::strip_ansi_codes(&banner));
     let (number, name) = version.with_context(|| format!("{path:?} is not AFL++: install that"))?;
     ensure!(
-        number >= OLDEST_AFL,
+        number >= MIN_AFL_VERSION,
         "AFL++ {name} is too old: install 4.04c or later"
     );
     Ok(format!("AFL++ {name}, {}", path.display()))
@@ -153,9 +153,12 @@ mod tests {
     #[test]
     fn versions_compare_as_numbers() {
         let number = |banner| version_in(banner).map(|(number, _)| number);
-        assert_eq!(number("afl-fuzz++4.04c based on afl"), Some(OLDEST_AFL));
-        assert!(number("afl-fuzz++3.14c\n") < Some(OLDEST_AFL));
-        assert!(number("afl-fuzz++4.40c") > Some(OLDEST_AFL));
+        assert_eq!(
+            number("afl-fuzz++4.04c based on afl"),
+            Some(MIN_AFL_VERSION)
+        );
+        assert!(number("afl-fuzz++3.14c\n") < Some(MIN_AFL_VERSION));
+        assert!(number("afl-fuzz++4.40c") > Some(MIN_AFL_VERSION));
         assert_eq!(number("afl-fuzz 2.52b by <lcamtuf>"), None);
     }
 }

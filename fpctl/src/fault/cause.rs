@@ -8,7 +8,7 @@ use sha2::{Digest, Sha256};
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
-const MOST_SITES: usize = 4;
+const MAX_SITES: usize = 4;
 /// A function that hands on to the C library within this many lines adds little of its own.
 const WRAPPER_LINES: u32 = 3;
 /// A function that is in a stack this often is part of its recursion.
@@ -193,7 +193,7 @@ fn blamed(fault: &Fault, family: Family, own: &[&Frame]) -> Vec<Site> {
             || is_in_runtime && is_wrapper && !is_own_check && !holds_the_memory(frame)
     };
     let wrappers = own.iter().enumerate().take_while(hands_on).count();
-    let frames = own.iter().take((wrappers + 1).min(MOST_SITES));
+    let frames = own.iter().take((wrappers + 1).min(MAX_SITES));
     frames.map(|frame| Site::of(frame)).collect()
 }
 

@@ -13,11 +13,11 @@ use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
 /// For gdb to read a large program's symbols.
-const LONGEST_START: Duration = Duration::from_secs(60);
+const MAX_START_TIME: Duration = Duration::from_secs(60);
 const OWN_MEMORY_MB: u64 = 4096;
 /// A function that has not returned in this time holds the endless loop.
 const RETURN_TIME: Duration = Duration::from_millis(500);
-const LONGEST_LOG: u64 = 4 << 20;
+const MAX_LOG_BYTES: u64 = 4 << 20;
 
 /// gdb's own output goes to a file, where the target's cannot mix with it. `dump` ends with
 /// the file closed, so that it is whole if gdb is killed.
@@ -110,8 +110,9 @@ fn debug(
     let [script, log] = ["gdb.script", "gdb.log"].map(|name| executor.scratch.path(name));
     fs::write(&script, commands.concat())?;
     fs::write(&log, "")?;
-    let read_log =
-        || String::from_utf8_lossy(&read_head(&log, LONGEST_LOG).unwrap_or_default()).into_owned();
+    let read_log = || {
+        String::from_utf8_lossy(&read_head(&log, MAX_LOG_BYTES).unwrap_or_default()).into_owned()
+    };
     let (program, mut environment) = (&executor.program, executor.environment.clone());
     environment.remove(OsStr::new("DEBUGINFOD_URLS"));
     // gdb starts the target through this, and quotes the arguments for sh.
@@ -140,7 +141,7 @@ fn debug(
         memory_mb: executor.limits.memory_mb.saturating_add(OWN_MEMORY_MB),
     };
     let (began, mut ending) = (Instant::now(), Ending::TimedOut);
-    while ending == Ending::TimedOut && read_log().is_empty() && began.elapsed() < LONGEST_START {
+    while ending == Ending::TimedOut && read_log().is_empty() && began.elapsed() < MAX_START_TIME {
         ending = process.wait(within(Duration::ZERO), stop)?;
     }
     if ending == Ending::TimedOut {
@@ -149,7 +150,7 @@ fn debug(
     if ending == Ending::TimedOut {
         process.signal(Signal::INT);
         let (stopped, mut seen) = (Instant::now(), 0);
-        while ending == Ending::TimedOut && stopped.elapsed() < LONGEST_START / 6 {
+        while ending == Ending::TimedOut && stopped.elapsed() < MAX_START_TIME / 6 {
             ending = process.wait(within(RETURN_TIME), stop)?;
             let count = dumps(&read_log()).count();
             if count > 0 && count == std::mem::replace(&mut seen, count) {

@@ -2,7 +2,7 @@
 
 use super::{Cause, Detector, Family, Fault};
 
-const MOST_NAMES: usize = 3;
+const MAX_NAMES: usize = 3;
 /// In a title, before each caller.
 pub const CALLED_BY: &str = ", called by ";
 
@@ -55,7 +55,7 @@ pub fn title(cause: &Cause, fault: &Fault) -> String {
         Family::Race | Family::Recursion => " and ",
         _ => CALLED_BY,
     };
-    let mut names: Vec<String> = (cause.sites.iter().take(MOST_NAMES))
+    let mut names: Vec<String> = (cause.sites.iter().take(MAX_NAMES))
         .map(|site| bare(&site.function))
         .collect();
     names.dedup();

@@ -17,7 +17,7 @@ use std::{fs, thread};
 
 const TICK: Duration = Duration::from_millis(20);
 /// In multiples of the time limit.
-const MOST_WAITING: u32 = 10;
+const MAX_WAITING: u32 = 10;
 const KEPT_OUTPUT: usize = 64 << 10;
 
 /// Dropping it kills its process group.
@@ -121,7 +121,7 @@ impl Process {
         let figures = fs::read_to_string(format!("/proc/{}/schedstat", self.child.id()));
         let nanos = (figures.ok()).and_then(|text| text.split(' ').nth(1)?.parse().ok());
         let waited = Duration::from_nanos(nanos.unwrap_or(0));
-        since.elapsed() >= time + waited.min(time * MOST_WAITING)
+        since.elapsed() >= time + waited.min(time * MAX_WAITING)
     }
 
     /// Ends an endless loop an hour after fpctl itself was killed.

@@ -109,7 +109,7 @@ impl<'a> Runner<'a> {
             let note = "The target still exits with 0, so this may be in a child process.";
             fault.message = format!("{note} {}", fault.message);
         }
-        fault.message = shortened(&fault.message, sanitizer::LONGEST_MESSAGE);
+        fault.message = shortened(&fault.message, sanitizer::MAX_MESSAGE_CHARS);
         Ok(Outcome::Failed(Box::new(fault)))
     }
 

@@ -7,9 +7,9 @@ use fuzzpilot_controller::report::text::shortened;
 use regex::Regex;
 use std::sync::LazyLock;
 
-const MOST_OTHER_STACKS: usize = 3;
-const MOST_WARNINGS: usize = 32;
-pub const LONGEST_MESSAGE: usize = 400;
+const MAX_OTHER_STACKS: usize = 3;
+const MAX_WARNINGS: usize = 32;
+pub const MAX_MESSAGE_CHARS: usize = 400;
 const UNDEFINED: &str = ": runtime error: ";
 
 fn pattern(text: &str) -> Regex {
@@ -99,13 +99,13 @@ pub fn warnings(log: &str, stderr: &str, symbolizer: &Symbolizer) -> Result<Vec<
         Ok(Fault {
             kind: kinds.next().unwrap_or("undefined-behavior".into()),
             detector: Detector::Ubsan,
-            message: shortened(report.lines().next().unwrap_or_default(), LONGEST_MESSAGE),
+            message: shortened(report.lines().next().unwrap_or_default(), MAX_MESSAGE_CHARS),
             follows_warning: index > 0,
             ..with_stacks(report, symbolizer)?
         })
     };
     reports
-        .take(MOST_WARNINGS)
+        .take(MAX_WARNINGS)
         .enumerate()
         .map(warning)
         .collect()
@@ -132,7 +132,7 @@ fn hyphenated(words: &str) -> String {
 /// A fault with nothing but the report's stacks.
 pub fn with_stacks(report: &str, symbolizer: &Symbolizer) -> Result<Fault> {
     let (mut lines, mut stacks) = (report.lines().peekable(), Vec::new());
-    while let Some(heading) = lines.next().filter(|_| stacks.len() <= MOST_OTHER_STACKS) {
+    while let Some(heading) = lines.next().filter(|_| stacks.len() <= MAX_OTHER_STACKS) {
         let frames: Vec<&str> = std::iter::from_fn(|| lines.next_if(|l| is_frame(l))).collect();
         if !frames.is_empty() {
             stacks.push(OtherStack {

@@ -13,7 +13,7 @@ use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf, absolute};
 use tempfile::TempDir;
 
-const LONGEST_LOG: u64 = 1 << 20;
+const MAX_LOG_BYTES: u64 = 1 << 20;
 const LOGS: &str = "logs";
 const LOG_NAME: &str = "log";
 
@@ -77,8 +77,8 @@ impl Scratch {
     /// All that was reported since the last call.
     pub fn take_log(&mut self) -> io::Result<String> {
         let mut log = Vec::new();
-        (&self.log_file).take(LONGEST_LOG).read_to_end(&mut log)?;
-        if !log.is_empty() && self.log_file.stream_position()? >= LONGEST_LOG {
+        (&self.log_file).take(MAX_LOG_BYTES).read_to_end(&mut log)?;
+        if !log.is_empty() && self.log_file.stream_position()? >= MAX_LOG_BYTES {
             self.log_file.set_len(0)?;
             self.log_file.rewind()?;
         }
@@ -93,7 +93,7 @@ impl Scratch {
         }
         files.sort();
         for file in files {
-            let room = LONGEST_LOG.saturating_sub(log.len() as u64);
+            let room = MAX_LOG_BYTES.saturating_sub(log.len() as u64);
             log.extend(read_head(&file, room).unwrap_or_default());
             fs::remove_file(file)?;
         }

@@ -19,9 +19,9 @@ const GRACE: Duration = Duration::from_secs(10);
 const LAST_WORDS_WAIT: Duration = Duration::from_secs(1);
 /// Marks all that one start of afl-fuzz starts, so that it can be ended if afl-fuzz is killed.
 const MARK: &str = "FPCTL_FUZZER";
-const LONGEST_LINE: u64 = 4096;
+const MAX_LINE_BYTES: u64 = 4096;
 /// For each start. `AFL_DEBUG_CHILD` would otherwise fill the disk.
-const MOST_LOG_BYTES: usize = 16 << 20;
+const MAX_LOG_BYTES: usize = 16 << 20;
 /// Printed for each queue entry that is fuzzed, which adds up to gigabytes.
 const FUZZING_LINE: &str = "[*] Fuzzing test case #";
 const CYCLE_LINE: &str = "[*] Entering queue cycle";
@@ -157,14 +157,14 @@ fn is_harness(program: &Path) -> bool {
 fn listen(output: impl Read, mut log: impl Write, heard: &Mutex<Heard>) {
     let (mut output, mut bytes, mut logged) = (BufReader::new(output), Vec::new(), 0);
     while let Ok(1..) = (&mut output)
-        .take(LONGEST_LINE)
+        .take(MAX_LINE_BYTES)
         .read_until(b'\n', &mut bytes)
     {
         let text = String::from_utf8_lossy(&bytes);
         let line = console::strip_ansi_codes(&text).replace(char::is_control, "");
         bytes.clear();
         let is_routine = lock(heard).note(&line);
-        if !is_routine && logged < MOST_LOG_BYTES {
+        if !is_routine && logged < MAX_LOG_BYTES {
             logged += line.len() + 1;
             // A full disk must not block the fuzzer on its pipe.
             let _ = log.write_all(format!("{line}\n").as_bytes());
@@ -225,9 +225,9 @@ mod tests {
 
     #[test]
     fn endless_output_is_read_but_not_kept() {
-        let output = io::repeat(b'x').take(MOST_LOG_BYTES as u64 + (1 << 20));
+        let output = io::repeat(b'x').take(MAX_LOG_BYTES as u64 + (1 << 20));
         let mut log = Vec::new();
         listen(output, &mut log, &Mutex::default());
-        assert!(log.len() < MOST_LOG_BYTES + 2 * LONGEST_LINE as usize);
+        assert!(log.len() < MAX_LOG_BYTES + 2 * MAX_LINE_BYTES as usize);
     }
 }

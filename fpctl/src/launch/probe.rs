@@ -9,7 +9,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 /// Few, as each may run into the time limit before the campaign starts.
-const MOST_SEEDS: usize = 2;
+const MAX_SEEDS: usize = 2;
 
 impl Launch {
     /// A warning if seeds and junk all take one path. A target that cannot be run gives none:
@@ -17,7 +17,7 @@ impl Launch {
     pub fn unread_input_warning(&self, interrupt: &Interrupt) -> Option<String> {
         // afl-showmap would not write the file that -f names.
         let seeds = seeds::list(self.seeds.as_ref().filter(|_| !self.has_flag(b'f'))?);
-        let seeds = seeds.into_iter().take(MOST_SEEDS);
+        let seeds = seeds.into_iter().take(MAX_SEEDS);
         let mut inputs: Vec<PathBuf> = seeds.map(|seed| seed.path).collect();
         let folder = tempfile::tempdir().ok()?;
         for (name, junk) in [("short", vec![b'\n']), ("long", (0..=255).rev().collect())] {

@@ -4,9 +4,9 @@ use similar::{Algorithm, DiffTag, capture_diff_slices};
 use std::ops::Range;
 
 /// Comparing takes quadratic time, so a longer stretch is shown as one change.
-const MOST_COMPARED_BYTES: usize = 4096;
+const MAX_COMPARED_BYTES: usize = 4096;
 /// Fewer equal bytes than this between two changes are a coincidence.
-const SHORTEST_GAP: usize = 4;
+const MIN_GAP: usize = 4;
 
 /// The input's `old` bytes became the output's `new` bytes.
 #[derive(Debug, PartialEq)]
@@ -21,7 +21,7 @@ pub fn between(input: &[u8], output: &[u8]) -> Vec<Change> {
         new: 0..output.len(),
     };
     let Change { old, new } = whole.narrowed(input, output);
-    if old.len() + new.len() > MOST_COMPARED_BYTES {
+    if old.len() + new.len() > MAX_COMPARED_BYTES {
         return vec![Change { old, new }];
     }
     let mut changes: Vec<Change> = Vec::new();
@@ -32,7 +32,7 @@ pub fn between(input: &[u8], output: &[u8]) -> Vec<Change> {
         (old_at, new_at) = (old.end, new.end);
         match changes.last_mut() {
             _ if step.tag() == DiffTag::Equal => {}
-            Some(last) if old.start - last.old.end < SHORTEST_GAP => {
+            Some(last) if old.start - last.old.end < MIN_GAP => {
                 (last.old.end, last.new.end) = (old.end, new.end)
             }
             _ => changes.push(Change { old, new }),

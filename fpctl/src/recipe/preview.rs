@@ -89,7 +89,7 @@ impl Arguments {
 pub fn mutator_of(mut recipe: Recipe, seed: u64) -> Result<Mutator> {
     // As samples, fragments don't run unchanged first.
     recipe.samples.splice(..0, recipe.fragments.drain(..));
-    recipe.samples.truncate(limits::FRAGMENTS);
+    recipe.samples.truncate(limits::MAX_FRAGMENTS);
     // Under this name it hides the base recipe.
     recipe.name = Recipe::base().name;
     let mut portfolio = Portfolio::default();

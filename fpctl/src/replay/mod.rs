@@ -22,7 +22,7 @@ use std::sync::atomic::AtomicBool;
 const INSTANCE_NAME: &str = "replay";
 const PROPOSALS: &str = "proposals";
 /// By then the rules have been through their material many times.
-const MOST_ROUNDS: usize = 100;
+const MAX_ROUNDS: usize = 100;
 const CHART_POINTS: usize = 800;
 
 #[derive(clap::Args)]
@@ -114,7 +114,7 @@ fn thinned(curve: &[Sample]) -> Vec<Sample> {
 fn plan(config: &Config, plateaus: &[Plateau]) -> Vec<(f64, Proposal)> {
     let mut board = board(config);
     let mut proposals = Vec::new();
-    for plateau in plateaus.iter().take(MOST_ROUNDS) {
+    for plateau in plateaus.iter().take(MAX_ROUNDS) {
         board.round += 1;
         for proposal in rules::propose(&board, config.trials.candidates) {
             board.live_recipes.push(proposal.recipe.name.clone());

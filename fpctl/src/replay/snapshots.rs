@@ -7,7 +7,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 /// A copy a minute for four months.
-const MOST_FILES: usize = 200_000;
+const MAX_FILES: usize = 200_000;
 
 /// In order of time, and never empty.
 pub fn read(sources: &[PathBuf]) -> Result<Vec<FuzzerStats>> {
@@ -21,8 +21,8 @@ pub fn read(sources: &[PathBuf]) -> Result<Vec<FuzzerStats>> {
             vec![source.clone()]
         };
         ensure!(
-            snapshots.len() + passed_over.len() + files.len() <= MOST_FILES,
-            "more than {MOST_FILES} files; replay a part of them"
+            snapshots.len() + passed_over.len() + files.len() <= MAX_FILES,
+            "more than {MAX_FILES} files; replay a part of them"
         );
         for file in files {
             match FuzzerStats::read_copy(&file) {
@@ -72,7 +72,7 @@ fn files_in(folder: &Path) -> Result<Vec<PathBuf>> {
     let mut files: Vec<PathBuf> = entries
         .flatten()
         .filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."))
-        .take(MOST_FILES + 1)
+        .take(MAX_FILES + 1)
         .map(|entry| entry.path())
         .map(|path| {
             if path.is_dir() {

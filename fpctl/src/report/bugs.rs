@@ -8,7 +8,7 @@ use fuzzpilot_controller::report::text::{count, counted};
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-const MOST_BUGS: usize = 200;
+const MAX_BUGS: usize = 200;
 
 /// Trouble here is only a warning, since the rest of the report does not depend on it.
 pub fn tables(campaign: &Path) -> Vec<Table> {
@@ -54,7 +54,7 @@ fn triaged(findings: &Findings, folder: &Path) -> Table {
     };
     let columns = ["Bug", "Rank", "Severity", "#Inputs", "Page"];
     let rows = findings.bugs.iter().map(row);
-    Table::new("Bugs", &note, columns, rows, MOST_BUGS)
+    Table::new("Bugs", &note, columns, rows, MAX_BUGS)
 }
 
 fn untriaged(left: usize, campaign: &Path) -> Table {

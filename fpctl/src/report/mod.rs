@@ -19,7 +19,7 @@ use std::process::ExitCode;
 const PAGE_NAME: &str = "report.html";
 const TEMPLATE: &str = include_str!("page.html");
 /// Plateaus closer than this part of the chart's width are drawn as one.
-const FINEST_GAP: f64 = 0.001;
+const MIN_GAP: f64 = 0.001;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -96,7 +96,7 @@ pub fn chart(overview: &Overview, history: &History) -> Chart {
     for plateau in &history.plateaus {
         let to = plateau.to_sec.unwrap_or(end);
         match spans.last_mut() {
-            Some(last) if plateau.from_sec - last.1 < end * FINEST_GAP => last.1 = to,
+            Some(last) if plateau.from_sec - last.1 < end * MIN_GAP => last.1 = to,
             _ => spans.push((plateau.from_sec, to)),
         }
     }

@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
-const MOST_RESTARTS_IN_A_ROW: u32 = 3;
+const MAX_RESTARTS_IN_A_ROW: u32 = 3;
 /// A run this long ends a row of restarts.
 const HEALTHY_RUN: Duration = Duration::from_secs(600);
 /// Time for the dead instance's target to go too.
@@ -155,9 +155,9 @@ impl Member {
         if age >= HEALTHY_RUN {
             self.restarts_in_a_row = 0;
         }
-        if self.restarts_in_a_row == MOST_RESTARTS_IN_A_ROW {
+        if self.restarts_in_a_row == MAX_RESTARTS_IN_A_ROW {
             self.state = State::GivenUp;
-            return format!("giving up on {name} after {MOST_RESTARTS_IN_A_ROW} restarts: {cause}");
+            return format!("giving up on {name} after {MAX_RESTARTS_IN_A_ROW} restarts: {cause}");
         }
         self.restarts += 1;
         self.restarts_in_a_row += 1;

@@ -13,7 +13,7 @@ use std::time::{Duration, Instant, SystemTime};
 const EXTENSION: &str = "running";
 const TOUCH_INTERVAL: Duration = Duration::from_secs(20);
 /// Another host's lock may not show here, so its mark is judged by its age.
-const LONGEST_SILENCE: Duration = Duration::from_secs(180);
+const MAX_SILENCE: Duration = Duration::from_secs(180);
 
 /// Holds the host's name, and is locked while its fpctl lives.
 pub struct Mark {
@@ -83,7 +83,7 @@ fn abandoned_at(path: &Path) -> Option<u64> {
     // It may have been removed since it was opened.
     let mark = file.metadata().ok().filter(|mark| mark.nlink() > 0)?;
     let age = mark.modified().ok()?.elapsed().unwrap_or_default();
-    (is_local || age > LONGEST_SILENCE).then_some(mark.mtime() as u64)
+    (is_local || age > MAX_SILENCE).then_some(mark.mtime() as u64)
 }
 
 fn host() -> Vec<u8> {

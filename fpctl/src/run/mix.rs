@@ -8,7 +8,7 @@ use std::time::Duration;
 
 const SCHEDULES: [&str; 7] = ["explore", "fast", "coe", "lin", "quad", "exploit", "rare"];
 /// AFL++'s own interval is this or longer, so short campaigns would share no finds.
-const LONGEST_SYNC_MINUTES: u64 = 20;
+const MAX_SYNC_MINUTES: u64 = 20;
 
 pub struct Mix<'a> {
     pub count: usize,
@@ -88,7 +88,7 @@ impl Mix<'_> {
 
     fn sync_minutes(&self) -> Option<u64> {
         let tenth = self.time?.as_secs() / 60 / 10;
-        (tenth < LONGEST_SYNC_MINUTES).then_some(tenth.max(1))
+        (tenth < MAX_SYNC_MINUTES).then_some(tenth.max(1))
     }
 }
 

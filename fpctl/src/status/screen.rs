@@ -7,8 +7,8 @@ use std::cmp::Reverse;
 use std::env;
 use std::io::{self, IsTerminal};
 
-const USUAL_COLUMNS: usize = 80;
-const USUAL_ROWS: usize = 24;
+const DEFAULT_COLUMNS: usize = 80;
+const DEFAULT_ROWS: usize = 24;
 const NAME_WIDTH: usize = 22;
 /// A blank line and a heading.
 const TABLE_OVERHEAD: usize = 2;
@@ -35,8 +35,8 @@ impl Screen {
         let size = rustix::termios::tcgetwinsize(io::stdout()).ok();
         let size = size.filter(|size| size.ws_col > 0 && size.ws_row > 0);
         Self {
-            columns: size.map_or(USUAL_COLUMNS, |size| size.ws_col.into()),
-            rows: size.map_or(USUAL_ROWS, |size| size.ws_row.into()),
+            columns: size.map_or(DEFAULT_COLUMNS, |size| size.ws_col.into()),
+            rows: size.map_or(DEFAULT_ROWS, |size| size.ws_row.into()),
             has_colour: io::stdout().is_terminal()
                 && env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
                 && env::var_os("TERM").is_none_or(|name| name != "dumb"),

@@ -8,7 +8,7 @@ use crate::fault::{Cause, Family, Fault};
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap};
 
-const MOST_NAMED: usize = 5;
+const MAX_NAMED: usize = 5;
 /// Kinds that say little of the mistake.
 const VAGUE_KINDS: [&str; 2] = ["unknown-crash", "use-after-poison"];
 
@@ -58,14 +58,14 @@ impl<'a> Group<'a> {
             let is_same_place = other.family == *family && other.sites.first() == sites.first();
             is_blamed_on_caller && is_same_place && other.sites != *sites
         });
-        let twins: Vec<String> = twins.take(MOST_NAMED).map(Cause::id).collect();
+        let twins: Vec<String> = twins.take(MAX_NAMED).map(Cause::id).collect();
         let callers = self
             .members
             .iter()
             .filter(|one| one.symptom.cause.sites.len() == sites.len())
             .flat_map(|one| one.symptom.caller.as_deref());
         let callers: BTreeSet<&str> = callers.collect();
-        let callers = Vec::from_iter(callers.into_iter().take(MOST_NAMED));
+        let callers = Vec::from_iter(callers.into_iter().take(MAX_NAMED));
         let split = (!twins.is_empty()).then(|| {
             let twins = twins.join(", ");
             format!("Other calls fail at the same line, and are listed apart as {twins}. If the mistake is in that line, they are one bug.")

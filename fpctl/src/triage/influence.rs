@@ -5,7 +5,7 @@ use crate::fault::Fault;
 use anyhow::Result;
 use std::time::{Duration, Instant};
 
-const MOST_BYTES: usize = 128;
+const MAX_BYTES: usize = 128;
 const BUDGET: Duration = Duration::from_secs(10);
 /// The first keeps a digit a digit; the second makes a small number large.
 const FLIPS: [u8; 2] = [0x01, 0x40];
@@ -43,7 +43,7 @@ pub fn measure(
         }
     }
     let (mut influence, mut changed) = (Influence::default(), input.to_vec());
-    for at in (0..input.len().min(MOST_BYTES)).take_while(|_| began.elapsed() < BUDGET) {
+    for at in (0..input.len().min(MAX_BYTES)).take_while(|_| began.elapsed() < BUDGET) {
         let mut seen: Vec<Option<Figures>> = Vec::new();
         for flip in FLIPS {
             changed[at] = input[at] ^ flip;

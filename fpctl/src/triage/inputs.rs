@@ -13,8 +13,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use walkdir::{DirEntry, WalkDir};
 
-const LARGEST_INPUT_MIB: u64 = 16;
-const MOST_FILES: usize = 1_000_000;
+const MAX_INPUT_MIB: u64 = 16;
+const MAX_FILES: usize = 1_000_000;
 
 pub struct Input {
     pub hash: String,
@@ -48,8 +48,8 @@ pub fn list(folder: &Path) -> Result<Vec<PathBuf>> {
                 files.push(entry.into_path());
             }
             ensure!(
-                files.len() <= MOST_FILES,
-                "{folder:?} has over {MOST_FILES} files: triage a part at a time"
+                files.len() <= MAX_FILES,
+                "{folder:?} has over {MAX_FILES} files: triage a part at a time"
             );
         }
     }
@@ -78,8 +78,8 @@ pub fn read(path: &Path) -> Result<Vec<u8>> {
     let file = fs::metadata(path)?;
     ensure!(file.is_file(), "not a regular file");
     ensure!(
-        file.len() <= LARGEST_INPUT_MIB << 20,
-        "larger than {LARGEST_INPUT_MIB} MiB"
+        file.len() <= MAX_INPUT_MIB << 20,
+        "larger than {MAX_INPUT_MIB} MiB"
     );
     Ok(fs::read(path)?)
 }

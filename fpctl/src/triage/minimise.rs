@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 
 /// For one bug. The smallest input so far is then kept.
 const BUDGET: Duration = Duration::from_secs(30);
-const MOST_WORDS: usize = 100;
-const LONGEST_PHRASE: usize = 8;
+const MAX_WORDS: usize = 100;
+const MAX_PHRASE_WORDS: usize = 8;
 
 /// Judges candidates, and keeps the last that it accepted.
 pub struct Judge<'a> {
@@ -64,13 +64,15 @@ pub fn minimise(
 fn drop_phrases(judge: &mut Judge) -> Result<()> {
     let is_one_word = |a: &u8, b: &u8| a.is_ascii_alphanumeric() && b.is_ascii_alphanumeric();
     let input = judge.best.clone();
-    let mut words: Vec<&[u8]> = input.chunk_by(is_one_word).take(MOST_WORDS + 1).collect();
-    if words.len() > MOST_WORDS {
+    let mut words: Vec<&[u8]> = input.chunk_by(is_one_word).take(MAX_WORDS + 1).collect();
+    if words.len() > MAX_WORDS {
         return Ok(());
     }
     let mut start = 0;
     'phrases: while start < words.len() {
-        let longest = LONGEST_PHRASE.min(words.len() - start).min(words.len() - 1);
+        let longest = MAX_PHRASE_WORDS
+            .min(words.len() - start)
+            .min(words.len() - 1);
         for end in (start + 1..=start + longest).rev() {
             let rest = [&words[..start], &words[end..]].concat();
             if judge.has_time() && judge.accepts(rest.concat())? {

@@ -9,7 +9,7 @@ use fuzzpilot_controller::report::text::{clean, counted};
 use std::io::{self, Write};
 use std::path::Path;
 
-const MOST_NAMES: usize = 5;
+const MAX_NAMES: usize = 5;
 
 pub fn print(findings: &Findings, out: &mut impl Write) -> io::Result<()> {
     if findings.inputs == 0 {
@@ -61,10 +61,10 @@ fn list(heading: &str, names: &[String], out: &mut impl Write) -> io::Result<()>
     if !names.is_empty() {
         writeln!(out, "\n{heading}: {}", names.len())?;
     }
-    for name in names.iter().take(MOST_NAMES) {
+    for name in names.iter().take(MAX_NAMES) {
         writeln!(out, "  {}", clean(name))?;
     }
-    if names.len() > MOST_NAMES {
+    if names.len() > MAX_NAMES {
         writeln!(out, "  and more; --json lists them all")?;
     }
     Ok(())

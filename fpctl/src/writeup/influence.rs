@@ -4,8 +4,8 @@ use super::markdown::{code, list};
 use crate::triage::Influence;
 use fuzzpilot_controller::report::text::{count, shortened};
 
-const MOST_RANGES: usize = 8;
-const LONGEST_EXCERPT: usize = 24;
+const MAX_RANGES: usize = 8;
+const MAX_EXCERPT_CHARS: usize = 24;
 
 pub fn paragraphs(influence: Option<&Influence>, input: &[u8]) -> Vec<String> {
     let Some(influence) = influence.filter(|influence| influence.measured_bytes > 0) else {
@@ -42,15 +42,15 @@ fn places(ranges: &[[usize; 2]], input: &[u8]) -> String {
         let bytes = input.get(start..end).unwrap_or_default().escape_ascii();
         // Quotes need no backslash in code.
         let text = bytes.to_string().replace("\\\"", "\"").replace("\\'", "'");
-        let excerpt = code(&shortened(&text, LONGEST_EXCERPT));
+        let excerpt = code(&shortened(&text, MAX_EXCERPT_CHARS));
         match end.saturating_sub(1) {
             last if last > start => format!("offsets {start} to {last} ({excerpt})"),
             _ => format!("offset {start} ({excerpt})"),
         }
     };
-    let mut places: Vec<String> = ranges.iter().take(MOST_RANGES).map(place).collect();
-    if ranges.len() > MOST_RANGES {
-        places.push(format!("and {} more", ranges.len() - MOST_RANGES));
+    let mut places: Vec<String> = ranges.iter().take(MAX_RANGES).map(place).collect();
+    if ranges.len() > MAX_RANGES {
+        places.push(format!("and {} more", ranges.len() - MAX_RANGES));
     }
     places.join(", ")
 }

@@ -5,18 +5,21 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use fuzzpilot_controller::report::text::count;
 use sha2::{Digest, Sha256};
 
-const MOST_SHOWN: usize = 1024;
-const MOST_FOR_PRINTF: usize = 256;
+const MAX_SHOWN_BYTES: usize = 1024;
+const MAX_PRINTF_BYTES: usize = 256;
 /// As base64 it leaves room for the rest of the page in a GitHub issue's 65,536 characters.
-const MOST_EMBEDDED: usize = 16 << 10;
+const MAX_EMBEDDED_BYTES: usize = 16 << 10;
 const DUMP_WIDTH: usize = 16;
 
 /// `file` is the name to write, as a shell's word.
 pub fn paragraphs(input: &[u8], file: &str) -> Vec<String> {
     let mut parts = Vec::new();
-    let shown = &input[..input.len().min(MOST_SHOWN)];
+    let shown = &input[..input.len().min(MAX_SHOWN_BYTES)];
     if shown.len() < input.len() {
-        parts.push(format!("Its first {} bytes:", count(MOST_SHOWN as u64)));
+        parts.push(format!(
+            "Its first {} bytes:",
+            count(MAX_SHOWN_BYTES as u64)
+        ));
     }
     let is_text = |byte: &u8| matches!(byte, b' '..=b'~' | b'\n' | b'\t');
     if shown.iter().all(is_text) && !shown.trim_ascii().is_empty() {
@@ -32,7 +35,7 @@ pub fn paragraphs(input: &[u8], file: &str) -> Vec<String> {
         }
         None => parts.push(format!(
             "It is over {} KiB, too large for this page: the file must go with the report.",
-            MOST_EMBEDDED >> 10
+            MAX_EMBEDDED_BYTES >> 10
         )),
     }
     let digest = hex::encode(Sha256::digest(input));
@@ -49,11 +52,11 @@ fn printing_command(input: &[u8]) -> Option<String> {
         b' '..=b'~' if byte != b'\'' && (at, byte) != (0, b'-') => char::from(byte).to_string(),
         _ => format!(r"\{byte:03o}"),
     };
-    if input.len() <= MOST_FOR_PRINTF {
+    if input.len() <= MAX_PRINTF_BYTES {
         let format: String = input.iter().enumerate().map(in_format).collect();
         return Some(format!("printf '{format}'"));
     }
-    (input.len() <= MOST_EMBEDDED)
+    (input.len() <= MAX_EMBEDDED_BYTES)
         .then(|| format!("echo {} | base64 -d", BASE64_STANDARD.encode(input)))
 }
 
@@ -81,9 +84,9 @@ mod tests {
 
     #[test]
     fn a_large_input_is_shown_in_part_and_not_embedded() {
-        let largest = paragraphs(&[0; MOST_EMBEDDED], "input").concat();
+        let largest = paragraphs(&[0; MAX_EMBEDDED_BYTES], "input").concat();
         assert!(largest.contains("base64 -d") && largest.len() < 28_000);
-        let larger = paragraphs(&[0; MOST_EMBEDDED + 1], "input").concat();
+        let larger = paragraphs(&[0; MAX_EMBEDDED_BYTES + 1], "input").concat();
         assert!(larger.contains("over 16 KiB") && !larger.contains("base64"));
         assert!(larger.contains("first 1,024 bytes") && larger.contains("000003f0  00 00"));
     }
@@ -93,7 +96,7 @@ mod tests {
 
         #[test]
         fn shells_recreate_the_input(input in prop_oneof![
-            vec(any::<u8>(), 0..2 * MOST_FOR_PRINTF),
+            vec(any::<u8>(), 0..2 * MAX_PRINTF_BYTES),
             r"-?[-%\\'`$!0-9cns\x00\n]{0,12}".prop_map(String::into_bytes),
         ]) {
             let command = printing_command(&input).unwrap();

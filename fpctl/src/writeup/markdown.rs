@@ -7,7 +7,7 @@ use fuzzpilot_controller::report::text::{clean, shortened};
 use regex::Regex;
 use std::sync::LazyLock;
 
-const LONGEST_SENTENCE: usize = 500;
+const MAX_SENTENCE_CHARS: usize = 500;
 const PUNCTUATION: [char; 4] = [',', '.', ';', ':'];
 /// Such as `(4-byte`, `target's` or `1,024`, but not `GH-12`.
 static PLAIN_WORD: LazyLock<Regex> = LazyLock::new(|| {
@@ -30,14 +30,14 @@ pub fn prose(text: &str) -> String {
             stem => code(stem) + &text[stem.len()..],
         }
     };
-    let text = line(text, LONGEST_SENTENCE);
+    let text = line(text, MAX_SENTENCE_CHARS);
     let words: Vec<&str> = text.split_whitespace().collect();
     let runs = words.chunk_by(|one, next| is_plain(one) == is_plain(next));
     runs.map(guarded).collect::<Vec<_>>().join(" ")
 }
 
 pub fn code(text: &str) -> String {
-    let text = line(text, LONGEST_SENTENCE);
+    let text = line(text, MAX_SENTENCE_CHARS);
     let ticks = ticks_around(&text, 1);
     // Renderers drop one space from each end, unless there is nothing else.
     let is_padded = text.starts_with(['`', ' ']) || text.ends_with(['`', ' ']);

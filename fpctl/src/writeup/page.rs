@@ -9,11 +9,11 @@ use crate::triage::{Bug, Finder, Reliability};
 use fuzzpilot_controller::report::text::{count, counted};
 use std::path::Path;
 
-const MOST_FRAMES: usize = 32;
-const MOST_OTHER_STACKS: usize = 4;
-const MOST_OTHER_FRAMES: usize = 12;
-const MOST_EXCERPT_LINES: usize = 8;
-const LONGEST_LINE: usize = 300;
+const MAX_FRAMES: usize = 32;
+const MAX_OTHER_STACKS: usize = 4;
+const MAX_OTHER_FRAMES: usize = 12;
+const MAX_EXCERPT_LINES: usize = 8;
+const MAX_LINE_CHARS: usize = 300;
 
 /// `input` is the content of `bug.input`.
 pub fn page(bug: &Bug, target: &Program, input: &[u8]) -> String {
@@ -126,12 +126,12 @@ fn fault(fault: &Fault) -> Vec<String> {
         parts.push("No stack trace could be taken.".into());
     } else {
         parts.push("Stack, from the innermost frame:".into());
-        parts.push(block("text", &stack::text(&fault.stack, MOST_FRAMES)));
+        parts.push(block("text", &stack::text(&fault.stack, MAX_FRAMES)));
     }
     let others = (fault.other_stacks.iter()).filter(|other| !other.frames.is_empty());
-    for other in others.take(MOST_OTHER_STACKS) {
-        let frames = stack::text(&other.frames, MOST_OTHER_FRAMES);
-        let heading = line(&other.heading, LONGEST_LINE);
+    for other in others.take(MAX_OTHER_STACKS) {
+        let frames = stack::text(&other.frames, MAX_OTHER_FRAMES);
+        let heading = line(&other.heading, MAX_LINE_CHARS);
         parts.push(block("text", &format!("{heading}:\n{frames}")));
     }
     parts
@@ -145,8 +145,8 @@ fn arguments(bug: &Bug) -> Vec<String> {
 }
 
 fn excerpt(text: &str) -> String {
-    let lines = text.lines().take(MOST_EXCERPT_LINES);
-    let lines = lines.map(|text| line(text, LONGEST_LINE) + "\n");
+    let lines = text.lines().take(MAX_EXCERPT_LINES);
+    let lines = lines.map(|text| line(text, MAX_LINE_CHARS) + "\n");
     block("text", &lines.collect::<String>())
 }
 

@@ -19,9 +19,9 @@ const ROOT_ID: &str = "%SRCROOT%";
 const ENCODED: &AsciiSet = &(NON_ALPHANUMERIC.remove(b'/').remove(b'.'))
     .remove(b'-')
     .remove(b'_');
-const MOST_FRAMES: usize = 64;
-const LONGEST_KIND: usize = 200;
-const LONGEST_MESSAGE: usize = 2000;
+const MAX_FRAMES: usize = 64;
+const MAX_KIND_CHARS: usize = 200;
+const MAX_MESSAGE_CHARS: usize = 2000;
 const HELP: &str = "The bug's page, bugs/ID/report.md beside this SARIF file, has an input, \
     the command that shows the bug, and its stack trace.";
 
@@ -49,7 +49,7 @@ pub fn sarif(findings: &Findings) -> Value {
 }
 
 fn rule_id(bug: &Bug) -> String {
-    line(&bug.fault.kind, LONGEST_KIND)
+    line(&bug.fault.kind, MAX_KIND_CHARS)
 }
 
 fn rule(kind: &str) -> Value {
@@ -74,7 +74,7 @@ fn result(bug: &Bug, program: &Path, sources: &Sources) -> Value {
     let (severity, rank) = (bug.severity.words(), bug.rank.words());
     let (title, id, evidence) = (&bug.title, &bug.id, bug.evidence.join(" "));
     let text = format!("{title}. Severity: {severity}. Rank: {rank}. Id: {id}. {evidence}");
-    let frames = stack::folded(&bug.fault.stack, MOST_FRAMES);
+    let frames = stack::folded(&bug.fault.stack, MAX_FRAMES);
     let sourced = frames.iter().filter(|frame| has_own_source(frame));
     let steps = sourced.map(|frame| json!({"location": sources.location(frame)}));
     let steps: Vec<Value> = steps.rev().collect();
@@ -105,7 +105,7 @@ fn stacks(bug: &Bug, sources: &Sources) -> Vec<Value> {
     let all = [(&bug.title, &bug.fault.stack)].into_iter().chain(others);
     let mut stacks = Vec::new();
     for (heading, frames) in all.filter(|(_, frames)| !frames.is_empty()) {
-        let frames = stack::folded(frames, MOST_FRAMES).into_iter();
+        let frames = stack::folded(frames, MAX_FRAMES).into_iter();
         let frames = frames.map(|frame| json!({"location": sources.location(frame)}));
         let stack = json!({"message": message(heading), "frames": frames.collect::<Value>()});
         // The schema forbids equal ones.
@@ -123,7 +123,7 @@ fn has_own_source(frame: &Frame) -> bool {
 /// Even in plain text, brackets make links and braces make placeholders.
 fn message(text: &str) -> Value {
     let mut escaped = String::new();
-    for letter in line(text.trim_end(), LONGEST_MESSAGE).chars() {
+    for letter in line(text.trim_end(), MAX_MESSAGE_CHARS).chars() {
         match letter {
             '\\' | '[' | ']' => escaped.push('\\'),
             '{' | '}' => escaped.push(letter),

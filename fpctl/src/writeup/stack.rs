@@ -4,11 +4,11 @@ use super::markdown::line;
 use crate::fault::Frame;
 use std::ops::Range;
 
-const LONGEST_CYCLE: usize = 12;
-const FEWEST_ROUNDS: usize = 3;
+const MAX_CYCLE_FRAMES: usize = 12;
+const MIN_ROUNDS: usize = 3;
 /// C++ names are cut first, so that the file and line survive.
-const LONGEST_FUNCTION: usize = 120;
-const LONGEST_FRAME: usize = 300;
+const MAX_FUNCTION_CHARS: usize = 120;
+const MAX_FRAME_CHARS: usize = 300;
 
 /// In frame numbers.
 enum Row {
@@ -48,10 +48,10 @@ pub fn folded(frames: &[Frame], most: usize) -> Vec<&Frame> {
 
 pub fn describe(frame: &Frame) -> String {
     let brief = Frame {
-        function: line(&frame.function, LONGEST_FUNCTION),
+        function: line(&frame.function, MAX_FUNCTION_CHARS),
         ..frame.clone()
     };
-    line(&brief.to_string(), LONGEST_FRAME)
+    line(&brief.to_string(), MAX_FRAME_CHARS)
 }
 
 fn rows(frames: &[Frame], most: usize) -> Vec<Row> {
@@ -80,10 +80,10 @@ fn recursion(frames: &[Frame]) -> Option<(usize, usize)> {
     let repetition = |period: usize| {
         let pairs = frames.iter().zip(frames.iter().skip(period));
         let length = period + pairs.take_while(|(one, other)| one == other).count();
-        (length >= period * FEWEST_ROUNDS).then_some((period, length))
+        (length >= period * MIN_ROUNDS).then_some((period, length))
     };
     // Of equals the last wins, which is then the shortest period.
-    let repetitions = (1..=LONGEST_CYCLE).rev().filter_map(repetition);
+    let repetitions = (1..=MAX_CYCLE_FRAMES).rev().filter_map(repetition);
     repetitions.max_by_key(|&(_, length)| length)
 }
 

@@ -1,12 +1,12 @@
 //! Tables of how the campaign went, and of how it was run.
 
-use super::MOST_ROWS;
+use super::MAX_ROWS;
 use crate::report::text::{UNKNOWN, compact, count, counted, date, duration};
 use crate::report::{Events, History, Instance, Overview, Plateau, Table};
 use serde_json::Value;
 
-const MOST_PLATEAUS: usize = 10;
-const MOST_INSTANCES: usize = 1024;
+const MAX_PLATEAUS: usize = 10;
+const MAX_INSTANCES: usize = 1024;
 const PROGRESS_STEPS: u32 = 8;
 
 const METADATA: [(&str, &str); 16] = [
@@ -55,7 +55,7 @@ pub(super) fn progress(overview: &Overview, history: &History) -> Table {
         &note,
         ["At", "#Edges", "#Executions"],
         rows,
-        MOST_ROWS,
+        MAX_ROWS,
     )
 }
 
@@ -88,7 +88,7 @@ pub(super) fn plateaus(overview: &Overview, history: &History) -> Table {
         &note,
         ["From", "To", "#Length", "#Edges"],
         rows,
-        MOST_PLATEAUS,
+        MAX_PLATEAUS,
     )
 }
 
@@ -128,7 +128,7 @@ pub(super) fn instances(overview: &Overview) -> Table {
         "",
         columns,
         overview.instances.iter().map(row),
-        MOST_INSTANCES,
+        MAX_INSTANCES,
     )
 }
 
@@ -143,7 +143,7 @@ pub(super) fn notices(events: &Events) -> Table {
         "The latest first.",
         ["When", "Message"],
         rows,
-        MOST_ROWS,
+        MAX_ROWS,
     )
 }
 
@@ -163,5 +163,5 @@ pub(super) fn metadata(overview: &Overview, history: &History) -> Table {
     let rows = facts.filter_map(|(label, value)| {
         Some([label.into(), value.filter(|value| !value.is_empty())?])
     });
-    Table::new("Metadata", "", ["Fact", "Value"], rows, MOST_ROWS)
+    Table::new("Metadata", "", ["Fact", "Value"], rows, MAX_ROWS)
 }

@@ -1,6 +1,6 @@
 //! Tables of what was found, and by what.
 
-use super::MOST_ROWS;
+use super::MAX_ROWS;
 use crate::report::text::{compact, count};
 use crate::report::{History, Overview, RecipeYield, Table};
 use std::cmp::Reverse;
@@ -27,7 +27,7 @@ pub(super) fn stages(history: &History) -> Table {
         "#Crashes",
         "#Hangs",
     ];
-    Table::new("Finds by stage", note, columns, rows, MOST_ROWS)
+    Table::new("Finds by stage", note, columns, rows, MAX_ROWS)
 }
 
 fn yields<'a>(
@@ -54,7 +54,7 @@ fn yields<'a>(
         "#With new edges",
         "#Crashes and hangs",
     ];
-    Table::new(title, "The most new edges first.", columns, rows, MOST_ROWS)
+    Table::new(title, "The most new edges first.", columns, rows, MAX_ROWS)
 }
 
 pub(super) fn recipes(overview: &Overview) -> Table {

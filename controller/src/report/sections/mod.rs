@@ -6,7 +6,7 @@ mod planning;
 
 use super::{History, Overview, Table};
 
-const MOST_ROWS: usize = 25;
+const MAX_ROWS: usize = 25;
 
 pub(super) fn all(overview: &Overview, history: &History) -> Vec<Table> {
     vec![

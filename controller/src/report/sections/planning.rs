@@ -1,10 +1,10 @@
 //! Tables of what was tried, and of what is left to reach.
 
-use super::MOST_ROWS;
+use super::MAX_ROWS;
 use crate::report::text::{compact, count, counted, duration, shortened};
 use crate::report::{Event, Events, Overview, Table};
 
-const MOST_NAMES: usize = 8;
+const MAX_NAMES: usize = 8;
 
 pub(super) fn recipe_changes(events: &Events) -> Table {
     let rows = events.recipe_changes.iter().rev().map(|event| {
@@ -21,13 +21,13 @@ pub(super) fn recipe_changes(events: &Events) -> Table {
         "The latest first.",
         ["At", "Recipe", "Change", "Why"],
         rows,
-        MOST_ROWS,
+        MAX_ROWS,
     )
 }
 
 pub(super) fn trials(events: &Events) -> Table {
     let tally = |(outcome, &number): (&String, &u64)| format!("{} {outcome}", count(number));
-    let outcomes: Vec<String> = events.outcomes.iter().take(MOST_NAMES).map(tally).collect();
+    let outcomes: Vec<String> = events.outcomes.iter().take(MAX_NAMES).map(tally).collect();
     let rounds = counted(events.rounds, "planning round", "planning rounds");
     let note = format!(
         "In {rounds}: {}. A candidate's new edges are those that neither the campaign nor the control reached. The latest first.",
@@ -66,7 +66,7 @@ pub(super) fn trials(events: &Events) -> Table {
         &note,
         columns,
         events.trials.iter().rev().map(row),
-        MOST_ROWS,
+        MAX_ROWS,
     )
 }
 
@@ -76,11 +76,8 @@ pub(super) fn frontier(overview: &Overview) -> Table {
         .map(|instance| &instance.summary.frontier)
         .find(|rows| !rows.is_empty());
     let some = |names: &[String]| {
-        let shown = names
-            .iter()
-            .take(MOST_NAMES)
-            .map(|name| shortened(name, 60));
-        let more = (names.len() > MOST_NAMES).then(|| "…".to_owned());
+        let shown = names.iter().take(MAX_NAMES).map(|name| shortened(name, 60));
+        let more = (names.len() > MAX_NAMES).then(|| "…".to_owned());
         shown.chain(more).collect::<Vec<_>>().join(", ")
     };
     let rows = known.into_iter().flatten().map(|row| {
@@ -101,5 +98,5 @@ pub(super) fn frontier(overview: &Overview) -> Table {
         "Callees never run",
         "Words",
     ];
-    Table::new("Frontier", note, columns, rows, MOST_ROWS)
+    Table::new("Frontier", note, columns, rows, MAX_ROWS)
 }

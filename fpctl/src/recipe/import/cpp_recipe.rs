@@ -63,17 +63,17 @@ pub fn convert(fields: Map<String, Value>) -> Result<(Recipe, Vec<String>)> {
         }
     }
     for (at, token) in old.dictionary_tokens.into_iter().enumerate() {
-        if token.len() <= limits::TOKEN_BYTES {
+        if token.len() <= limits::MAX_TOKEN_BYTES {
             recipe.tokens.push(token);
         } else {
             losses.push(format!(
                 "dictionary_tokens[{at}], which exceeds {} bytes",
-                limits::TOKEN_BYTES
+                limits::MAX_TOKEN_BYTES
             ));
         }
     }
     if let Some(priority) = old.priority {
-        let nearest = priority.clamp(0, limits::PRIORITY as i64);
+        let nearest = priority.clamp(0, limits::MAX_PRIORITY as i64);
         recipe.priority = Some(nearest as u32);
         losses.extend(
             (nearest != priority).then(|| format!("priority {priority}, which became {nearest}")),

@@ -1,4 +1,4 @@
-# FuzzPilot with AFL++ and its compilers. docs/install.md shows how to build and run the image.
+# FuzzPilot with AFL++ and its compilers. docs/start.md shows how to build and run the image.
 
 FROM rust:1-bookworm AS build
 WORKDIR /source

@@ -1,4 +1,4 @@
-/* FuzzPilot's C API. Link with -lfuzzpilot_c; docs/c-api.md is the manual. */
+/* FuzzPilot's C API. Link with -lfuzzpilot_c; docs/reference/c-api.md is the manual. */
 
 #ifndef FUZZPILOT_H
 #define FUZZPILOT_H

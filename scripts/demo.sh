@@ -23,4 +23,4 @@ echo
 echo "The report:"
 target/release/fpctl report "$campaign"
 echo
-echo "docs/targets.md lists the planted bugs."
+echo "docs/reference/targets.md lists the planted bugs."

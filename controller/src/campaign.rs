@@ -1,17 +1,19 @@
 //! What a campaign is, gathered once in `afl_custom_init` so that no other thread reads the
 //! environment while AFL++ changes it.
 
-use crate::command_line::{self, AflCommand};
-use crate::config::{Config, Environment};
 use crate::model::{ApiKey, ModelError};
-use crate::setup::Setup;
+use fuzzpilot_base::environment::Environment;
+use fuzzpilot_base::process::find_program;
+use fuzzpilot_campaign::afl::command::AflCommand;
+use fuzzpilot_campaign::afl::folder::FOLDER_NAME;
+use fuzzpilot_campaign::afl::setup::Setup;
+use fuzzpilot_campaign::config::Config;
 use std::ffi::{OsStr, OsString};
 use std::io;
 use std::path::{Path, PathBuf};
 
 /// AFL++ sets this to the instance's folder before `init`; its other tools don't.
 const INSTANCE_VARIABLE: &str = "__AFL_OUT_DIR";
-pub const FOLDER_NAME: &str = "fuzzpilot";
 
 pub struct Campaign {
     pub(crate) environment: Environment,
@@ -72,7 +74,7 @@ impl Campaign {
     pub fn of_command(argv: Vec<OsString>, config: Config, environment: Environment) -> Self {
         let program = argv.first().map_or(OsStr::new(""), OsString::as_os_str);
         Self {
-            afl_fuzz: command_line::find_program(program, &environment),
+            afl_fuzz: find_program(program, &environment),
             command: AflCommand::parse(&argv),
             environment,
             argv,

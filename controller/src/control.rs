@@ -1,12 +1,12 @@
 //! The control thread: its start, its loop and its end.
 
 use crate::campaign::Campaign;
-use crate::duties::Duties;
 use crate::link::{CHANNEL_CAPACITY, Report, Shared};
 use crate::live::Live;
-use crate::process;
-use crate::record::{self, Record};
+use crate::periodic_tasks::PeriodicTasks;
 use crossbeam_channel::{Receiver, Sender};
+use fuzzpilot_base::process;
+use fuzzpilot_campaign::record::{self, Record};
 use fuzzpilot_engine::arena::{self, ArenaError, Reader, Writer};
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
@@ -69,7 +69,7 @@ impl Controller {
 
     /// A thread stuck on a stalled disk is left behind: the library is never unloaded.
     pub fn stop(self) {
-        self.shared.stop.store(true, Relaxed);
+        self.shared.cancel.cancel();
         self.wake();
         if self
             .ended
@@ -110,7 +110,7 @@ fn run(
 ) {
     // `afl_custom_fuzz` may set the flag but cannot wake us, as that is a system call.
     while !shared.started.load(Relaxed) {
-        if shared.stop.load(Relaxed) {
+        if shared.cancel.is_cancelled() {
             return;
         }
         thread::park_timeout(EAGER_TICK);
@@ -130,17 +130,17 @@ fn run(
     });
     let is_muted = !campaign.config.mutation_enabled;
     let live = Live::new(arena, record, Arc::clone(shared), is_muted);
-    let mut duties = Duties::new(campaign, live, shared);
+    let mut tasks = PeriodicTasks::new(campaign, live, shared);
     loop {
-        let is_last = shared.stop.load(Relaxed);
+        let is_last = shared.cancel.is_cancelled();
         inbox
             .try_iter()
             .take(CHANNEL_CAPACITY)
-            .for_each(|report| duties.take(report));
+            .for_each(|report| tasks.take(report));
         if is_last {
-            return duties.finish();
+            return tasks.finish();
         }
-        duties.update();
+        tasks.update();
         #[cfg(debug_assertions)]
         assert!(
             campaign
@@ -148,6 +148,6 @@ fn run(
                 .is_none_or(|part| part != "control"),
             "asked for by a test"
         );
-        thread::park_timeout(if duties.is_mining() { EAGER_TICK } else { TICK });
+        thread::park_timeout(if tasks.is_mining() { EAGER_TICK } else { TICK });
     }
 }

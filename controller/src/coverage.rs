@@ -1,12 +1,9 @@
 //! Which map entries the campaign has reached, known the moment a find is made.
 
 use std::collections::HashMap;
-use std::path::Path;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
-
-/// AFL++'s bitmap marks a map entry that was never hit with this.
-const VIRGIN: u8 = 0xff;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU32};
 
 #[derive(Default)]
 pub(crate) struct Coverage {
@@ -14,15 +11,6 @@ pub(crate) struct Coverage {
     edges: AtomicU32,
     /// For each map entry, the queue entry that reached it last, counted from 1.
     holders: OnceLock<Box<[AtomicU32]>>,
-}
-
-/// An instance's coverage as AFL++ last wrote it: 1 for each map entry that was reached.
-pub fn read_bitmap(instance: &Path) -> Vec<u8> {
-    let bitmap = std::fs::read(instance.join("fuzz_bitmap")).unwrap_or_default();
-    bitmap
-        .iter()
-        .map(|&mark| u8::from(mark != VIRGIN))
-        .collect()
 }
 
 impl Coverage {

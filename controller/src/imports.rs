@@ -1,6 +1,6 @@
 //! Runs what the trials found through our stage, the only prompt way into AFL++'s queue.
 
-use crate::record::YieldRow;
+use fuzzpilot_campaign::record::YieldRow;
 use parking_lot::Mutex;
 
 const OPERATOR: &str = "import";

@@ -1,9 +1,11 @@
 //! `inbox/`: how the finds of trials that were run by hand reach the campaign.
 
-use crate::campaign::FOLDER_NAME;
 use crate::imports::Batch;
-use crate::queue;
-use crate::trials::{self, TrialResult};
+use crate::trials;
+use fuzzpilot_base::files::read_head;
+use fuzzpilot_campaign::afl::folder::FOLDER_NAME;
+use fuzzpilot_campaign::afl::queue;
+use fuzzpilot_campaign::record::TrialResult;
 use fuzzpilot_engine::MAX_INPUT;
 use fuzzpilot_engine::recipe::Recipe;
 use std::path::{Path, PathBuf};
@@ -39,7 +41,7 @@ pub(crate) fn collect(instance: &Path) -> Vec<Batch> {
         let (recipe, _) = name
             .rsplit_once('.')
             .filter(|(recipe, _)| !recipe.is_empty())?;
-        let read = |entry: &queue::Entry| queue::read_head(&entry.path, MAX_INPUT as u64);
+        let read = |entry: &queue::Entry| read_head(&entry.path, MAX_INPUT as u64);
         let inputs = queue::list(&delivery.path())
             .iter()
             .filter_map(read)

@@ -3,7 +3,8 @@
 use crate::coverage::Coverage;
 use crate::imports::Batch;
 use crate::notices::Notices;
-use crate::record::YieldRow;
+use fuzzpilot_base::cancel::Cancel;
+use fuzzpilot_campaign::record::YieldRow;
 use parking_lot::Mutex;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
@@ -15,7 +16,7 @@ pub(crate) const CHANNEL_CAPACITY: usize = 4096;
 pub(crate) struct Shared {
     /// AFL++ has begun to fuzz, and so has stopped changing the environment.
     pub started: AtomicBool,
-    pub stop: AtomicBool,
+    pub cancel: Cancel,
     /// Executions of every stage in this run.
     pub execs: AtomicU64,
     pub queue_len: AtomicU32,

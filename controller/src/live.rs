@@ -1,7 +1,7 @@
 //! The live recipes of a campaign: compiles them, logs their coming and going, and publishes them.
 
 use crate::link::Shared;
-use crate::record::{Record, YieldRow};
+use fuzzpilot_campaign::record::{Record, YieldRow};
 use fuzzpilot_engine::arena::Writer;
 use fuzzpilot_engine::playbook::{CompiledRecipe, Experience, PlaybookFull};
 use fuzzpilot_engine::portfolio::{Origin, Portfolio};

@@ -2,14 +2,14 @@
 //!
 //! `fuzzer_stats` is rewritten once a minute. What the hooks count fills the time between.
 
-use crate::config::Config;
-use crate::coverage;
-use crate::discovery::{Discovery, Outlook};
 use crate::link::Shared;
-use crate::plateau::{Plateau, PlateauDetector};
-use crate::record::{Record, Telemetry, YieldRow};
-use crate::report::count_saved;
-use crate::stats::FuzzerStats;
+use fuzzpilot_campaign::afl::bitmap;
+use fuzzpilot_campaign::afl::faults::count_saved;
+use fuzzpilot_campaign::afl::stats::FuzzerStats;
+use fuzzpilot_campaign::config::Config;
+use fuzzpilot_campaign::discovery::{Discovery, Outlook};
+use fuzzpilot_campaign::plateau::{Plateau, PlateauDetector};
+use fuzzpilot_campaign::record::{Record, Telemetry, YieldRow};
 use std::path::PathBuf;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
@@ -143,7 +143,7 @@ impl Observer {
             .is_none_or(|known| known.execs_done != stats.execs_done)
         {
             record.set_afl_version(&stats.afl_version);
-            shared.coverage.add(&coverage::read_bitmap(&self.instance));
+            shared.coverage.add(&bitmap::read(&self.instance));
         }
         self.stats = Some(stats);
     }

@@ -1,7 +1,7 @@
 //! Sends an instance's figures to the StatsD server that AFL++'s own variables name.
 
-use crate::config::Environment;
-use crate::summary::Summary;
+use fuzzpilot_base::environment::Environment;
+use fuzzpilot_campaign::record::summary::Summary;
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::io::{self, ErrorKind};

@@ -1,5 +1,5 @@
 /* An AFL++ custom mutator that hands its work to FuzzPilot.
- * RECIPES names a recipe file or a folder of them. docs/c-api.md has the commands. */
+ * RECIPES names a recipe file or a folder of them. docs/reference/c-api.md has the commands. */
 
 #include <fuzzpilot.h>
 #include <stdio.h>

@@ -1,5 +1,5 @@
 /* A libFuzzer custom mutator that shares its calls between FuzzPilot and libFuzzer's own mutations.
- * RECIPES names a recipe file or a folder of them. docs/c-api.md has the commands. */
+ * RECIPES names a recipe file or a folder of them. docs/reference/c-api.md has the commands. */
 
 #include <fuzzpilot.h>
 #include <stdio.h>

@@ -2,7 +2,7 @@
 //!
 //! Horizontal positions are percentages, so a page may set any width and the text keeps its size.
 
-use fuzzpilot_controller::report::text::{clean, compact};
+use fuzzpilot_base::text::{clean, compact};
 use minijinja::HtmlEscape;
 use std::fmt::{self, Display, Formatter};
 

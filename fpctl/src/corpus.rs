@@ -1,7 +1,7 @@
 //! The inputs of a campaign or of any other folder, each content once.
 
 use anyhow::{Context, Result, ensure};
-use fuzzpilot_controller::{queue, report};
+use fuzzpilot_campaign::afl::{folder, queue};
 use sha2::{Digest, Sha256};
 use std::collections::HashSet;
 use std::fs::File;
@@ -21,7 +21,7 @@ pub fn files(folder: &Path) -> Result<Vec<PathBuf>> {
         folder.is_dir(),
         "{folder:?} is not a folder: give a campaign's output folder, or a folder of inputs"
     );
-    if let Ok(instances) = report::instances(folder) {
+    if let Ok(instances) = folder::instances(folder) {
         let queues = instances.iter().map(|one| queue::list(&one.join("queue")));
         let entries = queues.flatten().filter(|entry| entry.len > 0);
         return Ok(entries.map(|entry| entry.path).collect());

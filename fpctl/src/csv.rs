@@ -1,6 +1,6 @@
 //! Foreign text in CSV.
 
-use fuzzpilot_controller::report::text::clean;
+use fuzzpilot_base::text::clean;
 
 /// A leading apostrophe keeps a spreadsheet from taking the text for a formula.
 pub fn field(text: &str) -> String {

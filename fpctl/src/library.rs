@@ -1,7 +1,7 @@
 //! `fpctl lib`, and the copy of libfuzzpilot.so that fpctl carries.
 
-use crate::terminal::printable;
 use anyhow::{Context, Result, ensure};
+use fuzzpilot_base::text::printable;
 use std::env;
 use std::fs::{self, Permissions};
 use std::io::{self, Write};

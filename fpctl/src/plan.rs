@@ -4,12 +4,13 @@ use crate::exit;
 use crate::launch::TargetOptions;
 use crate::showmap::Coverage;
 use crate::subject::Subject;
-use crate::terminal::{self, Interrupt, printable};
+use crate::terminal::{self, Interrupt};
 use anyhow::{Context, Result, bail};
-use fuzzpilot_controller::mining;
-use fuzzpilot_controller::model::Usage;
-use fuzzpilot_controller::planning::{Agents, Board, Decision, Source, memory, outline};
-use fuzzpilot_controller::summary::Summary;
+use fuzzpilot_analysis::mining;
+use fuzzpilot_base::text::printable;
+use fuzzpilot_campaign::record::summary::Summary;
+use fuzzpilot_campaign::record::{Decision, Source, Usage, memory};
+use fuzzpilot_controller::planning::{Agents, Board, outline};
 use serde_json::json;
 use std::io::Write;
 use std::path::PathBuf;
@@ -90,7 +91,7 @@ impl Arguments {
 }
 
 fn gather(subject: &Subject, has_model: bool, interrupt: &Interrupt) -> Result<Board> {
-    let stop = interrupt.flag();
+    let cancel = interrupt.flag();
     let (campaign, instance) = (&subject.campaign, subject.instance.as_deref());
     let mut board = Board::about(campaign);
     board.reason = "asked for by the user".to_owned();
@@ -119,7 +120,7 @@ fn gather(subject: &Subject, has_model: bool, interrupt: &Interrupt) -> Result<B
     };
     let library_path = env::var_os("LD_LIBRARY_PATH");
     let library_path: Vec<PathBuf> = library_path.iter().flat_map(env::split_paths).collect();
-    match mining::mine(&target, &library_path, stop) {
+    match mining::mine(&target, &library_path, cancel) {
         Ok(knowledge) => {
             let Coverage {
                 reached,
@@ -129,9 +130,9 @@ fn gather(subject: &Subject, has_model: bool, interrupt: &Interrupt) -> Result<B
         }
         Err(cause) => terminal::warn(&format!("the target is not mined: {cause}")),
     }
-    board.add_source(campaign, has_model, stop);
+    board.add_source(campaign, has_model, cancel);
     // A campaign may be using its own Ghidra project.
-    if let Err(cause) = board.add_decompiled(campaign, tempfile::tempdir()?.path(), stop) {
+    if let Err(cause) = board.add_decompiled(campaign, tempfile::tempdir()?.path(), cancel) {
         terminal::warn(&format!("planning goes on without Ghidra: {cause}"));
     }
     Ok(board)

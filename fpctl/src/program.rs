@@ -1,21 +1,22 @@
 //! The program under test, and how an input reaches it outside afl-fuzz.
 
 use crate::fault::{Detector, sanitizers_in};
-use crate::launch::{find_program, is_secret, quoted};
+use crate::launch::{find_program, is_secret};
 use anyhow::{Context, Result, ensure};
-use fuzzpilot_controller::command_line::AflCommand;
-use fuzzpilot_controller::config::Config;
-use fuzzpilot_controller::setup::{ConfigFile, Setup};
+use fuzzpilot_base::shell;
+use fuzzpilot_campaign::afl::command::AflCommand;
+use fuzzpilot_campaign::afl::setup::{ConfigFile, Setup};
+use fuzzpilot_campaign::config::Config;
 use memchr::memmem;
 use rustix::fs::{Access, access};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
+use std::env;
 use std::ffi::OsString;
-use std::fs::{File, TryLockError};
+use std::fs::{self, File, TryLockError};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf, absolute};
 use std::time::Duration;
-use std::{env, fs};
 
 const PLACEHOLDER: &str = "@@";
 /// Texts in AFL++'s and libFuzzer's drivers, which run one input only if an argument names it.
@@ -211,15 +212,15 @@ impl Program {
 
     /// A line for a shell that runs the program on `input`, with `settings` in its environment.
     pub fn shell_line(&self, input: &Path, settings: &[(&str, String)]) -> String {
-        let path = |path: &Path| quoted(path.as_os_str());
+        let path = |path: &Path| shell::quote(&path);
         let mut words = vec![format!("cd {} &&", path(&self.working_folder))];
         if let Some(fixed) = &self.input_file {
             words.push(format!("cp {} {} &&", path(input), path(fixed)));
         }
         let own = (self.variables.iter()).map(|(name, value)| (name.as_str(), value));
         let all = own.chain(settings.iter().map(|(name, value)| (*name, value)));
-        words.extend(all.map(|(name, value)| format!("{name}={}", quoted(value.as_ref()))));
-        words.extend(self.words(input).iter().map(|word| quoted(word)));
+        words.extend(all.map(|(name, value)| format!("{name}={}", shell::quote(&value))));
+        words.extend(self.words(input).iter().map(|word| shell::quote(word)));
         words.extend(self.reads_stdin().then(|| format!("< {}", path(input))));
         words.join(" ")
     }

@@ -1,7 +1,8 @@
 //! The environment for programs that are not ours: targets, builds and the tools that run them.
 
 use anyhow::{Result, anyhow};
-use fuzzpilot_controller::config::{Config, Environment};
+use fuzzpilot_base::environment::Environment;
+use fuzzpilot_campaign::config::Config;
 
 /// Ours, without secrets and `FUZZPILOT_*`.
 /// Fails if the config file is unusable, as it may name the variable of the model's key.
@@ -13,7 +14,5 @@ pub fn environment() -> Result<Environment> {
 
 /// The same, for a command that has read its own config file.
 pub fn withheld_from(environment: Environment, config: &Config) -> Environment {
-    let mut environment = config.without_secrets(environment);
-    environment.retain(|name, _| !name.as_encoded_bytes().starts_with(b"FUZZPILOT_"));
-    environment
+    config.secrets().for_child(&environment)
 }

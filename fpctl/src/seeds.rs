@@ -1,6 +1,6 @@
 //! The seeds in a folder, as afl-fuzz sees them.
 
-use fuzzpilot_controller::queue::Entry;
+use fuzzpilot_campaign::afl::queue::Entry;
 use std::path::Path;
 use walkdir::{DirEntry, WalkDir};
 

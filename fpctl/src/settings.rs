@@ -2,7 +2,8 @@
 
 use crate::terminal;
 use anyhow::{Result, anyhow};
-use fuzzpilot_controller::config::{Config, Environment};
+use fuzzpilot_base::environment::Environment;
+use fuzzpilot_campaign::config::Config;
 use std::path::Path;
 
 /// The settings, and our environment with `file` as its `FUZZPILOT_CONFIG`. Prints any warnings.

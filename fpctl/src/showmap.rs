@@ -3,8 +3,8 @@
 use crate::launch::{Instance, Launch, find_program};
 use crate::terminal::Interrupt;
 use anyhow::{Context, Result, anyhow, ensure};
-use fuzzpilot_controller::abort;
-use fuzzpilot_controller::process::Supervised;
+use fuzzpilot_base::process::Supervised;
+use fuzzpilot_campaign::afl::abort;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};

@@ -5,13 +5,15 @@ use crate::settings;
 use crate::showmap::{self, Coverage};
 use crate::terminal::Interrupt;
 use anyhow::{Context, Result, ensure};
-use fuzzpilot_controller::campaign::{Campaign, FOLDER_NAME};
-use fuzzpilot_controller::config::{Config, Environment};
-use fuzzpilot_controller::queue::{self, Entry};
-use fuzzpilot_controller::setup::ConfigFile;
-use fuzzpilot_controller::stats::FuzzerStats;
-use fuzzpilot_controller::summary::Summary;
-use fuzzpilot_controller::{coverage, report};
+use fuzzpilot_base::environment::Environment;
+use fuzzpilot_campaign::afl::bitmap;
+use fuzzpilot_campaign::afl::folder::{self, FOLDER_NAME};
+use fuzzpilot_campaign::afl::queue::{self, Entry};
+use fuzzpilot_campaign::afl::setup::ConfigFile;
+use fuzzpilot_campaign::afl::stats::FuzzerStats;
+use fuzzpilot_campaign::config::Config;
+use fuzzpilot_campaign::record::summary::Summary;
+use fuzzpilot_controller::campaign::Campaign;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
@@ -49,7 +51,7 @@ impl Subject {
                 && afl.is_empty(),
             "an output folder has its own inputs, target and flags: give either it or those"
         );
-        let mut instances = report::instances(out)?;
+        let mut instances = folder::instances(out)?;
         instances.sort_by_cached_key(|instance| {
             !Summary::read(instance).is_some_and(|summary| summary.is_planner)
         });
@@ -105,7 +107,7 @@ impl Subject {
         }
         let instance = self.instance.as_deref();
         Ok(Coverage {
-            reached: instance.map(coverage::read_bitmap).unwrap_or_default(),
+            reached: instance.map(bitmap::read).unwrap_or_default(),
             total_edges: instance
                 .and_then(FuzzerStats::read)
                 .map(|stats| stats.total_edges as usize),

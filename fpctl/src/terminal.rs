@@ -1,29 +1,10 @@
 //! What every command needs of the terminal: safe text, warnings, progress and Ctrl-C.
 
-use fuzzpilot_controller::report::text::steers_display;
+use fuzzpilot_base::cancel::Cancel;
+use fuzzpilot_base::text::printable;
 use indicatif::{ProgressBar, ProgressStyle};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::{fs, io};
-
-/// Recipes, targets and file names must not send escape sequences to the terminal.
-pub fn printable(text: &str) -> String {
-    text.replace(char::is_control, " ")
-}
-
-/// The same JSON value. JSON itself escapes only the controls below the space.
-pub fn printable_json(json: &str) -> String {
-    let mut text = String::with_capacity(json.len());
-    for letter in json.chars() {
-        if letter > ' ' && steers_display(letter) {
-            text += &format!("\\u{:04x}", u32::from(letter));
-        } else {
-            text.push(letter);
-        }
-    }
-    text
-}
+use std::{fs, io, thread};
 
 pub fn warn(message: &str) {
     eprintln!("fpctl: {}", printable(message));
@@ -46,22 +27,21 @@ pub fn ending_signals() -> impl Iterator<Item = i32> {
 }
 
 /// Turns Ctrl-C, SIGTERM and SIGHUP into a flag, so that a command can end its children first.
-pub struct Interrupt(Arc<AtomicBool>);
-
+pub struct Interrupt(Cancel);
 impl Interrupt {
     pub fn catch() -> io::Result<Self> {
-        let flag = Arc::default();
-        for signal in ending_signals().chain([SIGINT]) {
-            signal_hook::flag::register(signal, Arc::clone(&flag))?;
-        }
-        Ok(Self(flag))
+        let cancel = Cancel::default();
+        let caught = cancel.clone();
+        let mut signals = signal_hook::iterator::Signals::new(ending_signals().chain([SIGINT]))?;
+        thread::spawn(move || signals.forever().for_each(|_| caught.cancel()));
+        Ok(Self(cancel))
     }
 
-    pub fn flag(&self) -> &AtomicBool {
+    pub fn flag(&self) -> &Cancel {
         &self.0
     }
 
     pub fn has_come(&self) -> bool {
-        self.0.load(Relaxed)
+        self.0.is_cancelled()
     }
 }

@@ -3,15 +3,17 @@
 use crate::launch::TargetOptions;
 use crate::run::parse_duration;
 use crate::subject::Subject;
-use crate::terminal::{self, Interrupt, printable};
+use crate::terminal::{self, Interrupt};
 use crate::{exit, library};
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use fuzzpilot_base::text::printable;
+use fuzzpilot_campaign::afl::bitmap;
+use fuzzpilot_campaign::afl::folder::{self, FAULTS_FOLDER};
+use fuzzpilot_campaign::afl::stats::FuzzerStats;
+use fuzzpilot_campaign::record::{Outcome, TrialResult};
+use fuzzpilot_controller::inbox;
 use fuzzpilot_controller::planning::{Sample, pin_to_content, promoted};
-use fuzzpilot_controller::stats::FuzzerStats;
-use fuzzpilot_controller::trials::{
-    self, Contest, Launcher, Outcome, TrialError, TrialResult, snapshot,
-};
-use fuzzpilot_controller::{coverage, inbox, report};
+use fuzzpilot_controller::trials::{self, Contest, Launcher, TrialError, snapshot};
 use fuzzpilot_engine::arena::{self, Reader};
 use fuzzpilot_engine::playbook::CompiledRecipe;
 use fuzzpilot_engine::recipe::{Recipe, recipe_files};
@@ -52,7 +54,7 @@ pub struct Arguments {
 impl Arguments {
     pub fn run(self, out: &mut impl Write) -> Result<ExitCode> {
         let has_target = !self.target.command.is_empty() || self.target.config.is_some();
-        let has_folder = !has_target || report::instances(&self.paths[0]).is_ok();
+        let has_folder = !has_target || folder::instances(&self.paths[0]).is_ok();
         let (folder, recipes) = self.paths.split_at(usize::from(has_folder));
         let mut subject = Subject::open(folder.first().map(PathBuf::as_path), &self.target)?;
         let candidates = load(recipes, &subject)?;
@@ -69,9 +71,8 @@ impl Arguments {
         let interrupt = Interrupt::catch()?;
         let at_start = subject.coverage(&interrupt)?.reached;
         // A running campaign goes on reaching more.
-        let reached = || {
-            (subject.instance.as_deref()).map_or_else(|| at_start.clone(), coverage::read_bitmap)
-        };
+        let reached =
+            || (subject.instance.as_deref()).map_or_else(|| at_start.clone(), bitmap::read);
         let stats = subject.instance.as_deref().and_then(FuzzerStats::read);
         let contest = Contest {
             launcher: &Launcher::new(&subject.campaign)?,
@@ -106,7 +107,7 @@ impl Arguments {
             }
             results = verdict.results.clone();
         }
-        let faults = Some(home.join(trials::FAULTS_FOLDER)).filter(|folder| folder.is_dir());
+        let faults = Some(home.join(FAULTS_FOLDER)).filter(|folder| folder.is_dir());
         scratch.disable_cleanup(faults.is_some() && campaigns_home.is_none());
         if let Some(folder) = &faults {
             terminal::warn(&format!(

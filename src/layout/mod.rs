@@ -1,4 +1,4 @@
-//! Binary records: describing, inferring, editing and repairing them. `docs/layouts.md` has the format.
+//! Binary records: describing, inferring, editing and repairing them. `docs/reference/layouts.md` has the format.
 
 mod check;
 mod checksum;

@@ -1,4 +1,4 @@
-//! A recipe: what is known about a format or a target, as data. `docs/recipes.md` is the reference.
+//! A recipe: what is known about a format or a target, as data. `docs/reference/recipes.md` is the reference.
 
 mod error;
 pub mod limits;

@@ -1,4 +1,4 @@
-/* A typesetter for a small page language, with four planted bugs (see docs/targets.md).
+/* A typesetter for a small page language, with four planted bugs (see docs/reference/targets.md).
  *
  *   statement = keyword [ "(" { number | string } ")" ] [ "{" { statement } "}" ]
  */

@@ -4,7 +4,7 @@ use crate::campaign::Campaign;
 use crate::coverage::Coverage;
 use crate::link::Shared;
 use crate::live::Live;
-use crate::mining::{self, FrontierFunction, Knowledge, MiningError};
+use fuzzpilot_analysis::mining::{self, FrontierFunction, Knowledge, MiningError};
 use fuzzpilot_engine::blob::Blob;
 use fuzzpilot_engine::operators::Operator;
 use fuzzpilot_engine::recipe::{Recipe, limits};
@@ -50,7 +50,7 @@ impl Binary {
                 .flat_map(std::env::split_paths);
             let (library_path, miners_share) =
                 (search_path.collect::<Vec<PathBuf>>(), Arc::clone(shared));
-            let mine = move || mining::mine(&target, &library_path, &miners_share.stop);
+            let mine = move || mining::mine(&target, &library_path, &miners_share.cancel);
             let miner = thread::Builder::new()
                 .name("fuzzpilot-mine".to_owned())
                 .spawn(mine);

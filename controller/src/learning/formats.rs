@@ -1,8 +1,8 @@
 //! Works out the input's format: the packs that fit it, and its record layout.
 
-use crate::config::PackChoice;
 use crate::live::Live;
-use crate::mining::Knowledge;
+use fuzzpilot_analysis::mining::Knowledge;
+use fuzzpilot_campaign::config::PackChoice;
 use fuzzpilot_engine::blob::Blob;
 use fuzzpilot_engine::layout::{self, LayoutSpec};
 use fuzzpilot_engine::packs::{self, PACKS, Pack};

@@ -7,15 +7,16 @@ mod formats;
 mod samples;
 
 use crate::campaign::Campaign;
-use crate::config::Learners;
 use crate::coverage::Coverage;
 use crate::link::{Find, Shared};
 use crate::live::Live;
-use crate::mining::{FrontierFunction, Knowledge};
-use crate::queue::{self, Backlog, MAX_ENTRY_BYTES};
 use binary::Binary;
 use byte_values::ByteValues;
 use formats::Formats;
+use fuzzpilot_analysis::mining::{FrontierFunction, Knowledge};
+use fuzzpilot_base::files::read_head;
+use fuzzpilot_campaign::afl::queue::{self, Backlog, MAX_ENTRY_BYTES};
+use fuzzpilot_campaign::config::Learners;
 use fuzzpilot_engine::blob::Blob;
 use fuzzpilot_engine::dictionary;
 use fuzzpilot_engine::operators::Operator;
@@ -133,7 +134,7 @@ impl Learning {
         if !find.has_new_edges && !self.samples.wants_any_entry() {
             return;
         }
-        let Some(entry) = queue::read_head(&find.path, MAX_ENTRY_BYTES) else {
+        let Some(entry) = read_head(&find.path, MAX_ENTRY_BYTES) else {
             return;
         };
         if self.learners.byte_values
@@ -141,7 +142,7 @@ impl Learning {
             && let Some(parent) = find
                 .parent
                 .as_deref()
-                .and_then(|path| queue::read_head(path, MAX_ENTRY_BYTES))
+                .and_then(|path| read_head(path, MAX_ENTRY_BYTES))
         {
             self.byte_values.learn(&parent, &entry);
         }

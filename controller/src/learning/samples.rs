@@ -1,6 +1,6 @@
 //! A bounded sample of the queue, from which everything else is learned.
 
-use crate::queue::MAX_ENTRY_BYTES;
+use fuzzpilot_campaign::afl::queue::MAX_ENTRY_BYTES;
 use fuzzpilot_engine::blob::Blob;
 use fuzzpilot_engine::lexer::{self, Kind};
 use fuzzpilot_engine::rng::Rng;

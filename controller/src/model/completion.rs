@@ -1,15 +1,16 @@
 //! Reads a server's answer: a chat completion, or a complaint.
 
-use super::secrets::Secrets;
-use super::transport::Response;
-use super::{ModelError, Reply, Usage, endpoint, estimate_tokens};
+use super::{ModelError, Reply, estimate_tokens};
+use fuzzpilot_base::http::Response;
+use fuzzpilot_base::secrets::Redactor;
+use fuzzpilot_campaign::record::Usage;
 use serde_json::Value;
 
 /// Above any model's context, so a larger count is the server's mistake.
 const MAX_BELIEVED_TOKENS: u64 = 1 << 24;
 
 /// Reads the body of a success. `prompt_estimate` stands in where the server gives no count.
-pub(super) fn read(body: &str, prompt_estimate: u64, secrets: &Secrets) -> (Reply, Usage) {
+pub(super) fn read(body: &str, prompt_estimate: u64, secrets: &Redactor) -> (Reply, Usage) {
     let Ok(completion @ Value::Object(_)) = serde_json::from_str(body) else {
         let what = match body.trim_start().chars().next() {
             None => "it is empty".into(),
@@ -41,7 +42,7 @@ pub(super) fn read(body: &str, prompt_estimate: u64, secrets: &Secrets) -> (Repl
     (reply, usage)
 }
 
-fn read_choice(choice: &Value, secrets: &Secrets) -> Reply {
+fn read_choice(choice: &Value, secrets: &Redactor) -> Reply {
     let message = &choice["message"];
     let (text, refusal): (String, _) = match &message["content"] {
         Value::Array(parts) => {
@@ -73,7 +74,7 @@ fn read_choice(choice: &Value, secrets: &Secrets) -> Reply {
     reply
 }
 
-fn without_secrets(text: &str, secrets: &Secrets) -> Reply {
+fn without_secrets(text: &str, secrets: &Redactor) -> Reply {
     let reply = Reply::from(secrets.hide(text));
     // A secret spelled with JSON escapes shows only once the object is decoded.
     if let Ok(object) = &reply.object {
@@ -112,10 +113,10 @@ pub(super) struct Complaint {
 }
 
 impl Complaint {
-    pub fn new(response: &Response, secrets: &Secrets) -> Self {
+    pub fn new(response: &Response, secrets: &Redactor) -> Self {
         let status = response.status;
         let message = match &response.location {
-            Some(target) if matches!(status, 300..400) => endpoint::address(target),
+            Some(target) if matches!(status, 300..400) => fuzzpilot_base::http::address(target),
             _ => error_message(&response.body),
         };
         let quote = format!("HTTP {status}: {}", secrets.quote(&message));

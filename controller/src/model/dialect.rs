@@ -2,7 +2,7 @@
 
 use super::Question;
 use super::completion::Complaint;
-use crate::config::ModelSettings;
+use fuzzpilot_campaign::config::ModelSettings;
 use serde::Serialize;
 use serde_json::{Value, json};
 

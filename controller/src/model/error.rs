@@ -1,5 +1,6 @@
 //! Why there is no usable reply.
 
+use fuzzpilot_base::http::HttpError;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -135,5 +136,17 @@ impl ModelError {
             self,
             Self::CallsSpent(_) | Self::TokensSpent(_) | Self::RecordingSpent
         )
+    }
+}
+
+impl From<HttpError> for ModelError {
+    fn from(error: HttpError) -> Self {
+        match error {
+            HttpError::BadVariable { variable, cause } => Self::BadVariable { variable, cause },
+            HttpError::Connection { address, cause } => Self::Connection { address, cause },
+            HttpError::TimedOut(limit) => Self::TimedOut(limit),
+            HttpError::TooLarge => Self::TooLarge,
+            HttpError::Cancelled => Self::Stopped,
+        }
     }
 }

@@ -1,7 +1,10 @@
 //! The model server's key.
 
-use super::{ModelError, read_text, variable};
-use crate::config::{Config, Environment, KEY_FILE_VARIABLE};
+use super::ModelError;
+use fuzzpilot_base::environment::{Environment, variable};
+use fuzzpilot_base::files::read_text;
+use fuzzpilot_base::secrets::KEY_FILE_VARIABLE;
+use fuzzpilot_campaign::config::Config;
 use std::fmt;
 use std::path::Path;
 
@@ -18,7 +21,7 @@ impl ApiKey {
             variable: name.to_owned(),
             cause,
         };
-        for name in config.key_variables() {
+        for name in config.secrets().key_variables() {
             if let Some(key) = variable(environment, name) {
                 return Self::parse(&key)
                     .map(Some)

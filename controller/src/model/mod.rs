@@ -10,50 +10,22 @@ mod error;
 mod extract;
 mod key;
 mod replay;
-mod secrets;
 mod server;
 #[cfg(test)]
 mod tests;
-mod transport;
 
-pub use endpoint::parse_url;
 pub use error::ModelError;
 pub use key::ApiKey;
-pub use transport::{Response, Transport};
 
-use crate::config::{Environment, ModelSettings};
+use fuzzpilot_base::cancel::Cancel;
+use fuzzpilot_base::environment::Environment;
+use fuzzpilot_campaign::config::ModelSettings;
+use fuzzpilot_campaign::record::Usage;
 use replay::Recording;
-use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use server::Server;
 use std::fmt;
-use std::fs;
-use std::ops::AddAssign;
-use std::path::Path;
-use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
-
-const MAX_REPLY_BYTES: usize = 1 << 20;
-/// How soon a wait notices `stop`.
-const STOP_POLL: Duration = Duration::from_millis(20);
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Usage {
-    /// Requests, retries included.
-    pub calls: u64,
-    pub prompt_tokens: u64,
-    pub completion_tokens: u64,
-}
-
-impl AddAssign for Usage {
-    fn add_assign(&mut self, other: Self) {
-        self.calls = self.calls.saturating_add(other.calls);
-        self.prompt_tokens = self.prompt_tokens.saturating_add(other.prompt_tokens);
-        self.completion_tokens = self
-            .completion_tokens
-            .saturating_add(other.completion_tokens);
-    }
-}
 
 #[derive(Clone, Copy, Debug)]
 pub struct Question<'a> {
@@ -131,11 +103,11 @@ impl Gateway {
         matches!(self.0, Source::Recording(_))
     }
 
-    /// Returns promptly once `stop` is set, even while a reply hangs.
-    pub fn ask(&mut self, question: &Question, stop: &AtomicBool) -> Answer {
+    /// Returns promptly once `cancel` is set, even while a reply hangs.
+    pub fn ask(&mut self, question: &Question, cancel: &Cancel) -> Answer {
         let start = Instant::now();
         let (reply, usage) = match &mut self.0 {
-            Source::Server(server) => server.ask(question, stop),
+            Source::Server(server) => server.ask(question, cancel),
             Source::Recording(recording) => (recording.next(question.agent), Usage::default()),
         };
         Answer {
@@ -159,27 +131,4 @@ impl fmt::Debug for Gateway {
 /// Errs on the high side for prose; JSON and code come to about three bytes a token.
 fn estimate_tokens(text: &str) -> u64 {
     text.len().div_ceil(3) as u64
-}
-
-/// A variable's trimmed value. A blank one counts as unset.
-fn variable(environment: &Environment, name: &str) -> Option<String> {
-    let value = environment
-        .get(std::ffi::OsStr::new(name))?
-        .to_string_lossy();
-    Some(value.trim().to_owned()).filter(|value| !value.is_empty())
-}
-
-/// A UTF-8 file without its byte order mark. The error does not name the path.
-fn read_text(path: &Path, max_kib: u64) -> Result<String, String> {
-    let file = fs::metadata(path).map_err(|cause| cause.to_string())?;
-    // Opening a pipe could block for ever.
-    if !file.is_file() {
-        return Err("it is not a regular file".into());
-    }
-    if file.len() > max_kib << 10 {
-        return Err(format!("it is larger than {max_kib} KiB"));
-    }
-    let mut text = fs::read_to_string(path).map_err(|cause| cause.to_string())?;
-    text.drain(..text.len() - text.trim_start_matches('\u{feff}').len());
-    Ok(text)
 }

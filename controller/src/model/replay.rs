@@ -1,7 +1,9 @@
 //! Answers from a recording: each role gets its own replies, in their order.
 
-use super::secrets::one_line;
-use super::{MAX_REPLY_BYTES, ModelError, Reply, read_text};
+use super::{ModelError, Reply};
+use fuzzpilot_base::files::read_text;
+use fuzzpilot_base::http::MAX_REPLY_BYTES;
+use fuzzpilot_base::secrets::one_line;
 use serde_json::{Deserializer, Map, Value};
 use std::collections::{HashMap, VecDeque};
 use std::path::Path;

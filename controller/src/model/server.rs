@@ -2,12 +2,13 @@
 
 use super::completion::{self, Complaint};
 use super::dialect::Dialect;
-use super::transport::Transport;
-use super::{ApiKey, ModelError, Question, Reply, STOP_POLL, Usage, estimate_tokens};
-use crate::config::{Environment, ModelSettings};
+use super::{ApiKey, ModelError, Question, Reply, estimate_tokens};
+use fuzzpilot_base::cancel::Cancel;
+use fuzzpilot_base::environment::Environment;
+use fuzzpilot_base::http::Transport;
+use fuzzpilot_campaign::config::ModelSettings;
+use fuzzpilot_campaign::record::Usage;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::thread;
 use std::time::{Duration, Instant};
 
 /// The wait before each retry, unless the server names one.
@@ -36,8 +37,8 @@ impl Server {
     ) -> Result<Self, ModelError> {
         Ok(Self {
             transport: Arc::new(Transport::new(
-                endpoint,
-                key,
+                super::endpoint::completions_url(endpoint)?,
+                key.as_ref().map(ApiKey::expose),
                 settings.timeout,
                 environment,
             )?),
@@ -52,9 +53,9 @@ impl Server {
         self.transport.address()
     }
 
-    pub fn ask(&mut self, question: &Question, stop: &AtomicBool) -> (Reply, Usage) {
+    pub fn ask(&mut self, question: &Question, cancel: &Cancel) -> (Reply, Usage) {
         let mut usage = Usage::default();
-        let reply = self.negotiate(question, stop, &mut usage);
+        let reply = self.negotiate(question, cancel, &mut usage);
         self.spent += usage;
         (reply.unwrap_or_else(Reply::from), usage)
     }
@@ -62,7 +63,7 @@ impl Server {
     fn negotiate(
         &mut self,
         question: &Question,
-        stop: &AtomicBool,
+        cancel: &Cancel,
         usage: &mut Usage,
     ) -> Result<Reply, ModelError> {
         let mut dialect = self.dialect;
@@ -75,10 +76,14 @@ impl Server {
             self.check_budget(*usage, prompt_tokens)
                 .and_then(|()| self.check_pause())
                 .map_err(|obstacle| last_failure.take().unwrap_or(obstacle))?;
-            self.wait_out_pause(stop)?;
+            self.wait_out_pause(cancel)?;
 
             usage.calls += 1;
-            let (cause, retry_after) = match self.transport.post(request, stop) {
+            let (cause, retry_after) = match self
+                .transport
+                .post(request, cancel)
+                .map_err(ModelError::from)
+            {
                 Ok(response) if matches!(response.status, 200..300) => {
                     self.dialect = dialect;
                     let secrets = &self.transport.secrets;
@@ -148,13 +153,8 @@ impl Server {
         }
     }
 
-    fn wait_out_pause(&self, stop: &AtomicBool) -> Result<(), ModelError> {
-        while !stop.load(Ordering::Relaxed) {
-            if Instant::now() >= self.paused_until {
-                return Ok(());
-            }
-            thread::sleep(STOP_POLL);
-        }
-        Err(ModelError::Stopped)
+    fn wait_out_pause(&self, cancel: &Cancel) -> Result<(), ModelError> {
+        let pause = self.paused_until.saturating_duration_since(Instant::now());
+        cancel.sleep(pause).map_err(|_| ModelError::Stopped)
     }
 }

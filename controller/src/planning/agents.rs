@@ -5,79 +5,17 @@ use super::proposal::{self, Proposal, Reply};
 use super::roles::{self, Role};
 use super::{prompt, rules};
 use crate::campaign::Campaign;
-use crate::config::{Ablation, ModelSettings};
-use crate::model::{Gateway, ModelError, Question, Usage};
+use crate::model::{Gateway, ModelError, Question};
+use fuzzpilot_base::cancel::Cancel;
+use fuzzpilot_campaign::config::{Ablation, ModelSettings};
+use fuzzpilot_campaign::record::{Decision, Source, Usage};
 use fuzzpilot_engine::recipe::Recipe;
-use serde::Serialize;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 /// Start-up proposals have no trial, so only the two roles that bring new material are asked.
 const START_UP_ROLES: [&Role; 2] = [&roles::FORMAT, &roles::DICTIONARY];
 const START_UP_RULES: [&Role; 3] = [&roles::DICTIONARY, &roles::COMPARISON, &roles::COVERAGE];
 /// A model's error may quote its whole reply.
 const MAX_ERROR_CHARS: usize = 400;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Source {
-    Model,
-    Replay,
-    Rules,
-}
-
-/// What one role was asked, and what came of it.
-#[derive(Clone, Debug, Serialize)]
-pub struct Decision {
-    pub round: u32,
-    pub agent: &'static str,
-    pub source: Source,
-    pub schema_valid: bool,
-    pub fallback_used: bool,
-    pub latency_ms: u64,
-    pub error: Option<String>,
-    /// The same for errors that need telling only once.
-    #[serde(skip)]
-    pub error_kind: Option<&'static str>,
-    pub recipe: Option<Recipe>,
-    /// In place of `recipe`: the live or proposed one that does the same.
-    pub repeats: Option<String>,
-    pub diagnosis: String,
-    pub memory: String,
-    #[serde(flatten)]
-    pub usage: Usage,
-    pub system_prompt: Option<String>,
-    pub prompt: Option<String>,
-    pub reply: Option<String>,
-}
-
-impl Decision {
-    fn by_rule(role: &Role, board: &Board) -> Self {
-        Self {
-            round: board.round,
-            agent: role.name,
-            source: Source::Rules,
-            schema_valid: true,
-            fallback_used: false,
-            latency_ms: 0,
-            error: None,
-            error_kind: None,
-            recipe: None,
-            repeats: None,
-            diagnosis: String::new(),
-            memory: String::new(),
-            usage: Usage::default(),
-            system_prompt: None,
-            prompt: None,
-            reply: None,
-        }
-    }
-
-    fn fail(&mut self, kind: &'static str, cause: &str) {
-        (self.schema_valid, self.fallback_used) = (false, true);
-        self.error = Some(cause.chars().take(MAX_ERROR_CHARS).collect());
-        self.error_kind = Some(kind);
-    }
-}
 
 pub struct Agents {
     gateway: Option<Gateway>,
@@ -124,12 +62,12 @@ impl Agents {
     pub fn plan_start_up(
         &mut self,
         board: &mut Board,
-        stop: &AtomicBool,
+        cancel: &Cancel,
         hear: Listener<'_>,
     ) -> Vec<Proposal> {
         self.is_model_out = self.is_model_spent;
         for role in START_UP_ROLES {
-            self.ask(role, board, stop, hear);
+            self.ask(role, board, cancel, hear);
         }
         for role in START_UP_RULES {
             self.apply_rule(role, board, hear);
@@ -142,14 +80,14 @@ impl Agents {
         &mut self,
         board: &mut Board,
         count: usize,
-        stop: &AtomicBool,
+        cancel: &Cancel,
         hear: Listener<'_>,
     ) -> Vec<Proposal> {
         self.is_model_out = self.is_model_spent;
         let mut chosen = Vec::new();
         for role in [&roles::DIAGNOSIS, &roles::COORDINATOR] {
             if self.proposals.len() < count {
-                chosen = self.ask(role, board, stop, hear);
+                chosen = self.ask(role, board, cancel, hear);
             }
         }
         if chosen.is_empty() {
@@ -159,7 +97,7 @@ impl Agents {
         for role in chosen {
             if self.proposals.len() < count && !asked.contains(&role.name) {
                 asked.push(role.name);
-                self.ask(role, board, stop, hear);
+                self.ask(role, board, cancel, hear);
             }
         }
         for role in rules::in_order(board.round) {
@@ -171,8 +109,8 @@ impl Agents {
     }
 
     /// Draws a lesson from the trials, whose outcomes are the board's latest memos.
-    pub(super) fn analyse(&mut self, board: &mut Board, stop: &AtomicBool, hear: Listener<'_>) {
-        self.ask(&roles::ANALYSIS, board, stop, hear);
+    pub(super) fn analyse(&mut self, board: &mut Board, cancel: &Cancel, hear: Listener<'_>) {
+        self.ask(&roles::ANALYSIS, board, cancel, hear);
     }
 
     /// Asks the model, if there is one, and returns the roles that it wants asked.
@@ -180,10 +118,10 @@ impl Agents {
         &mut self,
         role: &'static Role,
         board: &mut Board,
-        stop: &AtomicBool,
+        cancel: &Cancel,
         hear: Listener<'_>,
     ) -> Vec<&'static Role> {
-        let is_out = self.is_model_out || stop.load(Relaxed);
+        let is_out = self.is_model_out || cancel.is_cancelled();
         let Some(gateway) = self.gateway.as_mut().filter(|_| !is_out) else {
             return Vec::new();
         };
@@ -200,7 +138,7 @@ impl Agents {
             user: &user,
             schema: &schema,
         };
-        let answer = gateway.ask(&question, stop);
+        let answer = gateway.ask(&question, cancel);
         let mut decision = Decision {
             source: if gateway.is_replay() {
                 Source::Replay
@@ -212,7 +150,7 @@ impl Agents {
             system_prompt: Some(system),
             prompt: Some(user),
             reply: answer.text,
-            ..Decision::by_rule(role, board)
+            ..decision_by_rule(role, board)
         };
         let mut chosen = Vec::new();
         match answer
@@ -231,7 +169,8 @@ impl Agents {
                     .and_then(|recipe| self.accept(role, recipe, board));
                 chosen = reply.ask;
             }
-            Ok(Err(cause)) => decision.fail(
+            Ok(Err(cause)) => note_failure(
+                &mut decision,
                 "off_schema",
                 &format!("the reply is not a valid recipe: {cause}"),
             ),
@@ -239,7 +178,7 @@ impl Agents {
             Err(cause) => {
                 self.is_model_spent = cause.is_spent();
                 self.is_model_out = cause.is_outage();
-                decision.fail(cause.kind(), &cause.to_string());
+                note_failure(&mut decision, cause.kind(), &cause.to_string());
             }
         }
         if decision.fallback_used {
@@ -259,7 +198,7 @@ impl Agents {
             hear(Decision {
                 recipe: Some(recipe),
                 fallback_used: self.is_model_out,
-                ..Decision::by_rule(role, board)
+                ..decision_by_rule(role, board)
             });
         }
     }
@@ -284,4 +223,31 @@ impl Agents {
         });
         Some(recipe)
     }
+}
+
+fn decision_by_rule(role: &Role, board: &Board) -> Decision {
+    Decision {
+        round: board.round,
+        agent: role.name,
+        source: Source::Rules,
+        schema_valid: true,
+        fallback_used: false,
+        latency_ms: 0,
+        error: None,
+        error_kind: None,
+        recipe: None,
+        repeats: None,
+        diagnosis: String::new(),
+        memory: String::new(),
+        usage: Usage::default(),
+        system_prompt: None,
+        prompt: None,
+        reply: None,
+    }
+}
+
+fn note_failure(decision: &mut Decision, kind: &'static str, cause: &str) {
+    (decision.schema_valid, decision.fallback_used) = (false, true);
+    decision.error = Some(cause.chars().take(MAX_ERROR_CHARS).collect());
+    decision.error_kind = Some(kind);
 }

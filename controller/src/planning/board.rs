@@ -1,17 +1,18 @@
 //! The blackboard: what one round of planning knows about the campaign.
 
-use super::blockers::{self, Blocker};
-use super::memory::Memo;
 use crate::campaign::Campaign;
-use crate::discovery::Outlook;
-use crate::ghidra::{self, Decompiled, GhidraError};
-use crate::mining::{FrontierFunction, Knowledge};
-use crate::queue::{self, Entry};
-use crate::record::{Telemetry, YieldRow};
-use crate::source::{self, Excerpt};
+use fuzzpilot_analysis::ghidra::{self, Decompiled, GhidraError};
+use fuzzpilot_analysis::mining::{FrontierFunction, Knowledge};
+use fuzzpilot_analysis::source::{self, Excerpt};
+use fuzzpilot_base::cancel::Cancel;
+use fuzzpilot_base::files::read_head;
+use fuzzpilot_campaign::afl::queue::Entry;
+use fuzzpilot_campaign::blockers::{self, Blocker};
+use fuzzpilot_campaign::discovery::Outlook;
+use fuzzpilot_campaign::record::memory::Memo;
+use fuzzpilot_campaign::record::{Telemetry, YieldRow};
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::sync::atomic::AtomicBool;
 
 const MAX_SEEDS: usize = 4;
 const MAX_FINDS: usize = 12;
@@ -60,7 +61,7 @@ impl Sample {
         Some(Self {
             id: entry.id,
             is_seed: entry.is_seed,
-            bytes: queue::read_head(&entry.path, entry.len)?,
+            bytes: read_head(&entry.path, entry.len)?,
         })
     }
 }
@@ -107,10 +108,10 @@ impl Board {
     }
 
     /// Adds the frontier's source, if there is a model that may see it.
-    pub fn add_source(&mut self, campaign: &Campaign, has_model: bool, stop: &AtomicBool) {
+    pub fn add_source(&mut self, campaign: &Campaign, has_model: bool, cancel: &Cancel) {
         let is_wanted = has_model && !campaign.config.model.is_private && !self.frontier.is_empty();
         if let Some(binary) = campaign.target().filter(|_| is_wanted) {
-            self.excerpts = source::excerpts(&binary, &self.frontier, stop);
+            self.excerpts = source::excerpts(&binary, &self.frontier, cancel);
         }
     }
 
@@ -120,7 +121,7 @@ impl Board {
         &mut self,
         campaign: &Campaign,
         home: &Path,
-        stop: &AtomicBool,
+        cancel: &Cancel,
     ) -> Result<(), GhidraError> {
         let Campaign {
             config,
@@ -136,7 +137,7 @@ impl Board {
                 &self.frontier,
                 &folder,
                 environment,
-                stop,
+                cancel,
             )?;
         }
         Ok(())

@@ -4,9 +4,8 @@
 //! [`Agents`] read the [`Board`] and make proposals, and [`crate::trials`] judges them.
 
 mod agents;
-pub mod blockers;
 mod board;
-pub mod memory;
+mod expiry;
 mod planner;
 pub mod promoted;
 mod prompt;
@@ -15,13 +14,11 @@ mod roles;
 mod roster;
 pub mod rules;
 mod schedule;
-mod tenure;
 #[cfg(test)]
 mod tests;
 mod worker;
 
-pub use agents::{Agents, Decision, Source};
+pub use agents::Agents;
 pub use board::{Board, Sample};
-pub use memory::{Memo, MemoKind};
 pub(crate) use planner::Planner;
 pub use proposal::{Proposal, outline, pin_to_content};

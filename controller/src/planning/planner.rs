@@ -1,20 +1,19 @@
 //! The control thread's part of planning: starts rounds when they are due, and acts on their news.
 
-use super::agents::{Decision, Source};
 use super::board::Board;
-use super::memory::{Memo, MemoKind};
 use super::roster::Roster;
 use super::schedule::Schedule;
 use super::worker::{News, Occasion, Worker};
 use crate::campaign::Campaign;
-use crate::config::Ablation;
 use crate::learning::Learning;
 use crate::link::Shared;
 use crate::live::Live;
 use crate::observer::Situation;
-use crate::record::YieldRow;
-use crate::summary::{ModelUse, Summary};
-use crate::trials::{Launcher, Outcome};
+use crate::trials::Launcher;
+use fuzzpilot_campaign::config::Ablation;
+use fuzzpilot_campaign::record::memory::{Memo, MemoKind};
+use fuzzpilot_campaign::record::summary::{ModelUse, Summary};
+use fuzzpilot_campaign::record::{Decision, Outcome, Source, YieldRow};
 use serde_json::json;
 use std::collections::HashSet;
 use std::fs::{File, TryLockError};

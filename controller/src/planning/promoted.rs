@@ -1,7 +1,7 @@
 //! `promoted_recipes/`: where winners are kept, and how they reach a campaign's other instances.
 
 use super::proposal;
-use crate::campaign::FOLDER_NAME;
+use fuzzpilot_campaign::afl::folder::FOLDER_NAME;
 use fuzzpilot_engine::recipe::{Recipe, recipe_files};
 use std::collections::HashSet;
 use std::ffi::OsString;

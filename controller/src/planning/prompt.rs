@@ -1,12 +1,12 @@
 //! Writes a role's slice of the blackboard as compact JSON, within a budget of tokens.
 
-use super::blockers::Blocker;
 use super::board::{Board, Sample};
-use super::memory::MemoKind;
 use super::roles::{COVERAGE, Role};
 use super::rules;
-use crate::mining::FrontierFunction;
-use crate::record::YieldRow;
+use fuzzpilot_analysis::mining::FrontierFunction;
+use fuzzpilot_campaign::blockers::Blocker;
+use fuzzpilot_campaign::record::YieldRow;
+use fuzzpilot_campaign::record::memory::{Memo, MemoKind};
 use fuzzpilot_engine::blob::Blob;
 use fuzzpilot_engine::lexer::looks_like_text;
 use serde_json::{Map, Value, json};
@@ -120,7 +120,7 @@ fn items_of(section: Section, board: &Board, is_private: bool) -> (&'static str,
         }
         Section::Earlier => {
             let outcomes = memos.filter(|memo| memo.kind != MemoKind::Note);
-            let describe = |memo: &super::Memo| {
+            let describe = |memo: &Memo| {
                 // That rule's tokens are literals from the source.
                 let is_hidden = is_private && memo.recipe.starts_with(COVERAGE.name);
                 let detail = if is_hidden { "" } else { &memo.text };

@@ -1,13 +1,13 @@
 //! The planned recipes that are live in this instance, and the memory of all that have been.
 
-use super::memory::{self, Memo, MemoKind};
+use super::expiry::{Expiry, Review};
 use super::promoted::{self, Watcher};
 use super::proposal;
-use super::tenure::{Review, Tenure};
-use crate::campaign::FOLDER_NAME;
 use crate::live::Live;
 use crate::observer::Situation;
-use crate::record::{MEMORY_FILE, YieldRow};
+use fuzzpilot_campaign::afl::folder::FOLDER_NAME;
+use fuzzpilot_campaign::record::memory::{self, Memo, MemoKind};
+use fuzzpilot_campaign::record::{MEMORY_FILE, YieldRow};
 use fuzzpilot_engine::recipe::Recipe;
 use serde_json::json;
 use std::io::ErrorKind;
@@ -21,7 +21,7 @@ pub(super) struct Roster {
     instance: PathBuf,
     target: String,
     campaign_id: String,
-    tenures: Vec<Tenure>,
+    expirys: Vec<Expiry>,
     watcher: Watcher,
     pub memory: Vec<Memo>,
 }
@@ -57,7 +57,7 @@ impl Roster {
                 .as_ref()
                 .map_or("", |record| record.campaign_id())
                 .to_owned(),
-            tenures: Vec::new(),
+            expirys: Vec::new(),
             memory,
         }
     }
@@ -85,8 +85,8 @@ impl Roster {
                 ),
                 live,
             );
-            self.tenures
-                .push(Tenure::new(recipe.tag(), Some(recipe), now.age));
+            self.expirys
+                .push(Expiry::new(recipe.tag(), Some(recipe), now.age));
         }
     }
 
@@ -99,7 +99,7 @@ impl Roster {
             )),
         }
         if self.admit(recipe, file.as_deref().ok(), now, live) {
-            self.tenures.push(Tenure::new(recipe.tag(), None, now.age));
+            self.expirys.push(Expiry::new(recipe.tag(), None, now.age));
         }
         live.log(
             "recipe_promoted",
@@ -109,22 +109,22 @@ impl Roster {
     }
 
     pub fn count(&mut self, rows: &[YieldRow], age: Duration) {
-        self.tenures
+        self.expirys
             .iter_mut()
-            .for_each(|tenure| tenure.count(rows, age));
+            .for_each(|expiry| expiry.count(rows, age));
     }
 
     /// Promotes and retires recipes by their yields, and returns whether any was promoted.
     pub fn review(&mut self, now: &Situation, live: &mut Live) -> bool {
         let mut has_promoted = false;
-        let review = |tenure: &Tenure| tenure.review(now.age, now.window);
+        let review = |expiry: &Expiry| expiry.review(now.age, now.window);
         while let Some(place) = self
-            .tenures
+            .expirys
             .iter()
-            .position(|tenure| review(tenure) != Review::Stay)
+            .position(|expiry| review(expiry) != Review::Stay)
         {
-            let tenure = self.tenures.swap_remove(place);
-            match (review(&tenure), tenure.on_probation) {
+            let expiry = self.expirys.swap_remove(place);
+            match (review(&expiry), expiry.on_probation) {
                 (Review::Promote(why), Some(recipe)) => {
                     self.promote(
                         &recipe,
@@ -134,7 +134,7 @@ impl Roster {
                     );
                     has_promoted = true;
                 }
-                (Review::Retire(why), _) => self.retire(&tenure.tag, why, now, live),
+                (Review::Retire(why), _) => self.retire(&expiry.tag, why, now, live),
                 _ => {}
             }
         }
@@ -148,7 +148,7 @@ impl Roster {
                 Ok(recipe) if self.was_retired(&recipe.tag()) => {}
                 Ok(recipe) => {
                     if self.admit(&recipe, Some(&file), now, live) {
-                        self.tenures.push(Tenure::new(recipe.tag(), None, now.age));
+                        self.expirys.push(Expiry::new(recipe.tag(), None, now.age));
                     }
                 }
                 Err(cause) => live.say(&format!("recipe {} refused: {cause}", file.display())),
@@ -163,7 +163,7 @@ impl Roster {
             == Some(MemoKind::Retired)
     }
 
-    /// Makes the recipe live, with room for its tenure.
+    /// Makes the recipe live, with room for its expiry.
     fn admit(
         &mut self,
         recipe: &Recipe,
@@ -175,10 +175,10 @@ impl Roster {
             live.say(&format!("recipe {} refused: {cause}", recipe.name));
             return false;
         }
-        self.tenures.retain(|tenure| tenure.tag != recipe.tag());
-        if self.tenures.len() >= MAX_LIVE_RECIPES {
-            self.tenures.sort_by_key(|tenure| tenure.last_paid);
-            let idlest = self.tenures.remove(0);
+        self.expirys.retain(|expiry| expiry.tag != recipe.tag());
+        if self.expirys.len() >= MAX_LIVE_RECIPES {
+            self.expirys.sort_by_key(|expiry| expiry.last_paid);
+            let idlest = self.expirys.remove(0);
             self.retire(
                 &idlest.tag,
                 format!("the idlest of {MAX_LIVE_RECIPES} planned recipes"),

@@ -1,6 +1,6 @@
 //! When the next round is held, and how long its trials may last.
 
-use crate::config::TrialSettings;
+use fuzzpilot_campaign::config::TrialSettings;
 use std::time::Duration;
 
 /// Of the run's time. The promise is 15 %; the rest covers children that start slower than before.

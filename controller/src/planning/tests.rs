@@ -1,10 +1,10 @@
-use super::blockers::Blocker;
 use super::proposal::Reply;
 use super::roles::{self, Role, SPECIALISTS};
 use super::*;
-use crate::mining::FrontierFunction;
-use crate::record::YieldRow;
-use crate::source::Excerpt;
+use fuzzpilot_analysis::mining::FrontierFunction;
+use fuzzpilot_analysis::source::Excerpt;
+use fuzzpilot_campaign::blockers::Blocker;
+use fuzzpilot_campaign::record::YieldRow;
 use fuzzpilot_engine::playbook::CompiledRecipe;
 use fuzzpilot_engine::rng::Rng;
 use serde_json::{Value, json};

@@ -1,16 +1,17 @@
 //! The thread that holds the rounds. It waits for models and children, so that nothing else has to.
 
-use super::agents::{Agents, Decision};
+use super::agents::Agents;
 use super::board::Board;
-use super::memory::{Memo, MemoKind};
 use super::proposal::{self, Proposal};
-use crate::campaign::{Campaign, FOLDER_NAME};
+use crate::campaign::Campaign;
 use crate::imports::Batch;
 use crate::link::Shared;
-use crate::model::Usage;
-use crate::queue::{self, Entry};
-use crate::trials::{self, Contest, Launcher, Outcome, TrialError, TrialResult, snapshot};
+use crate::trials::{self, Contest, Launcher, TrialError, snapshot};
 use crossbeam_channel::{Receiver, Sender};
+use fuzzpilot_campaign::afl::folder::FOLDER_NAME;
+use fuzzpilot_campaign::afl::queue::{self, Entry};
+use fuzzpilot_campaign::record::memory::{Memo, MemoKind};
+use fuzzpilot_campaign::record::{Decision, Outcome, TrialResult, Usage};
 use fuzzpilot_engine::recipe::Recipe;
 use parking_lot::Mutex;
 use std::panic::{self, AssertUnwindSafe};
@@ -110,16 +111,16 @@ impl Rounds {
     }
 
     fn hold(&self, agents: &mut Agents, mut board: Board, occasion: Occasion) {
-        let stop = &self.shared.stop;
+        let cancel = &self.shared.cancel;
         let entries = queue::list(&self.instance.join("queue"));
         board.add_samples(&entries);
         board.add_blockers(&self.campaign, &self.instance);
         let is_start_up = matches!(occasion, Occasion::StartUp);
-        board.add_source(&self.campaign, agents.has_model(), stop);
+        board.add_source(&self.campaign, agents.has_model(), cancel);
         // Ghidra takes minutes, and the start-up round is worth most when it is early.
         if !is_start_up {
             let _children = self.has_children.lock();
-            if let Err(cause) = board.add_decompiled(&self.campaign, &self.home(), stop) {
+            if let Err(cause) = board.add_decompiled(&self.campaign, &self.home(), cancel) {
                 self.say(&format!("planning goes on without Ghidra: {cause}"));
             }
         }
@@ -132,11 +133,11 @@ impl Rounds {
                 .for_each(|recipe| self.tell(News::Probation(Box::new(recipe))));
         };
         let proposals = match is_start_up {
-            true => agents.plan_start_up(&mut board, stop, &mut hear),
+            true => agents.plan_start_up(&mut board, cancel, &mut hear),
             false => agents.plan(
                 &mut board,
                 self.campaign.config.trials.candidates,
-                stop,
+                cancel,
                 &mut hear,
             ),
         };
@@ -148,7 +149,7 @@ impl Rounds {
             && !proposals.is_empty()
         {
             match self.try_out(proposals, &mut board, entries, &launcher, budget, &today) {
-                Ok(()) => agents.analyse(&mut board, stop, &mut hear),
+                Ok(()) => agents.analyse(&mut board, cancel, &mut hear),
                 Err(TrialError::Stopped) => {}
                 Err(cause) => self.say(&format!("no trials were run: {cause}")),
             }
@@ -188,7 +189,7 @@ impl Rounds {
             uses_dictionaries: !config.mutation_enabled,
             reached: &|| coverage.snapshot(),
         };
-        let verdict = contest.run(&self.shared.stop, &mut |_| {})?;
+        let verdict = contest.run(&self.shared.cancel, &mut |_| {})?;
         for result in &verdict.results {
             let inputs = trials::inputs_of(&result.instance);
             if !inputs.is_empty() {

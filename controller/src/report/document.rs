@@ -1,10 +1,10 @@
 //! A report's content, as plain text that each format escapes in its own way.
 
 use super::figures::{Figure, figures, headline};
-use super::history::History;
-use super::overview::Overview;
 use super::sections;
-use super::text::{clean, count};
+use fuzzpilot_base::text::{clean, count};
+use fuzzpilot_campaign::overview::History;
+use fuzzpilot_campaign::overview::Overview;
 use serde::Serialize;
 use std::path::Path;
 

@@ -1,8 +1,8 @@
 //! The headline figures, in the words that the status screen and both reports share.
 
-use super::instance::{State, now};
-use super::overview::{Overview, Totals};
-use super::text::{clean, compact, count, counted, duration, percent, shortened};
+use fuzzpilot_base::text::{clean, compact, count, counted, duration, percent, shortened};
+use fuzzpilot_campaign::overview::{Overview, Totals};
+use fuzzpilot_campaign::overview::{State, now};
 use serde::Serialize;
 use std::collections::BTreeMap;
 

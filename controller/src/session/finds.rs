@@ -2,9 +2,10 @@
 
 use super::{Output, Session};
 use crate::link::{Find, Report};
-use crate::queue::{self, EntryName};
-use crate::record::YieldRow;
 use crate::trials::log;
+use fuzzpilot_base::files::read_head;
+use fuzzpilot_campaign::afl::queue::{self, EntryName};
+use fuzzpilot_campaign::record::YieldRow;
 use std::path::Path;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -73,7 +74,7 @@ impl Session {
         if is_ours && !self.imports.is_current() {
             self.mutator.report_find(new_edges);
         } else if new_edges > 0
-            && let Some(entry) = queue::read_head(path, queue::MAX_ENTRY_BYTES)
+            && let Some(entry) = read_head(path, queue::MAX_ENTRY_BYTES)
         {
             self.mutator.follow(&entry, new_edges);
         }

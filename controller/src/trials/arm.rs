@@ -1,10 +1,11 @@
 //! One arm of a trial while it runs: a child afl-fuzz and what it has reached.
 
 use super::score::Reach;
-use super::{ARM_VARIABLE, Outcome, TrialResult, finds, log};
-use crate::process::{self, Supervised};
-use crate::queue;
-use crate::stats::FuzzerStats;
+use super::{ARM_VARIABLE, finds, log};
+use fuzzpilot_base::process::{self, Supervised};
+use fuzzpilot_campaign::afl::queue;
+use fuzzpilot_campaign::afl::stats::FuzzerStats;
+use fuzzpilot_campaign::record::{Outcome, TrialResult};
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
@@ -101,7 +102,7 @@ impl Arm {
         self.read_log();
         if let Some(status) = status {
             let log = fs::read(self.folder.join(LOG)).unwrap_or_default();
-            let cause = crate::abort::reason(&String::from_utf8_lossy(&log));
+            let cause = fuzzpilot_campaign::afl::abort::reason(&String::from_utf8_lossy(&log));
             self.fail(cause.unwrap_or_else(|| format!("afl-fuzz ended early, with {status}")));
         } else if self.fuzzing.is_none() && self.spawned.elapsed() > START_LIMIT {
             let seconds = START_LIMIT.as_secs();

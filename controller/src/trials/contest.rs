@@ -1,19 +1,21 @@
 //! One round of trials: a control and each candidate, from the same inputs on equal budgets.
 
 use super::arm::{Arm, START_LIMIT};
-use super::ground::{self, Ground};
 use super::launch::Stage;
 use super::score::{self, Reach};
-use super::{CONTROL, Launcher, Outcome, TrialError, TrialResult};
-use crate::coverage;
-use crate::queue::{self, Entry};
+use super::trial_dir::{self, TrialDir};
+use super::{CONTROL, Launcher, TrialError};
+use fuzzpilot_base::cancel::Cancel;
+use fuzzpilot_base::files::read_head;
+use fuzzpilot_campaign::afl::bitmap;
+use fuzzpilot_campaign::afl::queue::Entry;
+use fuzzpilot_campaign::record::{Outcome, TrialResult};
 use fuzzpilot_engine::MAX_INPUT;
 use fuzzpilot_engine::playbook::CompiledRecipe;
 use fuzzpilot_engine::portfolio::{Origin, Portfolio};
 use fuzzpilot_engine::recipe::{Recipe, limits};
 use std::path::Path;
 use std::process::Command;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 use std::{io, thread};
 
@@ -46,27 +48,27 @@ pub struct Verdict {
     /// Winners first, the best at the top; the control last.
     pub results: Vec<TrialResult>,
     /// The arms' finds last as long as this does.
-    _ground: Ground,
+    _ground: TrialDir,
 }
 
 impl Contest<'_> {
     /// Blocks until every arm has ended. The children end with the calling thread, too.
     pub fn run(
         &self,
-        stop: &AtomicBool,
+        cancel: &Cancel,
         progress: &mut dyn FnMut(Progress<'_>),
     ) -> Result<Verdict, TrialError> {
-        let read = |entry: &Entry| queue::read_head(&entry.path, MAX_INPUT as u64);
+        let read = |entry: &Entry| read_head(&entry.path, MAX_INPUT as u64);
         let inputs: Vec<Vec<u8>> = self.snapshot.iter().filter_map(read).collect();
         if inputs.is_empty() {
             return Err(TrialError::NoInputs);
         }
-        let ground =
-            Ground::new(self.home).map_err(|cause| TrialError::Folder(self.home.into(), cause))?;
+        let trial_dir = TrialDir::new(self.home)
+            .map_err(|cause| TrialError::Folder(self.home.into(), cause))?;
         let mut arms: Vec<Arm> = Vec::new();
         let mut is_past_half_time = vec![false; self.candidates.len() + 1];
         loop {
-            if stop.load(Relaxed) {
+            if cancel.is_cancelled() {
                 arms.iter_mut().for_each(Arm::interrupt);
                 return Err(TrialError::Stopped);
             }
@@ -84,7 +86,7 @@ impl Contest<'_> {
             }
             let running = arms.iter().filter(|arm| arm.is_running()).count();
             if arms.len() <= self.candidates.len() && running < self.parallel {
-                arms.push(self.start(arms.len(), &ground, &inputs));
+                arms.push(self.start(arms.len(), &trial_dir, &inputs));
             } else if running == 0 {
                 break;
             }
@@ -96,16 +98,16 @@ impl Contest<'_> {
         }
         Ok(Verdict {
             results: self.judge(&arms),
-            _ground: ground,
+            _ground: trial_dir,
         })
     }
 
     /// Arm 0 is the control.
-    fn start(&self, number: usize, ground: &Ground, inputs: &[Vec<u8>]) -> Arm {
+    fn start(&self, number: usize, trial_dir: &TrialDir, inputs: &[Vec<u8>]) -> Arm {
         let place = number.checked_sub(1);
         let candidate = place.map(|place| &self.candidates[place]);
         let tag = candidate.map_or(CONTROL.to_owned(), Recipe::tag);
-        let folder = ground.arm(number, &tag);
+        let folder = trial_dir.arm(number, &tag);
         let command = self.prepare(&folder, candidate, inputs);
         Arm::start(&tag, place, folder, self.uses_dictionaries, command)
     }
@@ -122,7 +124,7 @@ impl Contest<'_> {
             return Err(io::Error::other("the recipe applies to none of the inputs"));
         }
         let seeds = arm.join("in");
-        ground::write_each(&seeds, inputs.iter().filter(applies).map(Vec::as_slice))?;
+        trial_dir::write_each(&seeds, inputs.iter().filter(applies).map(Vec::as_slice))?;
         let mut dictionary = None;
         let stage = if self.uses_dictionaries {
             if let Some(recipe) = candidate {
@@ -131,11 +133,11 @@ impl Contest<'_> {
                     .iter()
                     .chain(recipe.word_groups.iter().flatten());
                 let words: Vec<_> = words.chain(&recipe.fragments).collect();
-                dictionary = Some(ground::write_dictionary(arm, &words)?);
+                dictionary = Some(trial_dir::write_dictionary(arm, &words)?);
             }
             Stage::Havoc(dictionary.as_deref())
         } else {
-            ground::write_playbook(arm, &self.playbook(candidate)?)?;
+            trial_dir::write_playbook(arm, &self.playbook(candidate)?)?;
             Stage::Ours
         };
         Ok(self
@@ -166,7 +168,7 @@ impl Contest<'_> {
     fn known(&self, control: &Arm) -> Vec<u8> {
         let mut known = (self.reached)();
         // The bitmap has the inputs' own edges too, which matters when there is no campaign.
-        let bitmap = coverage::read_bitmap(&control.result.instance);
+        let bitmap = bitmap::read(&control.result.instance);
         known.resize(known.len().max(bitmap.len()), 0);
         known
             .iter_mut()

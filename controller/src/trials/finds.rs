@@ -1,13 +1,12 @@
 //! What a child leaves in its output folder: finds to import, and crashes and hangs to keep.
 
-use crate::queue::{self, Entry};
+use fuzzpilot_base::files::read_head;
+use fuzzpilot_campaign::afl::queue::{self, Entry};
 use fuzzpilot_engine::MAX_INPUT;
 use sha2::{Digest, Sha256};
 use std::path::Path;
 use std::{fs, io};
 
-/// In the instance's `fuzzpilot` folder, with `crashes` and `hangs` inside. Never pruned.
-pub const FAULTS_FOLDER: &str = "trial_faults";
 pub(super) const FAULT_KINDS: [&str; 2] = ["crashes", "hangs"];
 
 /// The files that a child has added to `queue`, `crashes` or `hangs`.
@@ -20,7 +19,7 @@ pub(super) fn list(instance: &Path, kind: &str) -> Vec<Entry> {
 /// Everything a child found, in the order to replay it. Hangs are slow, so they come last.
 pub(crate) fn inputs_of(instance: &Path) -> Vec<Vec<u8>> {
     let entries = ["crashes", "queue", "hangs"].map(|kind| list(instance, kind));
-    let read = |entry: &Entry| queue::read_head(&entry.path, MAX_INPUT as u64);
+    let read = |entry: &Entry| read_head(&entry.path, MAX_INPUT as u64);
     entries.iter().flatten().filter_map(read).collect()
 }
 

@@ -2,7 +2,7 @@
 
 use super::{ARM_VARIABLE, TrialError};
 use crate::campaign::Campaign;
-use crate::config::Environment;
+use fuzzpilot_base::environment::Environment;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -97,7 +97,7 @@ impl Launcher {
         let mut target = vec![program.ok_or(TrialError::Unknown("the target"))?];
         target.extend(command.target_args.iter().cloned());
 
-        let mut environment = (campaign.config).without_secrets(campaign.environment.clone());
+        let mut environment = (campaign.config).secrets().for_child(&campaign.environment);
         let is_preloaded = campaign.variable("AFL_PRELOAD").is_some();
         environment.retain(|name, _| is_passed_on(&name.to_string_lossy(), is_preloaded));
         environment.extend(SWITCHES.map(|name| (name.into(), "1".into())));

@@ -1,6 +1,6 @@
 //! Chooses the queue entries that trials start from: few enough to load fast, with the most coverage.
 
-use crate::queue::Entry;
+use fuzzpilot_campaign::afl::queue::Entry;
 use std::cmp::Reverse;
 use std::collections::HashMap;
 

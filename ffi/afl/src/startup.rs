@@ -20,7 +20,11 @@ pub(crate) unsafe fn start(seed: u64) -> Handle {
         .as_ref()
         .filter(|campaign| campaign.is_in_afl_fuzz())
     {
-        for name in campaign.config.secrets_in(&env::vars_os().collect()) {
+        for name in campaign
+            .config
+            .secrets()
+            .withheld(&env::vars_os().collect())
+        {
             // SAFETY: the caller's promise. The target would otherwise inherit the secret.
             unsafe { erase_variable(&name) };
         }

@@ -1,15 +1,14 @@
 //! Writes the files that a campaign of a given shape would have left, all but the database.
 
-use fuzzpilot_controller::discovery::Outlook;
-use fuzzpilot_controller::record::{Telemetry, YieldRow};
-use fuzzpilot_controller::summary::{FrontierRow, Summary};
+use fuzzpilot_campaign::discovery::Outlook;
+use fuzzpilot_campaign::record::summary::{FrontierRow, Summary};
+use fuzzpilot_campaign::record::{Telemetry, YieldRow};
 use fuzzpilot_engine::operators::Operator;
 use serde_json::{Value, json};
 use std::fmt::Write;
-use std::fs;
-use std::io;
 use std::path::Path;
 use std::time::{Duration, UNIX_EPOCH};
+use std::{fs, io};
 
 const MAP_SIZE: u32 = 65_536;
 const SPEED: u64 = 2500;

@@ -4,7 +4,7 @@ use super::ledger::{Alert, Kind, Raised};
 use crate::terminal::Interrupt;
 use crate::triage::{self, Bug, Reliability};
 use anyhow::{Result, anyhow};
-use fuzzpilot_controller::report::text::shortened;
+use fuzzpilot_base::text::shortened;
 use std::path::{Path, PathBuf};
 use std::thread::{Scope, ScopedJoinHandle};
 use std::time::{Duration, Instant};

@@ -2,10 +2,10 @@
 
 use super::ledger::{Alert, Kind, Raised};
 use crate::run::{Folder, Mark};
-use fuzzpilot_controller::command_line::AflCommand;
-use fuzzpilot_controller::report::text::duration;
-use fuzzpilot_controller::report::{Instance, Overview, State};
-use fuzzpilot_controller::stats::FuzzerStats;
+use fuzzpilot_base::text::duration;
+use fuzzpilot_campaign::afl::command::AflCommand;
+use fuzzpilot_campaign::afl::stats::FuzzerStats;
+use fuzzpilot_campaign::overview::{Instance, Overview, State};
 use std::collections::HashMap;
 use std::ffi::OsString;
 use std::fs;

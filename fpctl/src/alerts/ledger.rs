@@ -1,7 +1,8 @@
 //! `alerts.json`: what has been raised and what is still unsent, so that each alert goes out once.
 
 use anyhow::{Context, Result, ensure};
-use fuzzpilot_controller::report::{replace_file, text::clean};
+use fuzzpilot_base::files;
+use fuzzpilot_base::text::clean;
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File, TryLockError};
@@ -128,7 +129,7 @@ impl Store {
     }
 
     pub fn write(&self, ledger: &Ledger) -> io::Result<()> {
-        replace_file(&self.file, &serde_json::to_string_pretty(ledger)?)
+        files::replace(&self.file, &serde_json::to_string_pretty(ledger)?)
     }
 }
 

@@ -14,7 +14,7 @@ pub use watcher::Watcher;
 pub use webhook::Webhook;
 
 use anyhow::{Result, anyhow};
-use fuzzpilot_controller::report::text::clean;
+use fuzzpilot_base::text::clean;
 use ledger::{Alert, Kind};
 
 /// Posts one message, with no second attempt.

@@ -1,7 +1,7 @@
 //! What each service is sent. Names from a target stay plain text in all of them.
 
 use super::ledger::Alert;
-use fuzzpilot_controller::report::text::shortened;
+use fuzzpilot_base::text::shortened;
 use serde_json::{Value, json};
 use std::time::Duration;
 

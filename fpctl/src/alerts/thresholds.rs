@@ -2,8 +2,8 @@
 
 use super::ledger::{Alert, Kind, Raised};
 use crate::run::parse_duration;
-use fuzzpilot_controller::report::Totals;
-use fuzzpilot_controller::report::text::{count, duration};
+use fuzzpilot_base::text::{count, duration};
+use fuzzpilot_campaign::overview::Totals;
 use indicatif::HumanBytes;
 use rustix::fs::statvfs;
 use std::path::Path;

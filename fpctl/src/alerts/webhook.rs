@@ -3,12 +3,13 @@
 use super::ledger::Alert;
 use super::payload::Service;
 use anyhow::{Result, anyhow, ensure};
-use fuzzpilot_controller::config::{Environment, WEBHOOK_VARIABLES};
-use fuzzpilot_controller::model::{ModelError, Response, Transport, parse_url};
+use fuzzpilot_base::cancel::Cancel;
+use fuzzpilot_base::environment::Environment;
+use fuzzpilot_base::http::{Response, Transport, parse_url};
+use fuzzpilot_base::secrets::WEBHOOK_VARIABLES;
 use serde_json::Value;
 use std::ffi::OsStr;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 const TIMEOUT: Duration = Duration::from_secs(15);
@@ -67,14 +68,13 @@ impl Webhook {
     /// Posts one message with the first of `alerts`, and waits for the answer.
     pub fn post(&self, campaign: &str, alerts: &[Alert]) -> Reply {
         let (body, count) = self.service.message(campaign, alerts);
-        let outcome = (self.transport).post(body.to_string(), &AtomicBool::new(false));
+        let outcome = (self.transport).post(body.to_string(), &Cancel::default());
         let asked = outcome.as_ref().ok().and_then(asked_pause);
         let accepted = match outcome {
             Ok(response) if (200..300).contains(&response.status) => Ok(count),
             Ok(response) => Err(self.refusal(&response)),
             Err(failure) => Err(format!(
-                "{}; check the network and {}",
-                describe(failure),
+                "cannot reach the webhook: {failure}; check the network and {}",
                 self.variable
             )),
         };
@@ -100,15 +100,6 @@ impl Webhook {
         let words = self.transport.quote(&response.body);
         let answer = format!("HTTP {status} {words}");
         format!("the webhook answers {}; {fix}", answer.trim_end())
-    }
-}
-
-/// The errors' own texts speak of the model, and show the address.
-fn describe(failure: ModelError) -> String {
-    match failure {
-        ModelError::Connection { cause, .. } => format!("cannot reach the webhook: {cause}"),
-        ModelError::TimedOut(limit) => format!("the webhook gave no answer in {limit:?}"),
-        _ => "the webhook's answer is too large".to_owned(),
     }
 }
 

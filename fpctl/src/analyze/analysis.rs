@@ -2,7 +2,8 @@
 
 use super::evidence::Evidence;
 use anyhow::{Result, anyhow};
-use fuzzpilot_controller::mining::{self, FrontierFunction};
+use fuzzpilot_analysis::mining::{self, FrontierFunction};
+use fuzzpilot_base::cancel::Cancel;
 use fuzzpilot_engine::blob::Blob;
 use fuzzpilot_engine::layout::{self, LayoutSpec};
 use fuzzpilot_engine::packs;
@@ -10,7 +11,6 @@ use serde::Serialize;
 use std::env;
 use std::ffi::OsStr;
 use std::path::PathBuf;
-use std::sync::atomic::AtomicBool;
 
 /// Every list is ordered best first.
 #[derive(Serialize)]
@@ -39,11 +39,11 @@ pub struct Function {
 }
 
 impl Analysis {
-    pub fn of(evidence: Evidence, stop: &AtomicBool) -> Result<Self> {
+    pub fn of(evidence: Evidence, cancel: &Cancel) -> Result<Self> {
         let search_path = evidence.environment.get(OsStr::new("LD_LIBRARY_PATH"));
         let library_path: Vec<PathBuf> =
             search_path.into_iter().flat_map(env::split_paths).collect();
-        let knowledge = mining::mine(&evidence.target, &library_path, stop)
+        let knowledge = mining::mine(&evidence.target, &library_path, cancel)
             .map_err(|cause| anyhow!("{cause}"))?;
         let seeds: Vec<&[u8]> = evidence.seeds.iter().map(Vec::as_slice).collect();
         let formats = packs::recognise(&seeds, &|string| knowledge.has_string(string));

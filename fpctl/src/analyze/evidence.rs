@@ -4,10 +4,11 @@ use crate::launch::{Launch, find_program};
 use crate::showmap::{self, Coverage};
 use crate::terminal::Interrupt;
 use anyhow::{Context, Result, anyhow, ensure};
+use fuzzpilot_base::environment::Environment;
+use fuzzpilot_campaign::afl::stats::FuzzerStats;
+use fuzzpilot_campaign::afl::{bitmap, folder, queue};
+use fuzzpilot_campaign::config::Config;
 use fuzzpilot_controller::campaign::Campaign;
-use fuzzpilot_controller::config::{Config, Environment};
-use fuzzpilot_controller::stats::FuzzerStats;
-use fuzzpilot_controller::{coverage, queue, report};
 use std::path::{Path, PathBuf};
 
 pub struct Evidence {
@@ -58,7 +59,7 @@ impl Evidence {
             "{0} is not a campaign's folder; for a target, write `fpctl analyze -- {0}`",
             out.display()
         );
-        let instances = report::instances(out)?;
+        let instances = folder::instances(out)?;
         let target_of = |instance: &PathBuf| {
             let campaign = Campaign::of_instance(instance, config.clone(), environment.clone());
             campaign.ok()?.target()?.canonicalize().ok()
@@ -110,7 +111,7 @@ fn find_target(name: &Path, environment: &Environment) -> Result<PathBuf> {
 
 fn join_bitmaps(instances: &[&Path]) -> Result<Coverage> {
     let mut maps = instances.iter().filter_map(|instance| {
-        let reached = coverage::read_bitmap(instance);
+        let reached = bitmap::read(instance);
         let total_edges = FuzzerStats::read(instance).map(|stats| stats.total_edges as usize);
         reached.contains(&1).then_some(Coverage {
             reached,

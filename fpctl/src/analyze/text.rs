@@ -1,8 +1,8 @@
 //! An analysis on one screen: the head of each list.
 
 use super::analysis::Analysis;
-use crate::terminal::printable;
 use anyhow::Result;
+use fuzzpilot_base::text::printable;
 use fuzzpilot_engine::blob::Blob;
 use fuzzpilot_engine::dictionary::quote;
 use std::io::Write;

@@ -9,9 +9,10 @@ mod tree;
 pub use copies::{Originals, twin};
 pub use profile::Profile;
 
-use crate::terminal::{Interrupt, printable, progress_bar, warn};
+use crate::terminal::{Interrupt, progress_bar, warn};
 use crate::{exit, secrets, settings};
 use anyhow::{Context, Result, ensure};
+use fuzzpilot_base::text::printable;
 use job::{Job, NoHarness};
 use products::Products;
 use serde::Serialize;

@@ -6,10 +6,10 @@ mod target;
 mod tools;
 
 use crate::run::parse_duration;
-use crate::terminal::{self, Interrupt, printable};
+use crate::terminal::{self, Interrupt};
 use crate::{corpus, exit};
 use anyhow::{Result, ensure};
-use fuzzpilot_controller::report::text::{count, counted};
+use fuzzpilot_base::text::{count, counted, printable, printable_json};
 pub use output::Draft;
 use serde::{Deserialize, Serialize};
 use stage::{Input, Stage};
@@ -80,7 +80,7 @@ impl Arguments {
         draft.publish()?;
         if self.json {
             let json = serde_json::to_string_pretty(&summary)?;
-            writeln!(out, "{}", terminal::printable_json(&json))?;
+            writeln!(out, "{}", printable_json(&json))?;
         } else {
             writeln!(out, "{}", summary.line())?;
         }

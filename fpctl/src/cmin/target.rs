@@ -5,10 +5,10 @@ use crate::launch::{Launch, find_program};
 use crate::program::Program;
 use crate::{secrets, settings, subject};
 use anyhow::{Context, Result, bail, ensure};
-use fuzzpilot_controller::command_line::AflCommand;
-use fuzzpilot_controller::config::Environment;
-use fuzzpilot_controller::report;
-use fuzzpilot_controller::setup::Setup;
+use fuzzpilot_base::environment::Environment;
+use fuzzpilot_campaign::afl::command::AflCommand;
+use fuzzpilot_campaign::afl::folder;
+use fuzzpilot_campaign::afl::setup::Setup;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf, absolute};
 use std::time::Duration;
@@ -46,7 +46,7 @@ pub struct Target {
 impl Target {
     /// `words`, unless empty, replace a campaign's command.
     pub fn of(folder: &Path, words: &[OsString], timeout: Option<Duration>) -> Result<Self> {
-        let instances = report::instances(folder).unwrap_or_default();
+        let instances = folder::instances(folder).unwrap_or_default();
         let (config, mut environment) = match instances.first() {
             Some(instance) => subject::settings_for(instance, None)?,
             None => settings::load(None)?,

@@ -4,18 +4,17 @@ use super::stage::{Input, Stage};
 use super::target::Target;
 use crate::terminal::{self, Interrupt};
 use anyhow::{Context, Result, bail, ensure};
-use fuzzpilot_controller::abort;
-use fuzzpilot_controller::process::{Supervised, kill_marked};
+use fuzzpilot_base::process::{Supervised, kill_marked};
+use fuzzpilot_campaign::afl::abort;
 use indicatif::ProgressBar;
 use memchr::memmem;
 use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
 use std::ffi::OsStr;
 use std::fs::{self, File};
-use std::io;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
-use std::thread;
 use std::time::{Duration, Instant};
+use std::{io, thread};
 
 /// Marks all that the tools start, with the stage's folder as its value.
 const MARK: &str = "FPCTL_CMIN";

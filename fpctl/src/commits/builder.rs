@@ -6,7 +6,7 @@ use crate::library::cache_folder;
 use crate::lock;
 use crate::terminal::Interrupt;
 use anyhow::{Context, Result};
-use fuzzpilot_controller::report::replace_file;
+use fuzzpilot_base::files;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use std::fs::{self, File};
@@ -123,7 +123,7 @@ impl Builder {
                 return Ok(None);
             }
             let record = record?;
-            replace_file(&result, &serde_json::to_string(&record)?)?;
+            files::replace(&result, &serde_json::to_string(&record)?)?;
             self.tally.made += 1;
             self.tally.failed += usize::from(!matches!(record, Record::Built));
             record

@@ -1,7 +1,7 @@
 //! Reads the user's repository, and checks commits out elsewhere. Nothing here writes to it.
 
 use anyhow::{Context, Result, ensure};
-use fuzzpilot_controller::config::Environment;
+use fuzzpilot_base::environment::Environment;
 use std::ffi::OsStr;
 use std::fs;
 use std::io::{self, Seek, Write};

@@ -2,7 +2,7 @@
 
 use super::git::{Commit, Repository};
 use anyhow::{Context, Result, ensure};
-use fuzzpilot_controller::report::text::count;
+use fuzzpilot_base::text::count;
 use std::collections::{HashMap, HashSet};
 use std::fs::File;
 use std::io::Read;

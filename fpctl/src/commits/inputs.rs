@@ -6,7 +6,7 @@ use crate::program::Program;
 use crate::terminal::{Interrupt, warn};
 use crate::triage::{self, Bug, Findings, Reliability};
 use anyhow::{Result, ensure};
-use fuzzpilot_controller::report::instances;
+use fuzzpilot_campaign::afl::folder::instances;
 use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};

@@ -2,7 +2,7 @@
 
 use crate::terminal::Interrupt;
 use anyhow::{Context, Result};
-use fuzzpilot_controller::process::Supervised;
+use fuzzpilot_base::process::Supervised;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, Signal, kill_process_group};
 use std::collections::VecDeque;

@@ -3,7 +3,7 @@
 use super::table::{Bug, Change, Table, Tried, Verdict};
 use crate::csv;
 use console::{Alignment, measure_text_width, pad_str};
-use fuzzpilot_controller::report::text::{clean, count, counted, shortened};
+use fuzzpilot_base::text::{clean, count, counted, shortened};
 use std::io::{self, Write};
 
 const SHORT_HASH: usize = 10;

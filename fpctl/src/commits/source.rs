@@ -6,7 +6,7 @@ use super::prebuilt::Prebuilt;
 use super::{Arguments, history};
 use crate::terminal::Interrupt;
 use anyhow::{Context, Result, bail, ensure};
-use fuzzpilot_controller::report::text::count;
+use fuzzpilot_base::text::count;
 use std::path::Path;
 
 /// Without bisection, or without a repository to look them up in.

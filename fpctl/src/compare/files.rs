@@ -6,8 +6,9 @@ use super::targets::Target;
 use super::{presentation, statistics};
 use crate::chart::{Chart, Series};
 use anyhow::Result;
-use fuzzpilot_controller::report::text::counted;
-use fuzzpilot_controller::report::{Document, Figure, replace_file};
+use fuzzpilot_base::files;
+use fuzzpilot_base::text::counted;
+use fuzzpilot_controller::report::{Document, Figure};
 use std::collections::BTreeSet;
 use std::path::Path;
 use std::time::Duration;
@@ -25,15 +26,15 @@ pub fn write(summary: &Summary, folder: &Path) -> Result<()> {
         .zip(summary.rows.chunks(plan.modes.len()))
     {
         let name = format!("{}.svg", target.folder);
-        replace_file(&folder.join(&name), &chart(target, rows).to_svg())?;
+        files::replace(&folder.join(&name), &chart(target, rows).to_svg())?;
         page += &format!("\n![Edges over time]({name})\n");
     }
-    replace_file(&folder.join(MARKDOWN), &page)?;
-    replace_file(
+    files::replace(&folder.join(MARKDOWN), &page)?;
+    files::replace(
         &folder.join("results.json"),
         &serde_json::to_string_pretty(summary)?,
     )?;
-    Ok(replace_file(&folder.join("results.csv"), &csv(summary))?)
+    Ok(files::replace(&folder.join("results.csv"), &csv(summary))?)
 }
 
 fn document(summary: &Summary) -> Document {

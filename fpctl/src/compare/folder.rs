@@ -4,7 +4,7 @@ use super::plan::{Cell, Plan};
 use super::runs::Outcome;
 use crate::slurm;
 use anyhow::{Context, Result, bail, ensure};
-use fuzzpilot_controller::report::replace_file;
+use fuzzpilot_base::files;
 use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
 
@@ -77,7 +77,7 @@ impl<'a> Folder<'a> {
             bail!("{path:?} is in use by another comparison: wait for it, or give -o a new folder");
         }
         if let Use::Whole = purpose {
-            replace_file(&path.join(PLAN), &serde_json::to_string_pretty(self.plan)?)?;
+            files::replace(&path.join(PLAN), &serde_json::to_string_pretty(self.plan)?)?;
         }
         Ok(lock)
     }
@@ -95,7 +95,7 @@ impl<'a> Folder<'a> {
     }
 
     pub fn mark_fuzzed(&self, cell: Cell) -> Result<()> {
-        Ok(replace_file(&self.of(cell).join(FUZZED), "")?)
+        Ok(files::replace(&self.of(cell).join(FUZZED), "")?)
     }
 
     /// A damaged result counts as none, so the run's edges are counted again.
@@ -104,7 +104,7 @@ impl<'a> Folder<'a> {
     }
 
     pub fn save(&self, cell: Cell, outcome: &Outcome) -> Result<()> {
-        Ok(replace_file(
+        Ok(files::replace(
             &self.of(cell).join(OUTCOME),
             &serde_json::to_string(outcome)?,
         )?)

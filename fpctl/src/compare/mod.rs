@@ -17,7 +17,7 @@ use crate::{exit, library, slurm};
 use anyhow::{Context, Result};
 use clap::value_parser;
 use folder::{Folder, Use};
-use fuzzpilot_controller::config::Ablation;
+use fuzzpilot_campaign::config::Ablation;
 use plan::Plan;
 use runs::Runner;
 use std::ffi::OsString;
@@ -157,7 +157,7 @@ impl Arguments {
     ) -> Result<ExitCode> {
         let key_variables = launches
             .iter()
-            .flat_map(|launch| launch.config.key_variables());
+            .flat_map(|launch| launch.config.secrets().key_variables());
         let mut arguments: Vec<OsString> = std::env::args_os().skip(1).collect();
         let dry_run = arguments.iter().position(|word| word == "--dry-run");
         if let Some(at) = dry_run.filter(|_| self.dry_run) {

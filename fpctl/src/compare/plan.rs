@@ -2,7 +2,7 @@
 
 use super::targets::Target;
 use anyhow::{Result, bail, ensure};
-use fuzzpilot_controller::config::Ablation;
+use fuzzpilot_campaign::config::Ablation;
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
 use std::time::Duration;

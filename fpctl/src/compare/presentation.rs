@@ -4,8 +4,8 @@ use super::runs::Runner;
 use super::statistics::{MIN_RUNS, SIGNIFICANCE};
 use super::summary::{Contrast, Row, Summary, Verdict};
 use anyhow::Result;
+use fuzzpilot_base::text::{UNKNOWN, count, counted, duration};
 use fuzzpilot_controller::report::Table;
-use fuzzpilot_controller::report::text::{UNKNOWN, count, counted, duration};
 use serde_json::{Value, json};
 use std::io::Write;
 

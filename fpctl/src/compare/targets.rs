@@ -2,7 +2,7 @@
 
 use crate::launch::{Launch, TargetOptions, find_program};
 use anyhow::{Context, Result};
-use fuzzpilot_controller::report::text::{clean, shortened};
+use fuzzpilot_base::text::{clean, shortened};
 use fuzzpilot_engine::hash::fnv1a;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;

@@ -6,13 +6,13 @@
 use super::build::Build;
 use super::module::{Module, addresses_in, decode, word};
 use anyhow::{Result, ensure};
-use fuzzpilot_controller::mining::{Functions, Image, MAX_NAME_BYTES};
+use fuzzpilot_analysis::mining::{Functions, Image, MAX_NAME_BYTES};
+use fuzzpilot_base::cancel::Cancel;
 use object::{Object, ObjectSection, ObjectSymbol, ReadCache, SectionKind};
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs::File;
 use std::ops::Range;
 use std::path::Path;
-use std::sync::atomic::AtomicBool;
 
 /// Instrumentation lists functions in sections with such names, but calls none through them.
 const BOOKKEEPING: [&str; 2] = ["__llvm_", "__sancov_"];
@@ -55,11 +55,11 @@ pub struct Machine {
 }
 
 impl Machine {
-    pub fn read(build: &Build, stop: &AtomicBool) -> Result<Self> {
+    pub fn read(build: &Build, cancel: &Cancel) -> Result<Self> {
         let mut machine = Self::default();
         let mut modules = Vec::new();
         for (index, path) in build.modules.iter().enumerate() {
-            modules.push(machine.declare(index, path, stop)?);
+            modules.push(machine.declare(index, path, cancel)?);
         }
         for (mut module, path) in modules.into_iter().zip(&build.modules) {
             module.link(&machine)?;
@@ -77,11 +77,11 @@ impl Machine {
         self.exports.values().flatten().copied()
     }
 
-    fn declare(&mut self, index: usize, path: &Path, stop: &AtomicBool) -> Result<Module> {
-        let mut image = Image::load(path, stop)?;
+    fn declare(&mut self, index: usize, path: &Path, cancel: &Cancel) -> Result<Module> {
+        let mut image = Image::load(path, cancel)?;
         ensure!(image.is_x86_64, "{path:?} is not for x86-64");
         ensure!(!image.is_stripped, "{path:?} is stripped");
-        let functions = Functions::find(&mut image, stop)?.list;
+        let functions = Functions::find(&mut image, cancel)?.list;
         ensure!(!image.is_cut, "{path:?} is too large");
         let (mut pieces, mut entries) = (Vec::new(), HashMap::new());
         for function in functions {

@@ -20,14 +20,14 @@ mod tools;
 pub use folder::{MANIFEST, own_files};
 
 use crate::program::Program;
-use crate::terminal::{Interrupt, printable_json, warn};
+use crate::terminal::{Interrupt, warn};
 use crate::{corpus, exit};
 use advice::Advice;
 use anyhow::{Context, Result, ensure};
 use build::Build;
 use folder::Folder;
-use fuzzpilot_controller::planning::blockers;
-use fuzzpilot_controller::report;
+use fuzzpilot_base::text::printable_json;
+use fuzzpilot_campaign::blockers;
 use mapping::Mapping;
 use std::ffi::OsString;
 use std::io::Write;
@@ -101,7 +101,7 @@ impl Arguments {
 
     /// Empty for a folder of plain inputs.
     fn instances(&self) -> Vec<PathBuf> {
-        report::instances(&self.folder).unwrap_or_default()
+        fuzzpilot_campaign::afl::folder::instances(&self.folder).unwrap_or_default()
     }
 
     fn output(&self) -> Result<PathBuf> {

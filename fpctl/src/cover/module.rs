@@ -2,7 +2,7 @@
 
 use super::machine::Machine;
 use anyhow::Result;
-use fuzzpilot_controller::mining::{Function, Image};
+use fuzzpilot_analysis::mining::{Function, Image};
 use iced_x86::{Decoder, DecoderOptions, Instruction, Mnemonic, OpKind};
 use std::collections::{HashMap, HashSet};
 

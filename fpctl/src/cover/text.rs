@@ -2,7 +2,7 @@
 
 use super::advice::{Advice, Blocker, Entry};
 use super::mapping::Share;
-use fuzzpilot_controller::report::text::{clean, count, counted, percent, shortened};
+use fuzzpilot_base::text::{clean, count, counted, percent, shortened};
 use std::io::{self, Write};
 use std::path::Path;
 

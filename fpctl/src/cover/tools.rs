@@ -4,7 +4,7 @@ use super::build::Build;
 use crate::launch::find_program;
 use crate::terminal::Interrupt;
 use anyhow::{Context, Result, ensure};
-use fuzzpilot_controller::process::Supervised;
+use fuzzpilot_base::process::Supervised;
 use regex::Regex;
 use std::fs::File;
 use std::io::{Read, Seek, Write};

@@ -4,7 +4,8 @@ use super::{Findings, Status};
 use crate::launch::{check_afl_fuzz, find_program, host};
 use crate::library;
 use anyhow::{Context, Result, ensure};
-use fuzzpilot_controller::config::{Config, Environment};
+use fuzzpilot_base::environment::Environment;
+use fuzzpilot_campaign::config::Config;
 use indicatif::HumanBytes;
 use rustix::fs::{Access, access, statvfs};
 use std::ffi::OsStr;
@@ -125,7 +126,7 @@ fn compiler(config: &Config, environment: &Environment) -> Result<String> {
 
 fn run(program: &Path, arguments: &[&OsStr], config: &Config) -> Result<Output> {
     let mut command = Command::new(program);
-    for name in config.secrets_in(&std::env::vars_os().collect()) {
+    for name in config.secrets().withheld(&std::env::vars_os().collect()) {
         command.env_remove(name);
     }
     let output = command.args(arguments).output();

@@ -2,8 +2,10 @@
 
 use crate::terminal::Interrupt;
 use anyhow::Result;
-use fuzzpilot_controller::config::{Config, Environment};
-use fuzzpilot_controller::model::{ApiKey, Gateway, Question, Usage};
+use fuzzpilot_base::environment::Environment;
+use fuzzpilot_campaign::config::Config;
+use fuzzpilot_campaign::record::Usage;
+use fuzzpilot_controller::model::{ApiKey, Gateway, Question};
 use serde_json::json;
 
 /// `None` if no model is configured.

@@ -7,14 +7,14 @@ use crate::pool::lock;
 use crate::program::Program;
 use crate::secrets;
 use anyhow::{Context, Result};
-use fuzzpilot_controller::config::Environment;
-use fuzzpilot_controller::process;
+use fuzzpilot_base::cancel::Cancel;
+use fuzzpilot_base::environment::Environment;
+use fuzzpilot_base::process;
 use rustix::process::{Resource, Rlimit, Signal, getrlimit, setrlimit};
 use serde::{Deserialize, Serialize};
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::process::{Command, Stdio};
-use std::sync::atomic::AtomicBool;
 use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
@@ -122,26 +122,26 @@ impl Executor {
         (self.environment).insert(name.as_ref().into(), value.as_ref().into());
     }
 
-    pub fn run(&mut self, input: &[u8], stop: &AtomicBool) -> Result<Ending> {
-        self.run_command(0, input, stop)
+    pub fn run(&mut self, input: &[u8], cancel: &Cancel) -> Result<Ending> {
+        self.run_command(0, input, cancel)
     }
 
-    pub(super) fn run_without_probe(&mut self, input: &[u8], stop: &AtomicBool) -> Result<Ending> {
-        self.run_command(1, input, stop)
+    pub(super) fn run_without_probe(&mut self, input: &[u8], cancel: &Cancel) -> Result<Ending> {
+        self.run_command(1, input, cancel)
     }
 
-    fn run_command(&mut self, which: usize, input: &[u8], stop: &AtomicBool) -> Result<Ending> {
+    fn run_command(&mut self, which: usize, input: &[u8], cancel: &Cancel) -> Result<Ending> {
         let (stdin, _turn) = self.place(input)?;
         let mut process = Process::start(self.commands[which].stdin(stdin))
             .with_context(|| format!("cannot run the target {:?}", self.program.path))?;
-        let ending = process.wait(self.limits, stop)?;
+        let ending = process.wait(self.limits, cancel)?;
         if ending == Ending::OutOfMemory {
             process.signal(Signal::ABORT);
             let grace = Limits {
                 time: LAST_WORDS,
                 memory_mb: self.limits.memory_mb.saturating_mul(2),
             };
-            process.wait(grace, stop)?;
+            process.wait(grace, cancel)?;
         }
         self.output.stderr = String::from_utf8_lossy(&process.stderr).into_owned();
         drop(process);

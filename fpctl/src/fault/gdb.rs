@@ -4,12 +4,12 @@ use super::options::FRAME_MARK;
 use super::process::Process;
 use super::{Ending, Executor, Frame, Limits, Symbolizer};
 use anyhow::{Context, Result};
-use fuzzpilot_controller::queue::read_head;
+use fuzzpilot_base::cancel::Cancel;
+use fuzzpilot_base::files::read_head;
 use rustix::process::Signal;
 use std::ffi::OsStr;
 use std::fs;
 use std::process::Command;
-use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
 /// For gdb to read a large program's symbols.
@@ -26,7 +26,7 @@ set disable-randomization off
 set logging redirect on
 set print elements 32
 handle all nostop noprint pass
-handle SIGSEGV SIGBUS SIGILL SIGFPE SIGABRT SIGSYS stop print
+handle SIGSEGV SIGBUS SIGILL SIGFPE SIGABRT SIGSYS cancel print
 define dump
   set logging on
   echo @dump\n
@@ -55,10 +55,10 @@ pub fn signal_report(
     executor: &mut Executor,
     input: &[u8],
     stops_at_exit: bool,
-    stop: &AtomicBool,
+    cancel: &Cancel,
 ) -> Result<String> {
     let first = if stops_at_exit { STOP_AT_EXIT } else { "" };
-    let (log, _) = debug(executor, input, &[first, PROLOGUE, ON_SIGNAL], stop)?;
+    let (log, _) = debug(executor, input, &[first, PROLOGUE, ON_SIGNAL], cancel)?;
     let header = log.lines().find(|line| line.starts_with("@signal "));
     let frames = dumps(&log).next().map(|dump| frame_lines(&log, dump).0);
     let lines: Vec<String> = (header.map(String::from).into_iter())
@@ -72,9 +72,9 @@ pub fn hang_stack(
     executor: &mut Executor,
     input: &[u8],
     symbolizer: &Symbolizer,
-    stop: &AtomicBool,
+    cancel: &Cancel,
 ) -> Result<Vec<Frame>> {
-    let (log, has_ended) = debug(executor, input, &[PROLOGUE, ON_HANG], stop)?;
+    let (log, has_ended) = debug(executor, input, &[PROLOGUE, ON_HANG], cancel)?;
     let dump = match has_ended {
         true => dumps(&log).next(),
         false => dumps(&log).last(),
@@ -87,12 +87,8 @@ pub fn hang_stack(
 }
 
 /// With the values of arguments.
-pub fn backtrace(
-    executor: &mut Executor,
-    input: &[u8],
-    stop: &AtomicBool,
-) -> Result<Option<String>> {
-    let (log, _) = debug(executor, input, &[PROLOGUE, BACKTRACE], stop)?;
+pub fn backtrace(executor: &mut Executor, input: &[u8], cancel: &Cancel) -> Result<Option<String>> {
+    let (log, _) = debug(executor, input, &[PROLOGUE, BACKTRACE], cancel)?;
     let lines = log.split_once("@backtrace\n").map(|(_, rest)| rest.lines());
     let frames: Vec<&str> = (lines.into_iter().flatten())
         .filter(|line| line.starts_with('#'))
@@ -105,7 +101,7 @@ fn debug(
     executor: &mut Executor,
     input: &[u8],
     commands: &[&str],
-    stop: &AtomicBool,
+    cancel: &Cancel,
 ) -> Result<(String, bool)> {
     let [script, log] = ["gdb.script", "gdb.log"].map(|name| executor.scratch.path(name));
     fs::write(&script, commands.concat())?;
@@ -142,16 +138,16 @@ fn debug(
     };
     let (began, mut ending) = (Instant::now(), Ending::TimedOut);
     while ending == Ending::TimedOut && read_log().is_empty() && began.elapsed() < MAX_START_TIME {
-        ending = process.wait(within(Duration::ZERO), stop)?;
+        ending = process.wait(within(Duration::ZERO), cancel)?;
     }
     if ending == Ending::TimedOut {
-        ending = process.wait(within(executor.limits.time), stop)?;
+        ending = process.wait(within(executor.limits.time), cancel)?;
     }
     if ending == Ending::TimedOut {
         process.signal(Signal::INT);
         let (stopped, mut seen) = (Instant::now(), 0);
         while ending == Ending::TimedOut && stopped.elapsed() < MAX_START_TIME / 6 {
-            ending = process.wait(within(RETURN_TIME), stop)?;
+            ending = process.wait(within(RETURN_TIME), cancel)?;
             let count = dumps(&read_log()).count();
             if count > 0 && count == std::mem::replace(&mut seen, count) {
                 break;

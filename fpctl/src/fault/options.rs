@@ -1,8 +1,9 @@
 //! The variables that make sanitizers, and our probe, report in one form.
 
+use super::{Detector, Fault};
 use crate::program::Program;
 use anyhow::{Result, anyhow};
-use fuzzpilot_controller::config::Environment;
+use fuzzpilot_base::environment::Environment;
 use rustix::fs::{MemfdFlags, memfd_create};
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
@@ -10,8 +11,6 @@ use std::io::{self, Write};
 use std::os::fd::AsRawFd;
 use std::path::Path;
 use std::sync::LazyLock;
-
-use super::{Detector, Fault};
 
 /// Ends each frame that a sanitizer prints for us. What a target prints by itself lacks it.
 pub const FRAME_MARK: &str = " ~";

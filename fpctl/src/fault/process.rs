@@ -4,6 +4,7 @@
 //! target's run. These processes start with `posix_spawn`.
 
 use super::{Ending, Limits};
+use fuzzpilot_base::cancel::Cancel;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{
     Pid, Resource, Rlimit, Signal, WaitId, WaitIdOptions, kill_process_group, prlimit, waitid,
@@ -11,7 +12,6 @@ use rustix::process::{
 use std::io::{self, Read};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
@@ -40,7 +40,7 @@ impl Process {
     }
 
     /// It still runs if the ending is not its own.
-    pub fn wait(&mut self, limits: Limits, stop: &AtomicBool) -> io::Result<Ending> {
+    pub fn wait(&mut self, limits: Limits, cancel: &Cancel) -> io::Result<Ending> {
         let began = Instant::now();
         let (mut next_check, mut nap) = (TICK, Duration::ZERO);
         loop {
@@ -57,7 +57,7 @@ impl Process {
             }
             if elapsed >= next_check {
                 next_check = elapsed + TICK;
-                if stop.load(Relaxed) {
+                if cancel.is_cancelled() {
                     return Ok(Ending::Interrupted);
                 } else if resident_bytes(self.child.id()) >> 20 > limits.memory_mb {
                     return Ok(Ending::OutOfMemory);

@@ -4,9 +4,9 @@ use super::options::HALTED;
 use super::{Detector, Ending, Executor, Fault, Limits, Symbolizer, gdb, sanitizer, signal};
 use crate::program::Program;
 use anyhow::{Result, bail};
-use fuzzpilot_controller::report::text::shortened;
+use fuzzpilot_base::cancel::Cancel;
+use fuzzpilot_base::text::shortened;
 use signal_hook::consts::SIGKILL;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 /// How a sanitizer says that it cannot start on this machine.
@@ -40,22 +40,22 @@ impl<'a> Runner<'a> {
     }
 
     /// A fault that came without a whole stack takes a second run, in gdb.
-    pub fn run(&mut self, input: &[u8], stop: &AtomicBool) -> Result<Outcome> {
-        match self.run_once(input, stop)? {
-            Outcome::Failed(fault) if fault.needs_gdb() => self.locate(&fault, input, stop),
+    pub fn run(&mut self, input: &[u8], cancel: &Cancel) -> Result<Outcome> {
+        match self.run_once(input, cancel)? {
+            Outcome::Failed(fault) if fault.needs_gdb() => self.locate(&fault, input, cancel),
             outcome => Ok(outcome),
         }
     }
 
     /// Without gdb, so a hang or a bare signal may have no stack.
-    pub fn run_once(&mut self, input: &[u8], stop: &AtomicBool) -> Result<Outcome> {
-        let ending = self.executor.run(input, stop)?;
+    pub fn run_once(&mut self, input: &[u8], cancel: &Cancel) -> Result<Outcome> {
+        let ending = self.executor.run(input, cancel)?;
         self.judge(ending)
     }
 
     /// A bare signal then has no stack.
-    pub fn run_without_probe(&mut self, input: &[u8], stop: &AtomicBool) -> Result<Outcome> {
-        let ending = self.executor.run_without_probe(input, stop)?;
+    pub fn run_without_probe(&mut self, input: &[u8], cancel: &Cancel) -> Result<Outcome> {
+        let ending = self.executor.run_without_probe(input, cancel)?;
         self.judge(ending)
     }
 
@@ -114,13 +114,13 @@ impl<'a> Runner<'a> {
     }
 
     /// Adds the stack that gdb sees to a fault from [`Self::run_once`].
-    pub fn locate(&mut self, fault: &Fault, input: &[u8], stop: &AtomicBool) -> Result<Outcome> {
+    pub fn locate(&mut self, fault: &Fault, input: &[u8], cancel: &Cancel) -> Result<Outcome> {
         let mut fault = fault.clone();
         if fault.kind == "hang" {
-            fault.stack = gdb::hang_stack(&mut self.executor, input, self.symbolizer, stop)?;
+            fault.stack = gdb::hang_stack(&mut self.executor, input, self.symbolizer, cancel)?;
         } else if fault.detector != Detector::Limit && fault.kind != signal::named(SIGKILL).kind {
             let stops_at_exit = fault.detector == Detector::ExitCode;
-            let report = gdb::signal_report(&mut self.executor, input, stops_at_exit, stop)?;
+            let report = gdb::signal_report(&mut self.executor, input, stops_at_exit, cancel)?;
             // An interrupt is what gdb reports if the signal did not come again.
             let seen = signal::parse(&report, self.symbolizer)?.filter(|f| f.kind != "SIGINT");
             match seen {
@@ -133,15 +133,15 @@ impl<'a> Runner<'a> {
                 None => {}
             }
         }
-        Ok(match stop.load(Relaxed) {
+        Ok(match cancel.is_cancelled() {
             true => Outcome::Interrupted,
             false => Outcome::Failed(Box::new(fault)),
         })
     }
 
     /// gdb's view of a fatal signal, with the values of arguments.
-    pub fn backtrace(&mut self, input: &[u8], stop: &AtomicBool) -> Result<Option<String>> {
-        gdb::backtrace(&mut self.executor, input, stop)
+    pub fn backtrace(&mut self, input: &[u8], cancel: &Cancel) -> Result<Option<String>> {
+        gdb::backtrace(&mut self.executor, input, cancel)
     }
 
     /// Returns the limit before.

@@ -3,7 +3,7 @@
 use super::options::FRAME_MARK;
 use super::{Access, Block, Detector, Fault, OtherStack, Symbolizer};
 use anyhow::Result;
-use fuzzpilot_controller::report::text::shortened;
+use fuzzpilot_base::text::shortened;
 use regex::Regex;
 use std::sync::LazyLock;
 

@@ -3,7 +3,7 @@
 //! They stay open between runs: making and removing files would add a tenth to a short run.
 
 use anyhow::{Context, Result};
-use fuzzpilot_controller::queue::read_head;
+use fuzzpilot_base::files::read_head;
 use rustix::fs::Dir;
 use std::ffi::OsStr;
 use std::fs::{self, File};

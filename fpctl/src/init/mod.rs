@@ -1,7 +1,8 @@
 //! `fpctl init`: writes a commented starter config.
 
-use crate::terminal::{printable, warn};
+use crate::terminal::warn;
 use anyhow::{Context, Result, bail};
+use fuzzpilot_base::text::printable;
 use std::fs::File;
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};

@@ -2,7 +2,8 @@
 
 use super::{Instance, Launch, host};
 use crate::library::SEPARATORS;
-use fuzzpilot_controller::config::{Config, Environment, WEBHOOK_VARIABLES};
+use fuzzpilot_base::environment::Environment;
+use fuzzpilot_campaign::config::Config;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
@@ -30,10 +31,10 @@ impl Launch {
 
         let model = Config::load(&environment).0.model;
         let asks_model = instance.library.is_some() && model.enabled && model.endpoint.is_some();
-        let for_model = self.config.model_variables();
-        for name in self.config.secrets_in(&environment) {
+
+        for name in self.config.secrets().withheld(&environment) {
             // The library erases these before the target starts.
-            if !(asks_model && for_model.iter().any(|needed| name == *needed)) {
+            if !(asks_model && self.config.secrets().is_for_model(&name)) {
                 environment.remove(&name);
             }
         }
@@ -57,12 +58,12 @@ impl Launch {
 
 /// Whether a variable's value must stay out of files and off the screen.
 pub fn is_secret(name: &str, config: &Config) -> bool {
-    let mut words = name.split('_');
-    let last_word = words.next_back().unwrap_or_default().to_uppercase();
-    config.model_variables().contains(&name)
-        || WEBHOOK_VARIABLES.contains(&name)
-        || (config.secrets_in(&std::env::vars_os().collect())).contains(&name.into())
-        || ["KEY", "PASSWORD", "SECRET", "TOKEN"].contains(&last_word.as_str())
+    let mut environment: Environment = std::env::vars_os().collect();
+    environment.entry(name.into()).or_default();
+    !config
+        .secrets()
+        .shareable(&environment)
+        .contains_key(OsStr::new(name))
 }
 
 /// Gives the command only what differs from our environment, so that it can be printed.

@@ -1,7 +1,7 @@
 //! afl-fuzz's own flags, as the user passes them on.
 
 use anyhow::{Context, Result, bail};
-use fuzzpilot_controller::command_line::AflCommand;
+use fuzzpilot_campaign::afl::command::AflCommand;
 use std::ffi::{OsStr, OsString};
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -3,8 +3,8 @@
 use super::{Instance, Launch, find_program};
 use crate::pool::lock;
 use anyhow::{Context, Result};
-use fuzzpilot_controller::abort;
-use fuzzpilot_controller::process::{Supervised, kill_marked};
+use fuzzpilot_base::process::{Supervised, kill_marked};
+use fuzzpilot_campaign::afl::abort;
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};

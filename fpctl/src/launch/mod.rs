@@ -12,12 +12,12 @@ mod shell;
 pub use environment::is_secret;
 pub use flags::Flag;
 pub use fuzzer::Fuzzer;
-pub use fuzzpilot_controller::command_line::find_target as find_program;
+pub use fuzzpilot_campaign::afl::command::find_target as find_program;
 pub use options::TargetOptions;
 pub use preflight::check_afl_fuzz;
-pub use shell::quoted;
 
-use fuzzpilot_controller::config::{Ablation, Config, Environment};
+use fuzzpilot_base::environment::Environment;
+use fuzzpilot_campaign::config::{Ablation, Config};
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::Command;

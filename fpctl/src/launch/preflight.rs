@@ -2,7 +2,7 @@
 
 use super::{Launch, find_program};
 use anyhow::{Context, Result, bail, ensure};
-use fuzzpilot_controller::config::Environment;
+use fuzzpilot_base::environment::Environment;
 use fuzzpilot_engine::dictionary;
 use std::fs;
 use std::os::unix::fs::PermissionsExt;

@@ -3,7 +3,7 @@
 use super::Launch;
 use crate::terminal::Interrupt;
 use crate::{seeds, showmap};
-use fuzzpilot_controller::report::text::counted;
+use fuzzpilot_base::text::counted;
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};

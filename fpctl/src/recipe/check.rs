@@ -1,8 +1,8 @@
 //! `fpctl recipe check`: loads recipes as a campaign would.
 
 use super::files::{expand_folders, load};
-use crate::terminal::printable;
 use anyhow::Result;
+use fuzzpilot_base::text::printable;
 use serde::Serialize;
 use std::io::Write;
 use std::path::{Path, PathBuf};

@@ -1,7 +1,7 @@
 //! Finds and reads recipes, and saves what the converters make.
 
-use crate::terminal::printable_json;
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use fuzzpilot_base::text::printable_json;
 use fuzzpilot_engine::packs::Pack;
 use fuzzpilot_engine::playbook::CompiledRecipe;
 use fuzzpilot_engine::recipe::{Recipe, recipe_files};

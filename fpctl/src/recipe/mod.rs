@@ -10,9 +10,9 @@ mod sample;
 
 pub use files::load;
 
-use crate::terminal::printable_json;
 use anyhow::Result;
 use clap::Subcommand;
+use fuzzpilot_base::text::printable_json;
 use fuzzpilot_engine::packs::PACKS;
 use serde_json::json;
 use std::io::Write;

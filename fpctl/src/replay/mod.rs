@@ -4,20 +4,20 @@ mod snapshots;
 
 use crate::{report, settings, terminal};
 use anyhow::{Context, Result, ensure};
-use fuzzpilot_controller::config::Config;
+use fuzzpilot_analysis::mining;
+use fuzzpilot_base::cancel::Cancel;
+use fuzzpilot_base::text::{counted, duration};
+use fuzzpilot_campaign::afl::queue;
+use fuzzpilot_campaign::afl::stats::FuzzerStats;
+use fuzzpilot_campaign::config::Config;
+use fuzzpilot_campaign::overview::{History, Instance, Overview, Plateau, Sample, Trend};
+use fuzzpilot_campaign::plateau::PlateauDetector;
 use fuzzpilot_controller::planning::{Board, Proposal, outline, rules};
-use fuzzpilot_controller::plateau::PlateauDetector;
-use fuzzpilot_controller::report::text::{counted, duration};
-use fuzzpilot_controller::report::{
-    Document, History, Instance, Overview, Plateau, Sample, Table, Trend,
-};
-use fuzzpilot_controller::stats::FuzzerStats;
-use fuzzpilot_controller::{mining, queue};
+use fuzzpilot_controller::report::{Document, Table};
 use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::sync::atomic::AtomicBool;
 
 const INSTANCE_NAME: &str = "replay";
 const PROPOSALS: &str = "proposals";
@@ -133,7 +133,7 @@ fn board(config: &Config) -> Board {
         .as_ref()
         .filter(|_| config.static_analysis)
     {
-        match mining::mine(binary, &[], &AtomicBool::new(false)) {
+        match mining::mine(binary, &[], &Cancel::default()) {
             Ok(knowledge) => board.add_knowledge(&knowledge, Vec::new()),
             Err(cause) => terminal::warn(&format!(
                 "the rules do without {}: {cause}",

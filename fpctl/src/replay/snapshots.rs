@@ -2,7 +2,7 @@
 
 use crate::terminal;
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use fuzzpilot_controller::stats::{FILE_NAME, FuzzerStats};
+use fuzzpilot_campaign::afl::stats::{FILE_NAME, FuzzerStats};
 use std::fs;
 use std::path::{Path, PathBuf};
 

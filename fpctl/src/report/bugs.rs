@@ -1,10 +1,10 @@
 //! What triage made of a campaign's crashes, and what it has yet to see.
 
-use crate::launch::quoted;
 use crate::terminal;
 use crate::triage::{self, Bug, Findings, Reliability};
+use fuzzpilot_base::shell;
+use fuzzpilot_base::text::{count, counted};
 use fuzzpilot_controller::report::Table;
-use fuzzpilot_controller::report::text::{count, counted};
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
@@ -58,7 +58,7 @@ fn triaged(findings: &Findings, folder: &Path) -> Table {
 }
 
 fn untriaged(left: usize, campaign: &Path) -> Table {
-    let command = format!("fpctl triage {}", quoted(campaign.as_os_str()));
+    let command = format!("fpctl triage {}", shell::quote(&campaign));
     Table::new(
         "Not yet triaged",
         "The command turns these into bugs. Then write this report again.",

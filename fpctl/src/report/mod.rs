@@ -4,10 +4,11 @@ mod bugs;
 
 use crate::chart::{Chart, Series};
 use crate::compare;
-use crate::terminal::printable;
 use anyhow::{Context, Result, anyhow};
-use fuzzpilot_controller::report::text::duration;
-use fuzzpilot_controller::report::{self, Document, History, Overview};
+use fuzzpilot_base::files;
+use fuzzpilot_base::text::{duration, printable};
+use fuzzpilot_campaign::overview::{History, Overview};
+use fuzzpilot_controller::report::{self, Document};
 use minijinja::value::Serde;
 use minijinja::{Environment, Value, context};
 use std::fs;
@@ -82,7 +83,7 @@ pub fn write(
         .map_err(refusal)
         .with_context(|| format!("cannot create {}", folder.display()))?;
     for (name, text) in &files {
-        report::replace_file(&folder.join(name), text).map_err(refusal)?;
+        files::replace(&folder.join(name), text).map_err(refusal)?;
     }
     for (name, _) in &files {
         writeln!(out, "{}", printable(&folder.join(name).to_string_lossy()))?;
@@ -118,7 +119,7 @@ pub fn chart(overview: &Overview, history: &History) -> Chart {
             .map(|&(time, low, high)| (time, low.into(), high.into()))
             .collect(),
     };
-    let marker = |event: &report::Event| {
+    let marker = |event: &fuzzpilot_campaign::overview::Event| {
         (
             event.elapsed_sec,
             format!("{} at {}", event.recipe, duration(event.elapsed_sec)),

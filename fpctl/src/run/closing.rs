@@ -6,17 +6,19 @@
 use super::folder::Folder;
 use super::limits::Ending;
 use super::products;
-use crate::launch::{Launch, find_program, quoted};
+use crate::launch::{Launch, find_program};
 use crate::terminal::{self, Interrupt};
 use crate::{cmin, corpus, cover, triage};
 use anyhow::{Context, Result, ensure};
-use fuzzpilot_controller::process::Supervised;
+use fuzzpilot_base::process::Supervised;
+use fuzzpilot_base::shell;
 use serde::{Deserialize, Serialize};
 use std::ffi::OsStr;
 use std::io::{BufReader, Seek};
 use std::process::{Command, Stdio};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
 use std::time::Duration;
 
@@ -59,8 +61,8 @@ pub fn check(launch: &Launch, folder: &Folder) -> Result<()> {
 
 /// The same steps as lines for a shell.
 pub fn commands(folder: &Folder) -> [String; 4] {
-    let out = quoted(folder.0.as_os_str());
-    let corpus = quoted(folder.corpus().as_os_str());
+    let out = shell::quote(&folder.0);
+    let corpus = shell::quote(&folder.corpus());
     [
         format!("fpctl triage {out}"),
         format!("fpctl cmin {out} -o {corpus}"),
@@ -124,7 +126,13 @@ impl Closing {
             .args(["run", "--closing-steps"])
             .arg(["--output=".as_ref(), folder.0.as_os_str()].join(OsStr::new("")))
             .env_clear()
-            .envs(launch.config.without_secrets(launch.environment.clone()))
+            .envs(launch.environment.iter().filter(|(name, _)| {
+                !launch
+                    .config
+                    .secrets()
+                    .withheld(&launch.environment)
+                    .contains(name)
+            }))
             .stdin(Stdio::null())
             .stdout(reply.try_clone()?);
         let mut child = Supervised::spawn(&mut command).context("cannot start fpctl")?;

@@ -4,7 +4,7 @@ use super::{Arguments, Plan, watch};
 use crate::launch::Instance;
 use crate::{library, slurm, terminal};
 use anyhow::{Context, Result};
-use fuzzpilot_controller::stats::FuzzerStats;
+use fuzzpilot_campaign::afl::stats::FuzzerStats;
 use std::ffi::OsString;
 use std::io::Write;
 use std::process::ExitCode;
@@ -24,7 +24,7 @@ impl Arguments {
             arguments.extend(limit.map(|limit| format!("--{option}={limit}").into()));
         }
         arguments.extend(self.fail_on_crash.then(|| "--fail-on-crash".into()));
-        let key_variables = plan.launch.config.key_variables();
+        let key_variables = plan.launch.config.secrets().key_variables();
         let job = slurm::Job {
             name: "fpctl-run".into(),
             tasks: plan.instances.len(),

@@ -3,7 +3,7 @@
 use super::products::{self, Product};
 use crate::slurm;
 use anyhow::{Context, Result, bail, ensure};
-use fuzzpilot_controller::{report, stats};
+use fuzzpilot_campaign::afl::stats;
 use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
@@ -74,7 +74,7 @@ impl Folder {
 
     /// Of all runs, the earliest first.
     pub fn crash_files(&self) -> Vec<PathBuf> {
-        report::crash_files(&self.instances())
+        fuzzpilot_campaign::afl::faults::crash_files(&self.instances())
     }
 
     /// Those that failed to start too.

@@ -3,10 +3,10 @@
 use super::closing::Results;
 use super::folder::Folder;
 use super::limits::Ending;
-use crate::terminal::{printable, printable_json};
 use crate::{exit, triage};
-use fuzzpilot_controller::report::text::{counted, duration};
-use fuzzpilot_controller::report::{self, Overview, Totals};
+use fuzzpilot_base::text::{counted, duration, printable, printable_json};
+use fuzzpilot_campaign::overview::{Overview, Totals};
+use fuzzpilot_controller::report;
 use serde::Serialize;
 use serde_json::json;
 use std::io::{self, Write};

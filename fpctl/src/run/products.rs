@@ -4,8 +4,8 @@ use super::folder::Folder;
 use crate::cmin::Draft;
 use crate::{cover, triage};
 use anyhow::{Context, Result, ensure};
-use fuzzpilot_controller::planning::blockers;
-use fuzzpilot_controller::report::replace_file;
+use fuzzpilot_base::files;
+use fuzzpilot_campaign::blockers;
 use sha2::{Digest, Sha256};
 use std::collections::BTreeSet;
 use std::fs::{self, File};
@@ -117,7 +117,7 @@ pub fn replace_corpus(campaign: &Folder, draft: Draft) -> Result<()> {
     let new = fingerprints(&draft.folder()).context("cannot read the new corpus")?;
     let record = |lines: &BTreeSet<String>| {
         let text: String = lines.iter().map(|line| format!("{line}\n")).collect();
-        replace_file(&campaign.corpus_list(), &text)
+        files::replace(&campaign.corpus_list(), &text)
     };
     // Whichever is there if we are killed meanwhile must still be known as ours.
     record(&(&new | &recorded(campaign)))?;

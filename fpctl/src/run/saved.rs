@@ -2,7 +2,7 @@
 
 use crate::launch::{TargetOptions, is_secret};
 use anyhow::{Context, Result};
-use fuzzpilot_controller::config::Config;
+use fuzzpilot_campaign::config::Config;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::io::{self, ErrorKind};

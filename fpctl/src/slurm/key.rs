@@ -1,7 +1,9 @@
 //! Keeps the model's key and the webhooks' URLs from Slurm, which stores a job's environment on disk.
 
 use anyhow::{Context, Result, bail};
-use fuzzpilot_controller::config::{Environment, KEY_FILE_VARIABLE, credentials_in};
+use fuzzpilot_base::environment::Environment;
+use fuzzpilot_base::secrets::{KEY_FILE_VARIABLE, Secrets};
+use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
 
@@ -28,7 +30,14 @@ pub fn variables_to_withhold(
         ),
         (None, None) => {}
     }
-    Ok(credentials_in(environment, &key_variables))
+    let secrets = key_variables.iter().map(|&name| Secrets {
+        key_variable: Some(name),
+    });
+    let names: BTreeSet<OsString> = secrets
+        .chain([Secrets::default()])
+        .flat_map(|secrets| secrets.credentials(environment))
+        .collect();
+    Ok(names.into_iter().collect())
 }
 
 #[cfg(test)]

@@ -2,8 +2,8 @@
 
 mod key;
 
-use crate::terminal::printable;
 use anyhow::{Context, Result, bail, ensure};
+use fuzzpilot_base::text::printable;
 use std::ffi::{OsStr, OsString};
 use std::io::Write;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};

@@ -9,15 +9,16 @@ use crate::triage::Bug;
 use crate::{exit, report};
 use anyhow::{Context, Result, ensure};
 use bugs::KnownBugs;
-use fuzzpilot_controller::config::{Environment, WEBHOOK_VARIABLES};
-use fuzzpilot_controller::report::{Instance, Overview};
+use fuzzpilot_base::environment::Environment;
+use fuzzpilot_base::secrets::WEBHOOK_VARIABLES;
+use fuzzpilot_base::text::printable_json;
+use fuzzpilot_campaign::overview::{Instance, Overview};
 use fuzzpilot_controller::statsd::Statsd;
 use screen::Screen;
 use serde_json::{Value, json};
 use std::io::{self, ErrorKind, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -121,7 +122,7 @@ impl Arguments {
             };
             let outcome = refresh();
             // After an error, too, the triage must end its targets before we do.
-            interrupt.flag().store(true, Relaxed);
+            interrupt.flag().cancel();
             watcher.into_iter().for_each(Watcher::finish);
             outcome
         })
@@ -222,5 +223,5 @@ fn to_json(overview: &Overview, bugs: Option<&[Bug]>) -> String {
         "recipes": overview.recipes,
         "instances": overview.instances.iter().map(instance).collect::<Value>(),
     });
-    terminal::printable_json(&document.to_string())
+    printable_json(&document.to_string())
 }

@@ -1,8 +1,9 @@
 //! The status as text that fits the terminal, however many instances and recipes there are.
 
 use crate::triage::Bug;
-use fuzzpilot_controller::report::text::{UNKNOWN, clean, compact, count, duration, shortened};
-use fuzzpilot_controller::report::{Instance, Overview, RecipeYield, State, figures, headline};
+use fuzzpilot_base::text::{UNKNOWN, clean, compact, count, duration, shortened};
+use fuzzpilot_campaign::overview::{Instance, Overview, RecipeYield, State};
+use fuzzpilot_controller::report::{figures, headline};
 use std::cmp::Reverse;
 use std::env;
 use std::io::{self, IsTerminal};

@@ -1,14 +1,15 @@
 //! The closer look that one input of each bug gets.
 
 use super::groups::{Member, Merit};
+use super::minimise::minimise;
 use super::replay::{is_same_cause, replay};
 use super::symptom::Symptom;
-use super::{Influence, influence, inputs, minimise::minimise};
+use super::{Influence, influence, inputs};
 use crate::fault::{Cause, Detector, Family, Fault, Outcome, Runner};
 use crate::terminal;
 use anyhow::{Context, Result};
+use fuzzpilot_base::cancel::Cancel;
 use serde::{Deserialize, Serialize};
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 /// While minimising a hang. The result is then checked with the full limit.
@@ -48,11 +49,7 @@ impl Examination {
     }
 
     /// `None` after an interrupt.
-    pub fn thorough(
-        member: Member,
-        runner: &mut Runner,
-        stop: &AtomicBool,
-    ) -> Result<Option<Self>> {
+    pub fn thorough(member: Member, runner: &mut Runner, cancel: &Cancel) -> Result<Option<Self>> {
         let (mut this, wanted) = (Self::cursory(member)?, member.symptom);
         let is_reliable = member.is_reliable();
         let is_wanted = |symptom: &Symptom| {
@@ -60,13 +57,13 @@ impl Examination {
                 && (&symptom.kind, symptom.severity) == (&wanted.kind, wanted.severity)
         };
         let tries = if is_reliable { 1 } else { this.runs };
-        let smaller = shrink(&this.input, wanted, runner, stop, tries, is_wanted)
+        let smaller = shrink(&this.input, wanted, runner, cancel, tries, is_wanted)
             .inspect_err(|cause| terminal::warn(&format!("not minimised: {cause:#}")));
         // The original is checked too if need be, as `fault` may be another input's.
         let candidates = smaller.ok().map(|input| (input, true));
         for (input, is_minimised) in candidates.into_iter().chain([(this.input.clone(), false)]) {
             let runs = this.runs * if is_reliable { 1 } else { 3 };
-            let Some(check) = replay(runner, &input, runs, stop)? else {
+            let Some(check) = replay(runner, &input, runs, cancel)? else {
                 return Ok(None);
             };
             if let Some(seen) = check.into_iter().find(|seen| is_wanted(&seen.symptom))
@@ -78,16 +75,16 @@ impl Examination {
         }
         if is_reliable && this.fault.detector != Detector::Limit {
             this.influence = influence::measure(&this.input, &this.fault, |input| {
-                fault_of(runner, input, wanted, stop)
+                fault_of(runner, input, wanted, cancel)
             })?;
         }
         if this.fault.detector == Detector::Signal && wanted.cause.family != Family::Other {
-            let backtrace = runner.backtrace(&this.input, stop);
+            let backtrace = runner.backtrace(&this.input, cancel);
             this.backtrace = backtrace
                 .inspect_err(|cause| terminal::warn(&format!("{cause:#}")))
                 .unwrap_or_default();
         }
-        Ok((!stop.load(Relaxed)).then_some(this))
+        Ok((!cancel.is_cancelled()).then_some(this))
     }
 }
 
@@ -95,23 +92,23 @@ fn shrink(
     input: &[u8],
     wanted: &Symptom,
     runner: &mut Runner,
-    stop: &AtomicBool,
+    cancel: &Cancel,
     tries: u32,
     is_wanted: impl Fn(&Symptom) -> bool,
 ) -> Result<Vec<u8>> {
     if wanted.kind == "hang" {
         let full = runner.set_time_limit(SHORT_HANG);
         runner.set_time_limit(full.min(SHORT_HANG));
-        let smaller = minimise(input, stop, |candidate| {
-            let outcome = runner.run_once(candidate, stop)?;
+        let smaller = minimise(input, cancel, |candidate| {
+            let outcome = runner.run_once(candidate, cancel)?;
             Ok(matches!(outcome, Outcome::Failed(fault) if fault.kind == "hang"))
         });
         runner.set_time_limit(full);
         return smaller;
     }
-    minimise(input, stop, |candidate| {
+    minimise(input, cancel, |candidate| {
         for _ in 0..tries {
-            if let Some(fault) = fault_of(runner, candidate, wanted, stop)? {
+            if let Some(fault) = fault_of(runner, candidate, wanted, cancel)? {
                 return Ok(is_wanted(&Symptom::of(&fault)));
             }
         }
@@ -124,15 +121,15 @@ fn fault_of(
     runner: &mut Runner,
     input: &[u8],
     wanted: &Symptom,
-    stop: &AtomicBool,
+    cancel: &Cancel,
 ) -> Result<Option<Fault>> {
-    let mut outcome = runner.run_once(input, stop)?;
+    let mut outcome = runner.run_once(input, cancel)?;
     // A hang is never wanted here, and is not worth a run in gdb.
     if let Outcome::Failed(fault) = &outcome
         && fault.needs_gdb()
         && fault.detector != Detector::Limit
     {
-        outcome = runner.locate(fault, input, stop)?;
+        outcome = runner.locate(fault, input, cancel)?;
     }
     let Outcome::Failed(fault) = outcome else {
         return Ok(None);

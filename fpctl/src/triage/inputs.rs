@@ -4,9 +4,7 @@ use super::findings::Skipped;
 use super::store::is_triage_folder;
 use crate::terminal::Interrupt;
 use anyhow::{Result, anyhow, ensure};
-use fuzzpilot_controller::campaign::FOLDER_NAME;
-use fuzzpilot_controller::report;
-use fuzzpilot_controller::trials::FAULTS_FOLDER;
+use fuzzpilot_campaign::afl::folder::{self, FAULTS_FOLDER, FOLDER_NAME};
 use sha2::{Digest, Sha256};
 use std::collections::HashMap;
 use std::fs;
@@ -25,7 +23,7 @@ pub struct Input {
 
 /// Of a campaign, the crashes and then the hangs. Of another folder, all files at any depth.
 pub fn list(folder: &Path) -> Result<Vec<PathBuf>> {
-    let roots = match report::instances(folder) {
+    let roots = match folder::instances(folder) {
         Ok(instances) => ["crashes", "hangs"]
             .into_iter()
             .flat_map(|kind| instances.iter().flat_map(move |one| saved_in(one, kind)))
@@ -57,7 +55,7 @@ pub fn list(folder: &Path) -> Result<Vec<PathBuf>> {
 }
 
 fn saved_in(instance: &Path, kind: &str) -> Vec<PathBuf> {
-    let mut folders = report::fault_folders(instance, kind);
+    let mut folders = fuzzpilot_campaign::afl::faults::folders(instance, kind);
     // Not the folders that a user put beside them, such as `crashes.triage`.
     folders.retain(|folder| !is_triage_folder(folder));
     folders.sort();

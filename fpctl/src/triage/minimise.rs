@@ -2,8 +2,8 @@
 
 use super::{inputs, tmin};
 use anyhow::Result;
+use fuzzpilot_base::cancel::Cancel;
 use std::collections::HashMap;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 /// For one bug. The smallest input so far is then kept.
@@ -17,7 +17,7 @@ pub struct Judge<'a> {
     is_same_bug: &'a mut dyn FnMut(&[u8]) -> Result<bool>,
     known: HashMap<String, bool>,
     began: Instant,
-    stop: &'a AtomicBool,
+    cancel: &'a Cancel,
 }
 
 impl Judge<'_> {
@@ -35,13 +35,13 @@ impl Judge<'_> {
     }
 
     pub fn has_time(&self) -> bool {
-        !self.stop.load(Relaxed) && self.began.elapsed() < BUDGET
+        !self.cancel.is_cancelled() && self.began.elapsed() < BUDGET
     }
 }
 
 pub fn minimise(
     original: &[u8],
-    stop: &AtomicBool,
+    cancel: &Cancel,
     mut is_same_bug: impl FnMut(&[u8]) -> Result<bool>,
 ) -> Result<Vec<u8>> {
     let mut judge = Judge {
@@ -49,7 +49,7 @@ pub fn minimise(
         is_same_bug: &mut is_same_bug,
         known: HashMap::from([(inputs::hash(original), true)]),
         began: Instant::now(),
-        stop,
+        cancel,
     };
     drop_phrases(&mut judge)?;
     if judge.best.len() > 1 {
@@ -98,7 +98,7 @@ mod tests {
         fn only_what_the_bug_needs_is_left(before in "[a-z(); ]{0,300}", after in "[a-z(); ]{0,30}") {
             let input = format!("{before}BUG(7){after}");
             let has_bug = |input: &[u8]| Ok(memchr::memmem::find(input, b"BUG(7)").is_some());
-            let smallest = minimise(input.as_bytes(), &AtomicBool::new(false), has_bug).unwrap();
+            let smallest = minimise(input.as_bytes(), &Cancel::default(), has_bug).unwrap();
             prop_assert_eq!(smallest, b"BUG(7)");
         }
     }

@@ -1,7 +1,7 @@
 //! What found a bug, from the name that AFL++ gave its first input.
 
 use super::Finder;
-use fuzzpilot_controller::trials::FAULTS_FOLDER;
+use fuzzpilot_campaign::afl::folder::FAULTS_FOLDER;
 use std::path::{Path, PathBuf};
 
 pub fn of_earliest<'a>(paths: impl Iterator<Item = &'a PathBuf>) -> Option<Finder> {

@@ -3,7 +3,7 @@
 use super::symptom::Symptom;
 use crate::fault::{Cause, Detector, Ending, Family, Fault, Outcome, Runner};
 use anyhow::{Result, bail};
-use std::sync::atomic::AtomicBool;
+use fuzzpilot_base::cancel::Cancel;
 
 /// The shell's and the loader's code for a program that could not be started.
 const NOT_STARTED: i32 = 127;
@@ -21,7 +21,7 @@ pub fn replay(
     runner: &mut Runner,
     input: &[u8],
     runs: u32,
-    stop: &AtomicBool,
+    cancel: &Cancel,
 ) -> Result<Option<Vec<Sighting>>> {
     let mut seen: Vec<Sighting> = Vec::new();
     // A stack costs time, from the probe and far more from gdb. So for a bare signal or a hang
@@ -29,8 +29,8 @@ pub fn replay(
     let mut located: Option<(Ending, Outcome)> = None;
     for run in 1..=runs {
         let mut outcome = match located {
-            Some(_) => runner.run_without_probe(input, stop)?,
-            None => runner.run_once(input, stop)?,
+            Some(_) => runner.run_without_probe(input, cancel)?,
+            None => runner.run_once(input, cancel)?,
         };
         if let Outcome::Failed(fault) = &outcome
             && (fault.needs_gdb() || fault.detector == Detector::Signal)
@@ -40,7 +40,7 @@ pub fn replay(
             let is_repeatable = fault.needs_gdb() || matches!(ending, Ending::Signalled(_));
             match &located {
                 Some((earlier, known)) if *earlier == ending => outcome = known.clone(),
-                _ if fault.needs_gdb() => outcome = runner.locate(fault, input, stop)?,
+                _ if fault.needs_gdb() => outcome = runner.locate(fault, input, cancel)?,
                 _ => {}
             }
             if is_repeatable {

@@ -1,12 +1,12 @@
 //! The triage folder: where it is, who may write to it, and its files.
 
 use super::findings::{self, Bug, Findings};
-use crate::lock;
 use crate::program::Program;
 use crate::terminal::Interrupt;
-use crate::writeup;
+use crate::{lock, writeup};
 use anyhow::{Context, Result, ensure};
-use fuzzpilot_controller::report::{self, replace_file};
+use fuzzpilot_base::files;
+use fuzzpilot_campaign::afl::folder;
 use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::fs::{self, File};
@@ -25,7 +25,7 @@ const SARIF: &str = "bugs.sarif";
 
 /// Inside a campaign's folder, but beside a folder of inputs, which stays as it is.
 pub fn default_output(folder: &Path) -> PathBuf {
-    if report::instances(folder).is_ok() {
+    if folder::instances(folder).is_ok() {
         return folder.join("triage");
     }
     let named = match folder.file_name() {
@@ -112,16 +112,16 @@ impl Store {
             if fs::read(&bug.input).ok().as_deref() != Some(input) {
                 fs::write(&bug.input, input)?;
             }
-            replace_file(&bug.report, &writeup::page(bug, target, input))
+            files::replace(&bug.report, &writeup::page(bug, target, input))
         };
         write().with_context(|| format!("cannot write {:?}", self.bug_folder(&bug.id)))
     }
 
     pub fn write_findings(&self, findings: &Findings) -> Result<()> {
         let sarif = serde_json::to_string_pretty(&writeup::sarif(findings))?;
-        replace_file(&self.folder.join(SARIF), &(sarif + "\n"))?;
+        files::replace(&self.folder.join(SARIF), &(sarif + "\n"))?;
         let json = serde_json::to_string_pretty(findings)?;
-        replace_file(&self.folder.join(findings::FILE_NAME), &(json + "\n"))?;
+        files::replace(&self.folder.join(findings::FILE_NAME), &(json + "\n"))?;
         if findings.pending_inputs == 0 {
             self.set_aside_all_but(&findings.bugs)?;
         }

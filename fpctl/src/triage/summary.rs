@@ -3,9 +3,9 @@
 use super::{Findings, Reliability};
 use crate::build::{self, Profile};
 use crate::fault::Detector;
-use crate::launch::quoted;
 use crate::program::Program;
-use fuzzpilot_controller::report::text::{clean, counted};
+use fuzzpilot_base::shell;
+use fuzzpilot_base::text::{clean, counted};
 use std::io::{self, Write};
 use std::path::Path;
 
@@ -98,10 +98,7 @@ fn advice(findings: &Findings) -> Option<String> {
 /// The target's command with its twin from `fpctl build`.
 fn with_asan(target: &Program) -> Option<String> {
     let twin = build::twin(&target.path, Profile::AsanUbsan).filter(|twin| *twin != target.path)?;
-    let arguments = target.args.iter().map(|word| quoted(word.as_ref()));
-    let words: Vec<String> = [quoted(twin.as_os_str())]
-        .into_iter()
-        .chain(arguments)
-        .collect();
+    let arguments = target.args.iter().map(|word| shell::quote(&word));
+    let words: Vec<String> = [shell::quote(&twin)].into_iter().chain(arguments).collect();
     Some(clean(&words.join(" ")))
 }

@@ -5,7 +5,7 @@ use crate::fault::Limits;
 use crate::program::Program;
 use crate::terminal;
 use anyhow::{Context, Result, ensure};
-use fuzzpilot_controller::report;
+use fuzzpilot_campaign::afl::folder;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
@@ -48,7 +48,7 @@ pub fn choose(request: &Request, output: &Path) -> Result<(Program, Limits)> {
 
 /// Also for an instance's `crashes` folder, or a file in it.
 pub fn instances_of(folder: &Path) -> Vec<PathBuf> {
-    report::instances(folder).unwrap_or_else(|_| {
+    folder::instances(folder).unwrap_or_else(|_| {
         let folder = fs::canonicalize(folder).unwrap_or_default();
         let mut above = folder.ancestors().skip(1).take(2);
         let instance = above.find(|folder| folder.join("fuzzer_setup").is_file());

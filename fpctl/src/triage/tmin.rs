@@ -5,8 +5,8 @@
 
 use super::minimise::Judge;
 use anyhow::{Context, Result, ensure};
-use fuzzpilot_controller::abort;
-use fuzzpilot_controller::process::Supervised;
+use fuzzpilot_base::process::Supervised;
+use fuzzpilot_campaign::afl::abort;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{CWD, Mode, mkfifoat};
 use std::fs::{self, File};

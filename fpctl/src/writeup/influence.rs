@@ -2,7 +2,7 @@
 
 use super::markdown::{code, list};
 use crate::triage::Influence;
-use fuzzpilot_controller::report::text::{count, shortened};
+use fuzzpilot_base::text::{count, shortened};
 
 const MAX_RANGES: usize = 8;
 const MAX_EXCERPT_CHARS: usize = 24;

@@ -2,7 +2,8 @@
 
 use super::markdown::{block, code};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use fuzzpilot_controller::report::text::count;
+use fuzzpilot_base::shell;
+use fuzzpilot_base::text::count;
 use sha2::{Digest, Sha256};
 
 const MAX_SHOWN_BYTES: usize = 1024;
@@ -44,17 +45,8 @@ pub fn paragraphs(input: &[u8], file: &str) -> Vec<String> {
 }
 
 fn printing_command(input: &[u8]) -> Option<String> {
-    let in_format = |(at, &byte): (usize, &u8)| match byte {
-        b'%' => "%%".to_owned(),
-        b'\n' => r"\n".to_owned(),
-        b'\\' => r"\\".to_owned(),
-        // A leading dash would be an option.
-        b' '..=b'~' if byte != b'\'' && (at, byte) != (0, b'-') => char::from(byte).to_string(),
-        _ => format!(r"\{byte:03o}"),
-    };
     if input.len() <= MAX_PRINTF_BYTES {
-        let format: String = input.iter().enumerate().map(in_format).collect();
-        return Some(format!("printf '{format}'"));
+        return Some(shell::printf(input));
     }
     (input.len() <= MAX_EMBEDDED_BYTES)
         .then(|| format!("echo {} | base64 -d", BASE64_STANDARD.encode(input)))

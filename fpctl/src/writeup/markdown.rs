@@ -3,7 +3,7 @@
 //! Trackers look for `@name` and `#12` after rendering, when a backslash before them is gone.
 //! They leave only code alone, so whatever is not a plain word becomes code.
 
-use fuzzpilot_controller::report::text::{clean, shortened};
+use fuzzpilot_base::text::{clean, shortened};
 use regex::Regex;
 use std::sync::LazyLock;
 

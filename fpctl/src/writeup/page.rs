@@ -3,10 +3,10 @@
 use super::markdown::{block, code, line, list, prose};
 use super::{influence, input, stack};
 use crate::fault::{Access, Block, Detector, Fault, sanitizer_name};
-use crate::launch::quoted;
 use crate::program::Program;
 use crate::triage::{Bug, Finder, Reliability};
-use fuzzpilot_controller::report::text::{count, counted};
+use fuzzpilot_base::shell;
+use fuzzpilot_base::text::{count, counted};
 use std::path::Path;
 
 const MAX_FRAMES: usize = 32;
@@ -101,7 +101,7 @@ fn the_input(bug: &Bug, input: &[u8]) -> Vec<String> {
     } else {
         format!("{size}, not minimised: a copy of the file {original}.")
     };
-    let file = quoted(bug.input.file_name().unwrap_or_default());
+    let file = shell::quote(bug.input.file_name().unwrap_or_default());
     [vec![history], input::paragraphs(input, &file)].concat()
 }
 

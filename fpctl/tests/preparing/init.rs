@@ -1,7 +1,8 @@
 //! `fpctl init`.
 
 use crate::support::{Workspace, fail_with, succeed};
-use fuzzpilot_controller::config::{Config, Environment};
+use fuzzpilot_base::environment::Environment;
+use fuzzpilot_campaign::config::Config;
 use fuzzpilot_engine::rng::Rng;
 
 #[track_caller]

@@ -2,7 +2,7 @@
 
 use crate::support::{Running, Workspace, library, signal, succeed};
 use crate::{assert_holds, report, status};
-use fuzzpilot_controller::stats::FuzzerStats;
+use fuzzpilot_campaign::afl::stats::FuzzerStats;
 use rustix::process::Signal;
 use std::process::Command;
 

@@ -4,9 +4,9 @@ use crate::layout::LayoutSpec;
 use flate2::Compression;
 use std::io::{Read, Write};
 
-/// The layouts of `docs/layouts.md`, in order. The first is shown inside a recipe.
+/// The layouts of `docs/reference/layouts.md`, in order. The first is shown inside a recipe.
 pub fn documented() -> [LayoutSpec; 10] {
-    let blocks = include_str!("../../../docs/layouts.md")
+    let blocks = include_str!("../../../docs/reference/layouts.md")
         .split("```json")
         .skip(1);
     let specs = blocks.map(|block| {

@@ -1,8 +1,8 @@
 //! Finding the object in a model's text.
 
 use super::*;
-use crate::model::MAX_REPLY_BYTES;
 use crate::model::extract::object;
+use fuzzpilot_base::http::MAX_REPLY_BYTES;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 

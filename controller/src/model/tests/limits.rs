@@ -42,8 +42,8 @@ fn a_long_pause_fails_questions_without_a_request() {
 #[test]
 fn stop_ends_any_wait() {
     for reply in [Reply::Hang, Reply::Drip, limited("60")] {
-        let stop = Arc::new(AtomicBool::new(false));
-        let flag = Arc::clone(&stop);
+        let cancel = Arc::new(AtomicBool::new(false));
+        let flag = Arc::clone(&cancel);
         let server = ModelServer::start(move |_, _| {
             flag.store(true, Ordering::Relaxed);
             reply.clone()

@@ -10,7 +10,8 @@ mod requests;
 mod secrecy;
 
 use super::{Answer, ApiKey, Gateway, ModelError, Question, Usage};
-use crate::config::{Config, Environment, ModelSettings};
+use fuzzpilot_base::environment::Environment;
+use fuzzpilot_campaign::config::{Config, ModelSettings};
 use model_server::{ClosedPort, ModelServer, Reply};
 use serde_json::{Value, json};
 use std::sync::atomic::AtomicBool;
@@ -47,18 +48,18 @@ fn gateway(settings: &ModelSettings, variables: &[(&str, &str)]) -> Gateway {
     try_gateway(settings, variables).unwrap().unwrap()
 }
 
-fn ask_as(gateway: &mut Gateway, agent: &str, stop: &AtomicBool) -> Answer {
+fn ask_as(gateway: &mut Gateway, agent: &str, cancel: &Cancel) -> Answer {
     let question = Question {
         agent,
         system: "You propose words.",
         user: "What comes after SELECT?",
         schema: &json!({"type": "object"}),
     };
-    gateway.ask(&question, stop)
+    gateway.ask(&question, cancel)
 }
 
 fn ask(gateway: &mut Gateway) -> Answer {
-    ask_as(gateway, "dictionary", &AtomicBool::new(false))
+    ask_as(gateway, "dictionary", &Cancel::default())
 }
 
 fn always(reply: Reply) -> ModelServer {

@@ -22,7 +22,7 @@ fn replies_come_by_role_and_order() {
     ];
     let mut gateway = replaying(lines.map(|line| format!("{line}\n")).concat()).unwrap();
     assert!(gateway.is_replay());
-    let mut ask = |agent| ask_as(&mut gateway, agent, &AtomicBool::new(false));
+    let mut ask = |agent| ask_as(&mut gateway, agent, &Cancel::default());
 
     let answer = ask("dictionary");
     assert_recipe(&answer);

@@ -1,7 +1,8 @@
 //! What is sent, where to, and how it adapts to a server.
 
 use super::*;
-use crate::model::endpoint::{completions_url, proxy_for};
+use crate::model::endpoint::completions_url;
+use fuzzpilot_base::http::proxy_for;
 
 fn formats(server: &ModelServer) -> Vec<Value> {
     let requests = server.requests().into_iter();

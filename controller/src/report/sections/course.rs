@@ -1,8 +1,9 @@
 //! Tables of how the campaign went, and of how it was run.
 
 use super::MAX_ROWS;
-use crate::report::text::{UNKNOWN, compact, count, counted, date, duration};
-use crate::report::{Events, History, Instance, Overview, Plateau, Table};
+use crate::report::Table;
+use fuzzpilot_base::text::{UNKNOWN, compact, count, counted, date, duration};
+use fuzzpilot_campaign::overview::{Events, History, Instance, Overview, Plateau};
 use serde_json::Value;
 
 const MAX_PLATEAUS: usize = 10;

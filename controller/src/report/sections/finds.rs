@@ -1,8 +1,9 @@
 //! Tables of what was found, and by what.
 
 use super::MAX_ROWS;
-use crate::report::text::{compact, count};
-use crate::report::{History, Overview, RecipeYield, Table};
+use crate::report::Table;
+use fuzzpilot_base::text::{compact, count};
+use fuzzpilot_campaign::overview::{History, Overview, RecipeYield};
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 

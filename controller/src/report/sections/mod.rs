@@ -4,7 +4,8 @@ mod course;
 mod finds;
 mod planning;
 
-use super::{History, Overview, Table};
+use super::Table;
+use fuzzpilot_campaign::overview::{History, Overview};
 
 const MAX_ROWS: usize = 25;
 

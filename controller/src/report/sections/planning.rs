@@ -1,8 +1,9 @@
 //! Tables of what was tried, and of what is left to reach.
 
 use super::MAX_ROWS;
-use crate::report::text::{compact, count, counted, duration, shortened};
-use crate::report::{Event, Events, Overview, Table};
+use crate::report::Table;
+use fuzzpilot_base::text::{compact, count, counted, duration, shortened};
+use fuzzpilot_campaign::overview::{Event, Events, Overview};
 
 const MAX_NAMES: usize = 8;
 

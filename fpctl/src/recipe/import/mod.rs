@@ -3,8 +3,9 @@
 mod cpp_recipe;
 
 use super::files::{checked_json, expand_folders, save};
-use crate::terminal::{printable, warn};
+use crate::terminal::warn;
 use anyhow::{Result, anyhow, ensure};
+use fuzzpilot_base::text::printable;
 use fuzzpilot_engine::recipe::Recipe;
 use std::collections::HashSet;
 use std::io::Write;

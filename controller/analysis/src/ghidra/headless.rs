@@ -1,0 +1,118 @@
+//! One bounded run of `analyzeHeadless`.
+
+use super::GhidraError;
+use fuzzpilot_base::cancel::Cancel;
+use fuzzpilot_base::environment::Environment;
+use fuzzpilot_base::process::Supervised;
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom};
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::thread;
+use std::time::{Duration, Instant};
+
+const LOG: &str = "ghidra.log";
+const MAX_LOG_BYTES: u64 = 64 << 20;
+const LOG_TAIL_BYTES: u64 = 16 << 10;
+const MAX_QUOTE_CHARS: usize = 200;
+const POLL: Duration = Duration::from_millis(20);
+
+/// What Ghidra and Java need. Everything else, keys above all, stays with us.
+const PASSED_VARIABLES: [&str; 10] = [
+    "PATH",
+    "HOME",
+    "JAVA_HOME",
+    "LANG",
+    "LC_ALL",
+    "TMPDIR",
+    "XDG_CACHE_HOME",
+    "XDG_CONFIG_HOME",
+    "GHIDRA_MAXMEM",
+    "GHIDRA_HEADLESS_MAXMEM",
+];
+
+/// If afl-fuzz is killed, only our own child is signalled, and the launcher does not pass signals
+/// on to Java. This shell ends the whole group.
+const WATCHDOG: &str = r#"trap 'kill -s KILL -- -$$' TERM; "$0" "$@" & wait $!"#;
+
+pub(super) struct Headless<'a> {
+    pub launcher: &'a Path,
+    pub binary: &'a Path,
+    pub folder: &'a Path,
+    pub timeout: Duration,
+}
+
+impl Headless<'_> {
+    pub fn run(
+        &self,
+        arguments: &[String],
+        environment: &Environment,
+        cancel: &Cancel,
+    ) -> Result<(), GhidraError> {
+        let io_error = |cause| self.io_error(cause);
+        let log = File::create(self.folder.join(LOG)).map_err(io_error)?;
+        let passed = (environment.iter())
+            .filter(|(name, _)| PASSED_VARIABLES.iter().any(|passed| name == passed));
+        let mut command = Command::new("/bin/sh");
+        command
+            .args(["-c", WATCHDOG])
+            .arg(self.launcher)
+            .args(arguments)
+            .current_dir(self.folder)
+            .env_clear()
+            .envs(passed)
+            .stdin(Stdio::null())
+            .stdout(log.try_clone().map_err(io_error)?)
+            .stderr(log.try_clone().map_err(io_error)?);
+        // Every way out drops this, which ends Ghidra.
+        let mut ghidra = Supervised::spawn(&mut command).map_err(io_error)?;
+        let start = Instant::now();
+        loop {
+            match ghidra.try_wait().map_err(io_error)? {
+                Some(status) if status.success() => return Ok(()),
+                Some(status) => return Err(self.failure(&status.to_string())),
+                None if cancel.is_cancelled() => return Err(GhidraError::Stopped),
+                None if start.elapsed() > self.timeout => {
+                    return Err(GhidraError::TimedOut(self.timeout));
+                }
+                None if log.metadata().map_err(io_error)?.len() > MAX_LOG_BYTES => {
+                    return Err(
+                        self.failure(&format!("it logged over {} MiB", MAX_LOG_BYTES >> 20))
+                    );
+                }
+                None => thread::sleep(POLL),
+            }
+        }
+    }
+
+    pub fn io_error(&self, cause: io::Error) -> GhidraError {
+        GhidraError::Io {
+            binary: self.binary.to_owned(),
+            folder: self.folder.to_owned(),
+            cause,
+        }
+    }
+
+    /// Adds Ghidra's own words to `cause`.
+    pub fn failure(&self, cause: &str) -> GhidraError {
+        let log = self.folder.join(LOG);
+        let cause = match last_complaint(&log) {
+            Some(complaint) => format!("{cause}, after {complaint:?}"),
+            None => cause.to_owned(),
+        };
+        GhidraError::Failed { cause, log }
+    }
+}
+
+/// The last error near the end of the log, or else its last line.
+fn last_complaint(log: &Path) -> Option<String> {
+    let mut log = File::open(log).ok()?;
+    let start = log.metadata().ok()?.len().saturating_sub(LOG_TAIL_BYTES);
+    log.seek(SeekFrom::Start(start)).ok()?;
+    let mut tail = Vec::new();
+    log.take(LOG_TAIL_BYTES).read_to_end(&mut tail).ok()?;
+    let tail = String::from_utf8_lossy(&tail);
+    let error = tail.lines().rfind(|line| line.starts_with("ERROR"));
+    let line = error.or(tail.trim_end().lines().next_back())?;
+    Some(line.trim().chars().take(MAX_QUOTE_CHARS).collect())
+}

@@ -1,0 +1,83 @@
+//! What the target's binary knows about its input: words, constants, and the code that uses them.
+
+mod code;
+mod comparisons;
+mod data;
+mod error;
+mod frontier;
+mod functions;
+mod harvest;
+mod image;
+mod keywords;
+mod knowledge;
+mod libraries;
+#[cfg(test)]
+pub(crate) mod project;
+mod script;
+#[cfg(test)]
+mod tests;
+mod text;
+mod vocabulary;
+
+use error::check_cancel;
+use frontier::CodeMap;
+use fuzzpilot_base::cancel::Cancel;
+use std::collections::{HashSet, VecDeque};
+use std::path::{Path, PathBuf};
+use vocabulary::Vocabulary;
+
+pub use error::MiningError;
+pub use frontier::FrontierFunction;
+pub use functions::{Function, Functions};
+pub use image::{Image, MAX_NAME_BYTES};
+pub use knowledge::Knowledge;
+
+const MAX_LIBRARIES: usize = 64;
+
+/// Mines the ELF file or script at `path`, and the shared libraries that belong to it.
+///
+/// `library_path` stands for `LD_LIBRARY_PATH`. Setting `cancel` ends the work with
+/// [`MiningError::Stopped`].
+pub fn mine(
+    path: &Path,
+    library_path: &[PathBuf],
+    cancel: &Cancel,
+) -> Result<Knowledge, MiningError> {
+    check_cancel(cancel)?;
+    let mut vocabulary = Vocabulary::default();
+    let mut code_map = CodeMap::default();
+    if let Some(source) = script::read(path)? {
+        script::harvest(&source, &mut vocabulary);
+        let note = "the target is a script: only its quoted strings were mined".to_owned();
+        return Ok(Knowledge::new(vocabulary, code_map, Some(note)));
+    }
+
+    let image = Image::load(path, cancel)?;
+    let inherited = libraries::inherited_paths(path, &image.links);
+    let mut pending = VecDeque::from(libraries::needed(path, &image.links, &[], library_path));
+    let mut notes = harvest::harvest(image, &mut vocabulary, &mut code_map, cancel)?;
+
+    let mut seen = HashSet::new();
+    while let Some(library) = pending.pop_front() {
+        if seen.len() == MAX_LIBRARIES || !seen.insert(library.clone()) {
+            continue;
+        }
+        let mined = libraries::load_own(&library, cancel).and_then(|image| {
+            let Some(image) = image else { return Ok(()) };
+            let links = &image.links;
+            pending.extend(libraries::needed(&library, links, &inherited, library_path));
+            harvest::harvest(image, &mut vocabulary, &mut code_map, cancel).map(drop)
+        });
+        match mined {
+            Ok(()) => {}
+            Err(MiningError::Stopped) => return Err(MiningError::Stopped),
+            Err(error) => notes.push(format!("skipped a library: {error}")),
+        }
+    }
+    if code_map.is_empty() {
+        notes.push("no coverage guards were found, so there is no frontier".to_owned());
+    }
+    check_cancel(cancel)?;
+    let note = (!notes.is_empty()).then(|| notes.join("; ").replace(char::is_control, " "));
+    Ok(Knowledge::new(vocabulary, code_map, note))
+}

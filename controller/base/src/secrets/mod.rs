@@ -1,0 +1,152 @@
+//! The one rule for secrets.
+//!
+//! FuzzPilot's own credentials, and copies of them under other names, are withheld from every
+//! child. Any other variable whose name suggests a secret is passed on, because the target or its
+//! build may need it. Neither kind is ever saved or printed.
+
+mod redactor;
+
+pub use redactor::{Redactor, basic_credentials, one_line};
+
+use crate::environment::{Environment, remove_prefixed};
+use std::ffi::{OsStr, OsString};
+
+pub const KEY_VARIABLE: &str = "FUZZPILOT_MODEL_API_KEY";
+/// Names a file that holds the model's key.
+pub const KEY_FILE_VARIABLE: &str = "FUZZPILOT_MODEL_API_KEY_FILE";
+/// The model's URL may hold a password.
+pub const ENDPOINT_VARIABLE: &str = "FUZZPILOT_MODEL_ENDPOINT";
+/// Where alerts go, in the order in which they are tried. Whoever has such a URL can post to it.
+pub const WEBHOOK_VARIABLES: [&str; 2] = ["FUZZPILOT_WEBHOOK_URL", "DISCORD_WEBHOOK_URL"];
+pub const REDACTED: &str = "REDACTED";
+/// A shorter secret, such as the placeholder key `ollama`, could be an ordinary word.
+const MIN_DISTINCT_BYTES: usize = 8;
+const SECRET_ENDINGS: [&str; 6] = [
+    "key",
+    "token",
+    "secret",
+    "password",
+    "credentials",
+    "authorization",
+];
+
+/// Decides which variables are secret.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Secrets<'a> {
+    /// A further variable that the config names for the model's key.
+    pub key_variable: Option<&'a str>,
+}
+
+impl<'a> Secrets<'a> {
+    /// The variables that may hold the model's key, in the order in which they are tried.
+    pub fn key_variables(self) -> impl Iterator<Item = &'a str> {
+        [KEY_VARIABLE].into_iter().chain(self.key_variable)
+    }
+
+    /// Whether the library needs this variable in order to ask a model.
+    pub fn is_for_model(self, name: &OsStr) -> bool {
+        let mut names = self
+            .key_variables()
+            .chain([KEY_FILE_VARIABLE, ENDPOINT_VARIABLE]);
+        names.any(|needed| name == needed)
+    }
+
+    /// The variables that hold the model's key or a webhook's URL, under any name.
+    pub fn credentials(self, environment: &Environment) -> Vec<OsString> {
+        let is_named = |name: &OsStr| {
+            self.key_variables()
+                .chain(WEBHOOK_VARIABLES)
+                .any(|known| name == known)
+        };
+        let values = || {
+            environment
+                .iter()
+                .map(|(name, value)| (name, value.as_encoded_bytes().trim_ascii()))
+        };
+        let secrets: Vec<&[u8]> = values()
+            .filter(|(name, value)| is_named(name) && value.len() >= MIN_DISTINCT_BYTES)
+            .map(|(_, value)| value)
+            .collect();
+        let holders = values().filter(|(name, value)| is_named(name) || secrets.contains(value));
+        holders.map(|(name, _)| name.clone()).collect()
+    }
+
+    /// The variables that no target, build or tool may get.
+    pub fn withheld(self, environment: &Environment) -> Vec<OsString> {
+        let mut names = self.credentials(environment);
+        names.extend(
+            environment
+                .keys()
+                .filter(|name| self.is_for_model(name))
+                .cloned(),
+        );
+        names
+    }
+
+    /// The environment for a program that is not ours, which needs no `FUZZPILOT_*` setting either.
+    pub fn for_child(self, environment: &Environment) -> Environment {
+        let (mut passed, withheld) = (environment.clone(), self.withheld(environment));
+        passed.retain(|name, _| !withheld.contains(name));
+        remove_prefixed(&mut passed, &["FUZZPILOT_"]);
+        passed
+    }
+
+    /// The variables whose values may be saved or printed.
+    pub fn shareable(self, environment: &Environment) -> Environment {
+        let (mut shown, withheld) = (environment.clone(), self.withheld(environment));
+        shown
+            .retain(|name, _| !withheld.contains(name) && !is_secret_name(&name.to_string_lossy()));
+        shown
+    }
+
+    /// Blanks the values that [`Self::shareable`] leaves out, wherever they turn up.
+    pub fn redactor(self, environment: &Environment) -> Redactor {
+        let (mut redactor, shown) = (Redactor::default(), self.shareable(environment));
+        for (_, value) in environment
+            .iter()
+            .filter(|(name, _)| !shown.contains_key(*name))
+        {
+            redactor.add(value.to_string_lossy().trim());
+        }
+        redactor
+    }
+}
+
+/// Whether a variable or an option with this name is likely to hold a secret.
+pub fn is_secret_name(name: &str) -> bool {
+    let name = name.to_ascii_lowercase();
+    name.contains("webhook") || SECRET_ENDINGS.iter().any(|ending| name.ends_with(ending))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn secrets_and_their_copies_go_but_a_placeholder_takes_nothing_along() {
+        let environment = [
+            ("FUZZPILOT_MODEL_API_KEY", "1"),
+            ("AFL_SKIP_CPUFREQ", "1"),
+            ("MY_KEY", "hush-0000"),
+            ("KEY_COPY", "hush-0000"),
+            (KEY_FILE_VARIABLE, "key"),
+            ("FUZZPILOT_MODEL_ENDPOINT", "http://me:hush@model.invalid"),
+            ("FUZZPILOT_WEBHOOK_URL", " https://a.invalid/hush\r\n"),
+            ("DISCORD_WEBHOOK_URL", "https://b.invalid/hush"),
+            ("HOOK_COPY", "https://a.invalid/hush"),
+            ("HOME", "/home"),
+        ];
+        let environment = environment.map(|(name, value)| (name.into(), value.into()));
+        let secrets = Secrets {
+            key_variable: Some("MY_KEY"),
+        };
+        let mut environment = Environment::from(environment);
+        environment.insert("GITHUB_TOKEN".into(), "hush-1111".into());
+        let passed: Vec<OsString> = secrets.for_child(&environment).into_keys().collect();
+        assert_eq!(passed, ["AFL_SKIP_CPUFREQ", "GITHUB_TOKEN", "HOME"]);
+        let text = secrets.redactor(&environment).hide("1 hush-0000 hush-1111");
+        assert_eq!(text, "1 REDACTED REDACTED");
+        let kept: Vec<OsString> = secrets.shareable(&environment).into_keys().collect();
+        assert_eq!(kept, ["AFL_SKIP_CPUFREQ", "HOME"]);
+    }
+}

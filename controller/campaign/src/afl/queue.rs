@@ -1,0 +1,147 @@
+//! Reads AFL++'s queue, whose files may be rewritten or gone at any moment.
+
+use fuzzpilot_base::files::read_head;
+use std::collections::BTreeSet;
+use std::fs::{self, ReadDir};
+use std::path::{Path, PathBuf};
+
+const MAX_SEEDS: usize = 32;
+const MAX_SEED_BYTES: u64 = 64 << 10;
+/// Learning looks only at the start of a longer entry.
+pub const MAX_ENTRY_BYTES: u64 = 4 << 10;
+
+/// The user's first seeds, which show the format undamaged.
+pub fn seeds(instance: &Path) -> Vec<Vec<u8>> {
+    seeds_in(&instance.join("queue"))
+}
+
+/// The first files of a queue or of a folder of seeds.
+pub fn seeds_in(folder: &Path) -> Vec<Vec<u8>> {
+    let mut first = BTreeSet::new();
+    for path in Backlog(fs::read_dir(folder).ok()) {
+        let is_find = !path
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .contains("orig:");
+        first.insert((is_find, path));
+        if first.len() > MAX_SEEDS {
+            first.pop_last();
+        }
+    }
+    let has_seeds = first.first().is_some_and(|(is_find, _)| !is_find);
+    let chosen = first.iter().filter(|(is_find, _)| !(has_seeds && *is_find));
+    chosen
+        .filter_map(|(_, path)| read_head(path, MAX_SEED_BYTES))
+        .collect()
+}
+
+/// A file in a queue, among the crashes or hangs, or in a folder of seeds.
+#[derive(Clone, Debug)]
+pub struct Entry {
+    pub path: PathBuf,
+    pub id: Option<u32>,
+    pub len: u64,
+    /// It was there when the run began.
+    pub is_seed: bool,
+    pub has_new_edges: bool,
+}
+
+impl Entry {
+    /// False only if its name says that it brought nothing but new hit counts.
+    pub fn may_hold_edges(&self) -> bool {
+        self.is_seed || self.has_new_edges || self.id.is_none()
+    }
+}
+
+/// The files of a folder, in the order of their numbers.
+pub fn list(folder: &Path) -> Vec<Entry> {
+    let describe = |path: PathBuf| {
+        let len = path.metadata().ok().filter(|file| file.is_file())?.len();
+        let name = EntryName::parse(&path);
+        Some(Entry {
+            id: name.as_ref().map(|name| name.id),
+            is_seed: path.file_name()?.to_string_lossy().contains("orig:"),
+            has_new_edges: name.is_some_and(|name| name.has_new_edges),
+            path,
+            len,
+        })
+    };
+    let mut entries: Vec<Entry> = Backlog(fs::read_dir(folder).ok())
+        .filter_map(describe)
+        .collect();
+    entries.sort_by(|a, b| (a.id, &a.path).cmp(&(b.id, &b.path)));
+    entries
+}
+
+/// The entries already in the queue, a few at a time and in constant memory.
+#[derive(Default)]
+pub struct Backlog(Option<ReadDir>);
+
+impl Backlog {
+    pub fn new(instance: &Path) -> Self {
+        Self(fs::read_dir(instance.join("queue")).ok())
+    }
+}
+
+impl Iterator for Backlog {
+    type Item = PathBuf;
+
+    fn next(&mut self) -> Option<PathBuf> {
+        let entries = self.0.as_mut()?;
+        let entry = entries
+            .map_while(Result::ok)
+            .find(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
+        if entry.is_none() {
+            self.0 = None;
+        }
+        Some(entry?.path())
+    }
+}
+
+/// What AFL++ wrote into the name of a queue entry.
+#[derive(Debug, PartialEq)]
+pub struct EntryName {
+    pub id: u32,
+    pub is_ours: bool,
+    pub has_new_edges: bool,
+}
+
+impl EntryName {
+    /// `None` for names that say nothing, as under `AFL_SHA1_FILENAMES`.
+    pub fn parse(path: &Path) -> Option<Self> {
+        let name = path.file_name()?.to_string_lossy();
+        // A seed's own name follows `orig:`, and may be that of an earlier find.
+        let mut fields = name
+            .strip_prefix("id:")?
+            .split(',')
+            .take_while(|field| !field.starts_with("orig:"));
+        Some(Self {
+            id: fields.next()?.parse().ok()?,
+            is_ours: fields.clone().any(|field| field.starts_with("fp:")),
+            has_new_edges: fields.any(|field| field.starts_with("+cov")),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_finds_own_fields_count() {
+        let parse = |name: &str| {
+            EntryName::parse(Path::new(name))
+                .map(|name| (name.id, name.is_ours, name.has_new_edges))
+        };
+        assert_eq!(
+            parse("q/id:000012,src:000001,time:5,execs:9,fp:sql:rename,+cov.txt"),
+            Some((12, true, true))
+        );
+        assert_eq!(
+            parse("q/id:000003,time:0,execs:0,orig:id:000012,fp:sql:rename,+cov"),
+            Some((3, false, false))
+        );
+        assert_eq!(parse("q/da39a3ee5e6b4b0d3255bfef95601890afd80709"), None);
+    }
+}

@@ -1,0 +1,165 @@
+//! Settings: defaults, then the YAML file, then the `FUZZPILOT_*` variables.
+
+mod choices;
+mod draft;
+mod file;
+mod keys;
+
+mod sections;
+#[cfg(test)]
+mod tests;
+mod values;
+mod variables;
+mod wording;
+
+pub use choices::{Ablation, Learners, PackChoice};
+
+pub use sections::{GhidraSettings, Launch, ModelSettings, TrialSettings};
+
+use fuzzpilot_base::environment::Environment;
+use fuzzpilot_base::secrets::Secrets;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Config {
+    /// The file that `FUZZPILOT_CONFIG` names, even if it was refused.
+    pub path: Option<PathBuf>,
+    pub project: Option<String>,
+    pub target_name: Option<String>,
+    pub dictionary: Option<PathBuf>,
+    pub recipe_store: Option<PathBuf>,
+    /// An earlier campaign's output folder, or its `agent_memory.jsonl`.
+    pub memory: Option<PathBuf>,
+    pub mutation_enabled: bool,
+    pub static_analysis: bool,
+    /// `None` adapts to the target's speed.
+    pub plateau_window: Option<Duration>,
+    /// `None` grows with the coverage.
+    pub plateau_min_new_edges: Option<u32>,
+    pub packs: PackChoice,
+    pub ablation: Ablation,
+    pub learners: Learners,
+    pub launch: Launch,
+    pub model: ModelSettings,
+    pub trials: TrialSettings,
+    /// `Some` if Ghidra is to be run.
+    pub ghidra: Option<GhidraSettings>,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            path: None,
+            project: None,
+            target_name: None,
+            dictionary: None,
+            recipe_store: None,
+            memory: None,
+            mutation_enabled: true,
+            static_analysis: true,
+            plateau_window: None,
+            plateau_min_new_edges: None,
+            packs: PackChoice::Auto,
+            ablation: Ablation::FullAgent,
+            learners: Learners::default(),
+            launch: Launch::default(),
+            model: ModelSettings::default(),
+            trials: TrialSettings::default(),
+            ghidra: None,
+        }
+    }
+}
+
+impl Config {
+    /// For the library. Never fails: what cannot be used is named in the one-line warnings.
+    pub fn load(environment: &Environment) -> (Config, Vec<String>) {
+        let loaded = Loaded::from(environment);
+        let mut lines: Vec<String> = (loaded.errors.iter())
+            .map(|error| format!("{} {}: {}", error.subject, error.fallback, error.cause))
+            .collect();
+        // fpctl has shown the warnings. It stops at an error, so any error here is news.
+        if variables::get(environment, variables::CONFIG_CHECKED).is_none_or(|flag| flag != "1") {
+            lines.extend(loaded.warnings);
+            if !loaded.launch_keys.is_empty() {
+                lines.push(format!(
+                    "these config keys have no effect unless fpctl starts afl-fuzz: {}",
+                    loaded.launch_keys.join(", ")
+                ));
+            }
+        }
+        (loaded.config, lines.into_iter().map(one_line).collect())
+    }
+
+    /// For fpctl, which can still stop: a refused file or a bad variable is an error.
+    pub fn load_strictly(environment: &Environment) -> Result<(Config, Vec<String>), String> {
+        let loaded = Loaded::from(environment);
+        if let Some(Refusal { subject, cause, .. }) = loaded.errors.first() {
+            return Err(one_line(format!("{subject} cannot be used: {cause}")));
+        }
+        let warnings = loaded.warnings.into_iter().map(one_line).collect();
+        Ok((loaded.config, warnings))
+    }
+
+    pub fn secrets(&self) -> Secrets<'_> {
+        Secrets {
+            key_variable: self.model.api_key_variable.as_deref(),
+        }
+    }
+
+    /// The mode has the last word: it only ever turns things off.
+    fn ablate(&mut self) {
+        match self.ablation {
+            Ablation::FullAgent | Ablation::NoPlateau => {}
+            Ablation::RuleOnly | Ablation::RandomRecipe => self.model.enabled = false,
+            Ablation::NoStaticAnalysis => (self.static_analysis, self.ghidra) = (false, None),
+            Ablation::NoMutator => self.mutation_enabled = false,
+            Ablation::NoMicrocampaign => self.trials.enabled = false,
+            Ablation::BaselineAfl => (self.mutation_enabled, self.model.enabled) = (false, false),
+        }
+    }
+}
+
+#[derive(Default)]
+struct Loaded {
+    config: Config,
+    errors: Vec<Refusal>,
+    warnings: Vec<String>,
+    /// The keys of `config.launch`, as the file spells them.
+    launch_keys: Vec<String>,
+}
+
+struct Refusal {
+    subject: String,
+    /// What the library does about it.
+    fallback: &'static str,
+    cause: String,
+}
+
+impl Loaded {
+    fn from(environment: &Environment) -> Self {
+        let mut loaded = match variables::get(environment, variables::CONFIG).map(Path::new) {
+            None => Self::default(),
+            Some(path) => draft::load(path).unwrap_or_else(|cause| Self::refused(path, cause)),
+        };
+        variables::apply(environment, &mut loaded);
+        loaded.config.ablate();
+        loaded
+    }
+
+    fn refused(path: &Path, cause: String) -> Self {
+        let mut loaded = Self::default();
+        // The file may have asked for this, and a variable may still name an endpoint.
+        loaded.config.model.is_private = true;
+        loaded.errors.push(Refusal {
+            subject: format!("config {path:?}"),
+            fallback: "is ignored and defaults apply",
+            cause,
+        });
+        loaded
+    }
+}
+
+fn one_line(message: String) -> String {
+    message.replace(char::is_control, " ")
+}

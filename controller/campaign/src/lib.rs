@@ -1,0 +1,9 @@
+//! A campaign's config and folder: AFL++'s files, FuzzPilot's record, and the target.
+
+pub mod afl;
+pub mod blockers;
+pub mod config;
+pub mod discovery;
+pub mod overview;
+pub mod plateau;
+pub mod record;

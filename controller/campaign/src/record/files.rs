@@ -1,0 +1,123 @@
+//! The plain files beside the database.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+
+pub(super) const EVENTS: &str = "events.jsonl";
+pub(super) const COVERAGE: &str = "coverage.csv";
+pub(super) const DECISIONS: &str = "agent_decisions.jsonl";
+/// It outlasts a campaign, unlike the others.
+pub const MEMORY: &str = "agent_memory.jsonl";
+pub(super) const METADATA: &str = "run_metadata.json";
+
+pub(super) struct Files {
+    folder: PathBuf,
+    /// The campaign whose files must move away before ours are written.
+    earlier_campaign: Option<String>,
+    unsaved_metadata: Option<String>,
+}
+
+impl Files {
+    pub(super) fn new(folder: &Path, earlier_campaign: Option<String>) -> Self {
+        Self {
+            folder: folder.to_owned(),
+            earlier_campaign,
+            unsaved_metadata: None,
+        }
+    }
+
+    pub(super) fn set_metadata(&mut self, json: String) -> io::Result<()> {
+        self.unsaved_metadata = Some(json);
+        self.catch_up()
+    }
+
+    /// Writes a file in one step.
+    pub(super) fn replace(&self, name: &str, content: &str) -> io::Result<()> {
+        let draft = self.folder.join(format!(".{name}.tmp"));
+        fs::write(&draft, content)?;
+        fs::rename(draft, self.folder.join(name))
+    }
+
+    /// Appends a line, after `header` if the file is new.
+    pub(super) fn append(&mut self, name: &str, header: &str, line: &str) -> io::Result<()> {
+        self.catch_up()?;
+        let mut file = File::options()
+            .read(true)
+            .append(true)
+            .create(true)
+            .open(self.folder.join(name))?;
+        let header = if drop_torn_line(&file)? == 0 {
+            header
+        } else {
+            ""
+        };
+        file.write_all(format!("{header}{line}\n").as_bytes())
+    }
+
+    /// Does whatever is still owed, such as what a full disk prevented.
+    pub(super) fn catch_up(&mut self) -> io::Result<()> {
+        fs::create_dir_all(&self.folder)?;
+        if let Some(campaign_id) = &self.earlier_campaign {
+            archive(&self.folder, campaign_id)?;
+            self.earlier_campaign = None;
+        }
+        if let Some(json) = &self.unsaved_metadata {
+            self.replace(METADATA, json)?;
+            self.unsaved_metadata = None;
+        }
+        Ok(())
+    }
+}
+
+pub(super) fn recorded_campaign(folder: &Path) -> Option<String> {
+    let metadata: serde_json::Value =
+        serde_json::from_slice(&fs::read(folder.join(METADATA)).ok()?).ok()?;
+    Some(metadata["campaign_id"].as_str()?.to_owned())
+}
+
+fn archive(folder: &Path, campaign_id: &str) -> io::Result<()> {
+    // The metadata names the campaign, so it moves last.
+    let mut names = vec![
+        EVENTS,
+        COVERAGE,
+        DECISIONS,
+        crate::record::summary::FILE_NAME,
+        "report.md",
+        METADATA,
+    ];
+    names.retain(|name| folder.join(name).exists());
+    let earlier_runs = folder.join("earlier_runs");
+    let mut destination = earlier_runs.join(campaign_id);
+    let mut copy = 1;
+    while names.iter().any(|name| destination.join(name).exists()) {
+        copy += 1;
+        destination = earlier_runs.join(format!("{campaign_id}.{copy}"));
+    }
+    names.into_iter().try_for_each(|name| {
+        fs::create_dir_all(&destination)?;
+        fs::rename(folder.join(name), destination.join(name))
+    })
+}
+
+/// Cuts off what a kill or a full disk left of the last line, and returns the file's length.
+fn drop_torn_line(file: &File) -> io::Result<u64> {
+    let length = file.metadata()?.len();
+    let mut end = length;
+    let mut buffer = [0; 512];
+    while end > 0 {
+        let start = end.saturating_sub(buffer.len() as u64);
+        let chunk = &mut buffer[..(end - start) as usize];
+        file.read_exact_at(chunk, start)?;
+        if let Some(newline) = memchr::memrchr(b'\n', chunk) {
+            end = start + newline as u64 + 1;
+            break;
+        }
+        end = start;
+    }
+    if end < length {
+        file.set_len(end)?;
+    }
+    Ok(end)
+}

@@ -1,0 +1,123 @@
+//! A shell command that repeats the run and holds no secret.
+
+use crate::afl::command::AflCommand;
+use fuzzpilot_base::environment::Environment;
+use fuzzpilot_base::secrets::{REDACTED, Secrets, is_secret_name};
+use fuzzpilot_base::shell;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+
+pub(super) fn build(argv: &[OsString], environment: &Environment, secrets: Secrets) -> String {
+    let redactor = secrets.redactor(environment);
+    let redact = |value: &OsStr| {
+        let original = value.to_string_lossy();
+        let hidden = redactor.hide_in_setting(&original);
+        // The original may not be UTF-8.
+        if hidden == original {
+            value.to_owned()
+        } else {
+            hidden.into()
+        }
+    };
+    let mut words: Vec<String> = (secrets.shareable(environment).iter())
+        .filter(|(name, _)| name.to_str().is_some_and(is_users_setting))
+        .map(|(name, value)| format!("{}={}", name.display(), shell::quote(redact(value))))
+        .collect();
+    let crash_commands = AflCommand::parse(argv).crash_commands;
+    let mut after_secret_option = false;
+    for (index, argument) in argv.iter().enumerate() {
+        let bytes = argument.as_bytes();
+        // The command that `-I` runs on a crash is where a webhook goes.
+        let shown = match crash_commands.iter().find(|(at, _)| *at == index) {
+            Some(&(_, offset)) => {
+                [OsStr::from_bytes(&bytes[..offset]), REDACTED.as_ref()].join(OsStr::new(""))
+            }
+            None if after_secret_option => REDACTED.into(),
+            None => redact(argument),
+        };
+        words.push(shell::quote(shown));
+        after_secret_option = bytes.starts_with(b"--")
+            && !bytes.contains(&b'=')
+            && is_secret_name(&argument.to_string_lossy());
+    }
+    words.join(" ")
+}
+
+/// afl-fuzz sets `AFL_CUSTOM_INFO_*` itself.
+fn is_users_setting(name: &str) -> bool {
+    (name.starts_with("AFL_") || name.starts_with("FUZZPILOT_"))
+        && !name.starts_with("AFL_CUSTOM_INFO_")
+        && name
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::process::Command;
+
+    #[test]
+    fn a_shell_gets_back_the_same_words() {
+        let script = br#"printf '%s|' "$AFL_NOTE" "$@""#;
+        let words: [&[u8]; 9] = [
+            b"/bin/sh",
+            b"-c",
+            script,
+            b"sh",
+            b"a b",
+            b"it's $HOME `x`",
+            b"",
+            b"\xff%\\",
+            b"@@",
+        ];
+        let argv = words.map(|word| OsStr::from_bytes(word).to_owned());
+        let environment = Environment::from([("AFL_NOTE".into(), "x; y".into())]);
+        let line = build(&argv, &environment, Secrets::default());
+        let output = Command::new("/bin/sh")
+            .args(["-c", &line])
+            .output()
+            .unwrap();
+        assert_eq!(output.stdout, b"x; y|a b|it's $HOME `x`||\xff%\\|@@|");
+    }
+
+    #[test]
+    fn secrets_are_left_out() {
+        let environment = [
+            ("FUZZPILOT_MODEL_API_KEY", "hush-0000"),
+            ("FUZZPILOT_MINE", "hush1"),
+            ("FUZZPILOT_WEBHOOK_URL", "hush2"),
+            ("DISCORD_WEBHOOK_URL", "https://b.invalid/hush\r\n"),
+            ("AFL_NOTE", "https://b.invalid/hush"),
+            (
+                "FUZZPILOT_MODEL_ENDPOINT",
+                "https://me:hush/3@model.invalid/v1?key=hush4",
+            ),
+            ("AFL_PROXY", "https://me:hush/3@proxy.invalid/v1?key=hush4"),
+            ("AFL_TARGET_ENV", "A=1 DB_PASSWORD=hush5"),
+            ("AFL_TOKEN_FILE", "tokens"),
+            ("AFL_CUSTOM_INFO_OUT", "hush6"),
+            ("OTHER", "hush7"),
+        ]
+        .map(|(name, value)| (name.into(), value.into()));
+        let line = "afl-fuzz -I hush8 -DIhush9 -- ./t hush-0000 --api-key hush https://a.invalid/webhooks/hush @@";
+        let argv: Vec<OsString> = line.split(' ').map(Into::into).collect();
+        let line = build(
+            &argv,
+            &environment.into(),
+            Secrets {
+                key_variable: Some("FUZZPILOT_MINE"),
+            },
+        );
+        assert!(!line.contains("hush"), "{line}");
+        for kept in [
+            "https://proxy.invalid/v1",
+            "AFL_TOKEN_FILE=tokens",
+            "A=1",
+            "-DIREDACTED -- ./t",
+            "@@",
+        ] {
+            assert!(line.contains(kept), "{line}");
+        }
+    }
+}

@@ -1,0 +1,59 @@
+//! `summary.json`: an instance's present state, for readers that must not open its database.
+
+use crate::discovery::Outlook;
+use crate::record::{Telemetry, Usage, YieldRow};
+use serde::{Deserialize, Serialize};
+use std::path::Path;
+
+pub const FILE_NAME: &str = "summary.json";
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Summary {
+    /// Unix seconds.
+    pub ts: f64,
+    pub is_finished: bool,
+    /// Whether this instance plans for the campaign.
+    pub is_planner: bool,
+    /// Rounds of planning begun.
+    pub rounds: u32,
+    pub telemetry: Telemetry,
+    /// How long the present plateau has lasted.
+    pub plateau_sec: Option<f64>,
+    pub outlook: Option<Outlook>,
+    pub live_recipes: Vec<String>,
+    /// The campaign's totals, earlier runs included.
+    pub yields: Vec<YieldRow>,
+    pub model: ModelUse,
+    pub frontier: Vec<FrontierRow>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ModelUse {
+    #[serde(flatten)]
+    pub usage: Usage,
+    pub valid_replies: u64,
+    pub failures: u64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct FrontierRow {
+    pub function: String,
+    pub reached_edges: u32,
+    pub unreached_edges: u32,
+    pub unreached_callees: Vec<String>,
+    /// With bytes outside printable ASCII escaped.
+    pub words: Vec<String>,
+}
+
+impl Summary {
+    /// `None` for an instance that FuzzPilot has not run in.
+    pub fn read(instance: &Path) -> Option<Self> {
+        let path = instance
+            .join(crate::afl::folder::FOLDER_NAME)
+            .join(FILE_NAME);
+        serde_json::from_slice(&std::fs::read(path).ok()?).ok()
+    }
+}

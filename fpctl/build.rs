@@ -1,8 +1,10 @@
-//! Builds libfuzzpilot.so and the crash probe for fpctl to carry, because `cargo install`
-//! copies only programs.
+//! Gives fpctl a copy of libfuzzpilot.so to carry, but only where none is built beside it.
+//!
+//! `cargo build` in the workspace builds the library anyway. `cargo install` builds and copies
+//! only programs, so there a second cargo builds the library for fpctl to embed.
 
 use std::error::Error;
-use std::hash::{DefaultHasher, Hasher};
+
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
@@ -36,30 +38,18 @@ const OUTER_VARIABLES: [&str; 7] = [
 fn main() -> Result<()> {
     let workspace = path_in("CARGO_MANIFEST_DIR")?.join("..");
     let out = path_in("OUT_DIR")?;
-    build_probe(&out)?;
+
     println!("cargo::rerun-if-env-changed={PREBUILT_VARIABLE}");
     let library = match env::var_os(PREBUILT_VARIABLE).filter(|path| !path.is_empty()) {
         Some(path) => watch(workspace.join(path)),
+        // The controller's build script sets this if the same cargo builds the library.
+        None if env::var_os("DEP_FUZZPILOT_SHARED_OBJECT").is_some() => {
+            return Ok(fs::write(out.join(FILE_NAME), "")?);
+        }
         None => build(&workspace, &out)?,
     };
     let bytes = fs::read(&library).map_err(|cause| format!("{}: {cause}", library.display()))?;
-    let mut hasher = DefaultHasher::new();
-    hasher.write(&bytes);
-    println!("cargo::rustc-env=LIBRARY_HASH={:016x}", hasher.finish());
     Ok(fs::write(out.join(FILE_NAME), bytes)?)
-}
-
-/// The unwinder is linked in, since loading a library at each crash would slow triage.
-fn build_probe(out: &Path) -> Result<()> {
-    let source = watch(path_in("CARGO_MANIFEST_DIR")?.join("src/fault/probe.c"));
-    // The user's `CFLAGS` may hold a sanitizer.
-    let compiler = cc::Build::new().try_get_compiler()?;
-    let status = Command::new(compiler.path())
-        .args(["-O2", "-Wall", "-fPIC", "-shared", "-static-libgcc", "-s"])
-        .args(["-Wl,-z,noseparate-code,-z,norelro", "-o"])
-        .args([out.join("probe.so"), source])
-        .status()?;
-    Ok((status.success().then_some(())).ok_or("cannot compile the crash probe")?)
 }
 
 fn build(workspace: &Path, out: &Path) -> Result<PathBuf> {

@@ -3,32 +3,29 @@
 
 use crate::model::{ApiKey, ModelError};
 use fuzzpilot_base::environment::Environment;
-use fuzzpilot_base::process::find_program;
 use fuzzpilot_campaign::afl::command::AflCommand;
 use fuzzpilot_campaign::afl::folder::FOLDER_NAME;
-use fuzzpilot_campaign::afl::setup::Setup;
 use fuzzpilot_campaign::config::Config;
+use fuzzpilot_campaign::target::Target;
 use std::ffi::{OsStr, OsString};
-use std::io;
 use std::path::{Path, PathBuf};
 
 /// AFL++ sets this to the instance's folder before `init`; its other tools don't.
 const INSTANCE_VARIABLE: &str = "__AFL_OUT_DIR";
 
+/// The settings, the target and the folder of the campaign that the library is part of.
 pub struct Campaign {
     pub(crate) environment: Environment,
     pub(crate) argv: Vec<OsString>,
-    pub(crate) command: AflCommand,
+    /// Empty in a program other than afl-fuzz.
+    pub target: Target,
     pub config: Config,
     pub(crate) config_warnings: Vec<String>,
     /// `None` in a program other than afl-fuzz, such as a benchmark: recipes work, with no record.
     pub(crate) instance: Option<PathBuf>,
     pub(crate) is_resumed: bool,
-    /// What trials run.
-    pub afl_fuzz: Option<PathBuf>,
+    /// The mutator that trials load.
     pub library: Option<PathBuf>,
-    /// Where the command line's paths start from, if that is not our own working directory.
-    pub(crate) working_directory: Option<PathBuf>,
 }
 
 impl Campaign {
@@ -50,11 +47,18 @@ impl Campaign {
             return None;
         }
         let (config, config_warnings) = Config::load(&environment);
+        let command = instance.as_ref().map(|_| AflCommand {
+            // Trials run this same afl-fuzz, however it was found.
+            program: std::env::current_exe().unwrap_or_default(),
+            ..AflCommand::parse(&argv)
+        });
         Some(Self {
-            command: instance
-                .as_ref()
-                .map(|_| AflCommand::parse(&argv))
-                .unwrap_or_default(),
+            target: Target::of_afl(
+                command.unwrap_or_default(),
+                &environment,
+                Path::new(""),
+                &config,
+            ),
             // A fresh start has deleted this file by now.
             is_resumed: instance
                 .as_ref()
@@ -64,61 +68,32 @@ impl Campaign {
             config,
             config_warnings,
             instance,
-            afl_fuzz: std::env::current_exe().ok(),
             library,
-            working_directory: None,
         })
     }
 
-    /// A campaign that `argv`, an afl-fuzz command line, would run from here. It has no folder.
-    pub fn of_command(argv: Vec<OsString>, config: Config, environment: Environment) -> Self {
-        let program = argv.first().map_or(OsStr::new(""), OsString::as_os_str);
+    /// A campaign as a command outside afl-fuzz sees it, in order to plan or to run trials.
+    pub fn of_target(target: Target, config: Config, environment: Environment) -> Self {
         Self {
-            afl_fuzz: find_program(program, &environment),
-            command: AflCommand::parse(&argv),
             environment,
-            argv,
+            argv: Vec::new(),
+            target,
             config,
             config_warnings: Vec::new(),
             instance: None,
             is_resumed: false,
             library: None,
-            working_directory: None,
         }
     }
 
-    /// The campaign in an instance's folder, whether it runs or not, and with or without our library.
-    pub fn of_instance(
-        instance: &Path,
-        config: Config,
-        mut environment: Environment,
-    ) -> io::Result<Self> {
-        let Setup {
-            mut argv,
-            variables,
-            working_directory,
-            is_private,
-            ..
-        } = Setup::read(instance)?;
-        for (name, value) in variables {
-            environment.entry(name).or_insert(value);
-        }
-        if let Some(program) = argv
-            .first_mut()
-            .filter(|word| word.as_encoded_bytes().contains(&b'/'))
-        {
-            *program = working_directory.join(&*program).into();
-        }
-        let mut campaign = Self::of_command(argv, config, environment);
-        let target = campaign.command.target.as_mut();
-        if let Some(target) = target.filter(|word| word.as_encoded_bytes().contains(&b'/')) {
-            *target = working_directory.join(&*target).into();
-        }
-        // What was private while fuzzing stays so, whatever today's settings.
-        campaign.config.model.is_private |= is_private;
-        campaign.instance = Some(instance.to_owned());
-        campaign.working_directory = Some(working_directory);
-        Ok(campaign)
+    /// The target's file, if there is one.
+    pub fn program(&self) -> Option<PathBuf> {
+        Some(self.target.path.clone()).filter(|path| path.is_absolute() && path.is_file())
+    }
+
+    /// The folders in which the target's libraries are looked for.
+    pub fn library_path(&self) -> Vec<PathBuf> {
+        self.target.library_path(&self.environment)
     }
 
     pub(crate) fn api_key(&self) -> Result<Option<ApiKey>, ModelError> {
@@ -137,10 +112,6 @@ impl Campaign {
         self.instance
             .as_ref()
             .map(|instance| instance.join(FOLDER_NAME))
-    }
-
-    pub fn target(&self) -> Option<PathBuf> {
-        self.command.target_path(&self.environment)
     }
 
     pub(crate) fn variable(&self, name: &str) -> Option<&OsStr> {

@@ -4,6 +4,7 @@ use crate::imports::Batch;
 use crate::trials;
 use fuzzpilot_base::files::read_head;
 use fuzzpilot_campaign::afl::folder::FOLDER_NAME;
+use fuzzpilot_campaign::afl::inputs::Kind;
 use fuzzpilot_campaign::afl::queue;
 use fuzzpilot_campaign::record::TrialResult;
 use fuzzpilot_engine::MAX_INPUT;
@@ -42,7 +43,7 @@ pub(crate) fn collect(instance: &Path) -> Vec<Batch> {
             .rsplit_once('.')
             .filter(|(recipe, _)| !recipe.is_empty())?;
         let read = |entry: &queue::Entry| read_head(&entry.path, MAX_INPUT as u64);
-        let inputs = queue::list(&delivery.path())
+        let inputs = queue::list(&delivery.path(), Kind::Saved)
             .iter()
             .filter_map(read)
             .collect();

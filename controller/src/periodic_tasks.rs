@@ -10,6 +10,7 @@ use crate::statsd::Statsd;
 use crate::store::Store;
 use crate::{inbox, report};
 use fuzzpilot_analysis::mining::FrontierFunction;
+use fuzzpilot_campaign::afl::command::find_target;
 use fuzzpilot_campaign::config::Ablation;
 use fuzzpilot_campaign::record::RunMetadata;
 use fuzzpilot_campaign::record::summary::{FrontierRow, Summary};
@@ -128,7 +129,9 @@ impl<'a> PeriodicTasks<'a> {
                 ..
             } = self.campaign;
             let observer = Observer::new(instance.clone(), config, record);
-            let target = self.campaign.target();
+            let target = find_target(&self.campaign.target.afl.target, environment);
+            // If the folder cannot be written to, the record says so.
+            let _ = self.campaign.target.save(instance);
             record.start_run(&RunMetadata::gather(
                 argv,
                 environment,

@@ -12,6 +12,7 @@ pub const POLL_INTERVAL: Duration = Duration::from_millis(20);
 #[derive(Clone, Debug, Default)]
 pub struct Cancel {
     flag: Arc<AtomicBool>,
+    deadline: Option<Instant>,
     parent: Option<Box<Cancel>>,
 }
 
@@ -24,8 +25,16 @@ impl Cancel {
     /// A token that is cancelled with this one, and can also be cancelled alone.
     pub fn child(&self) -> Self {
         Self {
-            flag: Arc::default(),
             parent: Some(Box::new(self.clone())),
+            ..Self::default()
+        }
+    }
+
+    /// A child that also counts as cancelled once `time` has passed.
+    pub fn within(&self, time: Duration) -> Self {
+        Self {
+            deadline: Instant::now().checked_add(time),
+            ..self.child()
         }
     }
 
@@ -34,7 +43,11 @@ impl Cancel {
     }
 
     pub fn is_cancelled(&self) -> bool {
-        self.flag.load(Relaxed) || self.parent.as_deref().is_some_and(Self::is_cancelled)
+        self.flag.load(Relaxed)
+            || self
+                .deadline
+                .is_some_and(|deadline| Instant::now() >= deadline)
+            || self.parent.as_deref().is_some_and(Self::is_cancelled)
     }
 
     pub fn check(&self) -> Result<(), Cancelled> {

@@ -113,6 +113,10 @@ pub fn printable_json(json: &str) -> String {
     text
 }
 
+/// A program's output without its escape sequences.
+pub fn without_colours(text: &str) -> String {
+    anstream::adapter::strip_str(text).to_string()
+}
 #[cfg(test)]
 mod tests {
     use super::*;

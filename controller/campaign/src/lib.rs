@@ -7,3 +7,4 @@ pub mod discovery;
 pub mod overview;
 pub mod plateau;
 pub mod record;
+pub mod target;

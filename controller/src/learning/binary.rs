@@ -10,7 +10,6 @@ use fuzzpilot_engine::operators::Operator;
 use fuzzpilot_engine::recipe::{Recipe, limits};
 use serde_json::json;
 use std::collections::HashSet;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 
@@ -41,15 +40,10 @@ fn blobs<'a>(
 impl Binary {
     pub fn start(campaign: &Campaign, shared: &Arc<Shared>) -> Self {
         let target = campaign
-            .target()
+            .program()
             .filter(|_| campaign.config.static_analysis);
         let miner = target.and_then(|target| {
-            let search_path = campaign
-                .variable("LD_LIBRARY_PATH")
-                .into_iter()
-                .flat_map(std::env::split_paths);
-            let (library_path, miners_share) =
-                (search_path.collect::<Vec<PathBuf>>(), Arc::clone(shared));
+            let (library_path, miners_share) = (campaign.library_path(), Arc::clone(shared));
             let mine = move || mining::mine(&target, &library_path, &miners_share.cancel);
             let miner = thread::Builder::new()
                 .name("fuzzpilot-mine".to_owned())

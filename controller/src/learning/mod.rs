@@ -15,7 +15,8 @@ use byte_values::ByteValues;
 use formats::Formats;
 use fuzzpilot_analysis::mining::{FrontierFunction, Knowledge};
 use fuzzpilot_base::files::read_head;
-use fuzzpilot_campaign::afl::queue::{self, Backlog, MAX_ENTRY_BYTES};
+use fuzzpilot_campaign::afl::inputs::{self, Kind};
+use fuzzpilot_campaign::afl::queue::{self, MAX_ENTRY_BYTES};
 use fuzzpilot_campaign::config::Learners;
 use fuzzpilot_engine::blob::Blob;
 use fuzzpilot_engine::dictionary;
@@ -23,6 +24,7 @@ use fuzzpilot_engine::operators::Operator;
 use fuzzpilot_engine::recipe::{Recipe, limits};
 use samples::Samples;
 use std::collections::{BTreeSet, VecDeque};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -39,7 +41,7 @@ const NARROW_PRIORITY: u32 = 20;
 pub(crate) struct Learning {
     learners: Learners,
     seeds: Vec<Vec<u8>>,
-    backlog: Backlog,
+    backlog: Box<dyn Iterator<Item = PathBuf>>,
     unread: VecDeque<Find>,
     samples: Samples,
     byte_values: ByteValues,
@@ -61,11 +63,10 @@ impl Learning {
         load_dictionaries(campaign, live);
         Self {
             learners: campaign.config.learners,
-            backlog: campaign
-                .instance
-                .as_deref()
-                .map(Backlog::new)
-                .unwrap_or_default(),
+            backlog: Box::new(
+                (campaign.instance.clone().into_iter())
+                    .flat_map(|instance| inputs::readable(&instance.join("queue"), Kind::Saved)),
+            ),
             unread: VecDeque::new(),
             samples: Samples::new(&seeds),
             seeds,
@@ -206,12 +207,8 @@ impl Learning {
 /// AFL++ uses its dictionaries only as bytes; as a recipe they also serve the text operators.
 fn load_dictionaries(campaign: &Campaign, live: &mut Live) {
     let mut tokens = BTreeSet::<Blob>::new();
-    for path in campaign
-        .command
-        .dictionaries
-        .iter()
-        .chain(&campaign.config.dictionary)
-    {
+    let given = campaign.target.afl.values(b'x').map(Path::new);
+    for path in given.chain(campaign.config.dictionary.as_deref()) {
         match dictionary::load(path) {
             Ok(more) => tokens.extend(more),
             Err(cause) => live.say(&format!(

@@ -68,8 +68,7 @@ impl Sample {
 
 impl Board {
     pub fn about(campaign: &Campaign) -> Self {
-        let target = campaign.command.target.as_deref().map(Path::new);
-        let name = target.and_then(Path::file_name).unwrap_or_default();
+        let name = campaign.target.path.file_name().unwrap_or_default();
         Self {
             target: name.to_string_lossy().into_owned(),
             ..Self::default()
@@ -100,7 +99,7 @@ impl Board {
     /// Adds what `fpctl cover` last found in the campaign of `instance`.
     pub fn add_blockers(&mut self, campaign: &Campaign, instance: &Path) {
         if let Some(target) = campaign
-            .target()
+            .program()
             .filter(|_| campaign.config.static_analysis)
         {
             self.blockers = blockers::read(instance, &target);
@@ -110,7 +109,7 @@ impl Board {
     /// Adds the frontier's source, if there is a model that may see it.
     pub fn add_source(&mut self, campaign: &Campaign, has_model: bool, cancel: &Cancel) {
         let is_wanted = has_model && !campaign.config.model.is_private && !self.frontier.is_empty();
-        if let Some(binary) = campaign.target().filter(|_| is_wanted) {
+        if let Some(binary) = campaign.program().filter(|_| is_wanted) {
             self.excerpts = source::excerpts(&binary, &self.frontier, cancel);
         }
     }
@@ -128,7 +127,7 @@ impl Board {
             environment,
             ..
         } = campaign;
-        let binary = campaign.target().filter(|_| !self.frontier.is_empty());
+        let binary = campaign.program().filter(|_| !self.frontier.is_empty());
         if let Some((settings, binary)) = config.ghidra.as_ref().zip(binary) {
             let folder = home.join("ghidra");
             self.decompiled = ghidra::decompile(

@@ -1,6 +1,7 @@
 //! `promoted_recipes/`: where winners are kept, and how they reach a campaign's other instances.
 
 use super::proposal;
+use fuzzpilot_base::files;
 use fuzzpilot_campaign::afl::folder::FOLDER_NAME;
 use fuzzpilot_engine::recipe::{Recipe, recipe_files};
 use std::collections::HashSet;
@@ -29,12 +30,9 @@ pub fn hand_over(instance: &Path, recipe: &Recipe) -> io::Result<PathBuf> {
 pub(super) fn save(instance: &Path, recipe: &Recipe) -> io::Result<PathBuf> {
     let folder = instance.join(FOLDER_NAME).join(FOLDER);
     fs::create_dir_all(&folder)?;
-    let name = format!("{}.json", recipe.tag());
-    let draft = folder.join(format!(".{name}"));
+    let file = folder.join(format!("{}.json", recipe.tag()));
     // Indented, a recipe near the limit of a file's size could pass it.
-    fs::write(&draft, serde_json::to_string(recipe)? + "\n")?;
-    fs::rename(draft, folder.join(&name))?;
-    Ok(folder.join(name))
+    files::replace(&file, serde_json::to_string(recipe)? + "\n").map(|()| file)
 }
 
 /// Finds the files that any instance of the campaign has promoted.

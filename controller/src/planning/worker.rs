@@ -9,6 +9,7 @@ use crate::link::Shared;
 use crate::trials::{self, Contest, Launcher, TrialError, snapshot};
 use crossbeam_channel::{Receiver, Sender};
 use fuzzpilot_campaign::afl::folder::FOLDER_NAME;
+use fuzzpilot_campaign::afl::inputs::Kind;
 use fuzzpilot_campaign::afl::queue::{self, Entry};
 use fuzzpilot_campaign::record::memory::{Memo, MemoKind};
 use fuzzpilot_campaign::record::{Decision, Outcome, TrialResult, Usage};
@@ -112,7 +113,7 @@ impl Rounds {
 
     fn hold(&self, agents: &mut Agents, mut board: Board, occasion: Occasion) {
         let cancel = &self.shared.cancel;
-        let entries = queue::list(&self.instance.join("queue"));
+        let entries = queue::list(&self.instance.join("queue"), Kind::Saved);
         board.add_samples(&entries);
         board.add_blockers(&self.campaign, &self.instance);
         let is_start_up = matches!(occasion, Occasion::StartUp);

@@ -1,15 +1,15 @@
 //! One arm of a trial while it runs: a child afl-fuzz and what it has reached.
 
 use super::score::Reach;
-use super::{ARM_VARIABLE, finds, log};
-use fuzzpilot_base::process::{self, Supervised};
+use super::{finds, log};
+use fuzzpilot_base::process::{Capture, Child, Signal};
 use fuzzpilot_campaign::afl::queue;
 use fuzzpilot_campaign::afl::stats::FuzzerStats;
 use fuzzpilot_campaign::record::{Outcome, TrialResult};
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::time::{Duration, Instant};
 
 /// For loading the snapshot, which doesn't count against the budget.
@@ -32,7 +32,7 @@ pub(super) struct Arm {
     /// Whether any find counts as the candidate's own, as when it is tried as a dictionary.
     owns_every_find: bool,
     folder: PathBuf,
-    child: Option<Supervised>,
+    child: Option<Child>,
     spawned: Instant,
     /// When the child began to fuzz, and its log.
     fuzzing: Option<(Instant, log::Reader)>,
@@ -51,11 +51,8 @@ impl Arm {
         let spawned = Instant::now();
         let child = command.and_then(|mut command| {
             let log = File::create(folder.join(LOG))?;
-            command
-                .stdin(Stdio::null())
-                .stderr(log.try_clone()?)
-                .stdout(log);
-            Supervised::spawn(&mut command)
+            command.stderr(log.try_clone()?).stdout(log);
+            Child::spawn(&mut command, Capture::Nothing)
         });
         let error = child.as_ref().err();
         Self {
@@ -127,7 +124,9 @@ impl Arm {
     }
 
     pub fn interrupt(&mut self) {
-        self.child.iter_mut().for_each(Supervised::interrupt);
+        self.child
+            .iter()
+            .for_each(|child| child.signal(Signal::TERM));
     }
 
     fn fail(&mut self, cause: String) {
@@ -137,15 +136,8 @@ impl Arm {
 
     /// Whether the child ended in order.
     fn end_child(&mut self, grace: Duration) -> bool {
-        let Some(mut child) = self.child.take() else {
-            return true;
-        };
-        let is_orderly = child.end(grace).is_ok_and(|status| status.success());
-        if !is_orderly {
-            let folder = self.folder.as_os_str().as_encoded_bytes();
-            process::kill_marked(&[ARM_VARIABLE.as_bytes(), b"=", folder].concat());
-        }
-        is_orderly
+        (self.child.take())
+            .is_none_or(|mut child| child.end(grace).is_ok_and(|status| status.success()))
     }
 
     fn read_log(&mut self) {

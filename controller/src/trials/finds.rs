@@ -1,6 +1,7 @@
 //! What a child leaves in its output folder: finds to import, and crashes and hangs to keep.
 
 use fuzzpilot_base::files::read_head;
+use fuzzpilot_campaign::afl::inputs::Kind;
 use fuzzpilot_campaign::afl::queue::{self, Entry};
 use fuzzpilot_engine::MAX_INPUT;
 use sha2::{Digest, Sha256};
@@ -11,7 +12,7 @@ pub(super) const FAULT_KINDS: [&str; 2] = ["crashes", "hangs"];
 
 /// The files that a child has added to `queue`, `crashes` or `hangs`.
 pub(super) fn list(instance: &Path, kind: &str) -> Vec<Entry> {
-    let mut entries = queue::list(&instance.join(kind));
+    let mut entries = queue::list(&instance.join(kind), Kind::Saved);
     entries.retain(|entry| entry.id.is_some() && !entry.is_seed);
     entries
 }

@@ -3,45 +3,17 @@
 use super::{ARM_VARIABLE, TrialError};
 use crate::campaign::Campaign;
 use fuzzpilot_base::environment::Environment;
-use std::ffi::OsString;
+use fuzzpilot_campaign::afl::command::{AflCommand, Flag, find_target};
+use fuzzpilot_campaign::target::Target;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
 /// Options that say how the target runs: its mode, limits and input. `-c` is among them because
 /// AFL++ 4.40c takes that binary for the main target, and the maps must match.
-const TARGET_OPTIONS: &[u8] = b"aAcCegGmOQtUWXY";
+const TARGET_FLAGS: &[u8] = b"aAcCgGmOQtUWXY";
 /// afl-fuzz takes four, and a trial may add one.
 const MAX_DICTIONARIES: usize = 3;
-/// Of AFL++'s variables only these pass, whole or as a prefix that ends in `_`.
-const TARGET_VARIABLES: &[&str] = &[
-    "AFL_CODE_",
-    "AFL_COMPCOV_",
-    "AFL_CRASH_EXITCODE",
-    "AFL_DEFER_FORKSRV",
-    "AFL_DRIVER_",
-    "AFL_ENTRYPOINT",
-    "AFL_FORKSRV_INIT_TMOUT",
-    "AFL_FORK_SERVER_KILL_SIGNAL",
-    "AFL_FRAMESHIFT_",
-    "AFL_FRIDA_",
-    "AFL_HANG_TMOUT",
-    "AFL_IGNORE_",
-    "AFL_INPUT_",
-    "AFL_INST_",
-    "AFL_KILL_SIGNAL",
-    "AFL_LD_",
-    "AFL_MAP_SIZE",
-    "AFL_NO_FORKSRV",
-    "AFL_NYX_",
-    "AFL_PATH",
-    "AFL_PERSISTENT",
-    "AFL_PRELOAD",
-    "AFL_QEMU_",
-    "AFL_SKIP_",
-    "AFL_TARGET_ENV",
-    "AFL_USE_",
-];
 /// A trial is short, so it skips the work that the campaign has done on the same inputs.
 const SWITCHES: [&str; 7] = [
     "AFL_CMPLOG_ONLY_NEW",
@@ -53,67 +25,57 @@ const SWITCHES: [&str; 7] = [
     "AFL_SKIP_CPUFREQ",
 ];
 
+/// How to start the afl-fuzz of each arm of a trial.
 #[derive(Clone)]
 pub struct Launcher {
-    afl_fuzz: PathBuf,
-    options: Vec<OsString>,
-    target: Vec<OsString>,
+    afl: AflCommand,
     environment: Environment,
-    working_directory: Option<PathBuf>,
+    working_folder: PathBuf,
 }
 
 impl Launcher {
     pub fn new(campaign: &Campaign) -> Result<Self, TrialError> {
-        let command = &campaign.command;
-        let values_of = |letter: u8| {
-            let given = command.options.iter().filter(move |(l, _)| *l == letter);
-            given.filter_map(|(_, value)| value.as_ref())
-        };
-        let mut options: Vec<OsString> = Vec::new();
-        for (letter, value) in &command.options {
-            if TARGET_OPTIONS.contains(letter) {
-                options.push(format!("-{}", char::from(*letter)).into());
-                options.extend(value.clone());
-            }
+        let Target {
+            afl,
+            working_folder,
+            ..
+        } = &campaign.target;
+        if campaign.target.input_file.is_some() && !campaign.target.names_input() {
+            return Err(TrialError::FixedInputFile);
         }
-        for dictionary in values_of(b'x').take(MAX_DICTIONARIES) {
-            options.extend(["-x".into(), dictionary.clone()]);
-        }
-        if values_of(b't').next().is_none() {
-            // With a limit given, an entry that times out is skipped rather than fatal.
-            options.extend(["-t".into(), "1000+".into()]);
-        }
-        if let Some(file) = values_of(b'f').next() {
-            let has_placeholder = |argument: &OsString| argument.to_string_lossy().contains("@@");
-            if !command.target_args.iter().any(has_placeholder) {
-                return Err(TrialError::FixedInputFile);
-            }
-            let ending = Path::new(file).extension();
-            if let Some(ending) = ending.filter(|_| values_of(b'e').next().is_none()) {
-                options.extend(["-e".into(), ending.into()]);
-            }
-        }
-        let program = command.target.clone();
-        let mut target = vec![program.ok_or(TrialError::Unknown("the target"))?];
-        target.extend(command.target_args.iter().cloned());
+        let mut flags = afl.flags_among(TARGET_FLAGS);
+        flags.extend(afl.flags_among(b"x").into_iter().take(MAX_DICTIONARIES));
+        // With a limit given, an entry that times out is skipped rather than fatal.
+        flags.extend((!afl.has(b't')).then(|| Flag::new(b't', "1000+")));
+        flags.extend(
+            campaign
+                .target
+                .extension
+                .iter()
+                .map(|extension| Flag::new(b'e', extension)),
+        );
 
-        let mut environment = (campaign.config).secrets().for_child(&campaign.environment);
-        let is_preloaded = campaign.variable("AFL_PRELOAD").is_some();
-        environment.retain(|name, _| is_passed_on(&name.to_string_lossy(), is_preloaded));
+        let mut environment = campaign.target.fuzzer_environment(&campaign.environment);
         environment.extend(SWITCHES.map(|name| (name.into(), "1".into())));
-        let library = campaign.library.clone();
-        let library = library.ok_or(TrialError::Unknown("libfuzzpilot.so"))?;
+        let library = campaign
+            .library
+            .clone()
+            .ok_or(TrialError::Unknown("libfuzzpilot.so"))?;
         environment.insert("AFL_CUSTOM_MUTATOR_LIBRARY".into(), library.into());
+        let program =
+            find_target(&afl.program, &environment).ok_or(TrialError::Unknown("afl-fuzz"))?;
         Ok(Self {
-            afl_fuzz: (campaign.afl_fuzz.clone()).ok_or(TrialError::Unknown("afl-fuzz"))?,
-            options,
-            target,
+            afl: AflCommand {
+                program,
+                flags,
+                ..afl.clone()
+            },
             environment,
-            working_directory: campaign.working_directory.clone(),
+            working_folder: working_folder.clone(),
         })
     }
 
-    /// Fuzzes `inputs` into `arm`/out. `limit` ends a child that nobody else has.
+    /// Fuzzes `inputs` into `arm`/out. The child ends by itself after `limit`, in case we cannot end it.
     pub(super) fn command(
         &self,
         arm: &Path,
@@ -121,25 +83,21 @@ impl Launcher {
         limit: Duration,
         stage: Stage<'_>,
     ) -> Command {
-        let mut command = Command::new(&self.afl_fuzz);
-        command
-            .env_clear()
-            .envs(&self.environment)
-            .env(ARM_VARIABLE, arm);
-        command.arg("-i").arg(inputs).arg("-o").arg(arm.join("out"));
-        command
-            .arg("-V")
-            .arg((limit.as_secs() + 1).to_string())
-            .args(&self.options);
-        match stage {
-            Stage::Ours => command.env("AFL_CUSTOM_MUTATOR_ONLY", "1"),
-            Stage::Havoc(Some(dictionary)) => command.arg("-x").arg(dictionary),
-            Stage::Havoc(None) => &mut command,
-        };
-        if let Some(folder) = &self.working_directory {
-            command.current_dir(folder);
+        let (mut afl, seconds) = (self.afl.clone(), (limit.as_secs() + 1).to_string());
+        let own = [
+            Flag::new(b'i', inputs),
+            Flag::new(b'o', arm.join("out")),
+            Flag::new(b'V', seconds),
+        ];
+        afl.flags.splice(..0, own);
+        if let Stage::Havoc(Some(dictionary)) = stage {
+            afl.flags.push(Flag::new(b'x', dictionary));
         }
-        command.arg("--").args(&self.target);
+        let mut command = afl.to_command(&self.environment);
+        command
+            .env(ARM_VARIABLE, arm)
+            .current_dir(&self.working_folder);
+        command.envs(matches!(stage, Stage::Ours).then_some(("AFL_CUSTOM_MUTATOR_ONLY", "1")));
         command
     }
 }
@@ -150,18 +108,6 @@ pub(super) enum Stage<'a> {
     Ours,
     /// AFL++ alone, with this dictionary.
     Havoc(Option<&'a Path>),
-}
-
-/// The target may need any of the user's own variables; AFL++'s and ours pass only by name.
-fn is_passed_on(name: &str, is_preloaded: bool) -> bool {
-    let is_listed =
-        |listed: &&str| name == *listed || listed.ends_with('_') && name.starts_with(listed);
-    if name.starts_with("AFL_") {
-        return TARGET_VARIABLES.iter().any(is_listed);
-    }
-    // afl-fuzz derives it from `AFL_PRELOAD`, for the target alone.
-    let is_derived = is_preloaded && name == "LD_PRELOAD";
-    !(name.starts_with("__AFL") || name.starts_with("FUZZPILOT_") || is_derived)
 }
 
 #[cfg(test)]
@@ -195,10 +141,10 @@ mod tests {
             "afl-fuzz -i in -o out -M main -b 1 -Qm 200 -f /t/in.png -I alert -V 9 -- ./t --in=@@";
         let launcher = launcher(line, &variables).unwrap();
         assert_eq!(
-            launcher.options,
-            ["-Q", "-m", "200", "-t", "1000+", "-e", "png"]
+            launcher.afl.flags,
+            AflCommand::parse("- -Q -m 200 -t 1000+ -e png".split(' ')).flags
         );
-        assert_eq!(launcher.target, ["./t", "--in=@@"]);
+        assert_eq!(launcher.afl.target_args, ["--in=@@"]);
         let is_kept = |name: &&str| launcher.environment.contains_key(OsStr::new(name));
         let kept: Vec<&str> = variables.into_iter().filter(is_kept).collect();
         assert_eq!(kept, ["AFL_PRELOAD", "AFL_QEMU_INST_RANGES", "TARGET_HOME"]);

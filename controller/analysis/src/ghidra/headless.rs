@@ -3,19 +3,16 @@
 use super::GhidraError;
 use fuzzpilot_base::cancel::Cancel;
 use fuzzpilot_base::environment::Environment;
-use fuzzpilot_base::process::Supervised;
+use fuzzpilot_base::process::{self, Capture, Child};
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::Path;
-use std::process::{Command, Stdio};
-use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 const LOG: &str = "ghidra.log";
 const MAX_LOG_BYTES: u64 = 64 << 20;
 const LOG_TAIL_BYTES: u64 = 16 << 10;
 const MAX_QUOTE_CHARS: usize = 200;
-const POLL: Duration = Duration::from_millis(20);
 
 /// What Ghidra and Java need. Everything else, keys above all, stays with us.
 const PASSED_VARIABLES: [&str; 10] = [
@@ -51,37 +48,31 @@ impl Headless<'_> {
     ) -> Result<(), GhidraError> {
         let io_error = |cause| self.io_error(cause);
         let log = File::create(self.folder.join(LOG)).map_err(io_error)?;
-        let passed = (environment.iter())
-            .filter(|(name, _)| PASSED_VARIABLES.iter().any(|passed| name == passed));
-        let mut command = Command::new("/bin/sh");
+        let mut passed = environment.clone();
+        passed.retain(|name, _| PASSED_VARIABLES.iter().any(|passed| name == passed));
+        let mut command = process::command("/bin/sh", &passed);
         command
             .args(["-c", WATCHDOG])
             .arg(self.launcher)
             .args(arguments)
             .current_dir(self.folder)
-            .env_clear()
-            .envs(passed)
-            .stdin(Stdio::null())
             .stdout(log.try_clone().map_err(io_error)?)
             .stderr(log.try_clone().map_err(io_error)?);
+
         // Every way out drops this, which ends Ghidra.
-        let mut ghidra = Supervised::spawn(&mut command).map_err(io_error)?;
-        let start = Instant::now();
-        loop {
-            match ghidra.try_wait().map_err(io_error)? {
-                Some(status) if status.success() => return Ok(()),
-                Some(status) => return Err(self.failure(&status.to_string())),
-                None if cancel.is_cancelled() => return Err(GhidraError::Stopped),
-                None if start.elapsed() > self.timeout => {
-                    return Err(GhidraError::TimedOut(self.timeout));
-                }
-                None if log.metadata().map_err(io_error)?.len() > MAX_LOG_BYTES => {
-                    return Err(
-                        self.failure(&format!("it logged over {} MiB", MAX_LOG_BYTES >> 20))
-                    );
-                }
-                None => thread::sleep(POLL),
+        let mut ghidra = Child::spawn(&mut command, Capture::Nothing).map_err(io_error)?;
+        let is_flooding = || log.metadata().is_ok_and(|file| file.len() > MAX_LOG_BYTES);
+        match ghidra
+            .wait(&cancel.within(self.timeout), |_| is_flooding())
+            .map_err(io_error)?
+        {
+            Some(status) if status.success() => Ok(()),
+            Some(status) => Err(self.failure(&status.to_string())),
+            None if cancel.is_cancelled() => Err(GhidraError::Stopped),
+            None if is_flooding() => {
+                Err(self.failure(&format!("it logged over {} MiB", MAX_LOG_BYTES >> 20)))
             }
+            None => Err(GhidraError::TimedOut(self.timeout)),
         }
     }
 

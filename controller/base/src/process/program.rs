@@ -1,9 +1,15 @@
 //! Finds programs, and begins their commands.
 
+use super::{Capture, Child};
+use crate::cancel::{Cancel, Cancelled};
 use crate::environment::Environment;
+use rustix::fs::{MemfdFlags, memfd_create};
 use std::ffi::OsStr;
+use std::fs::File;
+use std::io::{self, Read, Seek};
+use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
-use std::process::{Command, Stdio};
+use std::process::{Command, ExitStatus, Stdio};
 
 /// The executable file that a shell with this environment would run for `name`.
 pub fn find_program(name: impl AsRef<OsStr>, environment: &Environment) -> Option<PathBuf> {
@@ -19,4 +25,39 @@ pub fn command(program: impl AsRef<OsStr>, environment: &Environment) -> Command
         .stdout(Stdio::null())
         .stderr(Stdio::null());
     command
+}
+
+/// What a program that ran to its end left.
+pub struct Output {
+    pub status: ExitStatus,
+    pub stdout: Vec<u8>,
+    pub stderr: String,
+}
+
+/// Runs a program to its end, and returns how it ended and what it wrote to standard error.
+/// Fails if it cannot start, or is cancelled.
+pub fn run(command: &mut Command, cancel: &Cancel) -> io::Result<(ExitStatus, String)> {
+    let mut child = Child::spawn(command, Capture::Stderr)?;
+    let status = child
+        .wait(cancel, |_| false)?
+        .ok_or_else(|| io::Error::other(Cancelled))?;
+    Ok((status, child.output.text()))
+}
+
+/// Like [`run`], with `input` as its standard input, and also returns its standard output.
+pub fn output(command: &mut Command, input: &[u8], cancel: &Cancel) -> io::Result<Output> {
+    // Unlike pipes, files in memory cannot block either side.
+    let in_memory = || memfd_create("fpctl", MemfdFlags::CLOEXEC).map(File::from);
+    let (stdin, mut written) = (in_memory()?, in_memory()?);
+    stdin.write_all_at(input, 0)?;
+    let (status, stderr) = run(command.stdin(stdin).stdout(written.try_clone()?), cancel)?;
+    let mut stdout = Vec::new();
+    written
+        .rewind()
+        .and_then(|()| written.read_to_end(&mut stdout))?;
+    Ok(Output {
+        status,
+        stdout,
+        stderr,
+    })
 }

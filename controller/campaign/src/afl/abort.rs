@@ -1,19 +1,21 @@
-//! Why afl-fuzz gave up, from what it printed.
+//! Why one of AFL++'s programs gave up, from what it printed.
+
+use fuzzpilot_base::text::without_colours;
 
 const MARKERS: [&str; 2] = ["PROGRAM ABORT : ", "SYSTEM ERROR : "];
 
+/// The last reason in the log, with the operating system's message if one follows it.
 pub fn reason(log: &str) -> Option<String> {
     let (_, rest) = MARKERS.iter().find_map(|marker| log.rsplit_once(marker))?;
-    // Each colour code runs from an escape to an `m`.
-    let mut pieces = rest.lines().next()?.split('\x1b');
-    let first = pieces.next();
-    let plain = pieces.filter_map(|piece| Some(piece.split_once('m')?.1));
+    let rest = without_colours(rest);
+    let reason = rest.lines().next()?.trim();
     Some(
-        first
-            .into_iter()
-            .chain(plain)
-            .collect::<String>()
-            .trim()
-            .to_owned(),
+        match rest
+            .lines()
+            .find_map(|line| line.split_once("OS message :"))
+        {
+            Some((_, cause)) => format!("{reason}: {}", cause.trim()),
+            None => reason.to_owned(),
+        },
     )
 }

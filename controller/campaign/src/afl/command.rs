@@ -1,78 +1,133 @@
-//! What afl-fuzz's own command line says about the campaign.
+//! The command line of afl-fuzz: reading one, and writing one.
 
 use fuzzpilot_base::environment::Environment;
-use fuzzpilot_base::process::find_program;
+use fuzzpilot_base::process::{self, find_program};
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 /// The letters that take a value in afl-fuzz's getopt string.
-const OPTIONS_WITH_VALUE: &[u8] = b"abBceEfFgGiIKlLmMopPsStTVwx";
+const FLAGS_WITH_VALUE: &[u8] = b"abBceEfFgGiIKlLmMopPsStTVwx";
+/// CoreSight, FRIDA, QEMU, Unicorn, Wine and Nyx: AFL++ gets coverage without a compiler.
+pub const BINARY_ONLY_FLAGS: &[u8] = b"AOQUWXY";
 
+/// One of afl-fuzz's options.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Flag {
+    pub letter: u8,
+    pub value: Option<OsString>,
+}
+
+impl Flag {
+    pub fn new(letter: u8, value: impl Into<OsString>) -> Self {
+        Self {
+            letter,
+            value: Some(value.into()),
+        }
+    }
+
+    pub fn switch(letter: u8) -> Self {
+        Self {
+            letter,
+            value: None,
+        }
+    }
+}
+
+/// A command line of afl-fuzz, or of another of AFL++'s tools.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct AflCommand {
-    /// Each option's letter and value, in order.
-    pub options: Vec<(u8, Option<OsString>)>,
-    pub target: Option<OsString>,
+    pub program: PathBuf,
+    pub flags: Vec<Flag>,
+    /// As it was written; empty if the line names none.
+    pub target: PathBuf,
     pub target_args: Vec<OsString>,
-    /// Each `-x`, with its `@level` if it has one.
-    pub dictionaries: Vec<PathBuf>,
-    /// Where the value of each `-I` starts: the argument's index and an offset within it.
-    pub crash_commands: Vec<(usize, usize)>,
 }
 
 impl AflCommand {
-    /// `argv[0]` is afl-fuzz itself. Options end at `--` or at the first other word.
-    pub fn parse(argv: &[OsString]) -> AflCommand {
-        let mut command = AflCommand::default();
-        let mut words = argv.iter().enumerate().skip(1).peekable();
-        while let Some((index, word)) =
-            words.next_if(|(_, word)| word.len() > 1 && word.as_bytes().starts_with(b"-"))
+    /// `argv[0]` is afl-fuzz itself. Flags end at `--` or at the first other word.
+    pub fn parse(argv: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
+        let mut words = argv.into_iter().map(Into::into).peekable();
+        let (program, mut flags) = (words.next().unwrap_or_default().into(), Vec::new());
+        while let Some(word) =
+            words.next_if(|word| word.len() > 1 && word.as_bytes().starts_with(b"-"))
+            && word != "--"
         {
-            let letters = word.as_bytes();
-            if letters == b"--" {
-                break;
-            }
-            let at = letters
+            let letters = &word.as_bytes()[1..];
+            let count = letters
                 .iter()
-                .position(|letter| OPTIONS_WITH_VALUE.contains(letter));
-            let switches = &letters[1..at.unwrap_or(letters.len())];
-            command
-                .options
-                .extend(switches.iter().map(|&letter| (letter, None)));
-            let Some(at) = at else { continue };
-            let (place, value) = match &letters[at + 1..] {
-                [] => match words.next() {
-                    Some((index, value)) => ((index, 0), value.as_os_str()),
-                    None => break,
-                },
-                attached => ((index, at + 1), OsStr::from_bytes(attached)),
-            };
-            command.options.push((letters[at], Some(value.into())));
-            match letters[at] {
-                b'x' => command.dictionaries.push(value.into()),
-                b'I' => command.crash_commands.push(place),
-                _ => {}
+                .take_while(|letter| !FLAGS_WITH_VALUE.contains(letter))
+                .count();
+            flags.extend(letters[..count].iter().copied().map(Flag::switch));
+            match &letters[count..] {
+                [] => {}
+                &[letter] => flags.extend(words.next().map(|value| Flag::new(letter, value))),
+                [letter, value @ ..] => flags.push(Flag::new(*letter, OsStr::from_bytes(value))),
             }
         }
-        command.target = words.next().map(|(_, word)| word.clone());
-        command.target_args = words.map(|(_, word)| word.clone()).collect();
-        command
+        let target = words.next().unwrap_or_default().into();
+        Self {
+            program,
+            flags,
+            target,
+            target_args: words.collect(),
+        }
     }
 
-    /// The target's file; a bare name is looked up in `PATH`.
-    pub fn target_path(&self, environment: &Environment) -> Option<PathBuf> {
-        find_target(self.target.as_ref()?.as_ref(), environment)
+    pub fn has(&self, letter: u8) -> bool {
+        self.flags.iter().any(|flag| flag.letter == letter)
+    }
+
+    /// The values of each use of a flag, in order.
+    pub fn values(&self, letter: u8) -> impl Iterator<Item = &OsStr> {
+        let given = self.flags.iter().filter(move |flag| flag.letter == letter);
+        given.filter_map(|flag| flag.value.as_deref())
+    }
+
+    /// The last value of a flag, which is the one that counts.
+    pub fn value(&self, letter: u8) -> Option<&str> {
+        self.values(letter).last()?.to_str()
+    }
+
+    /// Those of the flags that have one of these letters.
+    pub fn flags_among(&self, letters: &[u8]) -> Vec<Flag> {
+        self.flags
+            .iter()
+            .filter(|flag| letters.contains(&flag.letter))
+            .cloned()
+            .collect()
+    }
+
+    pub fn to_command(&self, environment: &Environment) -> Command {
+        let mut command = process::command(&self.program, environment);
+        for Flag { letter, value } in &self.flags {
+            command.arg(format!("-{}", char::from(*letter))).args(value);
+        }
+        command.arg("--").arg(&self.target).args(&self.target_args);
+        command
     }
 }
 
 /// As afl-fuzz finds its target: a bare name in `PATH`, and any other as a file, executable or not.
 pub fn find_target(name: &Path, environment: &Environment) -> Option<PathBuf> {
-    if name.as_os_str().as_bytes().contains(&b'/') {
-        name.is_file().then(|| name.to_owned())
-    } else {
-        find_program(name.as_os_str(), environment)
+    match is_bare(name) {
+        true => find_program(name, environment),
+        false => name.is_file().then(|| name.to_owned()),
     }
+}
+
+/// The name by which to find a program that was named in `folder`.
+pub fn program_in(folder: &Path, name: &Path) -> PathBuf {
+    if is_bare(name) {
+        name.to_owned()
+    } else {
+        folder.join(name)
+    }
+}
+
+fn is_bare(name: &Path) -> bool {
+    !name.as_os_str().as_bytes().contains(&b'/')
 }
 
 #[cfg(test)]
@@ -80,7 +135,7 @@ mod tests {
     use super::*;
 
     fn parse(line: &str) -> AflCommand {
-        AflCommand::parse(&line.split(' ').map(OsString::from).collect::<Vec<_>>())
+        AflCommand::parse(line.split(' '))
     }
 
     #[test]
@@ -90,14 +145,14 @@ mod tests {
                 "afl-fuzz -i - -x a -xb@2 -Dx c -dZxd -T -x -oxout{separator}./t -x e @@"
             ));
             assert_eq!(
-                command.dictionaries,
-                ["a", "b@2", "c", "d"].map(PathBuf::from)
+                command.values(b'x').collect::<Vec<_>>(),
+                ["a", "b@2", "c", "d"]
             );
-            assert_eq!(command.target, Some("./t".into()));
+            assert_eq!(command.target, Path::new("./t"));
             assert_eq!(command.target_args, ["-x", "e", "@@"]);
             assert_eq!(
-                command.options[3..5],
-                [(b'D', None), (b'x', Some("c".into()))]
+                command.flags[3..5],
+                [Flag::switch(b'D'), Flag::new(b'x', "c")]
             );
         }
     }
@@ -105,7 +160,7 @@ mod tests {
     #[test]
     fn a_cut_off_line_has_no_target() {
         for line in ["afl-fuzz", "afl-fuzz -x", "afl-fuzz -i in --"] {
-            assert_eq!(parse(line).target, None);
+            assert_eq!(parse(line).target, Path::new(""));
         }
         assert_eq!(AflCommand::parse(&[]), AflCommand::default());
     }

@@ -1,6 +1,7 @@
 //! A campaign's output folder, and the instances in it.
 
-use std::fs;
+use fuzzpilot_base::files;
+use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
@@ -8,6 +9,9 @@ use std::path::{Path, PathBuf};
 pub const FOLDER_NAME: &str = "fuzzpilot";
 /// In the instance's `fuzzpilot` folder, with `crashes` and `hangs` inside. Never pruned.
 pub const FAULTS_FOLDER: &str = "trial_faults";
+
+/// Marks a folder as one with the results of a triage, and is locked while they are written.
+pub const TRIAGE_MARK: &str = ".fpctl-triage";
 
 /// The instances of an output folder, by name, or the folder itself if it is an instance's.
 pub fn instances(out: &Path) -> io::Result<Vec<PathBuf>> {
@@ -21,9 +25,8 @@ pub fn instances(out: &Path) -> io::Result<Vec<PathBuf>> {
     let entries = fs::read_dir(out).map_err(|cause| refusal(cause.kind(), &cause.to_string()))?;
     let mut folders: Vec<PathBuf> = entries
         .flatten()
-        .filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."))
         .map(|entry| entry.path())
-        .filter(|folder| is_instance(folder))
+        .filter(|folder| !files::is_hidden(folder) && is_instance(folder))
         .collect();
     if folders.is_empty() {
         return Err(refusal(
@@ -35,8 +38,22 @@ pub fn instances(out: &Path) -> io::Result<Vec<PathBuf>> {
     Ok(folders)
 }
 
-/// AFL++ writes `fuzzer_setup` before it runs the seeds, and `fuzzer_stats` after.
-fn is_instance(folder: &Path) -> bool {
-    let marks = [crate::afl::stats::FILE_NAME, "fuzzer_setup"];
-    marks.iter().any(|name| folder.join(name).is_file())
+/// AFL++ makes the queue first, `fuzzer_setup` before it runs the seeds, and `fuzzer_stats` after.
+pub fn is_instance(folder: &Path) -> bool {
+    let marks = [
+        super::stats::FILE_NAME,
+        super::setup::FILE_NAME,
+        "queue/.state",
+    ];
+    marks.iter().any(|name| folder.join(name).exists())
+}
+
+pub fn is_triage_folder(folder: &Path) -> bool {
+    folder.join(TRIAGE_MARK).is_file()
+}
+
+/// Whether a running afl-fuzz, or `fpctl run`, holds the folder's lock.
+pub fn is_in_use(folder: &Path) -> bool {
+    let lock = File::open(folder).map(|folder| folder.try_lock_shared());
+    matches!(lock, Ok(Err(TryLockError::WouldBlock)))
 }

@@ -5,6 +5,7 @@ pub mod bitmap;
 pub mod command;
 pub mod faults;
 pub mod folder;
+pub mod inputs;
 pub mod queue;
 pub mod setup;
 pub mod stats;

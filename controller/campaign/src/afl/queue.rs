@@ -1,8 +1,8 @@
 //! Reads AFL++'s queue, whose files may be rewritten or gone at any moment.
 
+use crate::afl::inputs::{self, Kind};
 use fuzzpilot_base::files::read_head;
 use std::collections::BTreeSet;
-use std::fs::{self, ReadDir};
 use std::path::{Path, PathBuf};
 
 const MAX_SEEDS: usize = 32;
@@ -18,7 +18,7 @@ pub fn seeds(instance: &Path) -> Vec<Vec<u8>> {
 /// The first files of a queue or of a folder of seeds.
 pub fn seeds_in(folder: &Path) -> Vec<Vec<u8>> {
     let mut first = BTreeSet::new();
-    for path in Backlog(fs::read_dir(folder).ok()) {
+    for path in inputs::readable(folder, Kind::Corpus) {
         let is_find = !path
             .file_name()
             .unwrap_or_default()
@@ -55,48 +55,23 @@ impl Entry {
 }
 
 /// The files of a folder, in the order of their numbers.
-pub fn list(folder: &Path) -> Vec<Entry> {
+pub fn list(folder: &Path, kind: Kind) -> Vec<Entry> {
     let describe = |path: PathBuf| {
         let len = path.metadata().ok().filter(|file| file.is_file())?.len();
         let name = EntryName::parse(&path);
         Some(Entry {
             id: name.as_ref().map(|name| name.id),
-            is_seed: path.file_name()?.to_string_lossy().contains("orig:"),
+            is_seed: kind == Kind::Seeds || path.file_name()?.to_string_lossy().contains("orig:"),
             has_new_edges: name.is_some_and(|name| name.has_new_edges),
             path,
             len,
         })
     };
-    let mut entries: Vec<Entry> = Backlog(fs::read_dir(folder).ok())
+    let mut entries: Vec<Entry> = inputs::readable(folder, kind)
         .filter_map(describe)
         .collect();
     entries.sort_by(|a, b| (a.id, &a.path).cmp(&(b.id, &b.path)));
     entries
-}
-
-/// The entries already in the queue, a few at a time and in constant memory.
-#[derive(Default)]
-pub struct Backlog(Option<ReadDir>);
-
-impl Backlog {
-    pub fn new(instance: &Path) -> Self {
-        Self(fs::read_dir(instance.join("queue")).ok())
-    }
-}
-
-impl Iterator for Backlog {
-    type Item = PathBuf;
-
-    fn next(&mut self) -> Option<PathBuf> {
-        let entries = self.0.as_mut()?;
-        let entry = entries
-            .map_while(Result::ok)
-            .find(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
-        if entry.is_none() {
-            self.0 = None;
-        }
-        Some(entry?.path())
-    }
 }
 
 /// What AFL++ wrote into the name of a queue entry.

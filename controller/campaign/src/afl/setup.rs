@@ -1,26 +1,32 @@
 //! How an instance was started, as AFL++'s `fuzzer_setup` file and our metadata tell it.
 
-use crate::afl::folder::FOLDER_NAME;
+use super::command::AflCommand;
+use super::folder::FOLDER_NAME;
+use fuzzpilot_base::environment::Environment;
 use serde_json::Value;
-use std::ffi::OsString;
-use std::os::unix::ffi::OsStringExt;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
-use std::{fs, io};
+use std::{env, fs, io};
 
+pub const FILE_NAME: &str = "fuzzer_setup";
 const COMMAND_HEADING: &[u8] = b"# command line:\n";
 
+/// The last start of one instance.
 pub struct Setup {
-    pub argv: Vec<OsString>,
+    pub command: AflCommand,
     /// The `AFL_*` variables that were set.
-    pub variables: Vec<(OsString, OsString)>,
-    /// Our own, if it was not recorded.
-    pub working_directory: PathBuf,
+    pub variables: Environment,
+    /// Our own, if none was recorded or that folder is gone.
+    pub working_folder: PathBuf,
+    /// `None` if there was no config file, or it is gone.
+    pub config_file: Option<PathBuf>,
     pub is_private: bool,
 }
 
 impl Setup {
     pub fn read(instance: &Path) -> io::Result<Self> {
-        let path = instance.join("fuzzer_setup");
+        let path = instance.join(FILE_NAME);
         let failure = |cause: &dyn std::fmt::Display| {
             io::Error::other(format!("{}: {cause}", path.display()))
         };
@@ -33,50 +39,28 @@ impl Setup {
         let variable = |line: &[u8]| {
             let (name, value) = line.split_at(memchr::memchr(b'=', line)?);
             Some((
-                OsString::from_vec(name.to_vec()),
-                OsString::from_vec(value[1..].to_vec()),
+                OsStr::from_bytes(name).into(),
+                OsStr::from_bytes(&value[1..]).into(),
             ))
         };
-        let metadata = metadata(instance);
+        // Plain AFL++ has no such file.
+        let json = fs::read(instance.join(FOLDER_NAME).join("run_metadata.json"));
+        let metadata: Value = serde_json::from_slice(&json.unwrap_or_default()).unwrap_or_default();
+        let recorded = metadata["working_directory"].as_str().map(PathBuf::from);
+        let working_folder =
+            (recorded.filter(|folder| folder.is_dir())).map_or_else(env::current_dir, Ok)?;
+        let config_file = metadata["config_path"]
+            .as_str()
+            .map(|file| working_folder.join(file));
         Ok(Self {
-            is_private: metadata["private"] == true,
-            argv: argv.into_iter().map(OsString::from_vec).collect(),
+            command: AflCommand::parse(argv.into_iter().map(OsString::from_vec)),
             variables: text[..at]
                 .split(|&byte| byte == b'\n')
                 .filter_map(variable)
                 .collect(),
-            working_directory: working_directory(&metadata)?,
+            config_file: config_file.filter(|file| file.is_file()),
+            working_folder,
+            is_private: metadata["private"] == true,
         })
     }
-}
-
-/// The config file that an instance was started with.
-pub struct ConfigFile {
-    pub path: PathBuf,
-    /// Where the relative paths in it start.
-    pub working_directory: PathBuf,
-}
-
-impl ConfigFile {
-    /// `None` if it had none, or the file is gone.
-    pub fn of(instance: &Path) -> Option<Self> {
-        let metadata = metadata(instance);
-        let working_directory = working_directory(&metadata).ok()?;
-        let path = working_directory.join(metadata["config_path"].as_str()?);
-        path.is_file().then_some(Self {
-            path,
-            working_directory,
-        })
-    }
-}
-
-/// Null for plain AFL++.
-fn metadata(instance: &Path) -> Value {
-    let json = fs::read(instance.join(FOLDER_NAME).join("run_metadata.json"));
-    serde_json::from_slice(&json.unwrap_or_default()).unwrap_or_default()
-}
-
-fn working_directory(metadata: &Value) -> io::Result<PathBuf> {
-    let recorded = metadata["working_directory"].as_str().map(PathBuf::from);
-    (recorded.filter(|folder| folder.is_dir())).map_or_else(std::env::current_dir, Ok)
 }

@@ -31,7 +31,7 @@ pub(super) fn load(path: &Path) -> Result<Loaded, String> {
 
     let mut draft = Draft::default();
     let mut applied = BTreeMap::new();
-    let mut launch_keys = Vec::new();
+    let mut run_keys = Vec::new();
     for (name, value) in settings {
         let Some(key) = known.get(&name) else {
             let hint = suggestion(&name, names().chain(sections.iter().copied()));
@@ -47,7 +47,7 @@ pub(super) fn load(path: &Path) -> Result<Loaded, String> {
             continue;
         }
         apply(&mut draft, key.action, &value).map_err(|cause| format!("{name}: {cause}"))?;
-        launch_keys.extend(key.is_for_launch.then(|| name.clone()));
+        run_keys.extend(key.is_for_launch.then(|| name.clone()));
         applied.insert(key.identity, name);
     }
     settle_ghidra(&mut draft, &applied);
@@ -56,7 +56,7 @@ pub(super) fn load(path: &Path) -> Result<Loaded, String> {
         config: draft.config,
         errors: Vec::new(),
         warnings: draft.warnings,
-        launch_keys,
+        run_keys,
     })
 }
 
@@ -86,7 +86,7 @@ fn settle_ghidra(draft: &mut Draft, applied: &BTreeMap<&str, String>) {
 
 /// `base_env` is printed, written into job scripts and given to runs without our library.
 fn withhold_keys(draft: &mut Draft) {
-    let mut base_env = std::mem::take(&mut draft.config.launch.base_env);
+    let mut base_env = std::mem::take(&mut draft.config.run.base_env);
     let keys = draft.config.secrets().key_variables().into_iter();
     for name in keys.chain(secrets::WEBHOOK_VARIABLES) {
         if base_env.remove(name).is_some() {
@@ -95,5 +95,5 @@ fn withhold_keys(draft: &mut Draft) {
             ));
         }
     }
-    draft.config.launch.base_env = base_env;
+    draft.config.run.base_env = base_env;
 }

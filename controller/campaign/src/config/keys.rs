@@ -38,23 +38,23 @@ type Row = (&'static str, Action);
 
 #[rustfmt::skip]
 const LAUNCH_KEYS: &[Row] = &[
-    ("target.binary", Put(|d, text| d.config.launch.binary = Some(text.into()))),
-    ("target.args", Unfold(|d, value| values::arguments(value).map(|v| d.config.launch.args = v))),
-    ("target.input_dir", Put(|d, text| d.config.launch.input_dir = Some(text.into()))),
-    ("target.cmplog_binary", Put(|d, text| d.config.launch.cmplog_binary = Some(text.into()))),
+    ("target.binary", Put(|d, text| d.config.run.binary = Some(text.into()))),
+    ("target.args", Unfold(|d, value| values::arguments(value).map(|v| d.config.run.args = v))),
+    ("target.input_dir", Put(|d, text| d.config.run.input_dir = Some(text.into()))),
+    ("target.cmplog_binary", Put(|d, text| d.config.run.cmplog_binary = Some(text.into()))),
     ("target.timeout_ms fuzzer.timeout_ms", Parse(|d, text| {
-        whole(text, MIN_AFL_LIMIT..=DAY_MS).map(|v| d.config.launch.timeout_ms = Some(v))
+        whole(text, MIN_AFL_LIMIT..=DAY_MS).map(|v| d.config.run.timeout_ms = Some(v))
     })),
     ("target.memory_mb", Parse(|d, text| {
         limit(text, |text| whole(text, MIN_AFL_LIMIT..=u32::MAX))
-            .map(|v| d.config.launch.memory_mb = v)
+            .map(|v| d.config.run.memory_mb = v)
     })),
-    ("afl.afl_fuzz", Put(|d, text| d.config.launch.afl_fuzz = Some(text.into()))),
+    ("afl.afl_fuzz", Put(|d, text| d.config.run.afl_fuzz = Some(text.into()))),
     ("afl.base_env", Unfold(|d, value| {
-        values::variables(value).map(|v| d.config.launch.base_env = v)
+        values::variables(value).map(|v| d.config.run.base_env = v)
     })),
     ("afl.main_budget_sec", Parse(|d, text| {
-        limit(text, seconds).map(|v| d.config.launch.budget = v)
+        limit(text, seconds).map(|v| d.config.run.budget = v)
     })),
 ];
 

@@ -14,7 +14,7 @@ mod wording;
 
 pub use choices::{Ablation, Learners, PackChoice};
 
-pub use sections::{GhidraSettings, Launch, ModelSettings, TrialSettings};
+pub use sections::{GhidraSettings, ModelSettings, RunSettings, TrialSettings};
 
 use fuzzpilot_base::environment::Environment;
 use fuzzpilot_base::secrets::Secrets;
@@ -40,7 +40,7 @@ pub struct Config {
     pub packs: PackChoice,
     pub ablation: Ablation,
     pub learners: Learners,
-    pub launch: Launch,
+    pub run: RunSettings,
     pub model: ModelSettings,
     pub trials: TrialSettings,
     /// `Some` if Ghidra is to be run.
@@ -63,7 +63,7 @@ impl Default for Config {
             packs: PackChoice::Auto,
             ablation: Ablation::FullAgent,
             learners: Learners::default(),
-            launch: Launch::default(),
+            run: RunSettings::default(),
             model: ModelSettings::default(),
             trials: TrialSettings::default(),
             ghidra: None,
@@ -81,10 +81,10 @@ impl Config {
         // fpctl has shown the warnings. It stops at an error, so any error here is news.
         if variables::get(environment, variables::CONFIG_CHECKED).is_none_or(|flag| flag != "1") {
             lines.extend(loaded.warnings);
-            if !loaded.launch_keys.is_empty() {
+            if !loaded.run_keys.is_empty() {
                 lines.push(format!(
                     "these config keys have no effect unless fpctl starts afl-fuzz: {}",
-                    loaded.launch_keys.join(", ")
+                    loaded.run_keys.join(", ")
                 ));
             }
         }
@@ -125,8 +125,8 @@ struct Loaded {
     config: Config,
     errors: Vec<Refusal>,
     warnings: Vec<String>,
-    /// The keys of `config.launch`, as the file spells them.
-    launch_keys: Vec<String>,
+    /// The keys of `config.run`, as the file spells them.
+    run_keys: Vec<String>,
 }
 
 struct Refusal {

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 /// How to start afl-fuzz. Only fpctl acts on these: the library finds it already running.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Launch {
+pub struct RunSettings {
     pub binary: Option<PathBuf>,
     pub args: Vec<String>,
     pub input_dir: Option<PathBuf>,

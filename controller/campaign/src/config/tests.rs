@@ -93,7 +93,7 @@ fn every_key_has_its_effect() {
             markov: true,
             ..Learners::default()
         },
-        launch: Launch {
+        run: RunSettings {
             binary: Some("./parser".into()),
             args: vec!["-x".into(), "@@".into()],
             input_dir: Some("seeds".into()),
@@ -137,11 +137,11 @@ fn every_key_has_its_effect() {
         config.secrets().key_variables(),
         ["FUZZPILOT_MODEL_API_KEY", "MY_KEY"]
     );
-    let [mutator, launch] = warnings.as_slice() else {
+    let [mutator, run] = warnings.as_slice() else {
         panic!("{warnings:?}")
     };
     assert!(mutator.contains("custom_mutator_path"));
-    assert!(launch.contains(FOR_FPCTL) && launch.matches(", ").count() == 8);
+    assert!(run.contains(FOR_FPCTL) && run.matches(", ").count() == 8);
 }
 
 #[test]
@@ -176,11 +176,11 @@ fn arguments_arrive_as_they_were_written() {
         r#"-n 1.10 0x20 True ' a b' "" @@"#,
     ] {
         let (config, _) = load(format!("target:\n  args: {args}"), &[]);
-        assert_eq!(config.launch.args, expected);
+        assert_eq!(config.run.args, expected);
     }
     let yaml = "shared: &shared {SIZE: 0x10}\nafl: {base_env: {<<: *shared, EMPTY: }}";
     let expected = [("EMPTY".into(), "".into()), ("SIZE".into(), "0x10".into())];
-    assert_eq!(load(yaml, &[]).0.launch.base_env, expected.into());
+    assert_eq!(load(yaml, &[]).0.run.base_env, expected.into());
 }
 
 #[test]
@@ -292,7 +292,7 @@ fn older_spellings_load_and_yield_to_newer_ones() {
     let (config, warnings) = load(yaml, &[]);
     assert_eq!(config.plateau_window, Some(Duration::from_secs(7)));
     assert_eq!(config.plateau_min_new_edges, Some(4));
-    assert_eq!(config.launch.timeout_ms, Some(50));
+    assert_eq!(config.run.timeout_ms, Some(50));
     assert_eq!(config.dictionary, Some("d".into()));
     assert!(!config.static_analysis);
     assert_eq!(

@@ -8,7 +8,6 @@ use crate::plateau::PlateauDetector;
 use crate::record::Telemetry;
 use crate::record::summary::Summary;
 use serde::Serialize;
-use std::ffi::OsString;
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -174,9 +173,8 @@ impl Instance {
 
     /// The fuzzed program, as afl-fuzz was given it.
     pub fn target(&self) -> Option<String> {
-        let words = self.stats.as_ref()?.command_line.split(' ');
-        let command = AflCommand::parse(&words.map(OsString::from).collect::<Vec<_>>());
-        Some(command.target?.to_string_lossy().into_owned())
+        let command = AflCommand::parse(self.stats.as_ref()?.command_line.split(' '));
+        Some(command.target.to_string_lossy().into_owned())
     }
 
     /// About `most` rows of `plot_data`, which is empty for the first minute, and then the present.

@@ -16,14 +16,12 @@ pub use history::History;
 pub use instance::{Instance, State, now};
 pub use stages::StageFinds;
 
-use crate::afl::folder;
 use crate::discovery::Outlook;
 use crate::record::summary::ModelUse;
 use serde::Serialize;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::{io, thread};
 
 /// A campaign's present state, cheap enough to read every few seconds.
 #[derive(Clone, Debug)]
@@ -92,28 +90,8 @@ impl RecipeYield {
 }
 
 impl Overview {
-    /// Takes an output folder or one instance's folder.
-    pub fn read(out: &Path) -> io::Result<Self> {
-        let folders = folder::instances(out)?;
-        let workers = thread::available_parallelism().map_or(1, usize::from);
-        let read = |folders: &[PathBuf]| -> Vec<Instance> {
-            folders
-                .iter()
-                .map(|folder| Instance::read(folder))
-                .collect()
-        };
-        let instances = thread::scope(|scope| {
-            let shares = folders.chunks(folders.len().div_ceil(workers));
-            let readers: Vec<_> = shares
-                .map(|share| scope.spawn(move || read(share)))
-                .collect();
-            let outcomes = readers.into_iter().map(|reader| reader.join());
-            outcomes
-                .flat_map(|outcome| {
-                    outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-                })
-                .collect()
-        });
+    /// Also works out the plateau of a campaign that plain AFL++ ran.
+    pub fn with_trend(out: &Path, instances: Vec<Instance>) -> Self {
         let mut overview = Self::new(out, instances);
         if !overview.lead().has_fuzzpilot {
             let trend = overview.lead().plot_trend();
@@ -121,7 +99,7 @@ impl Overview {
             (overview.totals.plateau_sec, overview.totals.outlook) =
                 (trend.plateau_sec, trend.outlook);
         }
-        Ok(overview)
+        overview
     }
 
     /// # Panics

@@ -1,7 +1,8 @@
 //! Which stage made each saved input, from the names that AFL++ gave the files.
 
-use crate::afl::faults::{folders, inputs};
+use crate::afl::faults::folders;
 use crate::afl::folder::{FAULTS_FOLDER, FOLDER_NAME};
+use crate::afl::inputs::{self, Kind};
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -17,8 +18,8 @@ pub struct StageFinds {
 
 pub(super) fn count(instance: &Path, stages: &mut BTreeMap<String, StageFinds>) {
     let mut add = |folder: &Path, tally: fn(&mut StageFinds, &str)| {
-        for file in inputs(folder) {
-            let name = file.file_name();
+        for file in inputs::readable(folder, Kind::Saved) {
+            let name = file.file_name().unwrap_or_default();
             let name = name.to_string_lossy();
             let (stage, fields) = origin(&name);
             match stages.get_mut(&*stage) {
@@ -38,7 +39,8 @@ pub(super) fn count(instance: &Path, stages: &mut BTreeMap<String, StageFinds>) 
         add(&folder, |finds, _| finds.hangs += 1);
     }
     let kept = instance.join(FOLDER_NAME).join(FAULTS_FOLDER);
-    let [crashes, hangs] = ["crashes", "hangs"].map(|kind| inputs(&kept.join(kind)).count() as u64);
+    let [crashes, hangs] = ["crashes", "hangs"]
+        .map(|kind| inputs::readable(&kept.join(kind), Kind::Saved).count() as u64);
     if crashes + hangs > 0 {
         let finds = stages
             .entry(format!("kept in {FOLDER_NAME}/{FAULTS_FOLDER}"))

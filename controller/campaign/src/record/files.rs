@@ -35,9 +35,7 @@ impl Files {
 
     /// Writes a file in one step.
     pub(super) fn replace(&self, name: &str, content: &str) -> io::Result<()> {
-        let draft = self.folder.join(format!(".{name}.tmp"));
-        fs::write(&draft, content)?;
-        fs::rename(draft, self.folder.join(name))
+        fuzzpilot_base::files::replace(&self.folder.join(name), content)
     }
 
     /// Appends a line, after `header` if the file is new.

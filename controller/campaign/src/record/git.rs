@@ -1,18 +1,12 @@
 //! The state of the working folder's git repository.
 
+use fuzzpilot_base::cancel::Cancel;
 use fuzzpilot_base::environment::Environment;
-use fuzzpilot_base::process::find_program;
-use std::ffi::OsStr;
-use std::io::Read;
-use std::os::fd::OwnedFd;
-use std::os::unix::net::UnixStream;
+use fuzzpilot_base::process::{self, find_program};
 use std::path::Path;
-use std::process::{Command, Stdio};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 const TIME_LIMIT: Duration = Duration::from_secs(1);
-/// More than a commit's name takes, and enough to tell that something changed.
-const OUTPUT_BYTES: usize = 128;
 
 /// The commit, and whether a tracked file differs from it; `None` where git cannot say in time.
 pub(super) fn state(folder: &Path, environment: &Environment) -> (Option<String>, Option<bool>) {
@@ -22,56 +16,23 @@ pub(super) fn state(folder: &Path, environment: &Environment) -> (Option<String>
     {
         return (None, None);
     }
-    let deadline = Instant::now() + TIME_LIMIT;
-    let git = |arguments: &[&str]| output(folder, environment, arguments, deadline);
+    let mut environment = environment.clone();
+    environment.retain(|name, _| name == "PATH" || name == "HOME");
+    let deadline = Cancel::default().within(TIME_LIMIT);
+    let git = |arguments: &[&str]| {
+        let mut git = process::command(find_program("git", &environment)?, &environment);
+        git.arg("-C")
+            .arg(folder)
+            .args(["--no-optional-locks", "-c", "core.fsmonitor=false"]);
+        let output = process::output(git.args(arguments), b"", &deadline).ok()?;
+        output
+            .status
+            .success()
+            .then(|| String::from_utf8_lossy(&output.stdout).into_owned())
+    };
     let commit = git(&["rev-parse", "--verify", "HEAD"]).map(|name| name.trim().to_owned());
     let changes = git(&["status", "--porcelain", "--untracked-files=no"]);
     (commit, changes.map(|changes| !changes.is_empty()))
-}
-
-/// The start of git's output, or `None` if it failed.
-fn output(
-    folder: &Path,
-    environment: &Environment,
-    arguments: &[&str],
-    deadline: Instant,
-) -> Option<String> {
-    let program = std::path::absolute(find_program(OsStr::new("git"), environment)?).ok()?;
-    // Unlike a pipe, a socket pair can be read with a time limit.
-    let (reader, writer) = UnixStream::pair().ok()?;
-    reader
-        .set_read_timeout(Some(deadline.checked_duration_since(Instant::now())?))
-        .ok()?;
-    let mut child = Command::new(program)
-        .env_clear()
-        .envs(
-            environment
-                .iter()
-                .filter(|(name, _)| *name == "PATH" || *name == "HOME"),
-        )
-        .arg("-C")
-        .arg(folder)
-        .args(["--no-optional-locks", "-c", "core.fsmonitor=false"])
-        .args(arguments)
-        .stdin(Stdio::null())
-        .stdout(OwnedFd::from(writer))
-        .stderr(Stdio::null())
-        .spawn()
-        .ok()?;
-    let mut bytes = Vec::new();
-    let read = (&reader).take(OUTPUT_BYTES as u64).read_to_end(&mut bytes);
-    let cut_short = bytes.len() == OUTPUT_BYTES;
-    while read.is_ok()
-        && !cut_short
-        && Instant::now() < deadline
-        && matches!(child.try_wait(), Ok(None))
-    {
-        std::thread::sleep(Duration::from_millis(1));
-    }
-    // Harmless if git has ended.
-    let _ = child.kill();
-    let succeeded = child.wait().ok()?.success();
-    (cut_short || (succeeded && read.is_ok())).then(|| String::from_utf8_lossy(&bytes).into_owned())
 }
 
 #[cfg(test)]

@@ -23,15 +23,16 @@ pub(super) fn build(argv: &[OsString], environment: &Environment, secrets: Secre
         .filter(|(name, _)| name.to_str().is_some_and(is_users_setting))
         .map(|(name, value)| format!("{}={}", name.display(), shell::quote(redact(value))))
         .collect();
-    let crash_commands = AflCommand::parse(argv).crash_commands;
+    let command = AflCommand::parse(argv);
     let mut after_secret_option = false;
-    for (index, argument) in argv.iter().enumerate() {
+    for argument in argv {
         let bytes = argument.as_bytes();
         // The command that `-I` runs on a crash is where a webhook goes.
-        let shown = match crash_commands.iter().find(|(at, _)| *at == index) {
-            Some(&(_, offset)) => {
-                [OsStr::from_bytes(&bytes[..offset]), REDACTED.as_ref()].join(OsStr::new(""))
-            }
+        let hook = command
+            .values(b'I')
+            .find_map(|hook| bytes.strip_suffix(hook.as_bytes()));
+        let shown = match hook {
+            Some(flag) => [OsStr::from_bytes(flag), REDACTED.as_ref()].join(OsStr::new("")),
             None if after_secret_option => REDACTED.into(),
             None => redact(argument),
         };

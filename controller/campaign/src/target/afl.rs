@@ -1,0 +1,139 @@
+//! A target as afl-fuzz runs it, and its file in an instance's folder.
+
+use super::{Target, environment};
+use crate::afl::command::{AflCommand, find_target, program_in};
+use crate::afl::folder::FOLDER_NAME;
+use crate::afl::setup::Setup;
+use crate::config::Config;
+use fuzzpilot_base::environment::{Environment, variable};
+use fuzzpilot_base::files;
+use fuzzpilot_base::secrets::is_secret_name;
+use serde::{Deserialize, Serialize};
+use std::path::{Path, absolute};
+use std::time::Duration;
+use std::{fs, io};
+
+const FILE_NAME: &str = "target.json";
+const VERSION: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+struct Saved {
+    version: u32,
+    #[serde(flatten)]
+    target: Target,
+}
+
+impl Target {
+    /// What this afl-fuzz command would run, given in `folder` with this environment.
+    pub fn of_afl(
+        mut afl: AflCommand,
+        environment: &Environment,
+        folder: &Path,
+        config: &Config,
+    ) -> Self {
+        let folder = absolute(folder.join(".")).unwrap_or_else(|_| folder.to_owned());
+        afl.program = program_in(&folder, &afl.program);
+        let name = program_in(&folder, &afl.target);
+        let path = find_target(&name, environment).and_then(|path| absolute(path).ok());
+        let input_file = afl.value(b'f').map(|file| folder.join(file));
+        let suffix = input_file
+            .as_deref()
+            .and_then(|file| file.extension()?.to_str());
+        let milliseconds = afl
+            .value(b't')
+            .and_then(|text| text.trim_end_matches('+').parse().ok());
+        let exit_code =
+            variable(environment, "AFL_CRASH_EXITCODE").and_then(|code| code.parse::<i16>().ok());
+        let mut afl_variables = environment.clone();
+        afl_variables.retain(|name, _| name.as_encoded_bytes().starts_with(b"AFL_"));
+        let mut target = Self {
+            path: path.unwrap_or(name),
+            args: (afl
+                .target_args
+                .iter()
+                .map(|word| word.to_string_lossy().into()))
+            .collect(),
+            working_folder: folder.components().collect(),
+            variables: environment::from_config(config),
+            inherited: Default::default(),
+            key_variable: config.model.api_key_variable.clone(),
+            extension: afl.value(b'e').or(suffix).map(String::from),
+            input_file,
+            timeout: milliseconds.map(Duration::from_millis),
+            address_space_mb: afl.value(b'm').and_then(megabytes),
+            is_from_afl: true,
+            // afl-fuzz takes -1 for 255.
+            crash_exit_code: exit_code.map(|code| code as u8),
+            afl,
+            afl_variables,
+        };
+        target.variables.extend(target.variables_from_afl());
+        target.inherited = target.inherited_from(environment);
+        // In FRIDA mode, afl-fuzz has put its own tracer there.
+        target
+            .inherited
+            .retain(|name, _| name != "LD_PRELOAD" || !target.afl.has(b'O'));
+        target
+    }
+
+    /// The target of an instance's last run. `environment` only supplies `PATH`.
+    ///
+    /// For a run that saved none, as under plain AFL++, it is rebuilt from AFL++'s own record.
+    pub fn of_instance(instance: &Path, environment: &Environment) -> io::Result<Self> {
+        let Setup {
+            command,
+            mut variables,
+            working_folder,
+            config_file,
+            ..
+        } = Setup::read(instance)?;
+        let path = environment.iter().filter(|(name, _)| *name == "PATH");
+        variables.extend(path.map(|(name, value)| (name.clone(), value.clone())));
+        let file = config_file.map(|file| ("FUZZPILOT_CONFIG".into(), file.into()));
+        let (config, _) = Config::load(&file.into_iter().collect());
+        let mut target = Self::of_afl(command, &variables, &working_folder, &config);
+
+        let json = fs::read(instance.join(FOLDER_NAME).join(FILE_NAME)).unwrap_or_default();
+        if let Ok(Saved { version: ..=VERSION, target: saved }) = serde_json::from_slice(&json)
+            // Our folder outlives a fresh start of plain AFL++ on another target.
+            && saved.path.file_name() == target.path.file_name()
+            && saved.working_folder == target.working_folder
+        {
+            // A bare name may lead elsewhere, or nowhere, on today's `PATH`.
+            if target.afl.target.components().count() == 1 && saved.path.is_file() {
+                target.path = saved.path;
+            }
+            (target.variables, target.inherited) = (saved.variables, saved.inherited);
+            target.variables.extend(target.variables_from_afl());
+            target.key_variable = saved.key_variable;
+        }
+        Ok(target)
+    }
+
+    pub fn save(&self, instance: &Path) -> io::Result<()> {
+        let (mut target, from_afl) = (self.clone(), self.variables_from_afl());
+        // Arguments may hold secrets too. AFL++'s own file has them, and its variables.
+        target.args.clear();
+        target
+            .variables
+            .retain(|name, _| !from_afl.contains_key(name) && !is_secret_name(name));
+        let json = serde_json::to_string_pretty(&Saved {
+            version: VERSION,
+            target,
+        })?;
+        files::replace(&instance.join(FOLDER_NAME).join(FILE_NAME), json)
+    }
+}
+
+/// `None` for `none` and 0.
+fn megabytes(limit: &str) -> Option<u64> {
+    let digits = limit.trim_end_matches(char::is_alphabetic);
+    let number: u64 = digits.parse().ok()?;
+    let megabytes = match &limit[digits.len()..] {
+        "T" => number << 20,
+        "G" => number << 10,
+        "k" => number >> 10,
+        _ => number,
+    };
+    (megabytes > 0).then_some(megabytes)
+}

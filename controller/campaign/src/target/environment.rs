@@ -1,0 +1,151 @@
+//! The environment in which a target runs, alone or under one of AFL++'s programs.
+
+use super::Target;
+use crate::config::Config;
+use fuzzpilot_base::environment::{Environment, remove_prefixed, variable};
+use fuzzpilot_base::secrets::Secrets;
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::path::PathBuf;
+
+/// Those of AFL++'s variables that change how the target runs. One that ends in `_` is a prefix.
+const TARGET_VARIABLES: &[&str] = &[
+    "AFL_ALIGNED_ALLOC",
+    "AFL_CODE_",
+    "AFL_COMPCOV_",
+    "AFL_CRASH_EXITCODE",
+    "AFL_DEFER_FORKSRV",
+    "AFL_DRIVER_",
+    "AFL_ENTRYPOINT",
+    "AFL_FORKSRV_INIT_TMOUT",
+    "AFL_FORK_SERVER_KILL_SIGNAL",
+    "AFL_FRAMESHIFT_",
+    "AFL_FRIDA_",
+    "AFL_FUZZER_LOOPCOUNT",
+    "AFL_HANG_TMOUT",
+    "AFL_IGNORE_",
+    "AFL_INPUT_",
+    "AFL_INST_",
+    "AFL_KILL_SIGNAL",
+    "AFL_LD_",
+    "AFL_MAP_SIZE",
+    "AFL_NO_FORKSRV",
+    "AFL_NYX_",
+    "AFL_OLD_FORKSERVER",
+    "AFL_PATH",
+    "AFL_PERSISTENT",
+    "AFL_PRELOAD",
+    "AFL_QEMU_",
+    "AFL_SKIP_",
+    "AFL_TARGET_ENV",
+    "AFL_USE_",
+];
+
+impl Target {
+    /// For a run of the target by itself. `caller` is the environment of whoever runs it.
+    pub fn environment(&self, caller: &Environment) -> Environment {
+        let secrets = Secrets {
+            key_variable: self.key_variable.as_deref(),
+        };
+        let mut environment = secrets.for_child(caller);
+        // These name another fuzzer's processes and memory, which AFL++ would use, or end.
+        remove_prefixed(&mut environment, &["__AFL"]);
+        for (name, value) in &self.inherited {
+            environment.entry(name.into()).or_insert(value.into());
+        }
+        environment.extend(
+            self.variables
+                .iter()
+                .map(|(name, value)| (name.into(), value.into())),
+        );
+        environment
+    }
+
+    /// For afl-showmap and afl-cmin, with no mutator and nothing else that only suits a campaign.
+    pub fn tool_environment(&self, caller: &Environment) -> Environment {
+        let mut environment = self.afl_variables.clone();
+        environment.extend(self.environment(caller));
+        environment.retain(|name, _| {
+            let name = name.to_string_lossy();
+            let is_listed = |listed: &&str| {
+                name == *listed || listed.ends_with('_') && name.starts_with(listed)
+            };
+            !name.starts_with("AFL_") || TARGET_VARIABLES.iter().any(is_listed)
+        });
+        // The libraries are for the target, and must not be loaded into the tool.
+        let libraries = environment.remove(OsStr::new("LD_PRELOAD"));
+        environment.extend(libraries.map(|list| ("AFL_PRELOAD".into(), list)));
+        environment
+    }
+
+    /// The same for a second afl-fuzz, which applies `AFL_TARGET_ENV` to the target alone.
+    pub fn fuzzer_environment(&self, caller: &Environment) -> Environment {
+        let (mut target, from_afl) = (self.clone(), self.variables_from_afl());
+        target
+            .variables
+            .retain(|name, _| !from_afl.contains_key(name));
+        target.tool_environment(caller)
+    }
+
+    /// The loader's and the sanitizers' variables that a run gets, beyond [`Self::variables`].
+    pub fn inherited_from(&self, caller: &Environment) -> BTreeMap<String, String> {
+        let mut variables = as_text(self.environment(caller));
+        variables.retain(|name, value| {
+            let matters = name.ends_with("SAN_OPTIONS")
+                || ["LD_LIBRARY_PATH", "LD_PRELOAD"].contains(&name.as_str());
+            matters && !value.is_empty() && !self.variables.contains_key(name)
+        });
+        variables
+    }
+
+    /// The folders of `LD_LIBRARY_PATH`.
+    pub fn library_path(&self, caller: &Environment) -> Vec<PathBuf> {
+        let list = self
+            .environment(caller)
+            .remove(OsStr::new("LD_LIBRARY_PATH"));
+        let folders = list.iter().flat_map(std::env::split_paths);
+        folders
+            .map(|folder| self.working_folder.join(folder))
+            .collect()
+    }
+
+    /// What afl-fuzz sets for the target and not for itself.
+    pub(super) fn variables_from_afl(&self) -> BTreeMap<String, String> {
+        let value = |name: &str| variable(&self.afl_variables, name);
+        let listed = value("AFL_TARGET_ENV").and_then(|list| shlex::split(&list));
+        let pairs = listed
+            .iter()
+            .flatten()
+            .filter_map(|setting| setting.split_once('='));
+        let mut variables: Environment = pairs
+            .map(|(name, value)| (name.into(), value.into()))
+            .collect();
+        variables.extend(value("AFL_PRELOAD").map(|list| ("LD_PRELOAD".into(), list.into())));
+        as_text(variables)
+    }
+}
+
+/// The part of the config's `base_env` that is meant for the target, and may be saved.
+pub(super) fn from_config(config: &Config) -> BTreeMap<String, String> {
+    let listed = config
+        .run
+        .base_env
+        .iter()
+        .map(|(name, value)| (name.into(), value.into()));
+    let mut variables = config.secrets().shareable(&listed.collect());
+    remove_prefixed(&mut variables, &["AFL_", "FUZZPILOT_"]);
+    as_text(variables)
+}
+
+/// The variables that JSON can hold and a shell can set.
+fn as_text(variables: Environment) -> BTreeMap<String, String> {
+    let pairs = variables
+        .into_iter()
+        .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
+    pairs
+        .filter(|(name, _)| {
+            name.bytes()
+                .all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+        })
+        .collect()
+}

@@ -1,0 +1,107 @@
+//! The program under test, with all that decides how an input runs.
+
+mod afl;
+mod environment;
+#[cfg(test)]
+mod tests;
+
+use crate::afl::command::AflCommand;
+use fuzzpilot_base::environment::Environment;
+use fuzzpilot_base::shell;
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+/// In an argument, this stands for the input's file.
+pub const PLACEHOLDER: &str = "@@";
+
+/// The one description of a target. A campaign saves it, and every later command runs it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Target {
+    /// Absolute, unless the program was not found.
+    pub path: PathBuf,
+    /// With neither `@@` nor `input_file`, the input is standard input.
+    pub args: Vec<String>,
+    pub working_folder: PathBuf,
+    /// What `AFL_PRELOAD`, `AFL_TARGET_ENV` and the config's `base_env` gave the target.
+    pub variables: BTreeMap<String, String>,
+    /// The loader's and the sanitizers' variables that the campaign had. A later caller's own win.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub inherited: BTreeMap<String, String>,
+    /// The variable that the campaign's config names for the model's key.
+    pub key_variable: Option<String>,
+    /// afl-fuzz's `-f`, if the target opens that file by itself. Runs then take turns.
+    pub input_file: Option<PathBuf>,
+    /// What the name of the input's file must end in, from `-e` or `-f`.
+    pub extension: Option<String>,
+    /// afl-fuzz's `-t`.
+    pub timeout: Option<Duration>,
+    /// afl-fuzz's `-m`.
+    pub address_space_mb: Option<u64>,
+    /// AFL++ lets a sanitizer's `malloc` return null, so its crashes may depend on that.
+    pub is_from_afl: bool,
+    /// `AFL_CRASH_EXITCODE`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub crash_exit_code: Option<u8>,
+    /// afl-fuzz's command, which names the binary-only mode and the companion builds. This and the
+    /// next may hold secrets, so they are read from AFL++'s own file and never written to ours.
+    #[serde(skip)]
+    pub afl: AflCommand,
+    /// The `AFL_*` variables, which name the post-processor and the time allowed for start-up.
+    #[serde(skip)]
+    pub afl_variables: Environment,
+}
+
+impl Target {
+    pub fn names_input(&self) -> bool {
+        self.args.iter().any(|word| word.contains(PLACEHOLDER))
+    }
+
+    pub fn reads_stdin(&self) -> bool {
+        !self.names_input() && self.input_file.is_none()
+    }
+
+    /// `stem`, with the extension that the target expects.
+    pub fn input_name(&self, stem: &str) -> String {
+        match &self.extension {
+            Some(extension) => format!("{stem}.{}", extension.replace('/', "_")),
+            None => stem.to_owned(),
+        }
+    }
+
+    fn arguments(&self, input: &Path) -> Vec<OsString> {
+        let fill = |word: &String| {
+            let parts: Vec<&[u8]> = word.split(PLACEHOLDER).map(str::as_bytes).collect();
+            OsString::from_vec(parts.join(input.as_os_str().as_bytes()))
+        };
+        self.args.iter().map(fill).collect()
+    }
+
+    /// The whole command. It begins with `prlimit` if the campaign limited the address space.
+    pub fn words(&self, input: &Path) -> Vec<OsString> {
+        let limit = |megabytes: u64| format!("--as={}", megabytes.saturating_mul(1 << 20));
+        let prlimit = (self.address_space_mb).map(|mb| ["prlimit".into(), limit(mb).into()]);
+        let words = prlimit.into_iter().flatten().chain([(&self.path).into()]);
+        words.chain(self.arguments(input)).collect()
+    }
+
+    /// A line for a shell that runs the program on an input, with `settings` in its environment.
+    pub fn shell_line(&self, input_path: &Path, settings: &BTreeMap<String, String>) -> String {
+        let (input, mut words) = (
+            shell::quote(input_path),
+            vec![format!("cd {} &&", shell::quote(&self.working_folder))],
+        );
+        words.extend(
+            (self.input_file.iter()).map(|fixed| format!("cp {input} {} &&", shell::quote(fixed))),
+        );
+        let variables = self.variables.iter().chain(settings);
+        words.extend(variables.map(|(name, value)| format!("{name}={}", shell::quote(value))));
+        words.extend(self.words(input_path).iter().map(shell::quote));
+        words.extend(self.reads_stdin().then(|| format!("< {input}")));
+        words.join(" ")
+    }
+}

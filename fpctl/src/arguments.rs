@@ -1,0 +1,132 @@
+//! The arguments that several commands share.
+
+use anyhow::{Context as _, Result};
+use clap::ValueHint;
+use fuzzpilot_tools::engines::afl::TargetOptions;
+use fuzzpilot_tools::{Context, slurm};
+use std::env;
+use std::ffi::OsString;
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+#[derive(clap::Args)]
+pub struct TargetArguments {
+    /// The folder of seeds
+    #[arg(short, long, value_name = "FOLDER")]
+    input: Option<PathBuf>,
+    /// A YAML config file; options override it
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// An AFL++ dictionary; may be repeated
+    #[arg(short = 'x', long = "dictionary", value_name = "FILE")]
+    dictionaries: Vec<PathBuf>,
+    /// The target built with AFL_LLVM_CMPLOG=1
+    #[arg(short, long, value_name = "PROGRAM")]
+    cmplog: Option<PathBuf>,
+    /// More flags for afl-fuzz, such as --afl '-t 500 -G 4096'; may be repeated
+    #[arg(long, value_name = "FLAGS", allow_hyphen_values = true)]
+    afl: Vec<String>,
+    /// The target and its arguments; @@ stands for the input file, which is stdin without it
+    #[arg(last = true, value_name = "TARGET", value_hint = ValueHint::FilePath)]
+    command: Vec<String>,
+}
+
+impl From<TargetArguments> for TargetOptions {
+    fn from(arguments: TargetArguments) -> Self {
+        let TargetArguments {
+            input,
+            config,
+            dictionaries,
+            cmplog,
+            afl,
+            command,
+        } = arguments;
+        Self {
+            input,
+            config,
+            dictionaries,
+            cmplog,
+            afl,
+            command,
+            ..Self::default()
+        }
+    }
+}
+
+#[derive(clap::Args)]
+pub struct SlurmArguments {
+    /// Submit the work to Slurm as a job array; the nodes must share this file system
+    #[arg(long)]
+    slurm: bool,
+    /// An option for sbatch, such as --sbatch=--partition=long; may be repeated
+    #[arg(
+        long,
+        value_name = "OPTION",
+        requires = "slurm",
+        allow_hyphen_values = true
+    )]
+    sbatch: Vec<OsString>,
+}
+
+impl SlurmArguments {
+    /// Each task runs fpctl with `arguments`. Inside a task this is `None`, so they may hold `--slurm`.
+    pub fn options(
+        self,
+        arguments: Vec<OsString>,
+        context: &Context,
+    ) -> Result<Option<slurm::Options>> {
+        if !self.slurm || slurm::task_index(&context.environment).is_some() {
+            return Ok(None);
+        }
+        let fpctl = env::current_exe().context("cannot find fpctl's own path")?;
+        Ok(Some(slurm::Options {
+            sbatch: self.sbatch,
+            command: [vec![fpctl.into()], arguments].concat(),
+        }))
+    }
+}
+
+/// Tells of a job, and returns sbatch's exit code.
+pub fn announce(job: &slurm::Submission, out: &mut impl Write) -> Result<ExitCode> {
+    let slurm::Submission {
+        id,
+        tasks,
+        log_folder,
+        status,
+    } = job;
+    writeln!(
+        out,
+        "Submitted Slurm job {id}, an array of {tasks}. Its logs are in {log_folder:?}; `scancel {id}` ends it."
+    )?;
+    Ok(status
+        .code()
+        .map_or(ExitCode::FAILURE, |code| (code as u8).into()))
+}
+
+/// A duration above zero, such as `90s` or `1h30m`. A bare number is seconds.
+pub fn parse_duration(text: &str) -> Result<Duration, String> {
+    let text = text.trim();
+    let duration = match text.parse() {
+        Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
+        Err(_) => humantime::parse_duration(text).ok(),
+    };
+    let duration = duration.filter(|duration| !duration.is_zero());
+    duration.ok_or_else(|| "expected a duration above zero, such as 90s, 30m or 2h".into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reads_durations() {
+        assert_eq!(parse_duration("90"), Ok(Duration::from_secs(90)));
+        assert_eq!(parse_duration("1h30m"), Ok(Duration::from_secs(5400)));
+        assert_eq!(parse_duration("0.2"), Ok(Duration::from_millis(200)));
+        for text in ["0", "nan", "inf", "1e30", "0s", "-1", "soon", ""] {
+            assert!(parse_duration(text).is_err(), "{text}");
+        }
+    }
+}

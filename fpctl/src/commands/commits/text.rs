@@ -1,0 +1,209 @@
+//! The table for a terminal, and as CSV.
+
+use crate::output;
+use fuzzpilot_base::text::{clean, count, counted, shortened};
+use fuzzpilot_tools::commits::{Bug, Change, Table, Tried, Verdict};
+use fuzzpilot_tools::render::csv;
+use std::io::{self, Write};
+
+const SHORT_HASH: usize = 10;
+const FULL_HASH: usize = 40;
+const MAX_SUBJECT_CHARS: usize = 60;
+
+/// Commits run down the page, as there are usually more of them than of bugs.
+pub fn print(table: &Table, out: &mut impl Write) -> io::Result<()> {
+    let mut others = Vec::new();
+    let numbers = (1..=table.bugs.len()).map(|number| format!("#{number}"));
+    let mut grid = vec![["commit".into()].into_iter().chain(numbers).collect()];
+    for (at, commit) in table.commits.iter().enumerate() {
+        let mut line = vec![label(commit)];
+        line.extend((table.bugs.iter()).map(|bug| word(table, &bug.cells[at], &mut others)));
+        line.push(clean(&shortened(&commit.subject, MAX_SUBJECT_CHARS)));
+        grid.push(line);
+    }
+    writeln!(out, "{}\n", output::table(grid, |_| false).join("\n"))?;
+    for (number, bug) in (1..).zip(&table.bugs) {
+        print_bug(table, number, bug, out)?;
+    }
+    for (number, title) in (1..).zip(others) {
+        writeln!(out, "other {number}: {}", clean(title))?;
+    }
+    for (at, commit) in table.commits.iter().enumerate() {
+        let mut cells = table.bugs.iter().map(|bug| &bug.cells[at]);
+        if let Some(cell) = cells.find(|cell| matches!(cell, Verdict::FailedBuild { .. })) {
+            writeln!(out, "{} {}", label(commit), clean(&spelled_out(cell)))?;
+        }
+    }
+
+    let all = counted(table.commits_in_all as u64, "commit", "commits");
+    write!(out, "\nTried {} of {all}", table.commits.len())?;
+    if let Some(builds) = &table.builds {
+        write!(out, ": {} built", builds.made - builds.failed)?;
+        if builds.failed > 0 {
+            write!(out, ", {} failed", builds.failed)?;
+        }
+        write!(
+            out,
+            ", {} cached, in {}",
+            builds.cached,
+            clean(&builds.cache)
+        )?;
+    }
+    writeln!(out)
+}
+
+fn print_bug(table: &Table, number: usize, bug: &Bug, out: &mut impl Write) -> io::Result<()> {
+    let id = bug.id.as_ref().map(|id| format!(" ({id})"));
+    let heading = format!("#{number} {}{}", bug.title, id.unwrap_or_default());
+    let more = match bug.inputs.len() as u64 - 1 {
+        0 => String::new(),
+        more => format!(" and {} more", count(more)),
+    };
+    writeln!(out, "{}", clean(&heading))?;
+    writeln!(out, "   input: {}{more}", clean(&bug.inputs[0]))?;
+    let Some(bisection) = &bug.bisection else {
+        return Ok(());
+    };
+    let describe = |id: &str| {
+        let commit = table.commits.iter().find(|commit| commit.commit == id);
+        commit.map_or(id.into(), |commit| match commit.subject.as_str() {
+            "" => label(commit),
+            subject => format!(
+                "{} \"{}\"",
+                label(commit),
+                shortened(subject, MAX_SUBJECT_CHARS)
+            ),
+        })
+    };
+    if let Change::NotSeen { longest_untried } = bisection.introduced {
+        // More commits help only if the search ended, and their builds can show the bug.
+        let advice = match table.interrupted || bug.warning.is_some() {
+            true => "",
+            false => ": use --seen-at, or raise --scan",
+        };
+        return match longest_untried {
+            _ if !table.has_run_anything() => writeln!(out, "   unknown, as nothing ran"),
+            0 => writeln!(out, "   not seen at any commit"),
+            most => writeln!(
+                out,
+                "   not seen, with up to {most} commits in a row untried{advice}"
+            ),
+        };
+    }
+    for (what, change) in [
+        ("introduced", &bisection.introduced),
+        ("fixed", &bisection.fixed),
+    ] {
+        writeln!(out, "   {what}: {}", clean(&sentence(change, describe)))?;
+        if let Change::Exact { commit: id } = change
+            && (table.commits.iter()).any(|commit| commit.commit == *id && commit.is_merge)
+        {
+            let id = short(id);
+            writeln!(out, "     a merge: look inside with --range {id}^1..{id}^2")?;
+        }
+    }
+    if bisection.comes_and_goes {
+        writeln!(
+            out,
+            "   a commit in between passes, so the bug came more than once"
+        )?;
+    }
+    Ok(())
+}
+
+fn sentence(change: &Change, describe: impl Fn(&str) -> String) -> String {
+    match change {
+        Change::Exact { commit } => describe(commit),
+        Change::Between {
+            after,
+            by,
+            candidates,
+        } => format!(
+            "one of the {}commits after {}, up to {}",
+            candidates.map(|n| format!("{n} ")).unwrap_or_default(),
+            describe(after),
+            describe(by)
+        ),
+        Change::AtOrBefore { by } => {
+            format!(
+                "at or before {}; no older commit of these passes",
+                describe(by)
+            )
+        }
+        Change::NotFixed { at } => format!("no, {} still has it", describe(at)),
+        Change::UnknownAfter { after } => {
+            format!(
+                "unknown; no commit tried after {} can tell",
+                describe(after)
+            )
+        }
+        Change::NotSeen { .. } => "not seen".into(),
+    }
+}
+
+/// `others` collects the titles of bugs that have no row.
+fn word<'a>(table: &Table, cell: &'a Verdict, others: &mut Vec<&'a str>) -> String {
+    match cell {
+        Verdict::SameBug => "BUG".into(),
+        Verdict::Pass { exit_code: 0 } => "pass".into(),
+        Verdict::Pass { exit_code } => format!("pass ({exit_code})"),
+        Verdict::FailedBuild { .. } => "no build".into(),
+        Verdict::OtherBug { title } => {
+            if let Some(at) = table.bugs.iter().position(|bug| bug.title == *title) {
+                return format!("other #{}", at + 1);
+            }
+            let known = others.iter().position(|other| other == title);
+            others.extend(known.is_none().then_some(title.as_str()));
+            format!("other {}", known.map_or(others.len(), |at| at + 1))
+        }
+    }
+}
+
+fn spelled_out(cell: &Verdict) -> String {
+    match cell {
+        Verdict::SameBug => "same-bug".into(),
+        Verdict::OtherBug { title } => format!("other-bug: {title}"),
+        Verdict::Pass { .. } => "pass".into(),
+        Verdict::FailedBuild { reason, log: None } => format!("failed-build: {reason}"),
+        Verdict::FailedBuild {
+            reason,
+            log: Some(log),
+        } => format!("failed-build: {reason}; see {log}"),
+    }
+}
+
+fn label(commit: &Tried) -> String {
+    let name = commit.name.as_ref().map(|name| format!(" ({name})"));
+    clean(&(short(&commit.commit).to_owned() + &name.unwrap_or_default()))
+}
+
+fn short(id: &str) -> &str {
+    let is_hash = id.len() >= FULL_HASH && id.bytes().all(|byte| byte.is_ascii_hexdigit());
+    if is_hash { &id[..SHORT_HASH] } else { id }
+}
+
+/// A line for each bug, and a column for each commit.
+pub fn print_csv(table: &Table, is_bisection: bool, out: &mut impl Write) -> io::Result<()> {
+    let headings = ["bug", "title", "input", "introduced", "fixed"];
+    let headings = &headings[..if is_bisection { 5 } else { 3 }];
+    let commits = table.commits.iter().map(|commit| commit.commit.as_str());
+    let line: Vec<String> = headings
+        .iter()
+        .copied()
+        .chain(commits)
+        .map(csv::field)
+        .collect();
+    writeln!(out, "{}", line.join(","))?;
+    for bug in &table.bugs {
+        let id = bug.id.clone().unwrap_or_default();
+        let changes = (bug.bisection.iter()).flat_map(|found| [&found.introduced, &found.fixed]);
+        let line: Vec<String> = [id, bug.title.clone(), bug.inputs[0].clone()]
+            .into_iter()
+            .chain(changes.map(|change| sentence(change, str::to_owned)))
+            .chain(bug.cells.iter().map(spelled_out))
+            .map(|text| csv::field(&text))
+            .collect();
+        writeln!(out, "{}", line.join(","))?;
+    }
+    Ok(())
+}

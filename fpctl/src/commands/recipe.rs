@@ -1,0 +1,285 @@
+//! `fpctl recipe`: looks at recipes and packs, and converts them, with no fuzzer.
+
+use crate::output::{failure_if, print_json, print_line, warn};
+use crate::terminal::Terminal;
+use anyhow::Result;
+use clap::{Subcommand, ValueEnum};
+use fuzzpilot_engine::packs::PACKS;
+use fuzzpilot_tools::Context;
+use fuzzpilot_tools::recipes::{self, check, dictionaries, import, preview, sample};
+use serde_json::json;
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Check recipe files, or folders of them, as a campaign would
+    #[command(after_help = "Example: fpctl recipe check recipes")]
+    Check(Check),
+    /// List the built-in format packs
+    List {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Print a pack, a recipe or a Grammar-Mutator grammar as a recipe
+    #[command(after_help = "Example: fpctl recipe show sql > recipes/sql.json")]
+    Show {
+        /// A file, or the name of a pack
+        recipe: PathBuf,
+    },
+    /// Show how a recipe mutates a file
+    #[command(after_help = "Example: fpctl recipe preview sql seeds/select.sql --count 5")]
+    Preview(Preview),
+    /// Write inputs that a recipe makes, one to a file
+    #[command(
+        after_help = "Example: fpctl recipe sample json --what generated --count 20 -o samples"
+    )]
+    Sample {
+        /// A file, or the name of a pack
+        recipe: PathBuf,
+        #[arg(long, value_enum)]
+        what: Samples,
+        /// How many to generate or mutate
+        #[arg(long, default_value_t = 100, value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
+        count: u32,
+        /// The same seed gives the same samples
+        #[arg(long, default_value_t = 1)]
+        seed: u64,
+        /// A new or empty folder
+        #[arg(short, long)]
+        output: PathBuf,
+    },
+    /// Turn an AFL++ dictionary into a recipe
+    #[command(after_help = "Example: fpctl recipe from-dict sql.dict -o recipes/words.json")]
+    FromDict {
+        /// A file, FILE@LEVEL, or a folder with one token per file
+        dictionary: PathBuf,
+        #[command(flatten)]
+        destination: Destination,
+    },
+    /// Turn a recipe's words into an AFL++ dictionary
+    #[command(after_help = "Example: fpctl recipe to-dict sql -o sql.dict")]
+    ToDict {
+        /// A file, or the name of a pack
+        recipe: PathBuf,
+        #[command(flatten)]
+        destination: Destination,
+    },
+    /// Convert recipes of the C++ FuzzPilot, and say what is not carried over
+    #[command(after_help = "Example: fpctl recipe import old-recipes -o recipes")]
+    Import(Import),
+}
+
+#[derive(clap::Args)]
+pub struct Check {
+    /// Recipes, or folders of them
+    #[arg(required = true)]
+    files: Vec<PathBuf>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(clap::Args)]
+pub struct Preview {
+    /// A file, or the name of a pack
+    recipe: PathBuf,
+    /// The input to mutate
+    input: PathBuf,
+    /// How many mutations to show
+    #[arg(long, default_value_t = 10, value_parser = clap::value_parser!(u32).range(1..=10_000))]
+    count: u32,
+    /// The same seed gives the same mutations
+    #[arg(long, default_value_t = 1)]
+    seed: u64,
+    /// Print a JSON object for each mutation, one to a line
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(clap::Args)]
+pub struct Import {
+    /// The old recipes, or folders of them
+    #[arg(required = true)]
+    files: Vec<PathBuf>,
+    /// The folder for the new recipes, which keep their file names
+    #[arg(short, long, value_name = "FOLDER")]
+    output: PathBuf,
+    /// Replace files of those names
+    #[arg(long)]
+    overwrite: bool,
+}
+
+#[derive(Clone, ValueEnum)]
+pub enum Samples {
+    /// Every fragment
+    Fragments,
+    /// Inputs from the grammar
+    Generated,
+    /// Fragments after the layout's record operators
+    Mutated,
+}
+
+#[derive(clap::Args)]
+pub struct Destination {
+    /// The file to write, in place of standard output
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Replace that file if it exists
+    #[arg(long, requires = "output")]
+    overwrite: bool,
+}
+
+impl Command {
+    pub fn run(self, out: &mut impl Write) -> Result<ExitCode> {
+        let context = &Terminal::plain().context;
+        match self {
+            Self::Check(arguments) => return arguments.run(context, out),
+            Self::Import(arguments) => return arguments.run(context, out),
+            Self::Preview(arguments) => arguments.run(context, out)?,
+            Self::List { json } => list(json, out)?,
+            Self::Show { recipe } => print_json(&recipes::load(&recipe)?.0, out)?,
+            Self::Sample {
+                recipe,
+                what,
+                count,
+                seed,
+                output,
+            } => {
+                let what = match what {
+                    Samples::Fragments => sample::Samples::Fragments,
+                    Samples::Generated => sample::Samples::Generated,
+                    Samples::Mutated => sample::Samples::Mutated,
+                };
+                let request = sample::Request {
+                    recipe,
+                    what,
+                    count: count as usize,
+                    seed,
+                    output,
+                };
+                let written = sample::run(&request, context)?;
+                writeln!(out, "{written} samples in {}", request.output.display())?;
+            }
+            Self::FromDict {
+                dictionary,
+                destination,
+            } => destination.write(&dictionaries::to_recipe(&dictionary, context)?, out)?,
+            Self::ToDict {
+                recipe,
+                destination,
+            } => destination.write(&dictionaries::from_recipe(&recipe, context)?, out)?,
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+impl Check {
+    fn run(self, context: &Context, out: &mut impl Write) -> Result<ExitCode> {
+        let verdicts = check::run(&self.files, context)?;
+        if self.json {
+            print_json(&verdicts, out)?;
+        }
+        for verdict in verdicts.iter().filter(|_| !self.json) {
+            match (&verdict.error, &verdict.warning) {
+                (Some(error), _) => print_line(error, &mut io::stderr())?,
+                (None, Some(warning)) => {
+                    print_line(&format!("{}: ok, but {warning}", verdict.file), out)?
+                }
+                (None, None) => print_line(&format!("{}: ok", verdict.file), out)?,
+            }
+        }
+        Ok(failure_if(
+            verdicts.iter().any(|verdict| verdict.error.is_some()),
+        ))
+    }
+}
+
+impl Import {
+    fn run(self, context: &Context, out: &mut impl Write) -> Result<ExitCode> {
+        let Self {
+            files,
+            output,
+            overwrite,
+        } = self;
+        let conversions = import::run(
+            &import::Request {
+                files,
+                output,
+                overwrite,
+            },
+            context,
+        )?;
+        for conversion in &conversions {
+            let file = conversion.file.display();
+            match &conversion.losses {
+                Ok(losses) => {
+                    print_line(
+                        &format!("{file} -> {}", conversion.destination.display()),
+                        out,
+                    )?;
+                    losses.iter().try_for_each(|loss| {
+                        print_line(&format!("  not carried over: {loss}"), out)
+                    })?;
+                }
+                Err(cause) => warn(&format!("{file}: {cause:#}")),
+            }
+        }
+        Ok(failure_if(
+            conversions
+                .iter()
+                .any(|conversion| conversion.losses.is_err()),
+        ))
+    }
+}
+
+impl Preview {
+    fn run(self, context: &Context, out: &mut impl Write) -> Result<()> {
+        let request = preview::Request {
+            recipe: self.recipe,
+            input: self.input,
+            count: self.count as usize,
+            seed: self.seed,
+        };
+        for (number, preview::Mutation { operator, edits }) in
+            (1..).zip(preview::run(&request, context)?)
+        {
+            if self.json {
+                writeln!(out, "{}", json!({"operator": operator, "changes": edits}))?;
+            } else {
+                writeln!(out, "{number}. {operator}")?;
+                edits
+                    .iter()
+                    .try_for_each(|edit| writeln!(out, "   at {}: {}", edit.at, edit.line))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Destination {
+    fn write(&self, text: &str, out: &mut impl Write) -> Result<()> {
+        match &self.output {
+            Some(path) => recipes::save(path, text, self.overwrite),
+            None => Ok(out.write_all(text.as_bytes())?),
+        }
+    }
+}
+
+fn list(as_json: bool, out: &mut impl Write) -> Result<()> {
+    let mut rows = Vec::new();
+    for pack in PACKS {
+        let description = pack.recipe()?.description;
+        if as_json {
+            rows.push(json!({"name": pack.name, "description": description}));
+        } else {
+            writeln!(out, "{:<11} {description}", pack.name)?;
+        }
+    }
+    if as_json {
+        writeln!(out, "{:#}", json!(rows))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,80 @@
+//! How a campaign ended, and what it found.
+
+use crate::commands::triage;
+use crate::output::print_json;
+use fuzzpilot_base::text::{counted, duration, printable};
+use fuzzpilot_controller::report;
+use fuzzpilot_tools::fleet::{Ending, Run};
+use fuzzpilot_tools::pipeline::Summary;
+use serde::Serialize;
+use serde_json::{Value, json};
+use std::io::{self, Write};
+
+pub fn print_as_json(summary: &Summary, out: &mut impl Write) -> io::Result<()> {
+    #[derive(Serialize)]
+    struct Whole<'a> {
+        #[serde(flatten)]
+        summary: &'a Summary,
+        #[serde(flatten)]
+        results: Option<Value>,
+    }
+    let results = summary.results.as_ref().map(|results| {
+        json!({
+            "bugs": results.findings.as_ref().map(|findings| &findings.bugs),
+            "corpus": results.corpus,
+            "coverage": results.coverage,
+            "failed_steps": results.failed_steps,
+        })
+    });
+    print_json(&Whole { summary, results }, out)
+}
+
+pub fn print(summary: &Summary, out: &mut impl Write) -> io::Result<()> {
+    let Run {
+        ended_by,
+        seconds,
+        restarts,
+        ..
+    } = summary.run;
+    let ending = match ended_by {
+        Ending::Time => "The time is up",
+        Ending::Plateau => "Stopped at a plateau",
+        Ending::Interrupt => "Interrupted",
+        Ending::Instances => "All instances have ended",
+    };
+    let restarts =
+        (restarts > 0).then(|| format!(" and {}", counted(restarts, "restart", "restarts")));
+    writeln!(
+        out,
+        "{ending} after {}{}.",
+        duration(seconds),
+        restarts.unwrap_or_default()
+    )?;
+    for report::Figure { label, value, note } in &summary.figures {
+        writeln!(
+            out,
+            "{}",
+            format!("  {label:<12} {value:<20} {note}").trim_end()
+        )?;
+    }
+    let results = summary.results.as_ref();
+    let corpus = results.and_then(|results| Some(results.corpus.as_ref()?.line()));
+    for (label, path) in [
+        ("First crash", summary.crash_files.first()),
+        ("Minimised", corpus.as_ref()),
+        (
+            "Coverage",
+            results.and_then(|results| results.coverage.as_ref()),
+        ),
+        ("Report", summary.report.as_ref()),
+    ] {
+        if let Some(path) = path {
+            writeln!(out, "  {label:<12} {}", printable(path))?;
+        }
+    }
+    if let Some(findings) = results.and_then(|results| results.findings.as_ref()) {
+        writeln!(out)?;
+        triage::summary::print(findings, out)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,132 @@
+//! Runs the user's build command under each profile, in a copy of the tree.
+
+mod copies;
+mod job;
+mod products;
+mod profile;
+mod tree;
+
+pub use copies::{Originals, twin};
+pub use profile::Profile;
+
+use crate::{Context, settings};
+use anyhow::{Context as _, Result, ensure};
+use fuzzpilot_base::files;
+use job::{Job, NoHarness};
+use products::Products;
+use serde::Serialize;
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use tree::Tree;
+
+/// Marks an output folder as ours, and is locked while it is in use.
+const MARKER: &str = ".fpctl-build";
+
+/// What to build from the working folder, and where.
+pub struct Request {
+    /// If empty, all that suit the program.
+    pub profiles: Vec<Profile>,
+    pub output: PathBuf,
+    /// Replaces earlier builds of these profiles.
+    pub overwrite: bool,
+    pub config: Option<PathBuf>,
+    pub command: Vec<OsString>,
+}
+
+/// What one profile's build made.
+#[derive(Serialize)]
+pub struct Outcome {
+    pub profile: &'static str,
+    pub error: Option<String>,
+    /// Why the profile does not apply.
+    pub skipped: Option<String>,
+    pub programs: Vec<String>,
+    pub not_instrumented: Vec<String>,
+    pub log: String,
+}
+
+/// A profile that fails does not stop the others.
+pub fn run(request: &Request, context: &Context) -> Result<Vec<Outcome>> {
+    let (config, environment) = settings::load(request.config.as_deref(), context)?;
+    let are_named = !request.profiles.is_empty();
+    let profiles = BTreeSet::from_iter(if are_named {
+        &request.profiles[..]
+    } else {
+        &Profile::ALL
+    });
+    let root = Path::new(".").canonicalize()?;
+    let _lock = claim(&request.output, &root)?;
+    let job = Job {
+        tree: Tree::list(root)?,
+        output: request.output.clone(),
+        command: request.command.clone(),
+        environment: config.secrets().for_child(&environment),
+        context: context.clone(),
+    };
+    for folder in profiles.iter().map(|&&profile| job.folder(profile)) {
+        ensure!(
+            request.overwrite || !folder.exists(),
+            "{} exists: replace it with --overwrite, or name another folder with -o",
+            folder.display()
+        );
+    }
+    let mut outcomes = Vec::new();
+    for &&profile in &profiles {
+        context.progress(profile.name(), outcomes.len(), profiles.len());
+        outcomes.push(Outcome::of(&job, profile, are_named));
+        context.cancel.check()?;
+    }
+    Ok(outcomes)
+}
+
+/// Folders in `output` may be removed later, so it must hold nothing of the user's.
+fn claim(output: &Path, root: &Path) -> Result<File> {
+    let name = output.display();
+    fs::create_dir_all(output).with_context(|| format!("cannot create {name}"))?;
+    ensure!(
+        !root.starts_with(output.canonicalize()?),
+        "{name} holds the source tree: name another folder with -o"
+    );
+    let marker = output.join(MARKER);
+    ensure!(
+        marker.exists() || files::is_empty(output),
+        "{name} holds files that `fpctl build` did not make: name a new folder with -o"
+    );
+    let lock = File::create(marker).with_context(|| format!("cannot write in {name}"))?;
+    lock.try_lock().with_context(|| {
+        format!(
+            "cannot lock {name}: wait for the other `fpctl build`, or name another folder with -o"
+        )
+    })?;
+    Ok(lock)
+}
+
+impl Outcome {
+    fn of(job: &Job, profile: Profile, is_named: bool) -> Self {
+        let (mut error, mut skipped) = (None, None);
+        let products = job.build(profile).unwrap_or_else(|cause| {
+            match cause.downcast_ref() {
+                Some(NoHarness(program)) if !is_named => {
+                    let program = program.display();
+                    skipped = Some(format!(
+                        "{program} is no libFuzzer harness; -p chooses the profiles"
+                    ));
+                }
+                _ => error = Some(format!("{cause:#}")),
+            }
+            Products::default()
+        });
+        let in_full = |path: &PathBuf| job.folder(profile).join(path).display().to_string();
+        let plain = products.plain_programs.iter().chain(&products.plain_parts);
+        Self {
+            profile: profile.name(),
+            error,
+            skipped,
+            programs: products.programs.iter().map(in_full).collect(),
+            not_instrumented: plain.map(in_full).collect(),
+            log: job.log(profile).display().to_string(),
+        }
+    }
+}

@@ -1,0 +1,189 @@
+//! The results, in the shape of `--json`.
+
+use super::builder::Tally;
+use super::rows::{self, Row};
+use super::search::Search;
+use super::source::Source;
+use super::survey::{Cell, Column, Survey};
+use super::warnings;
+use serde::Serialize;
+
+#[derive(Serialize)]
+pub struct Table {
+    /// Those that were tried.
+    pub commits: Vec<Tried>,
+    /// With those that a bisection did not try.
+    pub commits_in_all: usize,
+    pub bugs: Vec<Bug>,
+    pub builds: Option<Tally>,
+    pub interrupted: bool,
+}
+
+#[derive(Serialize)]
+pub struct Tried {
+    pub commit: String,
+    pub name: Option<String>,
+    pub subject: String,
+    pub is_merge: bool,
+}
+
+#[derive(Serialize)]
+pub struct Bug {
+    pub id: Option<String>,
+    pub title: String,
+    pub inputs: Vec<String>,
+    pub tries: u32,
+    /// One for each of [`Table::commits`].
+    pub cells: Vec<Verdict>,
+    #[serde(flatten)]
+    pub bisection: Option<Bisection>,
+    /// Why the builds may be unable to show it.
+    #[serde(skip)]
+    pub warning: Option<String>,
+}
+
+#[derive(PartialEq, Serialize)]
+#[serde(tag = "result", rename_all = "kebab-case")]
+pub enum Verdict {
+    SameBug,
+    OtherBug { title: String },
+    Pass { exit_code: i32 },
+    FailedBuild { reason: String, log: Option<String> },
+}
+
+#[derive(Serialize)]
+pub struct Bisection {
+    pub introduced: Change,
+    pub fixed: Change,
+    pub comes_and_goes: bool,
+}
+
+#[derive(Clone, Serialize)]
+#[serde(tag = "status", rename_all = "kebab-case")]
+pub enum Change {
+    Exact {
+        commit: String,
+    },
+    /// In a commit after `after`, up to and including `by`.
+    Between {
+        after: String,
+        by: String,
+        /// Unknown if the commits are no unbroken line.
+        candidates: Option<usize>,
+    },
+    /// No older commit passes, so the bug may be older than them all.
+    AtOrBefore {
+        by: String,
+    },
+    /// The newest commit shows the bug.
+    NotFixed {
+        at: String,
+    },
+    /// No newer commit passes or shows the bug.
+    UnknownAfter {
+        after: String,
+    },
+    NotSeen {
+        longest_untried: usize,
+    },
+}
+
+impl Table {
+    pub fn new(source: &Source, survey: &Survey, is_bisection: bool, interrupted: bool) -> Self {
+        let tried = |&at: &usize| {
+            let commit = source.commits[at].clone();
+            Tried {
+                commit: commit.id,
+                name: commit.name,
+                subject: commit.subject,
+                is_merge: commit.parents.len() > 1,
+            }
+        };
+        let path = |&input: &usize| survey.inputs[input].path.to_string_lossy().into_owned();
+        let bug = |row: &Row| Bug {
+            id: row.id.map(String::from),
+            title: row.title.into(),
+            inputs: row.inputs.iter().map(path).collect(),
+            tries: survey.inputs[row.inputs[0]].tries,
+            cells: (survey.columns.values().map(|c| verdict(survey, row, c))).collect(),
+            warning: warnings::of(survey, row),
+            bisection: is_bisection
+                .then(|| bisection(source, &row.search(survey, source.commits.len()))),
+        };
+        Self {
+            commits: survey.columns.keys().map(tried).collect(),
+            commits_in_all: source.commits.len(),
+            bugs: rows::of(survey).iter().map(bug).collect(),
+            builds: source.tally(),
+            interrupted,
+        }
+    }
+
+    pub fn has_run_anything(&self) -> bool {
+        let mut cells = self.bugs.iter().flat_map(|bug| &bug.cells);
+        cells.any(|cell| !matches!(cell, Verdict::FailedBuild { .. }))
+    }
+}
+
+fn verdict(survey: &Survey, row: &Row, column: &Column) -> Verdict {
+    let failed = |reason| Verdict::FailedBuild {
+        reason,
+        log: (column.log.as_ref()).map(|log| log.to_string_lossy().into_owned()),
+    };
+    match column.cells.as_ref().map(|cells| cells[row.inputs[0]]) {
+        Err(reason) => failed(reason.clone()),
+        Ok(Cell::DidNotStart(code)) => failed(format!(
+            "the program exited with {code}, as when it or a library cannot be loaded"
+        )),
+        Ok(Cell::Passed(exit_code)) => Verdict::Pass { exit_code },
+        Ok(Cell::Failed(number)) if row.is(&survey.symptoms[number].identity) => Verdict::SameBug,
+        Ok(Cell::Failed(number)) => Verdict::OtherBug {
+            title: survey.symptoms[number].title.clone(),
+        },
+    }
+}
+
+fn bisection(source: &Source, search: &Search) -> Bisection {
+    let id = |at: usize| source.commits[at].id.clone();
+    let (introduced, fixed) = if let Some((start, end)) = search.edges() {
+        let first = start.present;
+        let is_root = source.has_repository() && source.commits[first].parents.is_empty();
+        let introduced = match start.absent {
+            Some(absent) => between(source, absent, first),
+            None if is_root => Change::Exact { commit: id(first) },
+            None => Change::AtOrBefore { by: id(first) },
+        };
+        let last = id(end.present);
+        let fixed = match end.absent {
+            Some(absent) => between(source, end.present, absent),
+            None if end.present + 1 == search.length => Change::NotFixed { at: last },
+            None => Change::UnknownAfter { after: last },
+        };
+        (introduced, fixed)
+    } else {
+        let longest_untried = search.widest_gap().len();
+        let unseen = Change::NotSeen { longest_untried };
+        (unseen.clone(), unseen)
+    };
+    Bisection {
+        introduced,
+        fixed,
+        comes_and_goes: search.comes_and_goes(),
+    }
+}
+
+fn between(source: &Source, after: usize, by: usize) -> Change {
+    let line = &source.commits[after..=by];
+    // Without a repository, the list is all the history there is.
+    let is_unbroken = !source.has_repository()
+        || (line.windows(2)).all(|pair| pair[1].parents.first() == Some(&pair[0].id));
+    let id = |at: usize| source.commits[at].id.clone();
+    match is_unbroken.then_some(by - after) {
+        Some(1) => Change::Exact { commit: id(by) },
+        candidates => Change::Between {
+            after: id(after),
+            by: id(by),
+            candidates,
+        },
+    }
+}

@@ -1,0 +1,126 @@
+//! The output folder: whose it is, and which runs it holds.
+
+use super::plan::{Cell, Plan};
+use super::runs::Outcome;
+use crate::{Context, slurm};
+use anyhow::{Context as _, Result, bail, ensure};
+use fuzzpilot_base::files;
+use std::fs::{self, File, TryLockError};
+use std::path::{Path, PathBuf};
+
+pub const PLAN: &str = "plan.json";
+const LOCK: &str = ".lock";
+/// In a run's folder: afl-fuzz has had its full time. The edges may not be counted yet.
+const FUZZED: &str = "fuzzed";
+const OUTCOME: &str = "result.json";
+
+pub enum Use {
+    Whole,
+    /// Beside the other tasks of a Slurm job, for which the plan is already saved.
+    OneTask,
+}
+
+pub struct Folder<'a> {
+    path: &'a Path,
+    plan: &'a Plan,
+}
+
+impl<'a> Folder<'a> {
+    pub fn new(path: &'a Path, plan: &'a Plan) -> Self {
+        Self { path, plan }
+    }
+
+    /// Fails if the folder holds anything but this comparison, or one that never got anywhere.
+    pub fn check(&self, context: &Context) -> Result<()> {
+        let path = self.path;
+        let Ok(text) = fs::read(path.join(PLAN)) else {
+            let mut entries = fs::read_dir(path).into_iter().flatten().flatten();
+            ensure!(
+                entries.all(|entry| entry.file_name() == LOCK),
+                "{path:?} holds something other than a comparison: give -o a new folder"
+            );
+            return Ok(());
+        };
+        let old: Plan = serde_json::from_slice(&text).with_context(|| {
+            format!("restore {PLAN} in {path:?} or give -o a new folder, as the file is damaged")
+        })?;
+        if let Some(change) = self.plan.change_since(&old) {
+            let old_folder = Folder::new(path, &old);
+            let has_begun = old
+                .cells()
+                .into_iter()
+                .any(|cell| old_folder.is_fuzzed(cell))
+                || slurm::queued_job(&self.slurm_logs(), context).is_some();
+            ensure!(
+                !has_begun,
+                "the comparison in {path:?} began with {change}: go back to that, or give -o a new folder"
+            );
+        }
+        Ok(())
+    }
+
+    /// The folder is ours while the returned file is open.
+    pub fn claim(&self, purpose: Use, context: &Context) -> Result<File> {
+        let path = self.path;
+        self.check(context)?;
+        let mut options = File::options();
+        options.read(true).append(true).create(true);
+        let lock = fs::create_dir_all(path)
+            .and_then(|()| options.open(path.join(LOCK)))
+            .with_context(|| format!("cannot write in {path:?}"))?;
+        let attempt = match purpose {
+            Use::Whole => lock.try_lock(),
+            Use::OneTask => lock.try_lock_shared(),
+        };
+        // Other errors mean that the file system has no locks, as on some clusters.
+        if let Err(TryLockError::WouldBlock) = attempt {
+            bail!("{path:?} is in use by another comparison: wait for it, or give -o a new folder");
+        }
+        if let Use::Whole = purpose {
+            files::replace(&path.join(PLAN), &serde_json::to_string_pretty(self.plan)?)?;
+        }
+        Ok(lock)
+    }
+
+    pub fn slurm_logs(&self) -> PathBuf {
+        self.path.join("slurm")
+    }
+
+    pub fn of(&self, cell: Cell) -> PathBuf {
+        self.path.join(self.plan.path_of(cell))
+    }
+
+    pub fn is_fuzzed(&self, cell: Cell) -> bool {
+        self.of(cell).join(FUZZED).exists()
+    }
+
+    pub fn mark_fuzzed(&self, cell: Cell) -> Result<()> {
+        Ok(files::replace(&self.of(cell).join(FUZZED), "")?)
+    }
+
+    /// A damaged result counts as none, so the run's edges are counted again.
+    pub fn outcome(&self, cell: Cell) -> Option<Outcome> {
+        serde_json::from_slice(&fs::read(self.of(cell).join(OUTCOME)).ok()?).ok()
+    }
+
+    pub fn save(&self, cell: Cell, outcome: &Outcome) -> Result<()> {
+        Ok(files::replace(
+            &self.of(cell).join(OUTCOME),
+            &serde_json::to_string(outcome)?,
+        )?)
+    }
+
+    pub fn finished(&self) -> Vec<(Cell, Outcome)> {
+        let cells = self.plan.cells().into_iter();
+        cells
+            .filter_map(|cell| Some((cell, self.outcome(cell)?)))
+            .collect()
+    }
+
+    pub fn unfinished(&self, cells: impl IntoIterator<Item = Cell>) -> Vec<Cell> {
+        cells
+            .into_iter()
+            .filter(|&cell| self.outcome(cell).is_none())
+            .collect()
+    }
+}

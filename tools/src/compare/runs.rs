@@ -1,0 +1,164 @@
+//! One run: afl-fuzz for its full time, then a count of the edges.
+
+use super::edges;
+use super::folder::Folder;
+use super::plan::{Cell, Plan};
+use crate::engines::afl::{FuzzJob, Fuzzer, Instance};
+use crate::library::Library;
+use crate::{Context, exec};
+use anyhow::{Context as _, Result, bail, ensure};
+use fuzzpilot_campaign::afl::stats::FuzzerStats;
+use fuzzpilot_campaign::config::Ablation;
+use parking_lot::Mutex;
+use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
+use serde::{Deserialize, Serialize};
+use std::collections::HashSet;
+use std::fs;
+use std::time::{Duration, Instant};
+
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
+
+/// The figures of one finished run.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Outcome {
+    /// Counts from 1.
+    pub repeat: u32,
+    pub seed: u64,
+    pub edges: u32,
+    pub execs: u64,
+    /// The crashing inputs that afl-fuzz saved, which may share their bugs.
+    pub crashes: u64,
+    /// The edges of the seeds, then at even steps of time.
+    pub curve: [u32; edges::STEPS + 1],
+}
+
+/// All that the runs of one comparison share.
+pub struct Comparison<'a> {
+    pub plan: &'a Plan,
+    /// In the order of the plan's targets.
+    pub jobs: &'a [FuzzJob],
+    pub folder: &'a Folder<'a>,
+    pub library: &'a Library,
+    pub context: &'a Context,
+}
+
+impl Comparison<'_> {
+    /// The baseline is afl-fuzz without our library, whose thread would cost it time.
+    pub fn instance(&self, cell: Cell) -> Instance {
+        let mode: Option<Ablation> = self.plan.modes[cell.mode].parse().ok();
+        Instance {
+            seed: Some(self.plan.seed_of(cell)),
+            duration: Some(self.time(cell)),
+            ablation: mode,
+            library: (mode != Some(Ablation::BaselineAfl)).then(|| self.library.path.clone()),
+            ..Instance::alone(self.folder.of(cell))
+        }
+    }
+
+    /// Runs `cores` at a time, each pinned to its own, or else one on any core. A failure is told at
+    /// once, and ends the runs of that target only. Returns whether there was one.
+    pub fn run_all(&self, cells: &[Cell], cores: Option<usize>) -> Result<bool> {
+        self.library.unpack()?;
+        let (failed, told) = (Mutex::new(HashSet::new()), Mutex::new(HashSet::new()));
+        let tell = |message: String| {
+            if told.lock().insert(message.clone()) {
+                self.context.warn(&message);
+            }
+        };
+        let work = |(): &mut (), &cell: &Cell| {
+            if !failed.lock().contains(&cell.target)
+                && let Err(cause) = self.run(cell, self.context, tell)
+                && !self.context.is_cancelled()
+                && failed.lock().insert(cell.target)
+            {
+                tell(format!("{}: {cause:#}", self.plan.label_of(cell)));
+            }
+            Ok(())
+        };
+        let allowed = sched_getaffinity(None)?;
+        let start = || cores.map_or(Ok(()), |_| pin_worker(&allowed));
+        exec::each(
+            "comparing",
+            cells,
+            cores.unwrap_or(1),
+            self.context,
+            start,
+            work,
+        )?;
+        Ok(!failed.lock().is_empty())
+    }
+
+    /// `tell` gets the library's messages. Cancellation is an error.
+    fn run(&self, cell: Cell, context: &Context, tell: impl Fn(String)) -> Result<()> {
+        if !self.folder.is_fuzzed(cell) {
+            self.fuzz(cell, context, tell)?;
+            self.folder.mark_fuzzed(cell)?;
+        }
+        let instance = self.instance(cell);
+        let stats = FuzzerStats::read(&instance.folder()).with_context(|| {
+            format!(
+                "{:?} lacks its fuzzer_stats: remove it to repeat the run",
+                instance.output
+            )
+        })?;
+        let curve = edges::curve(&self.jobs[cell.target], &instance, self.time(cell), context)?;
+        let outcome = Outcome {
+            repeat: cell.repeat + 1,
+            seed: self.plan.seed_of(cell),
+            edges: curve[edges::STEPS],
+            execs: stats.execs_done,
+            crashes: stats.saved_crashes,
+            curve,
+        };
+        self.folder.save(cell, &outcome)
+    }
+
+    fn fuzz(&self, cell: Cell, context: &Context, tell: impl Fn(String)) -> Result<()> {
+        // A resumed run would differ from the others, so an interrupted one starts afresh.
+        let folder = self.folder.of(cell);
+        if folder.exists() {
+            fs::remove_dir_all(&folder).with_context(|| format!("cannot clear {folder:?}"))?;
+        }
+        fs::create_dir_all(&folder).with_context(|| format!("cannot create {folder:?}"))?;
+
+        let log = folder.join("afl-fuzz.log");
+        let start = Instant::now();
+        let mut fuzzer = Fuzzer::start(&self.jobs[cell.target], &self.instance(cell), &log)?;
+        while !fuzzer.has_ended()? && context.cancel.sleep(POLL_INTERVAL).is_ok() {
+            // Until then, a notice may be the first half of an error.
+            if fuzzer.has_begun() {
+                fuzzer.take_notices().into_iter().for_each(&tell);
+            }
+        }
+        // afl-fuzz also reports success when a signal ends it.
+        let had_full_time = start.elapsed() >= self.time(cell);
+        if let Some(failure) = fuzzer.end()? {
+            bail!(failure);
+        }
+        fuzzer.take_notices().into_iter().for_each(&tell);
+        ensure!(
+            had_full_time && !context.is_cancelled(),
+            "afl-fuzz ended early, so the run does not count: leave out -E and AFL_EXIT_* (see {log:?})"
+        );
+        Ok(())
+    }
+
+    fn time(&self, cell: Cell) -> Duration {
+        Duration::from_secs(self.plan.targets[cell.target].seconds)
+    }
+}
+
+/// Gives each worker a core from the highest down, as other afl-fuzz processes take the lowest.
+/// Children inherit the core, so our control thread and trials get no more than plain AFL++.
+fn pin_worker(allowed: &CpuSet) -> Result<()> {
+    let mut cores = (0..CpuSet::MAX_CPU)
+        .rev()
+        .filter(|&core| allowed.is_set(core))
+        .cycle();
+    let core = cores
+        .nth(rayon::current_thread_index().unwrap_or(0))
+        .unwrap_or(0);
+    let mut only = CpuSet::new();
+    only.set(core);
+    sched_setaffinity(None, &only).with_context(|| format!("cannot move to core {core}"))
+}

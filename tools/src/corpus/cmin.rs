@@ -1,0 +1,223 @@
+//! Runs afl-showmap and afl-cmin on copies of the inputs, as afl-cmin writes into the folder that it reads.
+
+use crate::Context;
+use crate::engines::afl::{Tools, is_plain};
+use anyhow::{Context as _, Result, bail, ensure};
+use fuzzpilot_base::files::children;
+use fuzzpilot_base::process;
+use fuzzpilot_base::text::without_colours;
+use fuzzpilot_campaign::afl::abort;
+use fuzzpilot_campaign::target::Target;
+use memchr::memmem;
+use std::ffi::OsStr;
+use std::fs::{self, File};
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+use std::process::ExitStatus;
+use std::time::Duration;
+
+/// What afl-fuzz allows without `-t`.
+const AFL_TIMEOUT: Duration = Duration::from_secs(1);
+/// The binary-only modes that afl-cmin lacks. Its `-A` means something else.
+const MISSING_MODES: &[u8] = b"AWXY";
+const MAP_SIZE: &str = "AFL_MAP_SIZE";
+const DEFAULT_MAP_SIZE: u32 = 1 << 16;
+
+/// One distinct input.
+pub struct Input {
+    /// The name of its copy, and of its map.
+    name: String,
+    pub original: PathBuf,
+}
+
+/// One minimisation, in the tools' temporary folder.
+pub struct Cmin<'a> {
+    tools: Tools<'a>,
+    context: &'a Context,
+}
+
+/// Refuses a target that afl-cmin cannot run.
+pub fn check_target(target: &Target) -> Result<()> {
+    if let Some(mode) = target.afl.flags_among(MISSING_MODES).first() {
+        bail!(
+            "afl-cmin lacks afl-fuzz's -{} mode",
+            char::from(mode.letter)
+        );
+    }
+    // The awk version puts each argument between such quotes, and hands the line to a shell.
+    if let Some(word) = target.args.iter().find(|word| word.contains('\'')) {
+        bail!(
+            "afl-cmin cannot pass on the single quote in {word:?}: write the argument without it"
+        );
+    }
+    if let Some(name) = target.input_file.as_deref().and_then(Path::file_name) {
+        ensure!(
+            is_plain(name.as_ref()),
+            "afl-cmin cannot write to {name:?}: give -f a name of letters, digits and dots"
+        );
+    }
+    Ok(())
+}
+
+impl<'a> Cmin<'a> {
+    pub fn new(
+        target: &'a Target,
+        timeout: Option<Duration>,
+        context: &'a Context,
+    ) -> Result<Self> {
+        check_target(target)?;
+        // Twice, so that an entry which was just within the limit is not lost to a busy machine.
+        let timeout = timeout.unwrap_or(target.timeout.unwrap_or(AFL_TIMEOUT) * 2);
+        Ok(Self {
+            tools: Tools::new("afl-cmin", target, timeout, context)?,
+            context,
+        })
+    }
+
+    pub fn copy_of(&self, input: &Input) -> PathBuf {
+        self.tools.path("inputs").join(&input.name)
+    }
+
+    /// Returns the smallest first.
+    pub fn copy_in(&self, originals: Vec<PathBuf>) -> Result<Vec<Input>> {
+        fs::create_dir(self.tools.path("inputs"))?;
+        let mut inputs = Vec::new();
+        for (index, original) in originals.into_iter().enumerate() {
+            self.context.cancel.check()?;
+            let input = Input {
+                name: format!("{index:08}"),
+                original,
+            };
+            let copy = self.copy_of(&input);
+            // Not `fs::copy`, which would hand on a read-only mode.
+            match File::open(&input.original)
+                .and_then(|mut file| io::copy(&mut file, &mut File::create(&copy)?))
+            {
+                // A running afl-fuzz rewrites the entries that it trims.
+                Ok(0) => fs::remove_file(&copy)?,
+                Err(cause) if cause.kind() == ErrorKind::NotFound => {}
+                copied => inputs.push((
+                    copied.with_context(|| format!("cannot copy to {copy:?}"))?,
+                    input,
+                )),
+            }
+        }
+        inputs.sort_by_key(|&(len, _)| len);
+        Ok(inputs.into_iter().map(|(_, input)| input).collect())
+    }
+
+    /// Returns the inputs that run to their end, and those that crash or hang.
+    pub fn set_faulty_aside(&self, inputs: Vec<Input>) -> Result<(Vec<Input>, Vec<Input>)> {
+        self.replay("running the inputs", "inputs", inputs.len(), None)?;
+        let (sound, faulty): (_, Vec<Input>) = inputs
+            .into_iter()
+            .partition(|input| self.has_map("inputs", input));
+        fs::create_dir(self.tools.path("faulty"))?;
+        for input in &faulty {
+            fs::rename(
+                self.copy_of(input),
+                self.tools.path("faulty").join(&input.name),
+            )?;
+        }
+        Ok((sound, faulty))
+    }
+
+    /// The other faulty inputs hang.
+    pub fn count_crashes(&self, faulty: &[Input]) -> Result<usize> {
+        self.replay(
+            "telling crashes from hangs",
+            "faulty",
+            faulty.len(),
+            Some("AFL_CMIN_ALLOW_ANY"),
+        )?;
+        Ok(faulty
+            .iter()
+            .filter(|input| self.has_map("faulty", input))
+            .count())
+    }
+
+    /// Returns the inputs that afl-cmin chooses, and the others.
+    pub fn choose(&self, sound: Vec<Input>) -> Result<(Vec<Input>, Vec<Input>)> {
+        let chosen = self.tools.path("chosen");
+        let mut command = self
+            .tools
+            .command("afl-cmin", b"", &self.tools.path("inputs"), &chosen);
+        // afl-cmin first tries the target with no fork server. AFL++ 4.40c's libFuzzer driver would
+        // then stop to wait for a second input, which afl-cmin takes for a lack of instrumentation.
+        command.env("AFL_FUZZER_LOOPCOUNT", "1");
+        if !self.tools.environment.contains_key(OsStr::new(MAP_SIZE)) && self.has_small_map()? {
+            command.env(MAP_SIZE, DEFAULT_MAP_SIZE.to_string());
+        }
+        let report = || {
+            self.context.progress(
+                "kept by afl-cmin so far",
+                children(&chosen).count(),
+                sound.len(),
+            )
+        };
+        let (status, log) = self.tools.run(&mut command, report)?;
+        ensure!(status.success(), "afl-cmin failed: {}", cause(&log, status));
+        Ok(sound
+            .into_iter()
+            .partition(|input| chosen.join(&input.name).exists()))
+    }
+
+    /// The numbers differ between versions of AFL++, but each stands for one edge.
+    pub fn edges(&self, input: &Input) -> io::Result<Vec<u64>> {
+        let map = fs::read_to_string(self.maps("inputs").join(&input.name))?;
+        Ok(map.lines().filter_map(|line| line.parse().ok()).collect())
+    }
+
+    fn maps(&self, folder: &str) -> PathBuf {
+        self.tools.path(folder).with_extension("maps")
+    }
+
+    /// afl-showmap leaves the map of a run that does not count empty.
+    fn has_map(&self, folder: &str, input: &Input) -> bool {
+        fs::metadata(self.maps(folder).join(&input.name)).is_ok_and(|file| file.len() > 0)
+    }
+
+    fn replay(&self, task: &str, folder: &str, count: usize, switch: Option<&str>) -> Result<()> {
+        if count == 0 {
+            return Ok(());
+        }
+        let maps = self.maps(folder);
+        // `-Z` is what afl-cmin itself uses.
+        let mut command = self
+            .tools
+            .command("afl-showmap", b"Ze", &self.tools.path(folder), &maps);
+        let report = || self.context.progress(task, children(&maps).count(), count);
+        // The exit code tells only how the last input ended.
+        let (status, log) = self
+            .tools
+            .run(command.envs(switch.map(|name| (name, "1"))), report)?;
+        ensure!(
+            children(&maps).count() == count,
+            "afl-showmap failed ({}): build the target with afl-clang-fast, and give a libFuzzer-style harness no @@",
+            cause(&log, status)
+        );
+        Ok(())
+    }
+
+    /// Under AFL++ 4.40c a persistent target clears a map of the usual size, and so crashes in the
+    /// smaller one that afl-cmin would give it.
+    fn has_small_map(&self) -> Result<bool> {
+        const QUESTION: &str = "AFL_DUMP_MAP_SIZE";
+        if memmem::find(&fs::read(&self.tools.program)?, QUESTION.as_bytes()).is_none() {
+            return Ok(false);
+        }
+        let mut command = process::command(&self.tools.program, &self.tools.environment);
+        let (_, answer) = self.tools.run(command.env(QUESTION, "1"), || ())?;
+        let size = answer.lines().find_map(|line| line.parse::<u32>().ok());
+        Ok(size.is_some_and(|size| size < DEFAULT_MAP_SIZE))
+    }
+}
+
+fn cause(log: &str, status: ExitStatus) -> String {
+    let lines = || log.lines().map(str::trim).filter(|line| !line.is_empty());
+    let error = lines().rfind(|line| line.to_lowercase().contains("error"));
+    let last_line = error.or_else(|| lines().next_back());
+    abort::reason(log)
+        .or(last_line.map(without_colours))
+        .unwrap_or(status.to_string())
+}

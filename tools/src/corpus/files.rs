@@ -1,0 +1,41 @@
+//! The inputs of a campaign or of any other folder, each content once.
+
+use anyhow::{Context as _, Result, ensure};
+use fuzzpilot_campaign::afl::inputs::{self, Kind};
+use fuzzpilot_campaign::afl::{folder, queue};
+use sha2::{Digest, Sha256};
+use std::collections::HashSet;
+use std::fs::File;
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+
+/// The queues of all instances of a campaign, or else the files in and below `folder`.
+pub fn list(folder: &Path) -> Result<Vec<PathBuf>> {
+    ensure!(
+        folder.is_dir(),
+        "{folder:?} is not a folder: give a campaign's output folder, or a folder of inputs"
+    );
+    let Ok(instances) = folder::instances(folder) else {
+        return inputs::list(folder, Kind::Corpus).context("cannot list the inputs");
+    };
+    let queues = instances
+        .iter()
+        .flat_map(|one| queue::list(&one.join("queue"), Kind::Corpus));
+    Ok(queues.map(|entry| entry.path).collect())
+}
+
+/// Of files with the same content, the first is kept.
+pub fn without_copies(files: Vec<PathBuf>) -> Result<Vec<PathBuf>> {
+    let mut seen = HashSet::new();
+    let mut distinct = Vec::new();
+    for path in files {
+        let mut digest = Sha256::new();
+        match File::open(&path).and_then(|mut file| io::copy(&mut file, &mut digest)) {
+            Ok(_) => distinct.extend(seen.insert(digest.finalize()).then_some(path)),
+            // A running afl-fuzz rewrites the entries that it trims.
+            Err(cause) if cause.kind() == ErrorKind::NotFound => {}
+            Err(cause) => return Err(cause).with_context(|| format!("cannot read {path:?}")),
+        }
+    }
+    Ok(distinct)
+}

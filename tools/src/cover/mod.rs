@@ -1,0 +1,122 @@
+//! Source coverage of a corpus, and advice on what holds it back.
+
+mod advice;
+mod build;
+mod callable;
+mod folder;
+mod gates;
+mod graph;
+mod lcov;
+mod leads;
+mod literals;
+mod machine;
+mod mapping;
+mod module;
+mod runs;
+mod sources;
+mod text;
+mod tools;
+
+pub use advice::Advice;
+pub(crate) use folder::{MANIFEST, own_files};
+
+use crate::{Context, corpus, exec};
+use anyhow::{Result, ensure};
+use build::Build;
+use folder::Folder;
+use fuzzpilot_campaign::afl::folder::instances;
+use fuzzpilot_campaign::blockers;
+use fuzzpilot_campaign::target::Target;
+use mapping::Mapping;
+use std::ffi::{OsStr, OsString};
+use std::fs;
+use std::path::{PathBuf, absolute};
+use tools::Tools;
+
+pub(crate) const PAGE: &str = "html/index.html";
+const LCOV: &str = "coverage.lcov";
+
+/// Whose coverage to measure, and where the results go.
+#[derive(Default)]
+pub struct Request {
+    /// A campaign's output folder, or a folder of inputs.
+    pub folder: PathBuf,
+    pub output: Option<PathBuf>,
+    pub jobs: Option<usize>,
+    /// If empty, the `coverage` build of the campaign's target.
+    pub command: Vec<OsString>,
+}
+
+/// `None` if no coverage build is known. Earlier results stay as they are unless this succeeds.
+pub fn run(request: &Request, context: &Context) -> Result<Option<Advice>> {
+    let Request {
+        folder, command, ..
+    } = request;
+    let inputs = corpus::files::list(folder)?;
+    let instances = instances(folder).unwrap_or_default();
+    let target = match &command[..] {
+        [] => build::twin_of(&instances, context)?,
+        _ => Some(exec::standalone(exec::find_target(
+            instances.first().map(PathBuf::as_path),
+            command,
+            context,
+        )?)?),
+    };
+    let Some(target) = target else {
+        return Ok(None);
+    };
+    let output = request.output_folder(!instances.is_empty())?;
+    folder::check(&output)?;
+    let build = Build::of(&target, context)?;
+    let tools = Tools::find(&build, context)?;
+    let inputs = corpus::files::without_copies(inputs)?;
+    ensure!(
+        !inputs.is_empty(),
+        "{folder:?} holds no inputs: give a campaign's output folder, or a folder of inputs"
+    );
+    let (scratch, jobs) = (tempfile::tempdir()?, exec::jobs_for(&target, request.jobs));
+    let (runs, raw) = runs::run(&target, &inputs, jobs, scratch.path(), context)?;
+    let profile = scratch.path().join("merged.profdata");
+    tools.merge(&raw, &profile)?;
+
+    let results = Folder::claim(&output)?;
+    let draft = results.draft();
+    let (lcov, export) = (
+        scratch.path().join(LCOV),
+        scratch.path().join("export.json"),
+    );
+    tools.export(&profile, &export, &lcov)?;
+    lcov::publish(&lcov, &draft.join(LCOV))?;
+    let mut advice = Advice::new(&Mapping::read(&export, &lcov)?, &build, &tools, runs)?;
+    advice.page = output.join(PAGE).display().to_string();
+    tools.write_pages(&profile, &draft.join("html"))?;
+    fs::write(draft.join("advice.txt"), advice.to_text(usize::MAX))?;
+    fs::write(draft.join("advice.json"), serde_json::to_vec(&advice)?)?;
+    if let Some(fuzzed) =
+        (instances.iter()).find_map(|one| Target::of_instance(one, &context.environment).ok())
+    {
+        let json = serde_json::to_vec(&advice.for_planner(&fuzzed.path))?;
+        fs::write(draft.join(blockers::FILE_NAME), json)?;
+    }
+    context.cancel.check()?;
+    results.publish().map(|()| Some(advice))
+}
+
+impl Request {
+    fn output_folder(&self, is_campaign: bool) -> Result<PathBuf> {
+        let inputs = self.folder.canonicalize()?;
+        let output = match &self.output {
+            Some(named) => absolute(named)?,
+            None if is_campaign => inputs.join(blockers::FOLDER_NAME),
+            None => [inputs.as_os_str(), "-coverage".as_ref()]
+                .join(OsStr::new(""))
+                .into(),
+        };
+        let existing = output.ancestors().find_map(|path| path.canonicalize().ok());
+        ensure!(
+            is_campaign || !existing.is_some_and(|path| path.starts_with(&inputs)),
+            "{output:?} is among the inputs: name another folder with -o"
+        );
+        Ok(output)
+    }
+}

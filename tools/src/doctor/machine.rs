@@ -1,0 +1,164 @@
+//! The checks that concern any campaign on this machine.
+
+use super::{Findings, Status};
+use crate::engines::afl::{check_afl_fuzz, host};
+use crate::{Context, exec};
+use anyhow::{Context as _, Result, ensure};
+use bytesize::ByteSize;
+use fuzzpilot_base::process::{self, Output, find_program};
+use fuzzpilot_base::text::without_colours;
+use fuzzpilot_campaign::config::Config;
+use rustix::fs::{Access, access, statvfs};
+use std::ffi::OsStr;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+/// The oldest release that FuzzPilot is tested with.
+const MIN_AFL_VERSION: (u32, u32) = (4, 4);
+const COMPILERS: [&str; 3] = ["afl-clang-fast", "afl-clang-lto", "afl-gcc-fast"];
+const MIN_FREE_BYTES: u64 = 100 << 20;
+const RECOMMENDED_FREE_BYTES: u64 = 2 << 30;
+
+/// Returns the library, if both it and afl-fuzz are there.
+pub fn check(
+    config: &Config,
+    library: Result<PathBuf>,
+    output: &Path,
+    findings: &mut Findings,
+    context: &Context,
+) -> Option<PathBuf> {
+    let context = &Context {
+        environment: config.secrets().for_child(&context.environment),
+        ..context.clone()
+    };
+    let has_afl = findings.require("afl-fuzz", afl_fuzz(config, context));
+    let path = library.as_ref().ok().cloned();
+    findings.require("library", library.map(|path| path.display().to_string()));
+    // A target may have been built elsewhere.
+    match compiler(context) {
+        Ok(message) => findings.add("compiler", Status::Ok, message),
+        Err(error) => findings.add("compiler", Status::Warning, format!("{error:#}")),
+    }
+    findings.advise(
+        "core_pattern",
+        host::core_pattern_problem(),
+        "crashes are seen at once",
+    );
+    let cores = format!("room for -j {}", exec::usable_cores());
+    findings.advise("cpu", host::governor_problem(), &cores);
+    match free_bytes(output) {
+        Ok(free) if free < RECOMMENDED_FREE_BYTES => {
+            let status = if free < MIN_FREE_BYTES {
+                Status::Failed
+            } else {
+                Status::Warning
+            };
+            let free = ByteSize(free);
+            findings.add(
+                "disk",
+                status,
+                format!("only {free} are free: make room, or choose another -o"),
+            );
+        }
+        free => _ = findings.require("disk", free.map(|free| format!("{} free", ByteSize(free)))),
+    }
+    path.filter(|_| has_afl)
+}
+
+fn afl_fuzz(config: &Config, context: &Context) -> Result<String> {
+    let name = config
+        .run
+        .afl_fuzz
+        .as_deref()
+        .unwrap_or("afl-fuzz".as_ref());
+    let path = check_afl_fuzz(name, &context.environment)?;
+    // Older releases lack the option, but print their version before they say so.
+    let banner = run(&path, &["--version".as_ref()], context)?.stdout;
+    let banner = String::from_utf8_lossy(&banner);
+    let version = version_in(&without_colours(&banner));
+    let (number, name) = version.with_context(|| format!("{path:?} is not AFL++: install that"))?;
+    ensure!(
+        number >= MIN_AFL_VERSION,
+        "AFL++ {name} is too old: install 4.04c or later"
+    );
+    Ok(format!("AFL++ {name}, {}", path.display()))
+}
+
+/// From a banner such as `afl-fuzz++4.04c based on afl`.
+fn version_in(banner: &str) -> Option<((u32, u32), String)> {
+    let name = banner
+        .split_once("afl-fuzz++")?
+        .1
+        .split_whitespace()
+        .next()?;
+    let (major, minor) = name.trim_end_matches(char::is_alphabetic).split_once('.')?;
+    Some(((major.parse().ok()?, minor.parse().ok()?), name.into()))
+}
+
+/// Builds a program, as a wrapper can be installed without the compiler that it wraps.
+fn compiler(context: &Context) -> Result<String> {
+    const FIX: &str = "run `apt install afl++ clang libclang-rt-dev` to build targets here";
+    let found = COMPILERS
+        .iter()
+        .find_map(|name| find_program(name, &context.environment));
+    let path = found.with_context(|| format!("none of AFL++'s compilers is on PATH: {FIX}"))?;
+    let folder = tempfile::tempdir()?;
+    let (source, program) = (folder.path().join("empty.c"), folder.path().join("empty"));
+    fs::write(&source, "int main(void) { return 0; }\n")?;
+    let output = run(
+        &path,
+        &[source.as_ref(), "-o".as_ref(), program.as_ref()],
+        context,
+    )?;
+    let errors = without_colours(&output.stderr);
+    let cause = errors
+        .lines()
+        .find(|line| line.contains(char::is_alphabetic))
+        .unwrap_or_default();
+    ensure!(
+        output.status.success(),
+        "{path:?} cannot build a program ({}): {FIX}",
+        cause.trim()
+    );
+    Ok(path.display().to_string())
+}
+
+fn run(program: &Path, arguments: &[&OsStr], context: &Context) -> Result<Output> {
+    let output = process::output(
+        process::command(program, &context.environment).args(arguments),
+        b"",
+        &context.cancel,
+    );
+    output.with_context(|| format!("reinstall {program:?}, which does not run"))
+}
+
+fn free_bytes(output: &Path) -> Result<u64> {
+    let output = std::path::absolute(output)?;
+    let folder = output
+        .ancestors()
+        .find(|folder| folder.exists())
+        .unwrap_or(&output);
+    ensure!(
+        folder.is_dir() && access(folder, Access::WRITE_OK).is_ok(),
+        "{folder:?} is no writable folder: choose another -o"
+    );
+    let disk = statvfs(folder)?;
+    Ok(disk.f_bavail.saturating_mul(disk.f_frsize))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn versions_compare_as_numbers() {
+        let number = |banner| version_in(banner).map(|(number, _)| number);
+        assert_eq!(
+            number("afl-fuzz++4.04c based on afl"),
+            Some(MIN_AFL_VERSION)
+        );
+        assert!(number("afl-fuzz++3.14c\n") < Some(MIN_AFL_VERSION));
+        assert!(number("afl-fuzz++4.40c") > Some(MIN_AFL_VERSION));
+        assert_eq!(number("afl-fuzz 2.52b by <lcamtuf>"), None);
+    }
+}

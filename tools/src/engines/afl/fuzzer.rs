@@ -1,0 +1,223 @@
+//! A running afl-fuzz, and what its output tells.
+
+use super::{FuzzJob, Instance};
+use anyhow::{Context as _, Result};
+use fuzzpilot_base::process::{Capture, Child, Signal};
+use fuzzpilot_base::text::without_colours;
+use fuzzpilot_campaign::afl::abort;
+use fuzzpilot_campaign::target::Target;
+use parking_lot::Mutex;
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitStatus;
+use std::sync::Arc;
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+
+/// afl-fuzz finishes its execution and saves its state first.
+const GRACE: Duration = Duration::from_secs(10);
+/// A child that outlives afl-fuzz may keep the pipe open.
+const MAX_OUTPUT_WAIT: Duration = Duration::from_secs(1);
+const MAX_LINE_BYTES: u64 = 4096;
+/// For each start. `AFL_DEBUG_CHILD` would otherwise fill the disk.
+const MAX_LOG_BYTES: usize = 16 << 20;
+/// Printed for each queue entry that is fuzzed, which adds up to gigabytes.
+const FUZZING_LINE: &str = "[*] Fuzzing test case #";
+const CYCLE_LINE: &str = "[*] Entering queue cycle";
+
+/// Words in afl-fuzz's last message, and what they mean for the user.
+const EXPLANATIONS: [(&str, &str); 6] = [
+    ("valid input seed", ALL_SEEDS_FAIL),
+    ("All test cases time out", ALL_SEEDS_FAIL),
+    (
+        "results in a timeout",
+        "a seed takes too long: remove it, or allow more milliseconds with --afl '-t 5000'",
+    ),
+    ("Fork server", DIES_AT_START),
+    (
+        "Timeout while initializing",
+        "the target starts too slowly: raise AFL_FORKSRV_INIT_TMOUT",
+    ),
+    (
+        "No instrumentation",
+        "the target gives no coverage: build it with afl-clang-fast",
+    ),
+];
+const ALL_SEEDS_FAIL: &str =
+    "every seed crashes the target or times out: add one that it handles, and check its arguments";
+const DIES_AT_START: &str = "the target dies before it reads an input: run it by hand to see why, \
+    and lift any memory limit";
+const HARNESS_GIVEN_FILE: &str = "the target dies before it reads an input: leave out @@, as a \
+    libFuzzer-style harness takes its input from afl-fuzz directly";
+/// In the `main` that AFL++ gives such a harness.
+const DRIVER_MARK: &[u8] = b"LLVMFuzzerRunDriver";
+
+#[derive(Default)]
+struct Observed {
+    has_begun: bool,
+    /// The lines from the last abort message on.
+    abort: String,
+    notices: Vec<String>,
+}
+
+/// One running afl-fuzz.
+pub struct Fuzzer {
+    child: Child,
+    log: PathBuf,
+    /// The target, if it is given `@@`.
+    file_reader: Option<PathBuf>,
+    observed: Arc<Mutex<Observed>>,
+    listener: JoinHandle<()>,
+}
+
+impl Fuzzer {
+    /// Appends the output to `log`. The fuzzer ends with the calling thread, or when dropped.
+    pub fn start(job: &FuzzJob, instance: &Instance, log: &Path) -> Result<Self> {
+        let mut command = job.command(instance);
+        let file = File::options().append(true).create(true).open(log);
+        let file = file.with_context(|| format!("cannot write {log:?}"))?;
+        let (reader, writer) = io::pipe()?;
+        command.stdout(writer.try_clone()?).stderr(writer);
+        let child = Child::spawn(&mut command, Capture::Nothing)
+            .with_context(|| format!("cannot start {:?}", command.get_program()))?;
+        let observed = Arc::default();
+        let shared = Arc::clone(&observed);
+        let listener = thread::Builder::new().spawn(move || listen(reader, file, &shared))?;
+        let log = log.to_owned();
+        Ok(Self {
+            child,
+            log,
+            file_reader: Some(job.target())
+                .filter(Target::names_input)
+                .map(|target| target.path),
+            observed,
+            listener,
+        })
+    }
+
+    /// Whether it has got past the seeds.
+    pub fn has_begun(&self) -> bool {
+        self.observed.lock().has_begun
+    }
+
+    /// The library's messages since the last call, and word of seeds that crash.
+    pub fn take_notices(&self) -> Vec<String> {
+        std::mem::take(&mut self.observed.lock().notices)
+    }
+
+    pub fn has_ended(&mut self) -> Result<bool> {
+        Ok(self.child.try_wait()?.is_some())
+    }
+
+    /// Asks afl-fuzz to end, and returns at once.
+    pub fn interrupt(&self) {
+        self.child.signal(Signal::TERM);
+    }
+
+    /// Ends it if need be, and clears up. Returns the cause and the fix if it failed.
+    pub fn end(&mut self) -> Result<Option<String>> {
+        let status = self.child.end(GRACE)?;
+        let deadline = Instant::now() + MAX_OUTPUT_WAIT;
+        while !self.listener.is_finished() && Instant::now() < deadline {
+            thread::sleep(Duration::from_millis(5));
+        }
+        Ok((!status.success()).then(|| self.explain(status)))
+    }
+
+    fn explain(&self, status: ExitStatus) -> String {
+        let (log, observed) = (&self.log, self.observed.lock());
+        let Some(abort) = abort::reason(&observed.abort) else {
+            return format!("afl-fuzz ended with {status}: see {log:?}");
+        };
+        match EXPLANATIONS.iter().find(|(words, _)| abort.contains(words)) {
+            Some(&(_, DIES_AT_START)) if self.file_reader.as_deref().is_some_and(is_harness) => {
+                format!("{HARNESS_GIVEN_FILE} (see {log:?})")
+            }
+            Some((_, explanation)) => format!("{explanation} (see {log:?})"),
+            None => format!("afl-fuzz gave up with \"{abort}\": see {log:?}"),
+        }
+    }
+}
+
+fn is_harness(program: &Path) -> bool {
+    fs::read(program).is_ok_and(|bytes| memchr::memmem::find(&bytes, DRIVER_MARK).is_some())
+}
+
+fn listen(output: impl Read, mut log: impl Write, observed: &Mutex<Observed>) {
+    let (mut output, mut bytes, mut logged) = (BufReader::new(output), Vec::new(), 0);
+    while let Ok(1..) = (&mut output)
+        .take(MAX_LINE_BYTES)
+        .read_until(b'\n', &mut bytes)
+    {
+        let text = String::from_utf8_lossy(&bytes);
+        let line = without_colours(&text).replace(char::is_control, "");
+        bytes.clear();
+        let is_routine = observed.lock().note(&line);
+        if !is_routine && logged < MAX_LOG_BYTES {
+            logged += line.len() + 1;
+            // A full disk must not block the fuzzer on its pipe.
+            let _ = log.write_all(format!("{line}\n").as_bytes());
+        }
+    }
+}
+
+impl Observed {
+    /// Returns whether the line is not worth keeping.
+    fn note(&mut self, line: &str) -> bool {
+        let after = |mark: &str| {
+            line.split_once(mark)
+                .map(|(_, rest)| rest.trim().to_owned())
+        };
+        if let Some(notice) = after("[fuzzpilot] ") {
+            self.notices.push(notice);
+        } else if abort::reason(line).is_some() {
+            self.abort = line.to_owned();
+        } else if line.contains("OS message :") {
+            self.abort += &format!("\n{line}");
+        } else if line.contains("results in a crash") {
+            let seed = line
+                .split_once("orig:")
+                .and_then(|(_, rest)| rest.rsplit_once("' results"));
+            let seed = seed.map_or("", |(name, _)| name);
+            self.notices.push(format!(
+                "the seed {seed:?} crashes the target, so it is not fuzzed"
+            ));
+        } else if line.contains(FUZZING_LINE) {
+            self.has_begun = true;
+            return true;
+        }
+        line.is_empty() || line.contains(CYCLE_LINE)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_log_is_plain_and_free_of_routine_lines() {
+        let output = "\x1b[1;94m[*] \x1b[0mFuzzing test case #0 (1 total)...\x1b[0m\n\n\
+            [fuzzpilot] a word\n\
+            \x1b[?25h\x0f[-]  SYSTEM ERROR : \x1b[0mUnable to create 'x'\n   OS message : No space\n";
+        let (mut log, observed) = (Vec::new(), Mutex::default());
+        listen(output.as_bytes(), &mut log, &observed);
+        let observed = observed.lock();
+        assert!(observed.has_begun);
+        assert_eq!(observed.notices, ["a word"]);
+        assert_eq!(
+            abort::reason(&observed.abort).as_deref(),
+            Some("Unable to create 'x': No space")
+        );
+        let log = String::from_utf8(log).unwrap();
+        assert_eq!((log.lines().count(), log.contains('\x1b')), (3, false));
+    }
+
+    #[test]
+    fn endless_output_is_read_but_not_kept() {
+        let output = io::repeat(b'x').take(MAX_LOG_BYTES as u64 + (1 << 20));
+        let mut log = Vec::new();
+        listen(output, &mut log, &Mutex::default());
+        assert!(log.len() < MAX_LOG_BYTES + 2 * MAX_LINE_BYTES as usize);
+    }
+}

@@ -1,0 +1,151 @@
+//! AFL++: from the user's options and config file to running instances of afl-fuzz, and its tools.
+
+mod environment;
+mod flags;
+mod fuzzer;
+pub(crate) mod host;
+mod options;
+mod preflight;
+mod probe;
+mod shell;
+pub(crate) mod showmap;
+mod tools;
+
+pub(crate) use fuzzer::Fuzzer;
+pub use options::TargetOptions;
+pub(crate) use preflight::check_afl_fuzz;
+pub(crate) use tools::{Tools, find_tool, is_plain};
+
+use crate::Context;
+use fuzzpilot_base::environment::Environment;
+use fuzzpilot_campaign::afl::command::{AflCommand, Flag};
+use fuzzpilot_campaign::config::{Ablation, Config};
+use fuzzpilot_campaign::target::Target;
+use std::path::PathBuf;
+use std::process::Command;
+use std::time::Duration;
+
+/// What all the instances that fuzz one target have in common. See [`TargetOptions::resolve`].
+#[derive(Clone)]
+pub struct FuzzJob {
+    pub config: Config,
+    /// The caller's, with the config's `base_env`. It may hold the model's key.
+    pub environment: Environment,
+    /// Where afl-fuzz runs; empty for our own working folder.
+    pub working_folder: PathBuf,
+    /// With the flags for every instance: the user's own, and `-x`, `-t` and `-m` from the config.
+    pub afl: AflCommand,
+    pub seeds: Option<PathBuf>,
+    pub cmplog_binary: Option<PathBuf>,
+}
+
+/// How an instance shares its finds with the others.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// Neither `-M` nor `-S`. afl-fuzz then calls the instance `default`.
+    Alone,
+    Main,
+    Secondary,
+}
+
+/// The settings of one afl-fuzz process.
+#[derive(Clone, Debug)]
+pub struct Instance {
+    pub name: String,
+    pub role: Role,
+    /// afl-fuzz's `-o`, whose parent must exist.
+    pub output: PathBuf,
+    /// Goes on from the instance's queue, and not from the seeds.
+    pub is_resumed: bool,
+    /// For the random number generator.
+    pub seed: Option<u64>,
+    /// Rounded up to whole seconds.
+    pub duration: Option<Duration>,
+    /// `None` leaves the mode to the environment.
+    pub ablation: Option<Ablation>,
+    /// `None` runs plain AFL++.
+    pub library: Option<PathBuf>,
+    /// Whether to use the cmplog binary, if there is one.
+    pub has_cmplog: bool,
+    /// The user's own flags and variables override these two.
+    pub flags: Vec<Flag>,
+    pub variables: Vec<(&'static str, String)>,
+}
+
+impl Instance {
+    /// Plain AFL++ in `<output>/default`, from the seeds and with no end.
+    pub fn alone(output: impl Into<PathBuf>) -> Self {
+        Self {
+            name: "default".into(),
+            role: Role::Alone,
+            output: output.into(),
+            is_resumed: false,
+            seed: None,
+            duration: None,
+            ablation: None,
+            library: None,
+            has_cmplog: true,
+            flags: Vec::new(),
+            variables: Vec::new(),
+        }
+    }
+
+    pub fn folder(&self) -> PathBuf {
+        self.output.join(&self.name)
+    }
+}
+
+impl FuzzJob {
+    /// The target as these instances run it.
+    pub fn target(&self) -> Target {
+        let afl = self.command_line(&Instance::alone("out"));
+        Target::of_afl(afl, &self.environment, &self.working_folder, &self.config)
+    }
+
+    /// For the steps that run this target, which may need any of the campaign's variables.
+    pub fn context(&self, caller: &Context) -> Context {
+        Context {
+            environment: self.environment.clone(),
+            ..caller.clone()
+        }
+    }
+
+    fn command(&self, instance: &Instance) -> Command {
+        let mut command = self
+            .command_line(instance)
+            .to_command(&self.environment_of(instance));
+        command.current_dir(self.working_folder.join("."));
+        command
+    }
+
+    fn command_line(&self, instance: &Instance) -> AflCommand {
+        let input = match &self.seeds {
+            Some(seeds) if !instance.is_resumed => Flag::new(b'i', seeds),
+            _ => Flag::new(b'i', "-"),
+        };
+        let role = match instance.role {
+            Role::Alone => None,
+            Role::Main => Some(Flag::new(b'M', &instance.name)),
+            Role::Secondary => Some(Flag::new(b'S', &instance.name)),
+        };
+        let seed = instance.seed.map(|seed| Flag::new(b's', seed.to_string()));
+        let seconds = instance.duration.map(|time| time.as_secs_f64().ceil());
+        let cmplog = self.cmplog_binary.as_ref().filter(|_| instance.has_cmplog);
+
+        let mut flags = vec![input, Flag::new(b'o', &instance.output)];
+        flags.extend(role);
+        flags.extend(seconds.map(|seconds| Flag::new(b'V', seconds.to_string())));
+        flags.extend(cmplog.map(|binary| Flag::new(b'c', binary)));
+        let suggested = instance.flags.iter().cloned();
+        flags.extend(suggested.filter(|flag| !self.afl.has(flag.letter)));
+        // Only a main instance may read other fuzzers' queues.
+        let suits = |flag: &&Flag| flag.letter != b'F' || instance.role != Role::Secondary;
+        flags.extend(self.afl.flags.iter().filter(suits).cloned());
+        // Last, so that each repeat of a comparison has its own whatever the user gave.
+        flags.extend(seed);
+        AflCommand {
+            flags,
+            ..self.afl.clone()
+        }
+    }
+}

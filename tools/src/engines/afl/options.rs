@@ -1,0 +1,107 @@
+//! The options that say what to fuzz, and how they combine with the config file.
+
+use super::{FuzzJob, flags};
+use crate::{Context, settings};
+use anyhow::{Context as _, Result};
+use fuzzpilot_base::environment::variable;
+use fuzzpilot_campaign::afl::command::{AflCommand, Flag, program_in};
+use fuzzpilot_campaign::config::Config;
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+/// What the user says about the target, over the config file. `run.json` keeps these.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct TargetOptions {
+    /// The folder of seeds.
+    pub input: Option<PathBuf>,
+    pub config: Option<PathBuf>,
+    pub dictionaries: Vec<PathBuf>,
+    pub cmplog: Option<PathBuf>,
+    /// More flags for afl-fuzz, each item as a shell would split it.
+    pub afl: Vec<String>,
+    /// The target and its arguments.
+    pub command: Vec<String>,
+    /// Set where the environment does not set them.
+    pub variables: BTreeMap<String, String>,
+}
+
+impl TargetOptions {
+    /// Whether the options name a target, or a config file that may name one.
+    pub fn names_target(&self) -> bool {
+        !self.command.is_empty() || self.config.is_some()
+    }
+
+    /// Reads the config file, and no other. Relative paths start from `folder`, which is empty for
+    /// our own working folder.
+    pub(crate) fn resolve(&self, folder: &Path, context: &Context) -> Result<FuzzJob> {
+        let named = variable(&context.environment, settings::CONFIG_VARIABLE).map(PathBuf::from);
+        let file = self.config.clone().or(named).map(|file| folder.join(file));
+        let (config, mut environment) = settings::load(file.as_deref(), context)?;
+        for (name, value) in &self.variables {
+            let value = if name == settings::CONFIG_VARIABLE {
+                folder.join(value).into()
+            } else {
+                value.into()
+            };
+            environment.entry(name.into()).or_insert(value);
+        }
+        environment.extend(
+            config
+                .run
+                .base_env
+                .iter()
+                .map(|(name, value)| (name.into(), value.into())),
+        );
+        // Again, as the library will see it: the variables just added may be ours.
+        let (config, _) = Config::load_strictly(&environment).map_err(anyhow::Error::msg)?;
+        let file = &config.run;
+        // afl-fuzz would look for a bare name only in `PATH`.
+        let here =
+            |name: PathBuf| match name.components().count() == 1 && folder.join(&name).is_file() {
+                true => folder.join(".").join(name),
+                false => program_in(folder, &name),
+            };
+        let (target, arguments) = match self.command.split_first() {
+            Some((target, arguments)) => (Some(program_in(folder, target.as_ref())), arguments),
+            None => (file.binary.clone().map(here), &file.args[..]),
+        };
+        Ok(FuzzJob {
+            afl: AflCommand {
+                program: program_in(folder, file.afl_fuzz.as_deref().unwrap_or("afl-fuzz".as_ref())),
+                target: target.context("no target is given: name it after `--`, or as target.binary in a --config file")?,
+                target_args: arguments.iter().map(OsString::from).collect(),
+                flags: self.flags(&config, folder)?,
+            },
+            seeds: (self.input.as_ref().or(file.input_dir.as_ref())).map(|seeds| folder.join(seeds)),
+            cmplog_binary: self.cmplog.clone().or(file.cmplog_binary.clone()).map(here),
+            working_folder: folder.to_owned(),
+            config,
+            environment,
+        })
+    }
+
+    fn flags(&self, config: &Config, folder: &Path) -> Result<Vec<Flag>> {
+        let mut flags = Vec::new();
+        for text in &self.afl {
+            flags.extend(flags::parse(text)?);
+        }
+        let limits = [(b't', config.run.timeout_ms), (b'm', config.run.memory_mb)];
+        for (letter, limit) in limits {
+            if let Some(limit @ 1..) = limit
+                && flags.iter().all(|flag| flag.letter != letter)
+            {
+                flags.push(Flag::new(letter, limit.to_string()));
+            }
+        }
+        for dictionary in self.dictionaries.iter().chain(&config.dictionary) {
+            let flag = Flag::new(b'x', folder.join(dictionary));
+            if !flags.contains(&flag) {
+                flags.push(flag);
+            }
+        }
+        Ok(flags)
+    }
+}

@@ -1,0 +1,131 @@
+//! Checks that need no fuzzer. Each error gives the cause and the fix.
+
+use super::FuzzJob;
+use anyhow::{Context as _, Result, bail, ensure};
+use fuzzpilot_base::environment::Environment;
+use fuzzpilot_campaign::afl::command::{BINARY_ONLY_FLAGS, find_target};
+use fuzzpilot_campaign::afl::inputs::{self, Kind};
+use fuzzpilot_engine::dictionary;
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+/// The mark by which afl-fuzz knows an instrumented program.
+const INSTRUMENTATION_MARK: &[u8] = b"__AFL_SHM_ID";
+
+impl FuzzJob {
+    /// Everything that a campaign from the seeds needs.
+    pub fn check(&self) -> Result<()> {
+        self.check_without_seeds()?;
+        self.check_seeds().map(drop)
+    }
+
+    pub fn check_without_seeds(&self) -> Result<()> {
+        check_afl_fuzz(&self.afl.program, &self.environment)?;
+        self.check_target()?;
+        self.check_dictionaries()
+    }
+
+    /// The cmplog binary too.
+    pub fn check_target(&self) -> Result<()> {
+        if !self.afl.flags_among(BINARY_ONLY_FLAGS).is_empty() {
+            return Ok(());
+        }
+        self.check_program("target", &self.afl.target, "afl")?;
+        // `0` stands for the target itself.
+        match self
+            .cmplog_binary
+            .as_ref()
+            .filter(|path| path.as_os_str() != "0")
+        {
+            Some(binary) => self.check_program("cmplog binary", binary, "cmplog"),
+            None => Ok(()),
+        }
+    }
+
+    fn check_program(&self, what: &str, name: &Path, profile: &str) -> Result<()> {
+        let Some(path) = find_target(name, &self.environment) else {
+            if name.is_file() {
+                let local = Path::new(".").join(name);
+                bail!("the {what} {name:?} is not on PATH: write {local:?} for the one here");
+            }
+            bail!("there is no {what} {name:?}: build it, or correct its path");
+        };
+        let unreadable = || format!("cannot read the {what} {path:?}");
+        let mode = path
+            .metadata()
+            .with_context(unreadable)?
+            .permissions()
+            .mode();
+        ensure!(
+            mode & 0o111 != 0,
+            "the {what} {path:?} is not executable: run `chmod +x` on it"
+        );
+        if self.has_variable("AFL_SKIP_BIN_CHECK") {
+            return Ok(());
+        }
+        let content = fs::read(&path).with_context(unreadable)?;
+        ensure!(
+            !content.starts_with(b"#!"),
+            "the {what} {path:?} is a script: name the instrumented program that it starts"
+        );
+        ensure!(
+            memchr::memmem::find(&content, INSTRUMENTATION_MARK).is_some(),
+            "the {what} {path:?} is not instrumented: build it with afl-clang-fast, as \
+             `fpctl build`'s {profile} profile does"
+        );
+        Ok(())
+    }
+
+    /// The number of seeds. Like afl-fuzz, it looks in subfolders and passes over empty files.
+    pub fn check_seeds(&self) -> Result<usize> {
+        let folder = self.seeds.as_ref().context(
+            "no seeds are given: name their folder with -i, or as target.input_dir in the config",
+        )?;
+        if let Err(cause) = fs::read_dir(folder) {
+            bail!("cannot read the seeds in {folder:?} ({cause}): name a folder of valid inputs");
+        }
+        let count = inputs::readable(folder, Kind::Seeds).count();
+        ensure!(
+            count > 0,
+            "there are no seeds in {folder:?}: put a small valid input there (empty files and \
+             links do not count)"
+        );
+        Ok(count)
+    }
+
+    pub fn check_dictionaries(&self) -> Result<()> {
+        for path in self.afl.values(b'x') {
+            if let Err(cause) = dictionary::load(&self.working_folder.join(path)) {
+                bail!("the dictionary {path:?} is unusable ({cause}): correct it or leave it out");
+            }
+        }
+        Ok(())
+    }
+
+    /// Refuses settings that would make instances on one machine spoil each other's work.
+    pub fn check_side_by_side(&self) -> Result<()> {
+        ensure!(
+            !self.afl.has(b'f'),
+            "with -f all instances would share one input file: use @@"
+        );
+        ensure!(
+            !self.afl.has(b'b'),
+            "with -b all instances would share one core: leave it out"
+        );
+        ensure!(
+            !self.has_variable("AFL_TMPDIR"),
+            "with AFL_TMPDIR all instances would share one input file: unset it"
+        );
+        Ok(())
+    }
+}
+
+pub fn check_afl_fuzz(name: &Path, environment: &Environment) -> Result<PathBuf> {
+    find_target(name, environment).with_context(|| {
+        format!(
+            "cannot find {name:?}: install AFL++ (`apt install afl++`), or give its path as \
+             afl.afl_fuzz in the config"
+        )
+    })
+}

@@ -1,0 +1,167 @@
+//! Runs afl-showmap and afl-cmin on a target, with neither a mutator nor the model's key.
+
+use crate::{Context, settings};
+use anyhow::{Context as _, Result};
+use fuzzpilot_base::environment::Environment;
+use fuzzpilot_base::process::{Capture, Child, find_program};
+use fuzzpilot_campaign::afl::command::{AflCommand, BINARY_ONLY_FLAGS, Flag};
+use fuzzpilot_campaign::target::Target;
+use std::env;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf, absolute};
+use std::process::{Command, ExitStatus};
+use std::time::Duration;
+use tempfile::TempDir;
+
+/// afl-showmap refuses less.
+const MIN_TIMEOUT: Duration = Duration::from_millis(20);
+const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
+
+/// AFL++'s tools, set up for one target, with a temporary folder for their files.
+///
+/// afl-cmin pastes paths into shell commands, so every path that they get is plain.
+pub struct Tools<'a> {
+    pub environment: Environment,
+    /// The target's program, or a link to it.
+    pub program: PathBuf,
+    target: &'a Target,
+    /// Where the tools are installed.
+    home: PathBuf,
+    folder: TempDir,
+    /// Where the target finds each input, unless that is standard input.
+    input_file: Option<PathBuf>,
+    timeout: Duration,
+    context: &'a Context,
+}
+
+/// The tool beside afl-fuzz, or else the one on `PATH`. It has its afl-showmap beside it.
+pub fn find_tool(name: &str, afl_fuzz: &Path, environment: &Environment) -> Result<PathBuf> {
+    let names = [afl_fuzz.with_file_name(name), name.into()];
+    let mut found = names
+        .iter()
+        .filter_map(|name| find_program(name, environment));
+    let found = found.find(|path| path.with_file_name("afl-showmap").is_file());
+    Ok(absolute(found.with_context(|| {
+        format!("cannot find {name}: install all of AFL++ (`apt install afl++`)")
+    })?)?)
+}
+
+impl<'a> Tools<'a> {
+    /// All tools come from the installation that has `needed`.
+    pub fn new(
+        needed: &str,
+        target: &'a Target,
+        timeout: Duration,
+        context: &'a Context,
+    ) -> Result<Self> {
+        let mut environment = target.tool_environment(&settings::child_environment(context)?);
+        let home = find_tool(needed, &target.afl.program, &environment)?.with_file_name("");
+        // The Python version of afl-cmin takes the first afl-showmap on `PATH`.
+        let path = environment.remove(OsStr::new("PATH")).unwrap_or_default();
+        let path = env::join_paths([home.clone()].into_iter().chain(env::split_paths(&path)))?;
+        // Our temporary folder is private.
+        environment.extend([("PATH".into(), path), ("AFL_ALLOW_TMP".into(), "1".into())]);
+
+        let parent = Some(absolute(env::temp_dir())?)
+            .filter(|usual| is_plain(usual))
+            .unwrap_or("/tmp".into());
+        let folder = TempDir::with_prefix_in("fpctl-", &parent)
+            .with_context(|| format!("cannot write in {parent:?}: set TMPDIR to another folder"))?;
+        let plain_name_for = |path: &Path, link_name: &str| {
+            let link = folder.path().join(link_name);
+            if is_plain(path) {
+                Ok(path.to_owned())
+            } else {
+                symlink(path, &link).map(|()| link)
+            }
+        };
+        let input_file = match &target.input_file {
+            _ if target.names_input() => Some(
+                folder.path().join(
+                    target
+                        .input_name("input")
+                        .replace(|letter| !is_plain_letter(letter), "_"),
+                ),
+            ),
+            Some(file) => {
+                let (place, name) = (file.parent().zip(file.file_name()))
+                    .with_context(|| format!("the campaign's -f {file:?} names no file"))?;
+                Some(plain_name_for(place, "folder")?.join(name))
+            }
+            None => None,
+        };
+        let program = plain_name_for(&target.path, "target")?;
+        Ok(Self {
+            environment,
+            program,
+            target,
+            home,
+            folder,
+            input_file,
+            timeout,
+            context,
+        })
+    }
+
+    /// A place in the temporary folder.
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    /// Has `tool` read the folder `inputs`, and write to the folder `output`.
+    pub fn command(&self, tool: &str, switches: &[u8], inputs: &Path, output: &Path) -> Command {
+        let millis = self
+            .timeout
+            .max(MIN_TIMEOUT)
+            .as_millis()
+            .min(i32::MAX as u128);
+        let memory =
+            (self.target.address_space_mb).map_or("none".into(), |limit| limit.to_string());
+        let mut flags = self.target.afl.flags_among(BINARY_ONLY_FLAGS);
+        flags.extend(switches.iter().copied().map(Flag::switch));
+        flags.extend([Flag::new(b't', millis.to_string()), Flag::new(b'm', memory)]);
+        let file_letter = if tool == "afl-cmin" { b'f' } else { b'H' };
+        flags.extend(
+            self.input_file
+                .iter()
+                .map(|file| Flag::new(file_letter, file)),
+        );
+        flags.extend([Flag::new(b'i', inputs), Flag::new(b'o', output)]);
+        let target_args = self.target.args.iter().map(OsString::from).collect();
+        let line = AflCommand {
+            program: self.home.join(tool),
+            flags,
+            target: self.program.clone(),
+            target_args,
+        };
+        line.to_command(&self.environment)
+    }
+
+    /// Returns how the command ended, and what it printed. `report` is called once a second.
+    pub fn run(&self, command: &mut Command, report: impl Fn()) -> Result<(ExitStatus, String)> {
+        let mut child = Child::spawn(
+            command.current_dir(&self.target.working_folder),
+            Capture::Both,
+        )
+        .with_context(|| format!("cannot start {:?}", command.get_program()))?;
+        loop {
+            if let Some(status) =
+                child.wait(&self.context.cancel.within(PROGRESS_INTERVAL), |_| false)?
+            {
+                return Ok((status, child.output.text()));
+            }
+            self.context.cancel.check()?;
+            report();
+        }
+    }
+}
+
+/// Whether a shell takes the path as it is.
+pub fn is_plain(path: &Path) -> bool {
+    path.to_string_lossy().chars().all(is_plain_letter)
+}
+
+fn is_plain_letter(letter: char) -> bool {
+    letter.is_ascii_alphanumeric() || "/._-+,".contains(letter)
+}

@@ -1,0 +1,3 @@
+//! The fuzzers that campaigns run on.
+
+pub mod afl;

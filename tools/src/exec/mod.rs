@@ -1,0 +1,18 @@
+//! Runs a target on inputs, outside any fuzzer.
+
+mod detector;
+mod parallel;
+mod reporting;
+mod runner;
+mod scratch;
+mod targets;
+mod usage;
+
+pub use detector::Detector;
+pub(crate) use detector::{sanitizer_name, sanitizers_in};
+pub(crate) use parallel::{each, jobs_for, usable_cores};
+pub(crate) use reporting::{FRAME_MARK, HALTED, default_options};
+pub use runner::{Ending, Limits, Runner};
+pub(crate) use targets::{
+    beside_fuzzers, check_file_is_free, find_target, read_program, runnable, standalone,
+};

@@ -1,0 +1,69 @@
+//! The variables that make sanitizers, and our probe, report in one form.
+
+use fuzzpilot_base::environment::Environment;
+use fuzzpilot_campaign::target::Target;
+use rustix::fs::{MemfdFlags, memfd_create};
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::fd::AsRawFd;
+use std::path::Path;
+
+/// Ends each frame that a sanitizer prints for us. What a target prints by itself lacks it.
+pub const FRAME_MARK: &str = " ~";
+/// Tells the probe where to write.
+const LOG_VARIABLE: &str = "FPCTL_LOG_PATH";
+/// The exit code when UBSan ends the target. Its own, 1, is also that of most refusals of an input.
+pub const HALTED: i32 = 199;
+const SANITIZER_VARIABLES: [&str; 5] = [
+    "ASAN_OPTIONS",
+    "LSAN_OPTIONS",
+    "MSAN_OPTIONS",
+    "TSAN_OPTIONS",
+    "UBSAN_OPTIONS",
+];
+/// Symbols are looked up afterwards, once for each address.
+const REQUIRED: &str = "symbolize=0:color=never:print_summary=1:log_exe_name=0:abort_on_error=0:\
+    strip_path_prefix='':handle_segv=1:handle_sigbus=1:handle_sigfpe=1:handle_sigill=1:\
+    handle_abort=1:handle_sigtrap=1:disable_coredump=1";
+
+pub fn add_reporting(environment: &mut Environment, target: &Target, log_path: &Path) {
+    for name in SANITIZER_VARIABLES {
+        let own = match name {
+            "ASAN_OPTIONS" => ":print_legend=0:verify_asan_link_order=0",
+            "TSAN_OPTIONS" => ":halt_on_error=1:atexit_sleep_ms=0",
+            "UBSAN_OPTIONS" => {
+                &format!(":print_stacktrace=1:report_error_type=1:exitcode={HALTED}")
+            }
+            _ => "",
+        };
+        let mut value = OsString::from(default_options(name, target).join(":") + ":");
+        value.push(environment.remove(OsStr::new(name)).unwrap_or_default());
+        value.push(format!(
+            ":{REQUIRED}{own}:stack_trace_format='    #%n %p (%m+%o){FRAME_MARK}':log_path=\""
+        ));
+        value.extend([log_path.as_os_str(), "\"".as_ref()]);
+        environment.insert(name.into(), value);
+    }
+    environment.insert(LOG_VARIABLE.into(), log_path.into());
+}
+
+/// Has the probe preloaded for as long as the returned file is open.
+pub fn add_probe(environment: &mut Environment) -> io::Result<File> {
+    // In memory, since a temporary folder may forbid running code.
+    let mut probe = File::from(memfd_create("fpctl-probe", MemfdFlags::CLOEXEC)?);
+    probe.write_all(include_bytes!(concat!(env!("OUT_DIR"), "/probe.so")))?;
+    let list = environment.entry("LD_PRELOAD".into()).or_default();
+    list.push(format!(
+        ":/proc/{}/fd/{}",
+        std::process::id(),
+        probe.as_raw_fd()
+    ));
+    Ok(probe)
+}
+
+/// The user's own options override these.
+pub fn default_options(variable: &str, target: &Target) -> Vec<&'static str> {
+    let has_allocator = ["ASAN_OPTIONS", "MSAN_OPTIONS"].contains(&variable);
+    Vec::from_iter((has_allocator && target.is_from_afl).then_some("allocator_may_return_null=1"))
+}

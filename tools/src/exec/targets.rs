@@ -1,0 +1,101 @@
+//! Finds the target that a command is to run, and makes sure that it can run.
+
+use super::{Detector, sanitizers_in};
+use crate::Context;
+use anyhow::{Context as _, Result, ensure};
+use fuzzpilot_campaign::afl::{command, folder};
+use fuzzpilot_campaign::target::{PLACEHOLDER, Target};
+use memchr::memmem;
+use rustix::fs::{Access, access};
+use std::ffi::OsString;
+use std::path::{Path, PathBuf, absolute};
+use std::{env, fs};
+
+/// Texts in AFL++'s and libFuzzer's drivers, which run one input only if an argument names it.
+const DRIVER_MARKS: [&str; 2] = [
+    "This binary is built for afl",
+    "To run individual tests without fuzzing pass",
+];
+
+/// An instance's target, if there is an instance. `words`, unless empty, replace its command.
+pub fn find_target(
+    instance: Option<&Path>,
+    words: &[OsString],
+    context: &Context,
+) -> Result<Target> {
+    let saved = instance.map(|instance| Target::of_instance(instance, &context.environment));
+    let mut target = saved.transpose()?.unwrap_or_default();
+    let Some((name, args)) = words.split_first() else {
+        return runnable(target).context(
+            "cannot use the campaign's target; name it after `--`, or run this where the campaign began",
+        );
+    };
+    let path = command::find_target(name.as_ref(), &context.environment);
+    ensure!(
+        path.is_some() || name.as_encoded_bytes().contains(&b'/'),
+        "the target {name:?} is not on PATH; a file here needs ./ before its name"
+    );
+    target.path = path.unwrap_or(name.into());
+    target.args = args
+        .iter()
+        .map(|word| word.to_string_lossy().into())
+        .collect();
+    target.working_folder = env::current_dir()?;
+    runnable(target)
+}
+
+/// Checks the program's file, and drops the settings that this build cannot run with.
+pub fn runnable(mut target: Target) -> Result<Target> {
+    let is_text = |word: &String| !word.contains(char::REPLACEMENT_CHARACTER);
+    ensure!(
+        target.args.iter().all(is_text),
+        "an argument of the target is not UTF-8"
+    );
+    target.path = absolute(&target.path)?;
+    let file = read_program(&target)?;
+    access(&target.path, Access::EXEC_OK)
+        .with_context(|| format!("cannot run the target {:?}", target.path))?;
+    if target.names_input() {
+        target.input_file = None;
+    }
+    // The other sanitizers reserve terabytes, and so cannot start under afl-fuzz's `-m`.
+    let fits = |_: &u64| (sanitizers_in(&file).iter()).all(|&one| one == Detector::Ubsan);
+    target.address_space_mb = target.address_space_mb.filter(fits);
+    Ok(target)
+}
+
+/// The target as it runs with no fuzzer: a libFuzzer-style harness then takes its input as a file.
+pub fn standalone(mut target: Target) -> Result<Target> {
+    let file = read_program(&target)?;
+    let has_mark = |mark: &&str| memmem::find(&file, mark.as_bytes()).is_some();
+    if !target.names_input() && DRIVER_MARKS.iter().any(has_mark) {
+        // Beside options, these drivers take only inputs, or a count of rounds.
+        target.args.retain(|word| word.contains('='));
+        target.args.push(PLACEHOLDER.into());
+    }
+    runnable(target)
+}
+
+/// Keeps clear of a running fuzzer's `-f` file, with a file of our own where it is an argument.
+pub fn beside_fuzzers(mut target: Target, instances: &[PathBuf]) -> Result<Target> {
+    let fixed = target.input_file.clone();
+    let is_fixed = |word: &&mut String| Some(target.working_folder.join(word)) == fixed;
+    for word in target.args.iter_mut().filter(is_fixed) {
+        (*word, target.input_file) = (PLACEHOLDER.into(), None);
+    }
+    check_file_is_free(&target, instances).map(|()| target)
+}
+
+pub fn check_file_is_free(target: &Target, instances: &[PathBuf]) -> Result<()> {
+    if let Some(file) = &target.input_file {
+        ensure!(
+            !instances.iter().any(|instance| folder::is_in_use(instance)),
+            "the campaign is running, and its target reads only {file:?}: stop it first"
+        );
+    }
+    Ok(())
+}
+
+pub fn read_program(target: &Target) -> Result<Vec<u8>> {
+    fs::read(&target.path).with_context(|| format!("cannot read the target {:?}", target.path))
+}

@@ -1,0 +1,109 @@
+//! Says what went wrong in a run of the target, and where.
+
+mod cause;
+
+mod frame;
+mod gdb;
+mod identity;
+mod replayer;
+mod reproduction;
+mod sanitizer;
+
+mod signal;
+mod symbolizer;
+
+pub use cause::{Cause, Family, Site};
+
+pub use frame::{Frame, HARNESS_ENTRY, base_name};
+pub use identity::{CALLED_BY, Identity, title};
+pub(crate) use replayer::{Outcome, Replayer};
+pub(crate) use reproduction::reproduction_command;
+pub(crate) use symbolizer::Symbolizer;
+
+use crate::exec::Detector;
+use libcasr::execution_class::is_near_null;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Fault {
+    /// The sanitizer's name for it, a signal's name, `hang` or `out-of-memory`.
+    pub kind: String,
+    pub detector: Detector,
+    /// The detector's own words, or the target's last. This is foreign text.
+    pub message: String,
+    pub access: Option<Access>,
+    pub address: Option<u64>,
+    /// The pointer was one that no memory can have, so the processor told no address.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub has_impossible_address: bool,
+    /// Of the access, in bytes.
+    pub size: Option<u64>,
+    /// The heap block nearest to the address.
+    pub block: Option<Block>,
+    /// From the innermost frame outwards.
+    pub stack: Vec<Frame>,
+    /// Such as where the block was allocated and freed, or the other side of a race.
+    pub other_stacks: Vec<OtherStack>,
+    /// UBSan's warnings, after a leak or after its own first.
+    #[serde(skip)]
+    pub later: Vec<Fault>,
+    /// It is a warning after the first.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub follows_warning: bool,
+    /// The target still ran to its end, as after a leak or most of UBSan's warnings.
+    #[serde(skip)]
+    pub is_survived: bool,
+}
+
+impl Fault {
+    /// This and the later ones.
+    pub fn into_all(mut self) -> impl Iterator<Item = Self> {
+        let later = std::mem::take(&mut self.later);
+        [self].into_iter().chain(later)
+    }
+
+    /// After a wild jump, a sanitizer's stack lacks the function that made it.
+    pub fn needs_gdb(&self) -> bool {
+        self.stack.is_empty()
+            || self.access == Some(Access::Execute) && self.detector != Detector::Signal
+    }
+
+    /// Of overflowed memory: who allocated it, perhaps through an `xmalloc`, or has it on its stack.
+    pub fn owner(&self) -> Option<&Frame> {
+        let asks =
+            |frame: &&Frame| frame.is_own && !frame.function.to_lowercase().contains("alloc");
+        self.other_stacks.first()?.frames.iter().find(asks)
+    }
+
+    pub fn is_null_dereference(&self) -> bool {
+        self.address.is_some_and(is_near_null) || self.kind == "null-pointer-use"
+    }
+
+    /// Whether the kind is a signal's name, which says nothing of the mistake.
+    pub fn is_signal(&self) -> bool {
+        self.kind.bytes().all(|letter| letter.is_ascii_uppercase())
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Access {
+    Read,
+    Write,
+    Execute,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Block {
+    pub size: u64,
+    /// Of the faulting address, from the block's start.
+    pub offset: i64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct OtherStack {
+    /// Such as `freed by thread T0 here`.
+    pub heading: String,
+    pub frames: Vec<Frame>,
+}

@@ -1,0 +1,197 @@
+//! A campaign's output folder: what it holds, who may use it, and what erasing it takes away.
+
+use super::products::{self, Product};
+use crate::{Context, slurm};
+use anyhow::{Context as _, Result, bail, ensure};
+use fuzzpilot_base::files;
+use fuzzpilot_campaign::afl::{folder, stats};
+use std::fs::{self, File, TryLockError};
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+
+/// For logs and settings. It has no `queue`, so AFL++ and its tools pass over it.
+const OWN_FOLDER: &str = "fpctl";
+const REPORTS: [&str; 2] = ["report.md", "report.html"];
+/// Left behind by a killed afl-fuzz, it would make the next one wait for ever.
+const AFFINITY_LOCK: &str = ".affinity_lock";
+
+pub struct Folder(pub PathBuf);
+
+impl Folder {
+    pub fn own(&self) -> PathBuf {
+        self.0.join(OWN_FOLDER)
+    }
+
+    pub fn settings_file(&self) -> PathBuf {
+        self.own().join("run.json")
+    }
+
+    pub fn log(&self, instance: &str) -> PathBuf {
+        self.own().join(format!("{instance}.log"))
+    }
+
+    /// What `--triage` minimises the queues into.
+    pub fn corpus(&self) -> PathBuf {
+        self.0.join("corpus")
+    }
+
+    pub fn corpus_list(&self) -> PathBuf {
+        self.own().join("corpus.sha256")
+    }
+
+    pub fn slurm_logs(&self) -> PathBuf {
+        self.own().join("slurm")
+    }
+
+    /// The names of the instances that got past their seeds, and so may have finds.
+    pub fn fuzzed_instances(&self) -> Vec<String> {
+        let mut names = self.names();
+        names.retain(|name| self.has_fuzzed(name));
+        names
+    }
+
+    pub fn has_fuzzed(&self, instance: &str) -> bool {
+        self.stats_file(instance).exists()
+    }
+
+    /// Takes back the mark that afl-fuzz leaves even if it is stopped among the seeds.
+    pub fn mark_as_unfuzzed(&self, instance: &str) -> Result<()> {
+        remove(&self.stats_file(instance))
+    }
+
+    /// Older afl-fuzz rewrites the file in place, and will not resume if it was killed meanwhile.
+    pub fn mend_stats(&self, instance: &str) -> Result<()> {
+        let file = self.stats_file(instance);
+        if file.metadata().is_ok_and(|file| file.len() == 0) {
+            fs::write(&file, "start_time : 0\nlast_update : 0\n")
+                .with_context(|| format!("cannot write {file:?}"))?;
+        }
+        Ok(())
+    }
+
+    fn stats_file(&self, instance: &str) -> PathBuf {
+        self.0.join(instance).join(stats::FILE_NAME)
+    }
+
+    /// Of all runs, the earliest first.
+    pub fn crash_files(&self) -> Vec<PathBuf> {
+        fuzzpilot_campaign::afl::faults::crash_files(&self.instances())
+    }
+
+    /// Those that failed to start too.
+    fn instances(&self) -> Vec<PathBuf> {
+        files::children(&self.0)
+            .filter(|path| folder::is_instance(path))
+            .collect()
+    }
+
+    fn names(&self) -> Vec<String> {
+        let entries = fs::read_dir(&self.0).into_iter().flatten().flatten();
+        entries
+            .map(|entry| entry.file_name().to_string_lossy().into_owned())
+            .collect()
+    }
+
+    /// Passes a folder that is missing, empty or a campaign's, unless something runs in it.
+    pub fn check_available(&self, context: &Context) -> Result<()> {
+        let path = &self.0;
+        ensure!(
+            path.is_dir() || !path.exists(),
+            "{path:?} is a file: give -o a folder"
+        );
+        let instances = self.instances();
+        let is_visible = |name: &String| !name.starts_with('.') && name != "lost+found";
+        ensure!(
+            self.settings_file().exists()
+                || !instances.is_empty()
+                || !self.names().iter().any(is_visible),
+            "{path:?} holds other files and no campaign: give -o a new or empty folder"
+        );
+        if let Some(job) = slurm::queued_job(&self.slurm_logs(), context) {
+            bail!("{path:?} is in use by Slurm job {job}: choose another -o, or `scancel {job}`");
+        }
+        // We lock the whole folder, and afl-fuzz locks its instance's.
+        ensure!(
+            !instances
+                .iter()
+                .chain([path])
+                .any(|one| folder::is_in_use(one)),
+            self.in_use()
+        );
+        Ok(())
+    }
+
+    pub fn check_no_campaign(&self) -> Result<()> {
+        ensure!(
+            self.fuzzed_instances().is_empty(),
+            "{:?} holds a campaign: run with --resume to go on with it, or --overwrite to erase it",
+            self.0
+        );
+        Ok(())
+    }
+
+    /// Creates the folder. No other fpctl gets it while the returned file is open.
+    pub fn claim(&self) -> Result<File> {
+        let path = &self.0;
+        let folder = fs::create_dir_all(path).and_then(|()| File::open(path));
+        let folder =
+            folder.with_context(|| format!("-o must be a writable folder, not {path:?}"))?;
+        // A network file system may have no locks for folders.
+        ensure!(
+            !matches!(folder.try_lock(), Err(TryLockError::WouldBlock)),
+            self.in_use()
+        );
+        remove(&path.join(AFFINITY_LOCK))?;
+        Ok(folder)
+    }
+
+    fn in_use(&self) -> String {
+        format!(
+            "{:?} is in use by a running campaign: stop it, or choose another -o",
+            self.0
+        )
+    }
+
+    /// Refuses if erasing would take away `needed`.
+    pub fn check_spares(&self, needed: &Path) -> Result<()> {
+        let Ok(real) = needed.canonicalize() else {
+            return Ok(());
+        };
+        let products = products::all(self)
+            .into_iter()
+            .map(|product| product.folder);
+        let mut parts = products.chain(self.parts()).flat_map(fs::canonicalize);
+        ensure!(
+            !parts.any(|part| real.starts_with(part)),
+            "--overwrite would erase {needed:?}: copy it out of {:?} first",
+            self.0
+        );
+        Ok(())
+    }
+
+    /// Files that the user put beside the campaign stay.
+    pub fn erase(&self) -> Result<()> {
+        products::all(self).iter().try_for_each(Product::erase)?;
+        self.parts().iter().try_for_each(|part| remove(part))
+    }
+
+    fn parts(&self) -> Vec<PathBuf> {
+        let others = REPORTS
+            .into_iter()
+            .chain([OWN_FOLDER])
+            .map(|name| self.0.join(name));
+        self.instances().into_iter().chain(others).collect()
+    }
+}
+
+pub(super) fn remove(path: &Path) -> Result<()> {
+    let outcome: io::Result<()> = if path.is_dir() {
+        fs::remove_dir_all(path)
+    } else {
+        fs::remove_file(path)
+    };
+    match outcome {
+        Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(()),
+        outcome => outcome.with_context(|| format!("cannot erase {path:?}")),
+    }
+}

@@ -1,0 +1,224 @@
+//! The instances of a campaign: planning them, and keeping them running.
+
+mod folder;
+mod heartbeat;
+mod limits;
+mod mix;
+pub(crate) mod products;
+mod saved;
+mod supervisor;
+mod watch;
+
+pub(crate) use folder::Folder;
+pub(crate) use heartbeat::Heartbeat;
+pub use limits::Ending;
+pub use watch::Run;
+
+use crate::engines::afl::{FuzzJob, Instance, TargetOptions};
+use crate::library::Library;
+use crate::{Context, settings, slurm};
+use anyhow::{Context as _, Result, ensure};
+use fuzzpilot_base::cancel::Cancel;
+use fuzzpilot_base::environment::variable;
+use fuzzpilot_campaign::afl::stats::FuzzerStats;
+use limits::Limits;
+use mix::Mix;
+use saved::Saved;
+use std::env;
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+/// What to fuzz, where, and for how long.
+pub struct Request {
+    pub output: PathBuf,
+    pub target: TargetOptions,
+    /// The number of instances. If not given, that of the last run, or one.
+    pub jobs: Option<usize>,
+    pub time: Option<Duration>,
+    pub until_plateau: Option<Duration>,
+    pub start: Start,
+    pub library: Library,
+}
+
+/// What to do with a campaign that is already in the folder.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Start {
+    Refuse,
+    Resume,
+    Overwrite,
+}
+
+/// All that is decided before anything is written.
+pub(crate) struct Plan<'a> {
+    pub folder: Folder,
+    pub job: FuzzJob,
+    pub instances: Vec<Instance>,
+    request: &'a Request,
+    limits: Limits,
+    saved: Saved,
+    earlier: Option<Saved>,
+}
+
+impl<'a> Plan<'a> {
+    pub fn new(request: &'a Request, context: &Context) -> Result<Self> {
+        let (mut folder, is_resumed) = (
+            Folder(request.output.clone()),
+            request.start == Start::Resume,
+        );
+        let earlier = is_resumed
+            .then(|| Saved::read(&folder.settings_file()))
+            .transpose()?
+            .flatten();
+        let fuzzed = if is_resumed {
+            folder.fuzzed_instances()
+        } else {
+            Vec::new()
+        };
+        // The folder of a Slurm task is in use by its own job.
+        if slurm::task_index(&context.environment).is_none() {
+            folder.check_available(context)?;
+            let may_start = request.target.names_target()
+                || variable(&context.environment, settings::CONFIG_VARIABLE).is_some();
+            ensure!(
+                !is_resumed || may_start || earlier.is_some() || !fuzzed.is_empty(),
+                "there is no campaign to resume in {:?}: correct -o, or name a target after `--` to start one",
+                folder.0
+            );
+            if request.start == Start::Refuse {
+                folder.check_no_campaign()?;
+            }
+        }
+
+        let here = env::current_dir()?;
+        let mut saved = earlier.clone().unwrap_or_default();
+        if earlier.is_some() && !request.target.names_target() {
+            saved.amend(&request.target)?;
+        } else {
+            (saved.working_folder, saved.target) = (here.clone(), request.target.clone());
+        }
+        saved.jobs = request.jobs.unwrap_or(saved.jobs.max(1));
+        let start = if saved.working_folder == here {
+            Path::new("")
+        } else {
+            &saved.working_folder
+        };
+        if start.is_absolute() {
+            ensure!(
+                start.is_dir(),
+                "name the target again, as the campaign began in {start:?}, which is gone"
+            );
+            folder.0 = here.join(&folder.0);
+        }
+        let job = saved.target.resolve(start, context)?;
+        let limits = Limits {
+            time: request.time.or(job.config.run.budget),
+            plateau: request.until_plateau,
+        };
+        let mix = Mix {
+            count: saved.jobs,
+            output: &folder.0,
+            earlier: &fuzzed,
+            library: &request.library.path,
+            has_cmplog: job.cmplog_binary.is_some(),
+            time: limits.time,
+        };
+        Ok(Self {
+            instances: mix.instances(),
+            folder,
+            job,
+            request,
+            limits,
+            saved,
+            earlier,
+        })
+    }
+
+    pub fn check(&self) -> Result<()> {
+        let (job, config) = (&self.job, &self.job.config);
+        match self.instances.iter().all(|instance| instance.is_resumed) {
+            true => job.check_without_seeds()?,
+            false => job.check()?,
+        }
+        if self.instances.len() > 1 {
+            job.check_side_by_side()?;
+        }
+        if self.request.start == Start::Overwrite {
+            let files = [
+                &job.seeds,
+                &config.path,
+                &config.recipe_store,
+                &config.memory,
+                &config.model.replay,
+            ];
+            let values = job
+                .afl
+                .flags
+                .iter()
+                .flat_map(|flag| &flag.value)
+                .map(Path::new);
+            let mut needed = files
+                .into_iter()
+                .flatten()
+                .map(PathBuf::as_path)
+                .chain(values);
+            needed.try_for_each(|path| self.folder.check_spares(path))?;
+        }
+        Ok(())
+    }
+
+    /// Makes the folder ready, and saves the options. It is ours while the returned file is open.
+    pub fn claim(&mut self, context: &Context) -> Result<File> {
+        self.request.library.unpack()?;
+        let claim = self.folder.claim()?;
+        if self.request.start == Start::Overwrite {
+            self.folder.erase()?;
+        }
+        Heartbeat::remove_all(&self.folder)?;
+        self.saved
+            .remember_variables(self.job.config.secrets().shareable(&context.environment));
+        let seconds = self
+            .instances
+            .iter()
+            .map(|instance| (instance.name.clone(), seconds_fuzzed(instance)));
+        self.saved.seconds_before_job = seconds.collect();
+        self.saved
+            .write(&self.folder.settings_file())
+            .map(|()| claim)
+    }
+
+    /// Keeps one instance of a campaign that was checked and prepared when it was submitted to Slurm.
+    pub fn narrow_to_task(&mut self, index: usize) -> Result<()> {
+        let instance = self.instances.get(index).cloned();
+        let instance = instance.with_context(|| format!("the campaign has no instance {index}"))?;
+        let before = self.saved.seconds_before_job.get(&instance.name).copied();
+        let spent =
+            Duration::from_secs(seconds_fuzzed(&instance).saturating_sub(before.unwrap_or(0)));
+        self.limits.time = self.limits.time.map(|time| time.saturating_sub(spent));
+        (self.instances, self.earlier) = (vec![instance], None);
+        self.job.check_without_seeds()?;
+        self.request.library.unpack().map(drop)
+    }
+
+    /// Fuzzes until a limit is reached or `end` is cancelled, which this does itself as it stops.
+    pub fn fuzz(&self, end: &Cancel, context: &Context) -> Result<Run> {
+        (self.job.host_warnings(self.instances.len()).iter())
+            .for_each(|warning| context.warn(warning));
+        let run = watch::watch(
+            self,
+            &Context {
+                cancel: end.clone(),
+                ..context.clone()
+            },
+        );
+        if let (Err(_), Some(earlier)) = (&run, &self.earlier) {
+            // Options that do not start must not replace those that did.
+            earlier.write(&self.folder.settings_file())?;
+        }
+        run
+    }
+}
+
+fn seconds_fuzzed(instance: &Instance) -> u64 {
+    FuzzerStats::read(&instance.folder()).map_or(0, |stats| stats.run_time.as_secs())
+}

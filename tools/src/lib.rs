@@ -1,0 +1,36 @@
+//! The library behind fpctl.
+//!
+//! Each job is a step of one shape, `fn run(&Request, &Context) -> Result<Outcome>`. A step prints
+//! nothing and changes nothing in its process, so a caller may run several at once. An error names
+//! its cause and the fix, and a step that is cancelled before it has a result fails.
+
+pub mod alerts;
+pub mod analyze;
+pub mod build;
+pub mod commits;
+pub mod compare;
+mod context;
+pub mod corpus;
+pub mod cover;
+pub mod doctor;
+pub mod engines;
+pub mod exec;
+pub mod fault;
+pub mod fleet;
+pub mod init;
+pub mod library;
+mod lock;
+pub mod pipeline;
+pub mod plan;
+pub mod recipes;
+pub mod render;
+pub mod replay;
+pub mod report;
+mod settings;
+pub mod slurm;
+pub mod status;
+mod subject;
+pub mod triage;
+pub mod trial;
+
+pub use context::{Context, Event, Fuzzing};

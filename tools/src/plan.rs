@@ -1,0 +1,107 @@
+//! One round of planning, with no trials and no change to the campaign.
+
+use crate::Context;
+use crate::engines::afl::TargetOptions;
+use crate::engines::afl::showmap::Coverage;
+use crate::subject::Subject;
+use anyhow::{Context as _, Result};
+use fuzzpilot_analysis::mining;
+use fuzzpilot_base::files;
+use fuzzpilot_campaign::record::summary::Summary;
+use fuzzpilot_campaign::record::{Decision, Usage, memory};
+use fuzzpilot_controller::planning::{Agents, Board};
+use serde_json::json;
+use std::fs;
+use std::path::PathBuf;
+
+/// What to plan for.
+pub struct Request {
+    /// An output folder, unless `target` names a target.
+    pub campaign: Option<PathBuf>,
+    pub target: TargetOptions,
+    /// A folder that gets each proposal as a recipe.
+    pub save: Option<PathBuf>,
+}
+
+/// Returns what each role was asked, and what came of it.
+pub fn run(request: &Request, context: &Context) -> Result<Vec<Decision>> {
+    let subject = Subject::open(request.campaign.as_deref(), &request.target, context)?;
+    let mut agents = Agents::new(&subject.campaign, Usage::default())?;
+    if !agents.has_model() {
+        context.warn(
+            "only the rules plan, as no model is set or allowed: see FUZZPILOT_MODEL_ENDPOINT",
+        );
+    }
+    let mut board = gather(&subject, agents.has_model(), context)?;
+    let (count, mut decisions) = (
+        subject.campaign.config.trials.candidates,
+        Vec::<Decision>::new(),
+    );
+    context.progress("planning", 0, count);
+    let proposals = agents.plan(&mut board, count, &context.cancel, &mut |decision| {
+        decisions.push(decision);
+        context.progress(
+            "planning",
+            decisions.iter().flat_map(|one| &one.recipe).count(),
+            count,
+        );
+    });
+    context.cancel.check()?;
+    if let Some(folder) = &request.save {
+        fs::create_dir_all(folder).with_context(|| format!("cannot create {folder:?}"))?;
+        for recipe in proposals.iter().map(|proposal| &proposal.recipe) {
+            files::replace(
+                &folder.join(format!("{}.json", recipe.name)),
+                format!("{:#}\n", json!(recipe)),
+            )?;
+        }
+    }
+    Ok(decisions)
+}
+
+fn gather(subject: &Subject, has_model: bool, context: &Context) -> Result<Board> {
+    let cancel = &context.cancel;
+    let (campaign, instance) = (&subject.campaign, subject.instance.as_deref());
+    let mut board = Board::about(campaign);
+    board.reason = "asked for by the user".to_owned();
+    board.add_samples(&subject.entries);
+    if let Some(instance) = instance {
+        board.add_blockers(campaign, instance);
+    }
+    if let Some(summary) = instance.and_then(Summary::read) {
+        (board.round, board.outlook) = (summary.rounds, summary.outlook);
+        (board.live_recipes, board.yields) = (summary.live_recipes, summary.yields);
+        board.telemetry = Some(summary.telemetry);
+    }
+    if let Some(path) = &campaign.config.memory {
+        board.memory = memory::read(path).with_context(|| format!("memory {path:?}"))?;
+    }
+    board.memory.extend(
+        instance
+            .and_then(|folder| memory::read(folder).ok())
+            .unwrap_or_default(),
+    );
+    let Some(target) = campaign
+        .program()
+        .filter(|_| campaign.config.static_analysis)
+    else {
+        return Ok(board);
+    };
+
+    match mining::mine(&target, &campaign.library_path(), cancel) {
+        Ok(knowledge) => {
+            let Coverage {
+                reached,
+                total_edges,
+            } = subject.coverage(context)?;
+            board.add_knowledge(&knowledge, knowledge.frontier(&reached, total_edges));
+        }
+        Err(cause) => context.warn(&format!("the target is not mined: {cause}")),
+    }
+    board.add_source(campaign, has_model, cancel);
+    // A campaign may be using its own Ghidra project.
+    if let Err(cause) = board.add_decompiled(campaign, tempfile::tempdir()?.path(), cancel) {
+        context.warn(&format!("planning goes on without Ghidra: {cause}"));
+    }
+    Ok(board)
+}

@@ -1,0 +1,70 @@
+//! Finds and reads recipes, and saves what the converters make.
+
+use anyhow::{Context as _, Result, anyhow, bail, ensure};
+use fuzzpilot_base::files;
+use fuzzpilot_base::text::printable_json;
+use fuzzpilot_engine::packs::Pack;
+use fuzzpilot_engine::playbook::CompiledRecipe;
+use fuzzpilot_engine::recipe::{Recipe, recipe_files};
+use std::path::{Path, PathBuf};
+
+/// A file or, if there is none of that name, a pack.
+pub fn load(source: &Path) -> Result<(Recipe, CompiledRecipe)> {
+    let pack = source
+        .to_str()
+        .and_then(Pack::named)
+        .filter(|_| !source.is_file());
+    let recipe = pack.map_or_else(|| Recipe::load(source), Pack::recipe);
+    let loaded =
+        recipe.and_then(|recipe| CompiledRecipe::new(&recipe).map(|compiled| (recipe, compiled)));
+    let is_like_a_pack = pack.is_none() && source.extension().is_none() && !source.exists();
+    let hint = if is_like_a_pack {
+        "; `fpctl recipe list` names the packs"
+    } else {
+        ""
+    };
+    loaded.map_err(|cause| anyhow!("{}: {cause}{hint}", source.display()))
+}
+
+pub fn expand_folders(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    for path in paths {
+        if path.is_dir() {
+            let found =
+                recipe_files(path).with_context(|| format!("cannot read {}", path.display()))?;
+            ensure!(!found.is_empty(), "{} has no *.json file", path.display());
+            files.extend(found);
+        } else {
+            files.push(path.clone());
+        }
+    }
+    Ok(files)
+}
+
+/// The text of a recipe's file, once it is certain that a campaign would load it.
+pub fn checked_json(recipe: &Recipe) -> Result<String> {
+    let json = printable_json(&serde_json::to_string_pretty(recipe)?) + "\n";
+    CompiledRecipe::new(&Recipe::parse(json.as_bytes())?)?;
+    Ok(json)
+}
+
+/// Writes the whole file or nothing, since a campaign may be watching its folder.
+pub fn save(path: &Path, text: &str, may_replace: bool) -> Result<()> {
+    match path.symlink_metadata() {
+        Ok(old) if !old.is_file() => {
+            bail!("{} is not a regular file; name another", path.display())
+        }
+        Ok(_) if !may_replace => bail!(
+            "{} exists; name another file, or replace it with --overwrite",
+            path.display()
+        ),
+        _ => {}
+    }
+    std::fs::create_dir_all(path.with_file_name(""))
+        .with_context(|| format!("cannot write {}", path.display()))?;
+    Ok(if may_replace {
+        files::replace(path, text)
+    } else {
+        files::create(path, text)
+    }?)
+}

@@ -1,0 +1,59 @@
+//! Converts files of the C++ FuzzPilot's recipes.
+
+mod cpp_recipe;
+
+use super::files::{checked_json, expand_folders, save};
+use crate::Context;
+use anyhow::{Result, anyhow};
+use fuzzpilot_engine::recipe::Recipe;
+use std::collections::HashSet;
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+
+/// Which old recipes to convert.
+pub struct Request {
+    /// Recipes, or folders of them.
+    pub files: Vec<PathBuf>,
+    /// The folder for the new recipes, which keep their file names.
+    pub output: PathBuf,
+    pub overwrite: bool,
+}
+
+/// What became of one file.
+pub struct Conversion {
+    pub file: PathBuf,
+    pub destination: PathBuf,
+    /// What was not carried over, or why nothing was.
+    pub losses: Result<Vec<String>>,
+}
+
+pub fn run(request: &Request, _: &Context) -> Result<Vec<Conversion>> {
+    let mut written = HashSet::new();
+    let convert = |file: PathBuf| {
+        let name = [file.file_stem().unwrap_or_default(), ".json".as_ref()].join(OsStr::new(""));
+        let destination = request.output.join(name);
+        let losses = match written.contains(&destination) {
+            true => Err(anyhow!(
+                "another file of this name became {}; rename one",
+                destination.display()
+            )),
+            false => import(&file, &destination, request.overwrite),
+        };
+        written.extend(losses.is_ok().then(|| destination.clone()));
+        Conversion {
+            file,
+            destination,
+            losses,
+        }
+    };
+    Ok(expand_folders(&request.files)?
+        .into_iter()
+        .map(convert)
+        .collect())
+}
+
+fn import(file: &Path, destination: &Path, may_replace: bool) -> Result<Vec<String>> {
+    let fields = Recipe::load_fields(file).map_err(|cause| anyhow!("{cause}"))?;
+    let (recipe, losses) = cpp_recipe::convert(fields)?;
+    save(destination, &checked_json(&recipe)?, may_replace).map(|()| losses)
+}

@@ -1,0 +1,188 @@
+//! Mutates a file with one recipe and shows what changed.
+
+use super::changes::{self, Change};
+use super::files::load;
+use crate::Context;
+use anyhow::{Context as _, Result, ensure};
+use fuzzpilot_engine::MAX_INPUT;
+use fuzzpilot_engine::blob::Blob;
+use fuzzpilot_engine::lexer::looks_like_text;
+use fuzzpilot_engine::mutator::Mutator;
+use fuzzpilot_engine::playbook::CompiledRecipe;
+use fuzzpilot_engine::portfolio::{Origin, Portfolio};
+use fuzzpilot_engine::recipe::{Recipe, Selector, limits};
+use serde::Serialize;
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+/// Calls for each mutation asked for: one may find nothing to work on.
+const ATTEMPTS: usize = 10;
+const CONTEXT_BYTES: usize = 24;
+const SHOWN_TEXT_BYTES: usize = 96;
+const SHOWN_BINARY_BYTES: usize = 24;
+
+/// Which recipe mutates which file.
+pub struct Request {
+    /// A file, or the name of a pack.
+    pub recipe: PathBuf,
+    pub input: PathBuf,
+    pub count: usize,
+    pub seed: u64,
+}
+
+/// One mutation, as the places where it differs from the input.
+pub struct Mutation {
+    pub operator: String,
+    pub edits: Vec<Edit>,
+}
+
+/// One place where a mutation differs from the input.
+#[derive(Serialize)]
+pub struct Edit {
+    pub at: usize,
+    pub removed: Blob,
+    pub inserted: Blob,
+    /// The same in its surroundings, for people.
+    #[serde(skip)]
+    pub line: String,
+}
+
+/// The mutations are made as they are taken, since each may be as large as the input.
+pub fn run(request: &Request, _: &Context) -> Result<impl Iterator<Item = Mutation> + use<>> {
+    let ((recipe, _), input) = (load(&request.recipe)?, read_input(&request.input)?);
+    let selector = recipe.applies_to.clone();
+    let mut mutator = mutator_of(recipe, request.seed)?;
+    // A file has no number in a queue, so that condition is taken as met.
+    mutator.begin_visit(&input, selector.seed_id);
+    let mutate = move |_| {
+        mutator
+            .mutate(&input, &input, MAX_INPUT)
+            .filter(|&output| output != input)?;
+        let (operator, output) = (last_operator(&mut mutator), mutator.output());
+        let edit = |change: Change| Edit {
+            at: change.old.start,
+            line: to_line(&change, &input, output),
+            removed: input[change.old].into(),
+            inserted: output[change.new].into(),
+        };
+        Some(Mutation {
+            operator,
+            edits: changes::between(&input, output)
+                .into_iter()
+                .map(edit)
+                .collect(),
+        })
+    };
+    let mut mutations = (0..request.count * ATTEMPTS)
+        .filter_map(mutate)
+        .take(request.count)
+        .peekable();
+    ensure!(
+        mutations.peek().is_some(),
+        "{} cannot mutate {}: {}its operators find nothing unprotected to work on; try another file",
+        request.recipe.display(),
+        request.input.display(),
+        if selector == Selector::default() {
+            ""
+        } else {
+            "the file does not meet its applies_to, or "
+        }
+    );
+    Ok(mutations)
+}
+
+/// A mutator in which `recipe` alone is live.
+pub(super) fn mutator_of(mut recipe: Recipe, seed: u64) -> Result<Mutator> {
+    // As samples, fragments don't run unchanged first.
+    recipe.samples.splice(..0, recipe.fragments.drain(..));
+    recipe.samples.truncate(limits::MAX_FRAGMENTS);
+    // Under this name it hides the base recipe.
+    recipe.name = Recipe::base().name;
+    let mut portfolio = Portfolio::default();
+    portfolio.set(
+        Origin::User,
+        &recipe.name,
+        CompiledRecipe::new(&recipe)?,
+        None,
+    );
+    let mut mutator = Mutator::new(seed);
+    mutator.load(&portfolio.assemble().playbook);
+    Ok(mutator)
+}
+
+fn read_input(path: &Path) -> Result<Vec<u8>> {
+    let mut input = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(MAX_INPUT as u64 + 1).read_to_end(&mut input))
+        .with_context(|| format!("cannot read {}", path.display()))?;
+    ensure!(
+        input.len() <= MAX_INPUT,
+        "{} is larger than 1 MiB, the most that AFL++ mutates; name a smaller file",
+        path.display()
+    );
+    Ok(input)
+}
+
+fn last_operator(mutator: &mut Mutator) -> String {
+    let label = String::from_utf8_lossy(mutator.label().unwrap_or_default());
+    let operator = label.rsplit(':').next().unwrap_or_default();
+    operator.trim_end_matches('\0').to_owned()
+}
+
+/// The change as `git diff --word-diff` marks it: in its line for text, and in hex otherwise.
+fn to_line(change: &Change, input: &[u8], output: &[u8]) -> String {
+    let is_text = looks_like_text(input);
+    let marked = |open: &str, bytes: &[u8], close: &str| match bytes {
+        [] => String::new(),
+        _ => format!("{open}{}{close}", abridged(bytes, is_text)),
+    };
+    let removed = marked("[-", &input[change.old.clone()], "-]");
+    let inserted = marked("{+", &output[change.new.clone()], "+}");
+    if !is_text {
+        return removed + &inserted;
+    }
+    let is_in_line = |byte: &&u8| **byte != b'\n';
+    let (head, tail) = (&input[..change.old.start], &input[change.old.end..]);
+    let before = head
+        .iter()
+        .rev()
+        .take(CONTEXT_BYTES)
+        .take_while(is_in_line)
+        .count();
+    let after = tail
+        .iter()
+        .take(CONTEXT_BYTES)
+        .take_while(is_in_line)
+        .count();
+    let (before, after) = (
+        escaped(&head[head.len() - before..]),
+        escaped(&tail[..after]),
+    );
+    format!("{before}{removed}{inserted}{after}")
+}
+
+fn abridged(bytes: &[u8], is_text: bool) -> String {
+    let (most, spell): (usize, fn(&[u8]) -> String) = match is_text {
+        true => (SHOWN_TEXT_BYTES, escaped),
+        false => (SHOWN_BINARY_BYTES, in_hex),
+    };
+    if bytes.len() > most {
+        format!("{}... ({} bytes)", spell(&bytes[..most]), bytes.len())
+    } else {
+        spell(bytes)
+    }
+}
+
+fn escaped(bytes: &[u8]) -> String {
+    let spell = |&byte: &u8| match byte {
+        b'"' | b'\'' => char::from(byte).to_string(),
+        _ => byte.escape_ascii().to_string(),
+    };
+    bytes.iter().map(spell).collect()
+}
+
+fn in_hex(bytes: &[u8]) -> String {
+    let pairs: Vec<String> = bytes.iter().map(|byte| format!("{byte:02x}")).collect();
+    pairs.join(" ")
+}

@@ -1,0 +1,4 @@
+//! Charts and CSV, in which foreign text stays text.
+
+pub(crate) mod chart;
+pub mod csv;

@@ -1,0 +1,125 @@
+//! What planning and trials work on: a campaign's folder, or seeds and a target.
+
+use crate::engines::afl::showmap::Coverage;
+use crate::engines::afl::{FuzzJob, TargetOptions};
+use crate::{Context, settings};
+use anyhow::{Context as _, Result, ensure};
+use fuzzpilot_base::environment::{Environment, variable};
+use fuzzpilot_campaign::afl::folder::{self, FOLDER_NAME};
+use fuzzpilot_campaign::afl::inputs::Kind;
+use fuzzpilot_campaign::afl::queue::{self, Entry};
+use fuzzpilot_campaign::afl::setup::{self, Setup};
+use fuzzpilot_campaign::config::Config;
+use fuzzpilot_campaign::record::summary::Summary;
+use fuzzpilot_campaign::target::Target;
+use fuzzpilot_controller::campaign::Campaign;
+use std::path::{Path, PathBuf};
+
+/// A campaign, or one that could be started, with its inputs.
+pub struct Subject {
+    pub campaign: Campaign,
+    /// The instance that plans, or else the first.
+    pub instance: Option<PathBuf>,
+    pub entries: Vec<Entry>,
+    /// If there is no campaign yet.
+    job: Option<FuzzJob>,
+}
+
+impl Subject {
+    pub fn open(out: Option<&Path>, options: &TargetOptions, context: &Context) -> Result<Self> {
+        let Some(out) = out else {
+            let job = options.resolve(Path::new(""), context)?;
+            job.check()?;
+            return Ok(Self {
+                campaign: Campaign::of_target(
+                    job.target(),
+                    job.config.clone(),
+                    job.environment.clone(),
+                ),
+                instance: None,
+                entries: job
+                    .seeds
+                    .iter()
+                    .flat_map(|seeds| queue::list(seeds, Kind::Seeds))
+                    .collect(),
+                job: Some(job),
+            });
+        };
+        ensure!(
+            *options
+                == TargetOptions {
+                    config: options.config.clone(),
+                    ..Default::default()
+                },
+            "an output folder has its own inputs, target and flags: give either it or those"
+        );
+        let is_planner =
+            |instance: &PathBuf| Summary::read(instance).is_some_and(|summary| summary.is_planner);
+        let instance = folder::instances(out)?
+            .into_iter()
+            .min_by_key(|instance| !is_planner(instance));
+        let instance = instance.context("the folder holds no instance")?;
+        let (config, environment) =
+            settings_for(&Setup::read(&instance)?, options.config.as_deref(), context)?;
+        let campaign = Campaign::of_target(
+            Target::of_instance(&instance, &environment)?,
+            config,
+            environment,
+        );
+        ensure!(
+            campaign.program().is_some(),
+            "the campaign's target is not where {:?} says: run this in the folder where the campaign was started",
+            instance.join(setup::FILE_NAME)
+        );
+        Ok(Self {
+            campaign,
+            entries: queue::list(&instance.join("queue"), Kind::Corpus),
+            instance: Some(instance),
+            job: None,
+        })
+    }
+
+    /// The instance's `fuzzpilot` folder, if FuzzPilot has run in it.
+    pub fn home(&self) -> Option<PathBuf> {
+        Some(self.instance.as_ref()?.join(FOLDER_NAME)).filter(|home| home.is_dir())
+    }
+
+    /// What the campaign, or else the seeds, have reached.
+    pub fn coverage(&self, context: &Context) -> Result<Coverage> {
+        match &self.job {
+            Some(
+                job @ FuzzJob {
+                    seeds: Some(seeds), ..
+                },
+            ) => Coverage::of_seeds(&self.campaign.target, seeds, &job.context(context)),
+            _ => Ok(self
+                .instance
+                .as_deref()
+                .map(Coverage::of_instance)
+                .unwrap_or_default()),
+        }
+    }
+}
+
+/// The campaign's own config file applies, unless the user names one.
+fn settings_for(
+    setup: &Setup,
+    named: Option<&Path>,
+    context: &Context,
+) -> Result<(Config, Environment)> {
+    let is_named =
+        named.is_some() || variable(&context.environment, settings::CONFIG_VARIABLE).is_some();
+    let own = setup.config_file.as_deref().filter(|_| !is_named);
+    let (mut config, environment) = settings::load(own.or(named), context)?;
+    let paths = [config.memory.as_mut(), config.model.replay.as_mut()];
+    for path in paths
+        .into_iter()
+        .flatten()
+        .filter(|path| own.is_some() && !path.exists())
+    {
+        *path = setup.working_folder.join(&*path);
+    }
+    // What was private while fuzzing stays so, whatever today's settings.
+    config.model.is_private |= setup.is_private;
+    Ok((config, environment))
+}

@@ -1,0 +1,146 @@
+//! The closer look that one input of each bug gets.
+
+use super::groups::{Member, Merit};
+use super::minimise::minimise;
+use super::replay::{is_same_cause, replay};
+use super::symptom::Symptom;
+use super::{Influence, influence, inputs};
+use crate::Context;
+use crate::exec::Detector;
+use crate::fault::{Cause, Family, Fault, Outcome, Replayer};
+use anyhow::{Context as _, Result};
+use fuzzpilot_base::cancel::Cancel;
+use serde::{Deserialize, Serialize};
+use std::time::Duration;
+
+/// While minimising a hang. The result is then checked with the full limit.
+const SHORT_HANG: Duration = Duration::from_millis(200);
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Examination {
+    pub merit: Merit,
+    pub original: String,
+    pub original_bytes: u64,
+    pub runs: u32,
+    pub reproduced: u32,
+    #[serde(with = "hex")]
+    pub input: Vec<u8>,
+    pub is_minimised: bool,
+    pub fault: Fault,
+    pub backtrace: Option<String>,
+    pub influence: Option<Influence>,
+}
+
+impl Examination {
+    /// What is known without another run.
+    pub fn cursory(member: Member) -> Result<Self> {
+        let path = &member.input.paths[0];
+        Ok(Self {
+            merit: member.merit(),
+            original: path.to_string_lossy().into_owned(),
+            original_bytes: member.input.bytes,
+            runs: member.runs,
+            reproduced: member.reproduced,
+            input: inputs::read(path).with_context(|| format!("cannot read {path:?}"))?,
+            is_minimised: false,
+            fault: member.fault.clone(),
+            backtrace: None,
+            influence: None,
+        })
+    }
+
+    /// `None` once cancelled.
+    pub fn thorough(
+        member: Member,
+        replayer: &mut Replayer,
+        context: &Context,
+    ) -> Result<Option<Self>> {
+        let cancel = &context.cancel;
+        let (mut this, wanted) = (Self::cursory(member)?, member.symptom);
+        let is_reliable = member.is_reliable();
+        let is_wanted = |symptom: &Symptom| {
+            is_same_cause(&symptom.cause, &wanted.cause)
+                && (&symptom.kind, symptom.severity) == (&wanted.kind, wanted.severity)
+        };
+        let tries = if is_reliable { 1 } else { this.runs };
+        let smaller = shrink(&this.input, wanted, replayer, context, tries, is_wanted)
+            .inspect_err(|cause| context.warn(&format!("not minimised: {cause:#}")));
+        // The original is checked too if need be, as `fault` may be another input's.
+        let candidates = smaller.ok().map(|input| (input, true));
+        for (input, is_minimised) in candidates.into_iter().chain([(this.input.clone(), false)]) {
+            let runs = this.runs * if is_reliable { 1 } else { 3 };
+            let Some(check) = replay(replayer, &input, runs, cancel)? else {
+                return Ok(None);
+            };
+            if let Some(seen) = check.into_iter().find(|seen| is_wanted(&seen.symptom))
+                && (seen.reproduced == runs || !is_reliable || !is_minimised)
+            {
+                (this.input, this.is_minimised, this.fault) = (input, is_minimised, seen.fault);
+                break;
+            }
+        }
+        if is_reliable && this.fault.detector != Detector::Limit {
+            this.influence = influence::measure(&this.input, &this.fault, |input| {
+                fault_of(replayer, input, wanted, cancel)
+            })?;
+        }
+        if this.fault.detector == Detector::Signal && wanted.cause.family != Family::Other {
+            let backtrace = replayer.backtrace(&this.input, cancel);
+            this.backtrace = backtrace
+                .inspect_err(|cause| context.warn(&format!("{cause:#}")))
+                .unwrap_or_default();
+        }
+        Ok((!cancel.is_cancelled()).then_some(this))
+    }
+}
+
+fn shrink(
+    input: &[u8],
+    wanted: &Symptom,
+    replayer: &mut Replayer,
+    context: &Context,
+    tries: u32,
+    is_wanted: impl Fn(&Symptom) -> bool,
+) -> Result<Vec<u8>> {
+    let cancel = &context.cancel;
+    if wanted.kind == "hang" {
+        let full = replayer.set_time_limit(SHORT_HANG);
+        replayer.set_time_limit(full.min(SHORT_HANG));
+        let smaller = minimise(input, context, |candidate| {
+            let outcome = replayer.run_once(candidate, cancel)?;
+            Ok(matches!(outcome, Outcome::Failed(fault) if fault.kind == "hang"))
+        });
+        replayer.set_time_limit(full);
+        return smaller;
+    }
+    minimise(input, context, |candidate| {
+        for _ in 0..tries {
+            if let Some(fault) = fault_of(replayer, candidate, wanted, cancel)? {
+                return Ok(is_wanted(&Symptom::of(&fault)));
+            }
+        }
+        Ok(false)
+    })
+}
+
+/// The fault of one run, if it has the wanted cause.
+fn fault_of(
+    replayer: &mut Replayer,
+    input: &[u8],
+    wanted: &Symptom,
+    cancel: &Cancel,
+) -> Result<Option<Fault>> {
+    let mut outcome = replayer.run_once(input, cancel)?;
+    // A hang is never wanted here, and is not worth a run in gdb.
+    if let Outcome::Failed(fault) = &outcome
+        && fault.needs_gdb()
+        && fault.detector != Detector::Limit
+    {
+        outcome = replayer.locate(fault, input, cancel)?;
+    }
+    let Outcome::Failed(fault) = outcome else {
+        return Ok(None);
+    };
+    let is_wanted = |fault: &Fault| is_same_cause(&Cause::of(fault), &wanted.cause);
+    Ok(fault.into_all().find(is_wanted))
+}

@@ -1,0 +1,200 @@
+//! `bugs.json`: what triage found, for people, programs and the other commands.
+
+use crate::exec::Limits;
+use crate::fault::{CALLED_BY, Cause, Fault, base_name};
+use anyhow::{Context as _, Result, ensure};
+use fuzzpilot_campaign::target::Target;
+use serde::{Deserialize, Serialize};
+use std::fs;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+pub const FILE_NAME: &str = "bugs.json";
+pub const VERSION: u32 = 1;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Findings {
+    pub version: u32,
+    /// The most urgent first.
+    pub bugs: Vec<Bug>,
+    /// Inputs on which the target ran to a normal end every time.
+    pub not_reproduced: Vec<String>,
+    pub skipped: Vec<Skipped>,
+    /// Files in all, and those of them that were replayed for these findings and not before.
+    pub inputs: usize,
+    pub new_inputs: usize,
+    /// Files thonce cancelledion left for the next run.
+    pub pending_inputs: usize,
+    pub target: Target,
+    #[serde(default)]
+    pub limits: Limits,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Skipped {
+    pub path: String,
+    pub reason: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Bug {
+    /// Twelve hex digits, from the cause.
+    pub id: String,
+    /// Such as `heap-buffer-overflow in put, called by indent`.
+    pub title: String,
+    pub rank: Rank,
+    pub severity: Severity,
+    /// Sentences that give the reasons for the rank and the severity.
+    pub evidence: Vec<String>,
+    pub reliability: Reliability,
+    /// Of the `runs` on the original of `input`, those that showed the bug.
+    pub reproduced: u32,
+    pub runs: u32,
+    pub cause: Cause,
+    /// What `input` does.
+    #[serde(flatten)]
+    pub fault: Fault,
+    /// How the same cause shows with other inputs.
+    pub other_kinds: Vec<String>,
+    /// The input to report. Paths here are absolute.
+    pub input: PathBuf,
+    pub input_bytes: u64,
+    /// False if `input` is a plain copy, because minimising failed or was interrupted.
+    pub is_minimised: bool,
+    pub original: String,
+    pub original_bytes: u64,
+    /// A line for a shell that shows the bug.
+    pub command: String,
+    /// gdb's, with the values of arguments, for a signal with no sanitizer's report.
+    pub backtrace: Option<String>,
+    pub influence: Option<Influence>,
+    /// What made the earliest of `inputs`, if its name tells.
+    pub found_by: Option<Finder>,
+    /// The bug's page.
+    pub report: PathBuf,
+    pub inputs: Vec<String>,
+    /// Those of `inputs` that showed the bug in only some of their runs.
+    #[serde(default)]
+    pub flaky_inputs: Vec<String>,
+}
+
+impl Bug {
+    /// The title, with the file and line if they are known.
+    pub fn headline(&self) -> String {
+        let site = self.fault.stack.iter().find(|frame| frame.is_own);
+        let end = self.title.find(CALLED_BY).unwrap_or(self.title.len());
+        let (what, callers) = self.title.split_at(end);
+        match site.filter(|frame| frame.line > 0) {
+            Some(at) => format!("{what} ({}:{}){callers}", base_name(&at.file), at.line),
+            None => self.title.clone(),
+        }
+    }
+}
+
+/// From the least urgent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Rank {
+    Noise,
+    HarnessBug,
+    TargetBug,
+    ReportCandidate,
+}
+
+impl Rank {
+    pub fn words(self) -> &'static str {
+        match self {
+            Self::Noise => "noise",
+            Self::HarnessBug => "bug in the harness",
+            Self::TargetBug => "bug in the target",
+            Self::ReportCandidate => "report candidate",
+        }
+    }
+}
+
+/// The worst that was shown, from the mildest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Severity {
+    UndefinedBehaviour,
+    DenialOfService,
+    InvalidRead,
+    MemoryCorruption,
+}
+
+impl Severity {
+    pub fn words(self) -> &'static str {
+        match self {
+            Self::UndefinedBehaviour => "undefined behaviour",
+            Self::DenialOfService => "denial of service",
+            Self::InvalidRead => "invalid read",
+            Self::MemoryCorruption => "memory corruption",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Reliability {
+    Reliable,
+    Flaky,
+}
+
+/// What changing one byte at a time did. Ranges are half-open byte offsets.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Influence {
+    /// The first this many bytes were tried.
+    pub measured_bytes: usize,
+    /// Every change lost the bug.
+    pub required: Vec<[usize; 2]>,
+    /// A change kept the bug and moved the faulting address.
+    pub address: Vec<[usize; 2]>,
+    /// A change kept the bug and gave the access another size.
+    pub size: Vec<[usize; 2]>,
+    /// A change kept the bug and gave the heap block another size.
+    pub block_size: Vec<[usize; 2]>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Finder {
+    /// FuzzPilot's recipe, unless AFL++ or an unrecorded trial found it.
+    pub recipe: Option<String>,
+    /// The recipe's operator, AFL++'s stage, or `trial`.
+    pub operator: String,
+}
+
+impl Findings {
+    /// From a triage folder. `None` if there has been no triage.
+    pub fn read(folder: &Path) -> Result<Option<Self>> {
+        let file = folder.join(FILE_NAME);
+        let bytes = match fs::read(&file) {
+            Err(cause) if cause.kind() == ErrorKind::NotFound => return Ok(None),
+            bytes => bytes.with_context(|| format!("cannot read {file:?}"))?,
+        };
+        let findings: Self = serde_json::from_slice(&bytes)
+            .with_context(|| format!("delete {file:?} and triage again, as it is unusable"))?;
+        ensure!(
+            findings.version <= VERSION,
+            "{file:?} is from a newer fpctl: upgrade this one"
+        );
+        Ok(Some(findings))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The file is frozen: every later version must read it, and give its bug the same id.
+    #[test]
+    fn findings_of_version_1_are_read_whole() {
+        let stored = include_str!("findings_version_1.json");
+        let folder = tempfile::tempdir().unwrap();
+        fs::write(folder.path().join(FILE_NAME), stored).unwrap();
+        let findings = Findings::read(folder.path()).unwrap().unwrap();
+        let bug = &findings.bugs[0];
+        assert_eq!(Cause::of(&bug.fault).id(), bug.id);
+        let stored: serde_json::Value = serde_json::from_str(stored).unwrap();
+        assert_eq!(serde_json::to_value(&findings).unwrap(), stored);
+    }
+}

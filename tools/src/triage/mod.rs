@@ -1,0 +1,25 @@
+//! From crashing inputs to ranked bugs.
+
+mod entry;
+mod examination;
+mod findings;
+mod groups;
+mod influence;
+pub(crate) mod inputs;
+mod journal;
+mod minimise;
+mod origin;
+mod overruns;
+
+mod rank;
+mod replay;
+mod step;
+mod store;
+mod symptom;
+mod target;
+mod tmin;
+mod writeup;
+
+pub use findings::{Bug, FILE_NAME, Finder, Findings, Influence, Rank, Reliability, Severity};
+pub use step::{DEFAULT_RUNS, Request, run};
+pub(crate) use store::{default_output, own_files};

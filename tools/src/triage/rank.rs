@@ -1,0 +1,153 @@
+//! How urgent a bug is, with the evidence for it. In warning, the lower rank.
+
+use super::examination::Examination;
+use super::{Rank, Severity};
+use crate::exec::Detector;
+use crate::fault::{Access, Cause, Family, Fault, Frame, HARNESS_ENTRY, base_name};
+use libcasr::execution_class::ExecutionClass;
+use std::collections::HashSet;
+
+/// The source files that are the harness's alone.
+pub struct Harness(HashSet<String>);
+
+impl Harness {
+    /// A file with the entry point counts only if a stack shows it calling code in another:
+    /// a small target may share one file with its harness.
+    pub fn of<'a>(faults: impl Iterator<Item = &'a Fault>) -> Self {
+        let file = |fault: &Fault| {
+            let mut own = fault.stack.iter().filter(|frame| frame.is_own);
+            let entry = own.clone().find(|frame| is_entry(frame))?;
+            (own.next()?.file != entry.file && entry.has_source()).then(|| entry.file.clone())
+        };
+        Self(faults.filter_map(file).collect())
+    }
+
+    fn holds(&self, frame: &Frame) -> bool {
+        is_entry(frame) || self.0.contains(&frame.file)
+    }
+}
+
+fn is_entry(frame: &Frame) -> bool {
+    let file = base_name(&frame.file).to_lowercase();
+    let is_harness_file = file.contains("harness") || file.contains("fuzz");
+    [HARNESS_ENTRY, "LLVMFuzzerInitialize"].contains(&frame.function.as_str())
+        || frame.function == "main" && is_harness_file
+}
+
+/// The rank, and sentences that give the reasons for it and for the severity.
+pub fn judge(cause: &Cause, seen: &Examination, harness: &Harness) -> (Rank, Vec<String>) {
+    let (fault, (is_reliable, severity, _)) = (&seen.fault, seen.merit);
+    let own = |stack| <[Frame]>::iter(stack).filter(|frame| frame.is_own);
+    let site = own(&fault.stack).next();
+    let freer = (fault.other_stacks.iter())
+        .find(|stack| stack.heading.starts_with("freed by"))
+        .and_then(|stack| own(&stack.frames).next())
+        .filter(|_| cause.family == Family::UseAfterFree);
+    let is_resource = matches!(cause.family, Family::Hang | Family::OutOfMemory);
+    let is_placed = !cause.sites.is_empty();
+    let (rank, reason) = if cause.family == Family::Other {
+        (
+            Rank::Noise,
+            "This signal comes from outside, or on purpose.",
+        )
+    } else if !is_reliable && is_resource {
+        (Rank::Noise, "It depends on the load of the machine.")
+    } else if !is_placed && (!is_reliable || cause.family == Family::Leak) {
+        (Rank::Noise, "Nothing ties it to the target's code.")
+    } else if cause.family == Family::HeapCorruption {
+        let reason = "The allocator noticed damage that was done earlier, perhaps by another \
+                      bug listed here. Triage with an AddressSanitizer build to find the place.";
+        (Rank::TargetBug, reason)
+    } else if site.is_some_and(|frame| harness.holds(frame)) {
+        (Rank::HarnessBug, "It happens in the harness's own code.")
+    } else if freer.is_some_and(|frame| harness.holds(frame)) {
+        (Rank::HarnessBug, "The harness freed the memory.")
+    } else if !is_placed && fault.detector == Detector::ExitCode {
+        let reason = "No caller of exit was seen, as when main returns this code, so several \
+                      causes may be grouped here.";
+        (Rank::TargetBug, reason)
+    } else if !is_placed {
+        let reason =
+            "The stack has none of the target's code, so several causes may be grouped here.";
+        (Rank::TargetBug, reason)
+    } else if !is_reliable {
+        (
+            Rank::TargetBug,
+            "It is in the target's code, but does not happen every time.",
+        )
+    } else if severity < Severity::InvalidRead {
+        (
+            Rank::TargetBug,
+            "It is in the target's code. No misuse of memory that an attacker could gain from was shown.",
+        )
+    } else {
+        (
+            Rank::ReportCandidate,
+            "It is a memory error in the target's code, and happens every time.",
+        )
+    };
+    let mut evidence = vec![observation(fault, severity), reason.to_owned()];
+    evidence.extend(casr_class(fault).filter(|_| severity == Severity::MemoryCorruption));
+    if site.is_some_and(|frame| !frame.has_source()) {
+        evidence.push("The build has no line numbers, so grouping is coarse: add -g.".into());
+    } else if site.is_some_and(|frame| frame.line == 0) && !is_resource {
+        let advice = "The compiler merged several lines here, which may be several bugs: \
+                      triage with a build at -O0.";
+        evidence.push(advice.into());
+    }
+    (rank, evidence)
+}
+
+fn observation(fault: &Fault, severity: Severity) -> String {
+    let access = match fault.access {
+        Some(Access::Read) => "a read",
+        Some(Access::Write) => "a write",
+        Some(Access::Execute) => "a jump",
+        None => "an access",
+    };
+    let seen = match fault.detector {
+        _ if Family::of(fault) == Family::Abort => format!("The target gave up: {}", fault.kind),
+        Detector::Signal => format!("The target died of {}", fault.kind),
+        Detector::Limit => return format!("{}.", fault.message),
+        sanitizer => format!("{} reported {}", sanitizer.words(), fault.kind),
+    };
+    let kind = fault.kind.trim_start_matches("SIG");
+    match fault.address {
+        _ if fault.is_null_dereference() => format!(
+            "{seen}: {access} at or near address 0. That is a denial of service unless an input \
+             is found that moves the address further."
+        ),
+        None if fault.has_impossible_address => {
+            format!("{seen}: {access} at an address that no memory can have.")
+        }
+        Some(_) if severity >= Severity::InvalidRead && fault.is_signal() => {
+            format!("{seen}: {access} at an invalid address, far from 0.")
+        }
+        Some(_) if severity >= Severity::InvalidRead => {
+            format!("{seen}: {access} outside of any live object.")
+        }
+        _ if kind == "ILL" || kind == "TRAP" => format!(
+            "{seen}, as a failed check does in AFL++'s builds with UBSan. A build with plain \
+             -fsanitize=undefined names the check."
+        ),
+        _ if fault.detector == Detector::Ubsan && Family::of(fault) == Family::BadAccess => {
+            format!("{seen}. A build with AddressSanitizer alone shows what the access does.")
+        }
+        _ => format!("{seen}."),
+    }
+}
+
+fn casr_class(fault: &Fault) -> Option<String> {
+    let access = match fault.access {
+        Some(Access::Read) => Some("READ"),
+        Some(Access::Write) => Some("WRITE"),
+        _ => None,
+    };
+    let class =
+        ExecutionClass::san_find(fault.kind.trim_start_matches("SIG"), access, false).ok()?;
+    let estimate = class.severity.to_lowercase().replace('_', " ");
+    Some(format!(
+        "Going by the kind alone, the crash analyser CASR calls it {} and {estimate}. No exploit was tried.",
+        class.short_description
+    ))
+}

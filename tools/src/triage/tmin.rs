@@ -1,0 +1,56 @@
+//! Runs afl-tmin, and tells it whether each candidate is still the same bug.
+//!
+//! By itself afl-tmin takes any crash for the bug, and cannot see a leak or a warning. So its
+//! target is a script that asks us, and dies by a signal if the answer is yes.
+
+use super::minimise::Judge;
+use anyhow::{Context as _, Result, ensure};
+use fuzzpilot_base::process::{self, Capture, Child};
+use fuzzpilot_campaign::afl::abort;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::fs::{CWD, Mode, mkfifoat};
+use std::fs::{self, File};
+use std::io::{Read, Write};
+use tempfile::TempDir;
+
+const SCRIPT: &str = r#"echo >question; read answer <answer; [ "$answer" = no ] || kill -KILL $$"#;
+const PATIENCE: Timespec = Timespec {
+    tv_sec: 0,
+    tv_nsec: 5_000_000,
+};
+
+pub fn run(judge: &mut Judge) -> Result<()> {
+    let folder = TempDir::with_prefix("fpctl-")?;
+    let path = |name: &str| folder.path().join(name);
+    let open_pipe = |name: &str| {
+        mkfifoat(CWD, path(name), Mode::RUSR | Mode::WUSR)?;
+        File::options().read(true).write(true).open(path(name))
+    };
+    let (mut questions, mut answers) = (open_pipe("question")?, open_pipe("answer")?);
+    fs::write(path("original"), &judge.best)?;
+    let mut environment = judge.environment.clone();
+    environment.retain(|name, _| name == "PATH");
+    let mut command = process::command("afl-tmin", &environment);
+    command.args("-i original -o result -f candidate -m none -t 3600000 -- /bin/sh -c".split(' '));
+    command.arg(SCRIPT).current_dir(folder.path());
+    let mut tmin = Child::spawn(command.env("AFL_NO_FORKSRV", "1"), Capture::Both)
+        .context("cannot run afl-tmin, which comes with AFL++")?;
+
+    while judge.has_time() {
+        let mut waiting = [PollFd::new(&questions, PollFlags::IN)];
+        if poll(&mut waiting, Some(&PATIENCE)) != Ok(1) {
+            let Some(status) = tmin.try_wait()? else {
+                continue;
+            };
+            let reason = abort::reason(&tmin.output.text()).unwrap_or(status.to_string());
+            ensure!(status.success(), "afl-tmin failed: {reason}");
+            break;
+        }
+        questions.read_exact(&mut [0])?;
+        let is_same = judge.accepts(fs::read(path("candidate"))?)?;
+        answers.write_all(if is_same { b"yes\n" } else { b"no\n" })?;
+    }
+    // Frees a script that has just asked.
+    answers.write_all(b"no\n")?;
+    Ok(())
+}

@@ -10,6 +10,7 @@ pub mod grammar;
 pub mod hash;
 pub mod layout;
 pub mod lexer;
+mod mutations;
 pub mod mutator;
 pub mod operators;
 pub mod packs;
@@ -18,6 +19,12 @@ pub mod portfolio;
 pub mod recipe;
 pub mod rng;
 pub mod scheduler;
+mod span;
 
 /// The largest input and output, which is also AFL++'s `MAX_FILE`.
 pub const MAX_INPUT: usize = 1 << 20;
+
+/// Lets serde leave out the fields that have their default value.
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

@@ -6,7 +6,7 @@ use super::{
     START, split_reference,
 };
 use crate::lexer::key_of;
-use crate::playbook::Span;
+use crate::span::Span;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap, HashMap};
 

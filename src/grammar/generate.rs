@@ -1,7 +1,7 @@
 //! Expands a rule from flat tables, within a budget and without allocating.
 
-use crate::playbook::Span;
 use crate::rng::Rng;
+use crate::span::Span;
 use bytemuck::{Pod, Zeroable};
 
 /// Past this depth every rule takes its shortest alternative.

@@ -4,7 +4,7 @@ use super::checksum::{Checksum, ChecksumKind};
 use super::deflate::Wrapper;
 use super::field::Field;
 use crate::blob::Blob;
-use crate::recipe::is_default;
+use crate::is_default;
 use bytemuck::{CheckedBitPattern, NoUninit};
 use serde::{Deserialize, Serialize};
 

@@ -2,9 +2,10 @@
 
 use crate::hash::fnv1a;
 use crate::lexer::{self, MAX_TOKENS, Token};
-use crate::operators::PADDING;
-use crate::playbook::{RecipeView, Section, Span};
+use crate::mutations::PADDING;
+use crate::playbook::{RecipeView, Section};
 use crate::rng::Rng;
+use crate::span::Span;
 use std::cell::{Cell, Ref, RefCell};
 
 /// A longer input is lexed one window at a time.

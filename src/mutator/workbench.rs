@@ -4,10 +4,12 @@ use super::parent::Parent;
 use crate::MAX_INPUT;
 use crate::layout::{RecordContext, RecordEditor, RecordOp};
 use crate::lexer::Token;
-use crate::operators::{Action, Draft, Job, Operator};
-use crate::playbook::{Playbook, RecipeView, Section, Span};
+use crate::mutations::{Draft, Job, function_of};
+use crate::operators::{Operator, OperatorKind};
+use crate::playbook::{Playbook, RecipeView, Section};
 use crate::rng::Rng;
 use crate::scheduler::Arm;
+use crate::span::Span;
 use bytemuck::Zeroable;
 
 /// What a record's payload is mutated with.
@@ -125,16 +127,14 @@ impl Workbench {
 
     /// Whether the output is now a changed parent, neither empty nor too long.
     pub fn run(&mut self, order: &Order<'_>, rng: &mut Rng) -> bool {
-        let (input, recipe) = (
-            order.parent.bytes(),
-            order.playbook.recipe(usize::from(order.arm.recipe)),
-        );
-        let action = order.arm.operator.action();
-        let operator = match action {
-            Action::Records(operator) => return self.edit_records(operator, recipe, order, rng),
-            Action::Bytes(operator) | Action::Text(operator) | Action::Whole(operator) => operator,
+        let input = order.parent.bytes();
+        let recipe = order.playbook.recipe(usize::from(order.arm.recipe));
+        let lexed = match order.arm.operator.kind() {
+            OperatorKind::Records(op) => return self.edit_records(op, recipe, order, rng),
+            OperatorKind::Text => Some(order.parent.tokens(recipe)),
+            OperatorKind::Bytes | OperatorKind::Whole => None,
         };
-        let lexed = matches!(action, Action::Text(_)).then(|| order.parent.tokens(recipe));
+        let operator = function_of(order.arm.operator);
         let no_tokens = [Token::zeroed(); 2];
         self.draft.reset(input.len(), order.max_len);
         let mut job = order.job(
@@ -184,10 +184,8 @@ impl Workbench {
                 ..order.job(recipe, &no_tokens, rng, draft)
             };
             for _ in 0..job.rng.small(2) {
-                if let Action::Bytes(operator) =
-                    PAYLOAD_OPERATORS[job.rng.below(PAYLOAD_OPERATORS.len())].action()
-                    && operator(&mut job).is_none()
-                {
+                let operator = PAYLOAD_OPERATORS[job.rng.below(PAYLOAD_OPERATORS.len())];
+                if function_of(operator)(&mut job).is_none() {
                     job.draft.discard();
                 }
             }

@@ -1,7 +1,7 @@
 //! Checks a recipe and compiles it to its flat form.
 
 use super::index::Index;
-use super::{Experience, Header, MAX_WORDS, Playbook, RecipeView, Section, Span, donors};
+use super::{Experience, Header, MAX_WORDS, Playbook, RecipeView, Section, donors};
 use crate::blob::Blob;
 use crate::grammar;
 use crate::hash::fnv1a;
@@ -9,6 +9,7 @@ use crate::lexer::key_of;
 use crate::operators::Operator;
 use crate::recipe::{DEFAULT_PRIORITY, Recipe, RecipeError, limits};
 use crate::rng::Rng;
+use crate::span::Span;
 use bytemuck::{Pod, Zeroable};
 
 #[derive(Clone, PartialEq)]
@@ -24,10 +25,7 @@ impl CompiledRecipe {
             words: vec![0; Header::WORDS],
             text: Vec::new(),
         };
-        builder
-            .header
-            .weights
-            .copy_from_slice(&Operator::weights_for(recipe)?);
+        builder.header.weights = recipe.weights()?;
         builder.add_settings(recipe)?;
         builder.add_words(recipe);
         let generated = builder.add_grammar(recipe)?;
@@ -60,7 +58,7 @@ impl CompiledRecipe {
         self.header_mut().sections[Section::Fragments as usize].len = 0;
     }
 
-    /// The recipes of a playbook that [`crate::portfolio::Portfolio::assemble`] made.
+    /// Copies the recipes out of an assembled playbook.
     pub fn all_in(playbook: &[u32]) -> Vec<Self> {
         let playbook = Playbook(playbook);
         let copy = |number| Self {

@@ -1,9 +1,9 @@
 //! Donors: inputs lexed ahead of time and indexed by context, from which splices take pieces.
 
-use super::Span;
 use super::index::Index;
 use crate::lexer::{self, Kind, Token, pair_key};
 use crate::rng::Rng;
+use crate::span::Span;
 
 /// Donors past this many tokens still serve whole, but give no pieces.
 const MAX_DONOR_TOKENS: usize = 80_000;

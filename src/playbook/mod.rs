@@ -13,33 +13,13 @@ pub(crate) use donors::{Donors, OPERAND_KEY, STATEMENT_KEY};
 pub(crate) use view::RecipeView;
 
 use crate::operators::Operator;
+use crate::span::Span;
 use bytemuck::{Pod, Zeroable};
-use std::ops::Range;
 
 /// Changes whenever the compiled form does; the arena refuses a reader of another version.
 pub const FORMAT_VERSION: u32 = 1;
 pub const MAX_RECIPES: usize = 512;
 pub const MAX_WORDS: usize = 4 << 20;
-
-#[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
-#[repr(C)]
-pub(crate) struct Span {
-    pub start: u32,
-    pub len: u32,
-}
-
-impl Span {
-    pub fn of(range: Range<usize>) -> Self {
-        Self {
-            start: range.start as u32,
-            len: range.len() as u32,
-        }
-    }
-
-    pub fn range(self) -> Range<usize> {
-        self.start as usize..self.start as usize + self.len as usize
-    }
-}
 
 #[derive(Clone, Copy)]
 pub(crate) enum Section {

@@ -1,9 +1,10 @@
 //! Typed, copy-free access to a compiled recipe.
 
 use super::index::Index;
-use super::{Donors, Header, Section, Span};
+use super::{Donors, Header, Section};
 use crate::grammar::{Anchor, Grammar};
 use crate::rng::Rng;
+use crate::span::Span;
 use bytemuck::Pod;
 
 #[derive(Clone, Copy)]

@@ -3,12 +3,14 @@
 mod error;
 pub mod limits;
 mod parse;
+mod weights;
 
 pub use error::RecipeError;
 pub use parse::recipe_files;
 
 use crate::blob::Blob;
 use crate::grammar::{self, Rules};
+use crate::is_default;
 use crate::layout::{LayoutSpec, RecordEditor};
 use crate::operators::Operator;
 use serde::{Deserialize, Serialize};
@@ -104,10 +106,6 @@ pub struct Magic {
     #[serde(default)]
     pub at: usize,
     pub bytes: Blob,
-}
-
-pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
-    *value == T::default()
 }
 
 impl Recipe {

@@ -5,7 +5,7 @@
 //! plan for the next few hundred calls, in which an arm's share grows with the square of its draw.
 //! That keeps sampling out of most calls, and keeps more variety than taking only the best draw.
 
-use crate::operators::{Action, Operator};
+use crate::operators::{Operator, OperatorKind};
 use crate::playbook::{Experience, Header, MAX_RECIPES, Playbook, RecipeView};
 use crate::recipe::DEFAULT_PRIORITY;
 use crate::rng::Rng;
@@ -44,8 +44,8 @@ impl Arm {
 
     /// How many times to apply the operator.
     pub fn depth(self) -> usize {
-        match self.operator.action() {
-            Action::Bytes(_) => 1 << self.depth_level,
+        match self.operator.kind() {
+            OperatorKind::Bytes => 1 << self.depth_level,
             _ => usize::from(self.depth_level) + 1,
         }
     }

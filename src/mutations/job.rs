@@ -2,8 +2,9 @@
 
 use super::Draft;
 use crate::lexer::{self, Kind, Token};
-use crate::playbook::{Donors, RecipeView, Section, Span};
+use crate::playbook::{Donors, RecipeView, Section};
 use crate::rng::Rng;
+use crate::span::Span;
 use std::ops::Range;
 
 /// How many tokens a search for a fitting one looks at.

@@ -4,7 +4,7 @@
 //! once however deep the stack is, and protected ranges are enforced in this one place.
 
 use crate::lexer::is_word_byte;
-use crate::playbook::Span;
+use crate::span::Span;
 use std::ops::Range;
 
 const MAX_EDITS: usize = 64;

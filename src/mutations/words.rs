@@ -3,7 +3,8 @@
 use super::Job;
 use super::job::between;
 use crate::lexer::{Kind, Token, is_quote};
-use crate::playbook::{Section, Span};
+use crate::playbook::Section;
+use crate::span::Span;
 
 /// Values at which text parsers and arithmetic change their behaviour.
 #[rustfmt::skip]

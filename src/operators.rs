@@ -1,0 +1,185 @@
+//! The list of operators, with each one's name, kind and the part of a recipe that it needs.
+//!
+//! The code that carries them out is in the `mutations` and `layout` modules.
+
+use crate::layout::RecordOp;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use std::fmt;
+use std::str::FromStr;
+
+/// The part of a recipe that an operator draws on.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Material {
+    Input,
+    Tokens,
+    Phrases,
+    Donors,
+    Grammar,
+    Delimiters,
+    Layout,
+    /// Donors, but only in a recipe that names the operator.
+    DonorsOnRequest,
+}
+
+/// The kind of an operator says how it sees the input.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum OperatorKind {
+    Bytes,
+    Text,
+    /// The operator adds or replaces a whole input.
+    Whole,
+    Records(RecordOp),
+}
+
+macro_rules! operators {
+    ($($variant:ident $name:literal $material:ident $kind:expr;)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[non_exhaustive]
+        pub enum Operator { $($variant,)* }
+
+        impl Operator {
+            pub const COUNT: usize = [$($name,)*].len();
+            pub const ALL: &[Self] = &[$(Self::$variant,)*];
+
+            pub fn name(self) -> &'static str {
+                match self { $(Self::$variant => $name,)* }
+            }
+
+            pub(crate) fn material(self) -> Material {
+                match self { $(Self::$variant => Material::$material,)* }
+            }
+
+            pub(crate) fn kind(self) -> OperatorKind {
+                use OperatorKind::*;
+                match self { $(Self::$variant => $kind,)* }
+            }
+        }
+    };
+}
+
+operators! {
+    BitFlip         "bit_flip"         Input      Bytes;
+    OverwriteRange  "overwrite_range"  Input      Bytes;
+    Interesting     "interesting"      Input      Bytes;
+    Arith           "arith"            Input      Bytes;
+    CloneBlock      "clone_block"      Input      Bytes;
+    DeleteBlock     "delete_block"     Input      Bytes;
+    InsertRun       "insert_run"       Input      Bytes;
+    Splice          "splice"           Input      Bytes;
+    InsertToken     "insert_token"     Tokens     Bytes;
+    OverwriteToken  "overwrite_token"  Tokens     Bytes;
+    ReplaceWord     "replace_word"     Tokens     Text;
+    NeighborWord    "neighbor_word"    Tokens     Text;
+    InsertWord      "insert_word"      Tokens     Text;
+    Rename          "rename"           Tokens     Text;
+    FillString      "fill_string"      Tokens     Text;
+    WrapCall        "wrap_call"        Tokens     Text;
+    InsertPhrase    "insert_phrase"    Phrases    Text;
+    ReuseWord       "reuse_word"       Input      Text;
+    ChangeNumber    "change_number"    Input      Text;
+    ChangeSymbol    "change_symbol"    Input      Text;
+    AddArgument     "add_argument"     Input      Text;
+    DeleteSpan      "delete_span"      Input      Text;
+    RepeatSpan      "repeat_span"      Input      Text;
+    CopySpan        "copy_span"        Input      Text;
+    NestSpan        "nest_span"        Input      Text;
+    SpliceTree      "splice_tree"      Donors     Text;
+    SpliceStatement "splice_statement" Donors     Text;
+    SpliceContext   "splice_context"   Donors     Text;
+    SpliceOperand   "splice_operand"   Donors     Text;
+    SpliceWord      "splice_word"      Donors     Text;
+    JoinFragment    "join_fragment"    Donors     Whole;
+    Generate        "generate"         Grammar    Whole;
+    Regenerate      "regenerate"       Grammar    Text;
+    EditField       "edit_field"       Delimiters Bytes;
+    Markov          "markov"           DonorsOnRequest Bytes;
+    AddRecord       "add_record"       Layout     Records(RecordOp::Add);
+    DropRecord      "drop_record"      Layout     Records(RecordOp::Drop);
+    ReorderRecords  "reorder_records"  Layout     Records(RecordOp::Reorder);
+    RetypeRecord    "retype_record"    Layout     Records(RecordOp::Retype);
+    ResizeRecord    "resize_record"    Layout     Records(RecordOp::Resize);
+    SpliceRecord    "splice_record"    Layout     Records(RecordOp::Splice);
+    EditRecord      "edit_record"      Layout     Records(RecordOp::Edit);
+    EditDeflated    "edit_deflated"    Layout     Records(RecordOp::EditDeflated);
+    Fragment        "fragment"         DonorsOnRequest Whole;
+}
+
+impl Operator {
+    /// Whether it works on the lexed input.
+    pub fn reads_text(self) -> bool {
+        self.kind() == OperatorKind::Text
+    }
+
+    /// Whether it may be applied several times in one call. The others already make a large edit.
+    pub(crate) fn is_stacked(self) -> bool {
+        self.kind() != OperatorKind::Whole && !matches!(self, Self::Rename | Self::InsertPhrase)
+    }
+
+    /// The field that a recipe must have to use the operator. Tokens and donors are not required,
+    /// because other live recipes can supply them.
+    pub fn required_field(self) -> Option<&'static str> {
+        match self.material() {
+            Material::Phrases => Some("phrases"),
+            Material::Grammar => Some("grammar"),
+            Material::Delimiters => Some("delimiters"),
+            Material::Layout => Some("layout"),
+            Material::Input | Material::Tokens | Material::Donors | Material::DonorsOnRequest => {
+                None
+            }
+        }
+    }
+
+    /// Whether it needs a layout.
+    pub fn edits_records(self) -> bool {
+        matches!(self.kind(), OperatorKind::Records(_))
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("unknown operator {name:?}; the nearest is {nearest}")]
+pub struct UnknownOperator {
+    name: String,
+    nearest: Operator,
+}
+
+impl FromStr for Operator {
+    type Err = UnknownOperator;
+
+    fn from_str(text: &str) -> Result<Self, UnknownOperator> {
+        let name: String = text.trim().to_lowercase().chars().take(64).collect();
+        if name == "dictionary_overwrite" {
+            return Ok(Self::OverwriteToken);
+        }
+        let distance = |operator: &Self| strsim::levenshtein(operator.name(), &name);
+        let nearest = Self::ALL
+            .iter()
+            .copied()
+            .min_by_key(distance)
+            .unwrap_or(Self::BitFlip);
+        if nearest.name() == name {
+            Ok(nearest)
+        } else {
+            Err(UnknownOperator { name, nearest })
+        }
+    }
+}
+
+impl fmt::Display for Operator {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+impl Serialize for Operator {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.name())
+    }
+}
+
+impl<'de> Deserialize<'de> for Operator {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        String::deserialize(deserializer)?
+            .parse()
+            .map_err(serde::de::Error::custom)
+    }
+}

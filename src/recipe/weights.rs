@@ -1,0 +1,44 @@
+//! Decides which operators a recipe uses, and with what weights.
+
+use super::{Recipe, RecipeError};
+use crate::operators::{Material, Operator};
+
+impl Recipe {
+    /// The recipe's own weights, or else equal ones for the operators that use its material.
+    pub(crate) fn weights(&self) -> Result<[f32; Operator::COUNT], RecipeError> {
+        if self.operators.is_empty() {
+            let has_material = Operator::ALL.iter().any(|op| self.has(op.material()));
+            return Ok(std::array::from_fn(|at| {
+                let material = Operator::ALL[at].material();
+                f32::from(self.has(material) || (!has_material && material == Material::Input))
+            }));
+        }
+        let mut weights = [0.0; Operator::COUNT];
+        for (&operator, &weight) in self.operators.iter().filter(|(_, weight)| **weight > 0.0) {
+            if let Some(field) = operator.required_field()
+                && !self.has(operator.material())
+            {
+                return Err(RecipeError::MissingMaterial { operator, field });
+            }
+            weights[operator as usize] = weight;
+        }
+        if weights.iter().all(|&weight| weight == 0.0) {
+            return Err(RecipeError::NoOperator);
+        }
+        Ok(weights)
+    }
+
+    fn has(&self, material: Material) -> bool {
+        match material {
+            Material::Input | Material::DonorsOnRequest => false,
+            Material::Tokens => !self.tokens.is_empty() || !self.word_groups.is_empty(),
+            Material::Phrases => !self.phrases.is_empty(),
+            Material::Donors => {
+                !self.fragments.is_empty() || !self.samples.is_empty() || !self.grammar.is_empty()
+            }
+            Material::Grammar => !self.grammar.is_empty(),
+            Material::Delimiters => !self.delimiters.is_empty(),
+            Material::Layout => self.layout.is_some(),
+        }
+    }
+}

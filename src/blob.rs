@@ -1,13 +1,18 @@
 //! Byte strings in recipes: JSON text, or `{"hex": "89504e47"}` for anything else.
 
 use serde::de::{self, MapAccess, Visitor};
-use serde::ser::SerializeMap;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use std::fmt;
 use std::ops::Deref;
 
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Blob(pub Vec<u8>);
+
+impl Blob {
+    pub(crate) fn serialize_as_hex<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map([("hex", hex::encode(&self.0))])
+    }
+}
 
 impl Deref for Blob {
     type Target = [u8];
@@ -39,11 +44,7 @@ impl Serialize for Blob {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match std::str::from_utf8(self) {
             Ok(text) if !text.contains('\0') => serializer.serialize_str(text),
-            _ => {
-                let mut map = serializer.serialize_map(Some(1))?;
-                map.serialize_entry("hex", &hex::encode(&self.0))?;
-                map.end()
-            }
+            _ => self.serialize_as_hex(serializer),
         }
     }
 }

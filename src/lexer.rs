@@ -211,10 +211,8 @@ impl Lexer<'_> {
                 let compares = next == b'=' && b"<>!=~:+-*/".contains(&byte);
                 let doubled = next == byte && b"|&.:<>/*-+".contains(&byte);
                 let ends_element = byte == b'<' && next == b'/';
-                self.push(
-                    Kind::Symbol,
-                    1 + usize::from(compares || doubled || ends_element),
-                );
+                let is_pair = compares || doubled || ends_element;
+                self.push(Kind::Symbol, 1 + usize::from(is_pair));
             }
         }
     }

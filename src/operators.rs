@@ -151,11 +151,8 @@ impl FromStr for Operator {
             return Ok(Self::OverwriteToken);
         }
         let distance = |operator: &Self| strsim::levenshtein(operator.name(), &name);
-        let nearest = Self::ALL
-            .iter()
-            .copied()
-            .min_by_key(distance)
-            .unwrap_or(Self::BitFlip);
+        let nearest = Self::ALL.iter().copied().min_by_key(distance);
+        let nearest = nearest.unwrap_or(Self::BitFlip);
         if nearest.name() == name {
             Ok(nearest)
         } else {

@@ -1,5 +1,6 @@
 //! The built-in format packs, and how a campaign recognises which of them it needs.
 
+use crate::blob::Blob;
 use crate::lexer::{is_word_byte, looks_like_text};
 use crate::recipe::{Detect, Recipe, RecipeError};
 use memchr::memmem;
@@ -51,23 +52,16 @@ pub fn recognise(seeds: &[&[u8]], binary_has: &dyn Fn(&[u8]) -> bool) -> Vec<Pac
         .filter(|seed| looks_like_text(seed))
         .map(|seed| seed.to_ascii_lowercase())
         .collect();
+    let score = |pack: Pack| Some(evidence(&pack.detect()?, seeds, &lowercase, binary_has));
     let mut guesses: Vec<(f32, Pack)> = (PACKS.iter())
-        .filter_map(|&pack| {
-            Some((
-                evidence(&pack.detect()?, seeds, &lowercase, binary_has),
-                pack,
-            ))
-        })
+        .filter_map(|&pack| Some((score(pack)?, pack)))
         .filter(|&(evidence, _)| evidence > 0.0)
         .collect();
     guesses.sort_by(|a, b| b.0.total_cmp(&a.0));
     let best = guesses.first().map_or(0.0, |&(evidence, _)| evidence);
     guesses.retain(|&(evidence, _)| evidence >= best * MIN_SHARE_OF_BEST);
-    guesses
-        .into_iter()
-        .take(MAX_GUESSES)
-        .map(|(_, pack)| pack)
-        .collect()
+    guesses.truncate(MAX_GUESSES);
+    guesses.into_iter().map(|(_, pack)| pack).collect()
 }
 
 fn evidence(
@@ -83,17 +77,13 @@ fn evidence(
         })
     });
     let magic_len = matched.map(|magic| magic.bytes.len()).max().unwrap_or(0);
-    let words = (detect
-        .seed_words
-        .iter()
-        .map(|word| word.to_ascii_lowercase()))
-    .filter(|word| lowercase.iter().any(|seed| has_word(seed, word)))
-    .count();
-    let strings = detect
-        .binary_strings
-        .iter()
-        .filter(|string| binary_has(string))
-        .count();
+    let in_seeds = |word: &&Blob| {
+        let word = word.to_ascii_lowercase();
+        lowercase.iter().any(|seed| has_word(seed, &word))
+    };
+    let in_binary = |string: &&Blob| binary_has(string);
+    let words = detect.seed_words.iter().filter(in_seeds).count();
+    let strings = detect.binary_strings.iter().filter(in_binary).count();
 
     let mut evidence = magic_len.min(8) as f32;
     if words >= MIN_SEED_WORDS {

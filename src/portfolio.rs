@@ -57,13 +57,9 @@ impl Portfolio {
         recipe: CompiledRecipe,
         expires: Option<SystemTime>,
     ) {
-        self.entries.insert(
-            (origin, key.to_owned()),
-            Entry {
-                recipe: Arc::new(recipe),
-                expires,
-            },
-        );
+        let recipe = Arc::new(recipe);
+        self.entries
+            .insert((origin, key.to_owned()), Entry { recipe, expires });
         self.is_changed = true;
     }
 

@@ -3,7 +3,7 @@
 use rand_core::{RngCore, impls};
 
 /// A wyrand generator. Equal seeds give equal mutations.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Rng(u64);
 
 impl Rng {

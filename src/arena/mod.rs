@@ -84,12 +84,8 @@ pub struct Reader {
 impl Reader {
     pub fn attach(path: &Path) -> Result<Self, ArenaError> {
         let mapping = Mapping::read_only(path)?;
-        let header: Vec<u32> = mapping
-            .words()
-            .iter()
-            .take(HEADER.len())
-            .map(|word| word.load(Relaxed))
-            .collect();
+        let first_words = mapping.words().iter().take(HEADER.len());
+        let header: Vec<u32> = first_words.map(|word| word.load(Relaxed)).collect();
         if header.len() < HEADER.len() || !header.starts_with(&MAGIC) {
             Err(ArenaError::NotAnArena)
         } else if header[2] != FORMAT_VERSION {

@@ -36,11 +36,8 @@ pub(crate) fn compile(
     }
     let mut order: Vec<&str> = rules.keys().map(String::as_str).collect();
     let start = order.iter().position(|&name| name == START);
-    let start = start.or_else(|| {
-        order
-            .iter()
-            .position(|name| name.eq_ignore_ascii_case(START))
-    });
+    let in_any_case = |name: &&str| name.eq_ignore_ascii_case(START);
+    let start = start.or_else(|| order.iter().position(in_any_case));
     order.swap(0, start.ok_or(GrammarError::NoStart)?);
     let numbers: HashMap<&str, u32> = order.iter().copied().zip(0..).collect();
 
@@ -175,12 +172,10 @@ impl Tables {
         let mut seen = vec![false; self.rules.len()];
         while !std::mem::replace(&mut seen[rule], true) {
             let choice = self.choices[self.rules[rule].choices.start as usize];
-            let mut used = self.symbols[choice.symbols.range()]
-                .iter()
-                .map(|symbol| symbol.rule as usize);
-            rule = used
-                .find(|&used| least.get(used) == Some(&None))
-                .unwrap_or(rule);
+            let symbols = &self.symbols[choice.symbols.range()];
+            let is_endless = |used: &usize| least.get(*used) == Some(&None);
+            let mut used = symbols.iter().map(|symbol| symbol.rule as usize);
+            rule = used.find(is_endless).unwrap_or(rule);
         }
         rule
     }

@@ -46,19 +46,13 @@ pub(crate) fn import(foreign: Foreign) -> Result<Rules, GrammarError> {
 }
 
 fn entry_points(foreign: &Foreign) -> Vec<&String> {
-    if let Some(start) = foreign
-        .keys()
-        .find(|key| key.eq_ignore_ascii_case("<start>"))
-    {
+    let is_start = |key: &&String| key.eq_ignore_ascii_case("<start>");
+    if let Some(start) = foreign.keys().find(is_start) {
         return vec![start];
     }
-    let used: HashSet<&String> = (foreign.iter())
-        .flat_map(|(key, alternatives)| {
-            alternatives
-                .iter()
-                .flatten()
-                .filter(move |&symbol| symbol != key)
-        })
-        .collect();
+    let mut used = HashSet::new();
+    for (key, alternatives) in foreign {
+        used.extend(alternatives.iter().flatten().filter(|&name| name != key));
+    }
     foreign.keys().filter(|key| !used.contains(key)).collect()
 }

@@ -12,7 +12,6 @@ pub(crate) use import::{import, is_foreign};
 
 use crate::blob::{Blob, BlobVisitor};
 use serde::de::{self, MapAccess, SeqAccess, Visitor};
-use serde::ser::SerializeMap;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use std::collections::{BTreeMap, HashSet};
 use std::fmt;
@@ -33,12 +32,13 @@ pub type Rules = BTreeMap<String, Vec<Alternative>>;
 #[derive(Clone, Debug, PartialEq)]
 pub struct Alternative(pub Vec<Part>);
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(untagged)]
 pub enum Part {
     /// Text in which `<name>` expands if `name` is a rule.
     Text(String),
     /// Bytes that are always literal.
-    Bytes(Blob),
+    Bytes(#[serde(serialize_with = "Blob::serialize_as_hex")] Blob),
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -68,17 +68,12 @@ fn split_reference(text: &str) -> Option<(&str, &str)> {
 /// The rules that nothing refers to, which usually means that a name is mistyped.
 pub(crate) fn unused_rules(rules: &Rules) -> Vec<&str> {
     let mut used = HashSet::new();
-    for part in rules
-        .values()
-        .flatten()
-        .flat_map(|alternative| &alternative.0)
-    {
-        if let Part::Text(text) = part {
-            used.extend(
-                text.split_inclusive('>')
-                    .filter_map(split_reference)
-                    .map(|(_, name)| name),
-            );
+    for Alternative(parts) in rules.values().flatten() {
+        for part in parts {
+            if let Part::Text(text) = part {
+                let references = text.split_inclusive('>').filter_map(split_reference);
+                used.extend(references.map(|(_, name)| name));
+            }
         }
     }
     let names = rules.keys().map(String::as_str);
@@ -92,19 +87,6 @@ impl Serialize for Alternative {
         match self.0.as_slice() {
             [only] => only.serialize(serializer),
             parts => parts.serialize(serializer),
-        }
-    }
-}
-
-impl Serialize for Part {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        match self {
-            Self::Text(text) => serializer.serialize_str(text),
-            Self::Bytes(bytes) => {
-                let mut map = serializer.serialize_map(Some(1))?;
-                map.serialize_entry("hex", &hex::encode(&bytes.0))?;
-                map.end()
-            }
         }
     }
 }

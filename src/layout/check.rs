@@ -47,20 +47,17 @@ impl LayoutSpec {
         check_fields(&fields)?;
         check_checksums("checksums", &self.checksums)?;
         for offset in &self.offsets {
+            let from_start = offset.field.at >= 0;
             require(
-                offset.field.at >= 0,
+                from_start,
                 "offsets",
                 "must count from the start of the file",
             )?;
             if let Some(table) = offset.table {
                 let width = offset.field.width;
                 within("offsets.table.stride", table.stride, width, MAX_POSITION)?;
-                within(
-                    "offsets.table.offset_at",
-                    table.offset_at,
-                    0,
-                    table.stride - width,
-                )?;
+                let max_at = table.stride - width;
+                within("offsets.table.offset_at", table.offset_at, 0, max_at)?;
             }
         }
         let Some(records) = &self.records else {
@@ -91,17 +88,9 @@ fn check_records(records: &RecordsSpec) -> Checked {
     let length = records.length;
     let mut fields = vec![("records.length", length)];
     fields.extend(records.tag.map(|tag| ("records.type", tag.field())));
-    fields.extend(
-        records
-            .length_copy
-            .map(|copy| ("records.length_copy", copy)),
-    );
-    fields.extend(
-        records
-            .checksums
-            .iter()
-            .map(|sum| ("records.checksums", sum.field)),
-    );
+    let (copy, sums) = (records.length_copy, records.checksums.iter());
+    fields.extend(copy.map(|copy| ("records.length_copy", copy)));
+    fields.extend(sums.map(|sum| ("records.checksums", sum.field)));
     check_fields(&fields)?;
     check_checksums("records.checksums", &records.checksums)?;
     require(length.at >= 0, "records.length", "must lie in the header")?;
@@ -112,25 +101,17 @@ fn check_records(records: &RecordsSpec) -> Checked {
         "must be the header's last byte, as its size varies",
     )?;
     for (key, field) in fields {
-        match u32::try_from(field.at) {
-            Ok(at) => require(
-                at + field.width <= records.header,
-                key,
-                "does not fit in the header",
-            )?,
-            Err(_) => require(
-                field.at.unsigned_abs() <= records.trailer,
-                key,
-                "does not fit in the trailer",
-            )?,
+        if field.at >= 0 {
+            let fits = field.at as u32 + field.width <= records.header;
+            require(fits, key, "does not fit in the header")?;
+        } else {
+            let fits = field.at.unsigned_abs() <= records.trailer;
+            require(fits, key, "does not fit in the trailer")?;
         }
     }
 
-    let mut names = records
-        .containers
-        .iter()
-        .map(|container| &container.tag)
-        .chain(&records.last);
+    let containers = records.containers.iter().map(|container| &container.tag);
+    let mut names = containers.chain(&records.last);
     let Some(TagSpec { width, .. }) = records.tag else {
         let unused = names.next().is_none() && records.container_bits == 0;
         return require(
@@ -156,18 +137,11 @@ fn check_fields(fields: &[(&'static str, Field)]) -> Checked {
             Encoding::Octal => (2, 12),
             Encoding::Leb128 | Encoding::Ber => (1, 1),
         };
-        require(
-            !field.is_variable() || key == "records.length",
-            key,
-            "cannot be leb128 or ber",
-        )?;
+        let is_allowed = !field.is_variable() || key == "records.length";
+        require(is_allowed, key, "cannot be leb128 or ber")?;
         within(&format!("{key}.width"), field.width, narrowest, widest)?;
-        within(
-            &format!("{key}.at"),
-            field.at,
-            -(MAX_POSITION as i32),
-            MAX_POSITION as i32,
-        )?;
+        let max_at = MAX_POSITION as i32;
+        within(&format!("{key}.at"), field.at, -max_at, max_at)?;
         let span = field
             .span(PROBE_LEN)
             .ok_or(LayoutError::Invalid(key, "runs past the end"))?;
@@ -181,24 +155,18 @@ fn check_fields(fields: &[(&'static str, Field)]) -> Checked {
 
 fn check_checksums(key: &'static str, checksums: &[ChecksumSpec]) -> Checked {
     for (index, sum) in checksums.iter().enumerate() {
+        let has_end = sum.to.is_some() || sum.field.at != 0;
+        require(has_end, key, "needs `to` when its field is at 0")?;
+        let covered = sum.row().covered(PROBE_LEN).unwrap_or_default();
         require(
-            sum.to.is_some() || sum.field.at != 0,
-            key,
-            "needs `to` when its field is at 0",
-        )?;
-        let covered = sum
-            .row()
-            .covered(PROBE_LEN)
-            .filter(|covered| !covered.is_empty());
-        let covered = covered.ok_or(LayoutError::Invalid(
+            !covered.is_empty(),
             key,
             "covers no bytes: set `from` and `to`",
-        ))?;
-        let mut later = checksums[index + 1..]
-            .iter()
-            .filter_map(|later| later.field.span(PROBE_LEN));
+        )?;
+        let is_covered = |span| overlap(&span, &covered);
+        let mut later = checksums[index + 1..].iter();
         require(
-            !later.any(|span| overlap(&span, &covered)),
+            !later.any(|sum| sum.field.span(PROBE_LEN).is_some_and(is_covered)),
             key,
             "must list a checksum before one that covers it",
         )?;

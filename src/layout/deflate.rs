@@ -143,12 +143,9 @@ impl Inflater {
                     is_whole: true,
                 });
             }
-            found = self.cached(&bytes[start..]).map(|slot| (start, slot));
-            found = found.filter(|&(_, slot)| {
-                plausible(
-                    start + self.cache[slot].packed.len(),
-                    self.cache[slot].is_whole,
-                )
+            found = self.cached(&bytes[start..]).and_then(|slot| {
+                let stream = &self.cache[slot];
+                plausible(start + stream.packed.len(), stream.is_whole).then_some((start, slot))
             });
             if found.is_some() || wrapper != Wrapper::Raw {
                 break;
@@ -177,15 +174,11 @@ impl Inflater {
     }
 
     fn cached(&self, bytes: &[u8]) -> Option<usize> {
-        self.cache.iter().position(
-            |Inflated {
-                 packed, is_whole, ..
-             }| {
-                !packed.is_empty()
-                    && bytes.starts_with(packed)
-                    && (*is_whole || packed.len() == bytes.len().min(MAX_PACKED))
-            },
-        )
+        self.cache.iter().position(|stream| {
+            !stream.packed.is_empty()
+                && bytes.starts_with(&stream.packed)
+                && (stream.is_whole || stream.packed.len() == bytes.len().min(MAX_PACKED))
+        })
     }
 
     /// Inflates into the next slot; gives the bytes used and whether the stream ended.
@@ -211,14 +204,10 @@ impl Inflater {
 
     /// Puts right the trailer of the stream in `bytes`, if there is a whole one.
     pub fn repair(&mut self, wrapper: Wrapper, bytes: &mut [u8]) {
-        if let Some(Stream {
-            blocks,
-            plain,
-            is_whole: true,
-        }) = self.find(wrapper, bytes)
-        {
-            let (trailer, len) = (wrapper.trailer(plain), wrapper.trailer_len());
-            if let Some(stored) = bytes.get_mut(blocks.end..blocks.end + len) {
+        if let Some(stream) = self.find(wrapper, bytes).filter(|stream| stream.is_whole) {
+            let (trailer, len) = (wrapper.trailer(stream.plain), wrapper.trailer_len());
+            let at = stream.blocks.end;
+            if let Some(stored) = bytes.get_mut(at..at + len) {
                 stored.copy_from_slice(&trailer[..len]);
             }
         }

@@ -2,7 +2,7 @@
 
 use super::deflate::Inflater;
 use super::field::Encoding;
-use super::parse::{MAX_RECORDS, Record, parse};
+use super::parse::{MAX_RECORDS, Record, leaf_payloads, parse};
 use super::rewrite::{Input, seal_file, seal_record};
 use super::table::Layout;
 use crate::rng::Rng;
@@ -154,12 +154,8 @@ impl RecordEditor {
         };
         parse(layout, data, &mut self.records);
         if let Some(wrapper) = layout.deflate {
-            let payloads = self
-                .records
-                .iter()
-                .filter(|record| !record.is_container)
-                .map(Record::payload);
-            for payload in payloads.chain((!layout.has_records()).then_some(body)) {
+            let whole_body = (!layout.has_records()).then_some(body);
+            for payload in leaf_payloads(&self.records).chain(whole_body) {
                 self.scratch.inflater.repair(wrapper, &mut data[payload]);
             }
         }
@@ -175,10 +171,7 @@ impl RecordEditor {
         if layout.has_records() && self.records.is_empty() {
             return Some("no record parses; check `start`, `header` and `length`".to_owned());
         }
-        let at = repaired
-            .iter()
-            .zip(data)
-            .position(|(new, old)| new != old)?;
+        let at = (0..data.len()).find(|&at| repaired[at] != data[at])?;
         Some(format!(
             "a repair changes byte {at}; check that field's range and encoding"
         ))

@@ -5,18 +5,7 @@ use serde::{Deserialize, Serialize};
 use std::ops::Range;
 
 #[derive(
-    Clone,
-    Copy,
-    Debug,
-    Default,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Serialize,
-    Deserialize,
-    NoUninit,
-    CheckedBitPattern,
+    Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, NoUninit, CheckedBitPattern,
 )]
 #[serde(rename_all = "snake_case")]
 #[repr(u32)]
@@ -31,18 +20,7 @@ pub enum Encoding {
 
 /// The default, of width 0, stands for "no field" in a compiled table.
 #[derive(
-    Clone,
-    Copy,
-    Debug,
-    Default,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Serialize,
-    Deserialize,
-    NoUninit,
-    CheckedBitPattern,
+    Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, NoUninit, CheckedBitPattern,
 )]
 #[serde(deny_unknown_fields)]
 #[repr(C)]
@@ -83,10 +61,13 @@ pub fn overlap(a: &Range<usize>, b: &Range<usize>) -> bool {
 pub fn big_endian(bytes: &[u8]) -> u64 {
     match *bytes {
         [a, b, c, d] => u32::from_be_bytes([a, b, c, d]).into(),
-        _ => bytes
-            .iter()
-            .fold(0, |sum, &byte| sum << 8 | u64::from(byte)),
+        _ => bytes.iter().fold(0, push_byte),
     }
+}
+
+#[inline]
+fn push_byte(value: u64, byte: &u8) -> u64 {
+    value << 8 | u64::from(*byte)
 }
 
 impl Field {
@@ -116,17 +97,11 @@ impl Field {
         let fixed = bytes.get(..self.width as usize)?;
         let value = match self.encoding {
             Encoding::Be => big_endian(fixed),
-            Encoding::Le => fixed
-                .iter()
-                .rfold(0, |sum, &byte| sum << 8 | u64::from(byte)),
+            Encoding::Le => fixed.iter().rfold(0, push_byte),
             Encoding::Octal => {
-                let digits = fixed
-                    .trim_ascii_start()
-                    .iter()
-                    .take_while(|d| matches!(d, b'0'..=b'7'));
-                digits
-                    .map(|digit| u64::from(digit - b'0'))
-                    .reduce(|sum, digit| sum << 3 | digit)?
+                let text = fixed.trim_ascii_start().iter();
+                let digits = text.map_while(|&byte| char::from(byte).to_digit(8).map(u64::from));
+                digits.reduce(|sum, digit| sum << 3 | digit)?
             }
             Encoding::Leb128 => {
                 let len = 1 + bytes.iter().take(5).position(|&byte| byte < 0x80)?;

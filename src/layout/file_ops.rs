@@ -29,11 +29,10 @@ impl Edit<'_> {
             RecordOp::Add => self.grow(None, movable),
             RecordOp::Drop => self.shrink(None, movable),
             RecordOp::Resize => self.resize(None, movable),
-            RecordOp::Splice => self.cross(
-                None,
-                movable,
-                self.context.partner.get(start.max(body.start)..)?,
-            ),
+            RecordOp::Splice => {
+                let other = self.context.partner.get(movable.start..)?;
+                self.cross(None, movable, other)
+            }
             RecordOp::Edit if self.rng.one_in(2) => self.set_small(None, start..body.end),
             RecordOp::Edit => self.mutate(None, movable),
             RecordOp::EditDeflated => self.edit_stream(None, body),
@@ -66,12 +65,8 @@ impl Edit<'_> {
             // Offsets must know exactly which bytes moved.
             let same = |(a, b): &(&u8, &u8)| a == b;
             let head = old.iter().zip(new).take_while(same).count();
-            let tail = old[head..]
-                .iter()
-                .rev()
-                .zip(new[head..].iter().rev())
-                .take_while(same)
-                .count();
+            let backwards = old[head..].iter().rev().zip(new[head..].iter().rev());
+            let tail = backwards.take_while(same).count();
             range = range.start + head..range.end - tail;
             new = &new[head..new.len() - tail];
         }
@@ -120,21 +115,16 @@ impl Edit<'_> {
         let shared = within.len().min(other.len());
         let start = (self.rng.small(shared) - 1).min(shared);
         let end = (start + self.rng.small(shared)).min(shared);
-        self.input.replace(
-            owner,
-            within.start + start..within.start + end,
-            &other[start..end],
-        )
+        let old = within.start + start..within.start + end;
+        self.input.replace(owner, old, &other[start..end])
     }
 
     pub fn edit_stream(&mut self, owner: Option<u16>, within: Range<usize>) -> Option<()> {
         let wrapper = self.input.layout.deflate?;
         let (order, room) = (self.order(), self.input.room());
         let (content, piece) = (&mut self.scratch.content, &mut self.scratch.piece);
-        let stream = self
-            .scratch
-            .inflater
-            .find(wrapper, &self.input.data[within.clone()])?;
+        let bytes = &self.input.data[within.clone()];
+        let stream = self.scratch.inflater.find(wrapper, bytes)?;
         let plain = stream.plain;
         if self.rng.one_in(3) {
             // Leaves room for block headers and the trailer.

@@ -26,10 +26,8 @@ impl Offset {
     fn table(&self, data: &[u8]) -> Option<(usize, usize)> {
         let start = target(&self.field, data)?;
         let room = (data.len() - start).checked_div(self.entries.stride as usize)?;
-        Some((
-            start,
-            self.entries.count.read(data)?.min(room as u64) as usize,
-        ))
+        let count = self.entries.count.read(data)?.min(room as u64);
+        Some((start, count as usize))
     }
 
     /// The offset fields of its table's entries, then its own.
@@ -56,17 +54,9 @@ impl Offset {
 
     /// Whether putting `new_len` bytes in place of `range` would damage an offset or shift part of the table.
     pub fn forbids(&self, data: &[u8], range: &Range<usize>, new_len: usize) -> bool {
-        let hits = |field: Field| {
-            field
-                .span(data.len())
-                .is_some_and(|span| overlap(&span, range))
-        };
-        let splits = |(start, count)| {
-            overlap(
-                &(start..start + count * self.entries.stride as usize),
-                range,
-            )
-        };
+        let touches = |span| overlap(&span, range);
+        let hits = |field: Field| field.span(data.len()).is_some_and(touches);
+        let splits = |(start, count)| touches(start..start + count * self.entries.stride as usize);
         hits(self.entries.count)
             || self.fields(data).any(hits)
             || new_len != range.len() && self.table(data).is_some_and(splits)

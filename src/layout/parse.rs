@@ -67,6 +67,12 @@ impl Record {
     }
 }
 
+/// The payloads of the records that are not containers.
+pub fn leaf_payloads(records: &[Record]) -> impl Iterator<Item = Range<usize>> {
+    let leaves = records.iter().filter(|record| !record.is_container);
+    leaves.map(Record::payload)
+}
+
 /// Fills `records` with at most `MAX_RECORDS`, each container before its children.
 pub fn parse(layout: &Layout<'_>, data: &[u8], records: &mut Vec<Record>) {
     records.clear();
@@ -90,14 +96,8 @@ fn parse_sequence(
         records.push(Record { parent, ..record });
         if record.is_container && depth < MAX_DEPTH {
             let children = record.payload_start + layout.prefix(record.tag).unwrap_or(0);
-            parse_sequence(
-                layout,
-                &bytes[..record.payload_end],
-                children,
-                Some(index),
-                depth + 1,
-                records,
-            );
+            let bytes = &bytes[..record.payload_end];
+            parse_sequence(layout, bytes, children, Some(index), depth + 1, records);
         }
         if record.is_final {
             break;

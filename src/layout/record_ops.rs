@@ -3,7 +3,7 @@
 use super::editor::{Edit, RecordOp};
 use super::parse::{Record, parse};
 use super::payload::{invent, small_field};
-use super::rewrite::build_record;
+use super::rewrite::{build_record, copy_record};
 use super::table::{DonorGroup, Tag};
 
 /// A record to copy from a fragment or the partner.
@@ -56,11 +56,8 @@ impl<'a> Edit<'a> {
     fn choose(&mut self, suits: impl Fn(&Record) -> bool) -> Option<(u16, Record)> {
         let records = self.input.records;
         let focus = self.context.focus.filter(|_| !self.rng.one_in(4));
-        let focused = focus.and_then(|at| {
-            records
-                .iter()
-                .rposition(|record| record.span().contains(&at))
-        });
+        let innermost = |at| records.iter().rposition(|r| r.span().contains(&at));
+        let focused = focus.and_then(innermost);
         let first = focused.unwrap_or_else(|| self.rng.below(records.len()));
         let index = (first..records.len())
             .chain(0..first)
@@ -99,10 +96,8 @@ impl<'a> Edit<'a> {
             }
             1.. if !tokens.is_empty() => tokens[self.rng.below(tokens.len())],
             _ => {
-                let known = self
-                    .rng
-                    .pick(self.input.records)
-                    .map_or(0, |record| record.tag.0);
+                let model = self.rng.pick(self.input.records);
+                let known = model.map_or(0, |record| record.tag.0);
                 let change = match self.rng.below(2) {
                     0 => self.rng.small(255) as u64,
                     _ => 1 << self.rng.below(8 * field.width as usize),
@@ -129,10 +124,8 @@ impl<'a> Edit<'a> {
                 .and_then(|parent| self.choose(|record| record.parent_tag(records) == parent));
             let (index, anchor) = sibling.or_else(|| self.choose(|_| true))?;
             if anchor.is_container && sibling.is_none() && (index == 0 || self.rng.one_in(2)) {
-                (
-                    Some(index),
-                    anchor.payload_start + layout.prefix(anchor.tag)?,
-                )
+                let children = anchor.payload_start + layout.prefix(anchor.tag)?;
+                (Some(index), children)
             } else if anchor.is_final || self.rng.one_in(if index == 0 { 32 } else { 3 }) {
                 (anchor.parent, anchor.start)
             } else {
@@ -143,25 +136,14 @@ impl<'a> Edit<'a> {
     }
 
     fn build_copy(&mut self, source: &Source<'_>) -> Option<()> {
-        let Source { bytes, record, .. } = source;
-        build_record(
-            self.input.layout,
-            &bytes[record.span()],
-            record.tag,
-            &bytes[record.payload()],
-            &mut self.scratch.piece,
-        )
+        let (layout, piece) = (self.input.layout, &mut self.scratch.piece);
+        copy_record(layout, source.bytes, &source.record, piece)
     }
 
-    fn build_retyped(&mut self, record: &Record, tag: Tag) -> Option<()> {
-        let data = &self.input.data;
-        build_record(
-            self.input.layout,
-            &data[record.span()],
-            tag,
-            &data[record.payload()],
-            &mut self.scratch.piece,
-        )
+    /// Puts the record in `scratch.piece` in place of `old`.
+    fn replace_record(&mut self, old: &Record) -> Option<()> {
+        self.input
+            .replace(old.parent, old.span(), &self.scratch.piece)
     }
 
     fn add_copy(&mut self, source: &Source<'_>) -> Option<()> {
@@ -171,7 +153,8 @@ impl<'a> Edit<'a> {
 
     fn add_twin(&mut self) -> Option<()> {
         let (_, record) = self.choose_movable()?;
-        self.build_retyped(&record, record.tag)?;
+        let piece = &mut self.scratch.piece;
+        copy_record(self.input.layout, self.input.data, &record, piece)?;
         self.insert(record.tag, Some(record.parent_tag(self.input.records)))
     }
 
@@ -217,9 +200,9 @@ impl<'a> Edit<'a> {
         let (_, record) = self
             .choose_movable()
             .filter(|(_, record)| layout.prefix(record.tag) == layout.prefix(tag))?;
-        self.build_retyped(&record, tag)?;
-        self.input
-            .replace(record.parent, record.span(), &self.scratch.piece)
+        let retyped = Record { tag, ..record };
+        copy_record(layout, self.input.data, &retyped, &mut self.scratch.piece)?;
+        self.replace_record(&record)
     }
 
     /// A record of the partner, or a donor of a type that the input has.
@@ -256,8 +239,7 @@ impl<'a> Edit<'a> {
             ),
             Some((_, old)) if must_replace || !self.rng.one_in(4) => {
                 self.build_copy(&source)?;
-                self.input
-                    .replace(old.parent, old.span(), &self.scratch.piece)
+                self.replace_record(&old)
             }
             _ => self.add_copy(&source),
         }
@@ -274,16 +256,9 @@ impl<'a> Edit<'a> {
             return self.edit_header();
         }
         let (index, record) = self.choose_small()?;
-        let prefix = self
-            .input
-            .layout
-            .prefix(record.tag)
-            .filter(|_| record.is_container);
-        match prefix {
-            Some(prefix) => self.set_small(
-                Some(index),
-                record.payload_start..record.payload_start + prefix,
-            ),
+        let (start, prefix) = (record.payload_start, self.input.layout.prefix(record.tag));
+        match prefix.filter(|_| record.is_container) {
+            Some(prefix) => self.set_small(Some(index), start..start + prefix),
             None if self.rng.one_in(2) => self.set_small(Some(index), record.payload()),
             None => self.mutate(Some(index), record.payload()),
         }
@@ -330,13 +305,8 @@ impl<'a> Edit<'a> {
         for (byte, new) in model[part].iter_mut().zip(piece.iter()) {
             *byte = *new;
         }
-        build_record(
-            layout,
-            model,
-            record.tag,
-            &self.input.data[record.payload()],
-            piece,
-        )?;
-        self.input.replace(record.parent, record.span(), piece)
+        let payload = &self.input.data[record.payload()];
+        build_record(layout, model, record.tag, payload, piece)?;
+        self.replace_record(&record)
     }
 }

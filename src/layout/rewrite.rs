@@ -98,18 +98,26 @@ pub fn build_record(
     out.resize(payload_start, 0);
     out.extend_from_slice(payload);
     out.resize(len - trailer, 0);
-    out.extend_from_slice(
-        model
-            .len()
-            .checked_sub(trailer)
-            .map_or(&[], |at| &model[at..]),
-    );
+    if let Some(at) = model.len().checked_sub(trailer) {
+        out.extend_from_slice(&model[at..]);
+    }
     out.resize(len, 0);
     out[shape.length.at as usize..][..length.bytes().len()].copy_from_slice(length.bytes());
     shape.tag.write(out, tag.0);
     copy_length(layout, out, payload.len());
     seal_record(layout, out);
     Some(())
+}
+
+/// Makes `out` a valid copy of `record`, which lies in `data`.
+pub fn copy_record(
+    layout: &Layout<'_>,
+    data: &[u8],
+    record: &Record,
+    out: &mut Vec<u8>,
+) -> Option<()> {
+    let (model, payload) = (&data[record.span()], &data[record.payload()]);
+    build_record(layout, model, record.tag, payload, out)
 }
 
 impl Input<'_> {
@@ -121,12 +129,8 @@ impl Input<'_> {
     /// `None`, with nothing changed, if that changes nothing or the result cannot be made valid.
     pub fn replace(&mut self, owner: Option<u16>, range: Range<usize>, bytes: &[u8]) -> Option<()> {
         let growth = bytes.len() as isize - range.len() as isize;
-        let forbidden = self
-            .layout
-            .offsets
-            .iter()
-            .any(|offset| offset.forbids(self.data, &range, bytes.len()));
-        if forbidden
+        let mut offsets = self.layout.offsets.iter();
+        if offsets.any(|offset| offset.forbids(self.data, &range, bytes.len()))
             || self.data[range.clone()] == *bytes
             || self.peak_growth(owner, growth)? > self.room() as isize
         {
@@ -178,11 +182,8 @@ impl Input<'_> {
                     .copy_from_slice(new.length.bytes());
                 growth += new.padding_growth() + new.length_growth();
                 end = end.wrapping_add_signed(growth);
-                copy_length(
-                    self.layout,
-                    &mut self.data[record.start..end],
-                    new.payload_len,
-                );
+                let bytes = &mut self.data[record.start..end];
+                copy_length(self.layout, bytes, new.payload_len);
             }
             seal_record(self.layout, &mut self.data[record.start..end]);
             owner = record.parent;

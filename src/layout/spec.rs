@@ -112,18 +112,13 @@ pub struct Entries {
 impl LayoutSpec {
     /// The fields outside records.
     pub(super) fn file_fields(&self) -> Vec<(&'static str, Field)> {
-        let sizes = self.sizes.iter().map(|size| ("sizes", size.field));
-        let offsets = self.offsets.iter().map(|offset| ("offsets", offset.field));
-        let counts = self
-            .offsets
-            .iter()
-            .filter_map(|offset| Some(("offsets.table.count", offset.table?.count)));
-        let checksums = self.checksums.iter().map(|sum| ("checksums", sum.field));
-        sizes
-            .chain(offsets)
-            .chain(counts)
-            .chain(checksums)
-            .collect()
+        let mut fields = Vec::new();
+        let tables = self.offsets.iter().filter_map(|offset| offset.table);
+        fields.extend(self.sizes.iter().map(|size| ("sizes", size.field)));
+        fields.extend(self.offsets.iter().map(|offset| ("offsets", offset.field)));
+        fields.extend(tables.map(|table| ("offsets.table.count", table.count)));
+        fields.extend(self.checksums.iter().map(|sum| ("checksums", sum.field)));
+        fields
     }
 }
 

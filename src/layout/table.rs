@@ -123,14 +123,10 @@ impl<'a> Layout<'a> {
     /// The bytes before the children, if the type is a container.
     #[inline]
     pub fn prefix(&self, tag: Tag) -> Option<usize> {
-        let listed = self
-            .containers
-            .iter()
-            .find(|container| container.tag == tag);
-        let by_bits = tag.0 & self.shape.container_mask.0 != 0;
-        listed
-            .map(|container| container.prefix as usize)
-            .or(by_bits.then_some(0))
+        match self.containers.iter().find(|listed| listed.tag == tag) {
+            Some(container) => Some(container.prefix as usize),
+            None => (tag.0 & self.shape.container_mask.0 != 0).then_some(0),
+        }
     }
 
     #[inline]
@@ -178,30 +174,23 @@ impl LayoutSpec {
         put(&mut table, records.checksums.iter().map(ChecksumSpec::row));
         put(&mut table, self.checksums.iter().map(ChecksumSpec::row));
         put(&mut table, self.sizes.iter().copied());
-        put(
-            &mut table,
-            self.offsets.iter().map(|offset| Offset {
-                field: offset.field,
-                entries: offset.table.unwrap_or_default(),
-            }),
-        );
-        put(
-            &mut table,
-            records.containers.iter().map(|container| Container {
-                tag: tag_of(&container.tag),
-                prefix: container.prefix.into(),
-            }),
-        );
+        let offsets = self.offsets.iter().map(|offset| Offset {
+            field: offset.field,
+            entries: offset.table.unwrap_or_default(),
+        });
+        put(&mut table, offsets);
+        let containers = records.containers.iter().map(|container| Container {
+            tag: tag_of(&container.tag),
+            prefix: container.prefix.into(),
+        });
+        put(&mut table, containers);
         put(&mut table, records.last.iter().map(tag_of));
 
         let layout = Layout::view(&table).expect("the layout's own sections are written");
         let donors = collect_donors(&layout, fragments);
         let mut token_tags = Vec::new();
-        for tag in tokens
-            .iter()
-            .filter(|token| token.len() == shape.tag.width as usize)
-            .map(tag_of)
-        {
+        let has_tag_width = |token: &&Blob| token.len() == shape.tag.width as usize;
+        for tag in tokens.iter().filter(has_tag_width).map(tag_of) {
             if token_tags.len() < MAX_TOKEN_TAGS && !token_tags.contains(&tag) {
                 token_tags.push(tag);
             }
@@ -262,12 +251,9 @@ fn put_donors(table: &mut Vec<u32>, donors: DonorsByTag<'_>) {
     for (tag, of_type) in donors {
         let mut of_type: Vec<_> = of_type.into_iter().collect();
         of_type.sort_by_key(|(record, _)| record.len());
-        ranked.extend(
-            of_type
-                .into_iter()
-                .enumerate()
-                .map(|(rank, (record, parent))| (rank, tag, record, parent)),
-        );
+        for (rank, (record, parent)) in of_type.into_iter().enumerate() {
+            ranked.push((rank, tag, record, parent));
+        }
     }
     ranked.sort_by_key(|&(rank, _, record, _)| (rank, record.len()));
     let mut room = MAX_DONOR_BYTES;
@@ -281,21 +267,15 @@ fn put_donors(table: &mut Vec<u32>, donors: DonorsByTag<'_>) {
 
     let (mut groups, mut rows, mut bytes) = (Vec::new(), Vec::new(), Vec::new());
     for group in ranked.chunk_by(|a, b| a.1 == b.1) {
-        let first = rows.len() as u32;
+        let (tag, first) = (group[0].1, rows.len() as u32);
         for &(_, _, record, parent) in group {
             let start = bytes.len() as u32;
             bytes.extend_from_slice(record);
-            rows.push(Donor {
-                parent,
-                start,
-                end: bytes.len() as u32,
-            });
+            let end = bytes.len() as u32;
+            rows.push(Donor { parent, start, end });
         }
-        groups.push(DonorGroup {
-            tag: group[0].1,
-            first,
-            end: rows.len() as u32,
-        });
+        let end = rows.len() as u32;
+        groups.push(DonorGroup { tag, first, end });
     }
     put(table, groups);
     put(table, rows);

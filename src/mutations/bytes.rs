@@ -103,10 +103,8 @@ pub(super) fn delete_block(job: &mut Job<'_>) -> Option<()> {
 /// Inserts one byte many times: a zero, its neighbour, a small number or any.
 pub(super) fn insert_run(job: &mut Job<'_>) -> Option<()> {
     let gap = job.gap();
-    let (neighbor, random) = (
-        *job.input.get(gap.start).unwrap_or(&b' '),
-        job.rng.bits() as u8,
-    );
+    let neighbor = *job.input.get(gap.start).unwrap_or(&b' ');
+    let random = job.rng.bits() as u8;
     let byte = [0, neighbor, random % 8, random][job.rng.below(4)];
     let longest = if job.rng.one_in(4) { MAX_RUN_BYTES } else { 16 };
     let len = job.rng.small(longest);

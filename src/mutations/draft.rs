@@ -137,16 +137,13 @@ impl Draft {
             self.discard();
             return None;
         }
-        let (old, new) = (Span::of(old), Span::of(self.pending..self.bytes.len()));
-        self.edits.insert(
-            slot,
-            Edit {
-                old,
-                new,
-                space_before,
-                space_after,
-            },
-        );
+        let edit = Edit {
+            old: Span::of(old),
+            new: Span::of(self.pending..self.bytes.len()),
+            space_before,
+            space_after,
+        };
+        self.edits.insert(slot, edit);
         self.room -= growth;
         self.pending = self.bytes.len();
         Some(())

@@ -33,15 +33,10 @@ fn any_field<'a>(text: &'a [u8], delimiters: [u8; 2], rng: &mut Rng) -> Option<&
 
 /// Drops, repeats, nests or swaps a field between the recipe's delimiters.
 pub(super) fn edit_field(job: &mut Job<'_>) -> Option<()> {
-    let delimiters = *job
-        .rng
-        .pick(job.recipe.section::<[u8; 2]>(Section::Delimiters))?;
+    let pairs = job.recipe.section::<[u8; 2]>(Section::Delimiters);
+    let delimiters = *job.rng.pick(pairs)?;
     let gap = job.gap();
-    let donor = job
-        .donor_source
-        .strings(Section::Donors)
-        .pick(job.rng)
-        .unwrap_or(job.partner);
+    let donor = job.whole_donor().unwrap_or(job.partner);
     let foreign = any_field(donor, delimiters, job.rng).unwrap_or(&delimiters);
     let field =
         field_near(job.input, gap.start, delimiters).filter(|field| job.is_in_focus(field.start));

@@ -70,11 +70,8 @@ pub(super) fn span(job: &mut Job<'_>) -> Option<()> {
         let before = job.site(|_| true)?;
         let close = recipe.anchor_after(pair_key(tokens, before), job.rng);
         let anchor = close.or_else(|| recipe.anchor_after(tokens[before].key, job.rng))?;
-        Some((
-            before,
-            sibling_with_key(job, before, anchor.after)?,
-            anchor.rule,
-        ))
+        let after = sibling_with_key(job, before, anchor.after)?;
+        Some((before, after, anchor.rule))
     })?;
     let budget = 10 << job.rng.below(5);
     let mut writer = Writer {

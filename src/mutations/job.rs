@@ -30,6 +30,14 @@ pub(crate) struct Job<'a> {
 }
 
 impl<'a> Job<'a> {
+    /// Runs an operator's function, and drops any bytes that it wrote but could not place.
+    #[inline]
+    pub fn run(&mut self, function: fn(&mut Job<'_>) -> Option<()>) {
+        if function(self).is_none() {
+            self.draft.discard();
+        }
+    }
+
     /// The bytes to work in: a focus range that the input reaches, or all of it.
     #[inline]
     pub fn window(&mut self) -> Range<usize> {
@@ -43,10 +51,8 @@ impl<'a> Job<'a> {
     fn focused_window(&mut self) -> Range<usize> {
         let len = self.input.len();
         let first = self.rng.below(self.focus.len());
-        let mut ranges = self.focus[first..]
-            .iter()
-            .chain(&self.focus[..first])
-            .map(|span| span.range());
+        let (before, after) = self.focus.split_at(first);
+        let mut ranges = after.iter().chain(before).map(|span| span.range());
         ranges
             .find(|range| range.start < len)
             .map_or(0..len, |range| range.start..range.end.min(len))
@@ -74,11 +80,8 @@ impl<'a> Job<'a> {
     /// A place to insert at, as an empty range. Prologues and trailers make the ends count extra.
     pub fn gap(&mut self) -> Range<usize> {
         let window = self.window();
-        let places = [
-            window.start,
-            window.end,
-            self.rng.between(window.start, window.end),
-        ];
+        let anywhere = self.rng.between(window.start, window.end);
+        let places = [window.start, window.end, anywhere];
         let at = places[self.rng.below(24).min(2)];
         at..at
     }
@@ -139,6 +142,10 @@ impl<'a> Job<'a> {
             .strings(list)
             .pick_ranked(self.rng)
             .or_else(|| self.own_word())
+    }
+
+    pub fn whole_donor(&mut self) -> Option<&'a [u8]> {
+        self.donor_source.strings(Section::Donors).pick(self.rng)
     }
 
     pub fn donors(&self) -> Donors<'a> {

@@ -3,7 +3,7 @@
 use super::Job;
 use super::job::{between, operand_end};
 use crate::lexer::{self, Kind, Token};
-use crate::playbook::{OPERAND_KEY, STATEMENT_KEY, Section};
+use crate::playbook::{OPERAND_KEY, STATEMENT_KEY};
 
 /// How many siblings a search for the end of a span passes.
 const SPAN_REACH: usize = 16;
@@ -16,10 +16,8 @@ pub(super) fn tree(job: &mut Job<'_>) -> Option<()> {
     let donor = donors
         .find_like(tokens, open, job.rng)
         .filter(|&at| donors.tokens[at].is(Kind::Open))?;
-    let (close, donor_close) = (
-        open + tokens[open].reach(),
-        donor + donors.tokens[donor].reach(),
-    );
+    let close = open + tokens[open].reach();
+    let donor_close = donor + donors.tokens[donor].reach();
     if !job.rng.one_in(3) {
         job.write(&donors.text[between(donors.tokens, donor, donor_close)]);
         return job.replace(between(tokens, open, close));
@@ -62,20 +60,13 @@ pub(super) fn statement(job: &mut Job<'_>) -> Option<()> {
         .site(Token::bounds_statement)
         .or(job.focus.is_empty().then_some(0))?;
     let own_end = statement_end(tokens, after + 1);
+    let (front, back) = (tokens[after].end(), tokens[own_end].start());
+    let new = donors.bytes(first, end);
     // Going behind the statement reaches the end of the input, where most is already defined.
     let (old, parts) = match job.rng.below(4) {
-        0 => (
-            between(tokens, after, own_end),
-            [donors.bytes(first, end), b""],
-        ),
-        1 => (
-            tokens[after].end()..tokens[after].end(),
-            [donors.bytes(first, end), separator],
-        ),
-        _ => (
-            tokens[own_end].start()..tokens[own_end].start(),
-            [separator, donors.bytes(first, end)],
-        ),
+        0 => (front..back, [new, b""]),
+        1 => (front..front, [new, separator]),
+        _ => (back..back, [separator, new]),
     };
     parts.iter().for_each(|part| job.write(part));
     job.replace_text(old)
@@ -87,7 +78,7 @@ pub(super) fn context(job: &mut Job<'_>) -> Option<()> {
     let before = job.site(|_| true)?;
     let donor_before = donors.find_like(tokens, before, job.rng)?;
     let bit_of = |token: &Token| 1_u128 << (token.key.wrapping_mul(0x9e37_79b1) >> 25);
-    let own_keys = siblings_after(tokens, before).fold(0, |keys, at| keys | bit_of(&tokens[at]));
+    let own_keys = siblings_from(tokens, before + 1).fold(0, |keys, at| keys | bit_of(&tokens[at]));
 
     let shortest = lexer::skip_siblings(donors.tokens, donor_before + 1, job.rng.small(8));
     let (after, donor_after) = siblings_from(donors.tokens, shortest)
@@ -103,14 +94,10 @@ fn siblings_from(tokens: &[Token], first: usize) -> impl Iterator<Item = usize> 
     std::iter::successors(Some(first), next).take(SPAN_REACH)
 }
 
-fn siblings_after(tokens: &[Token], before: usize) -> impl Iterator<Item = usize> {
-    siblings_from(tokens, before + 1)
-}
-
 /// The first sibling after `before` with this key, or sometimes the second.
 pub(super) fn sibling_with_key(job: &mut Job<'_>, before: usize, key: u32) -> Option<usize> {
     let tokens = job.tokens;
-    let matches = siblings_after(tokens, before).filter(|&at| tokens[at].key == key);
+    let matches = siblings_from(tokens, before + 1).filter(|&at| tokens[at].key == key);
     matches.take(1 + usize::from(job.rng.one_in(8))).last()
 }
 
@@ -146,18 +133,15 @@ pub(super) fn word(job: &mut Job<'_>) -> Option<()> {
 
 /// Adds a whole donor before or after the input.
 pub(super) fn join(job: &mut Job<'_>) -> Option<()> {
-    let donor = job.donor_source.strings(Section::Donors).pick(job.rng)?;
+    let donor = job.whole_donor()?;
     add_whole(job, |job| job.write(donor))
 }
 
 /// Lets `write` add a whole input at either end of the window, on a line of its own in text.
 pub(super) fn add_whole(job: &mut Job<'_>, write: impl FnOnce(&mut Job<'_>)) -> Option<()> {
     let window = job.window();
-    let line_break: &[u8] = if lexer::looks_like_text(&job.input[..job.input.len().min(32)]) {
-        b"\n"
-    } else {
-        b""
-    };
+    let is_text = lexer::looks_like_text(&job.input[..job.input.len().min(32)]);
+    let line_break: &[u8] = if is_text { b"\n" } else { b"" };
     if job.rng.one_in(3) {
         write(job);
         job.write(line_break);
@@ -171,7 +155,7 @@ pub(super) fn add_whole(job: &mut Job<'_>, write: impl FnOnce(&mut Job<'_>)) -> 
 
 /// Replaces the input by a whole donor.
 pub(super) fn whole_donor(job: &mut Job<'_>) -> Option<()> {
-    let donor = job.donor_source.strings(Section::Donors).pick(job.rng)?;
+    let donor = job.whole_donor()?;
     job.write(donor);
     job.replace(0..job.input.len())
 }

@@ -78,19 +78,11 @@ fn sorted_neighbor<'a>(job: &mut Job<'a>, word: &[u8]) -> Option<&'a [u8]> {
     let tokens = job.word_source.strings(Section::Tokens);
     let sorted = job.word_source.section::<u32>(Section::SortedTokens);
     let rank = sorted.partition_point(|&at| {
-        tokens.get(at as usize).is_some_and(|token| {
-            token
-                .first()
-                .cmp(&word.first())
-                .then_with(|| token.cmp(word))
-                .is_lt()
-        })
+        let token = tokens.get(at as usize);
+        token.is_some_and(|token| (token.first(), token) < (word.first(), word))
     });
-    let rank = job.rng.between(
-        rank.saturating_sub(6),
-        (rank + 6).min(sorted.len().checked_sub(1)?),
-    );
-    tokens.get(sorted[rank] as usize)
+    let last = (rank + 6).min(sorted.len().checked_sub(1)?);
+    tokens.get(sorted[job.rng.between(rank.saturating_sub(6), last)] as usize)
 }
 
 /// Inserts one to three words at a token boundary, sometimes with an operand behind them.
@@ -135,12 +127,8 @@ pub(super) fn rename(job: &mut Job<'_>) -> Option<()> {
 pub(super) fn fill_string(job: &mut Job<'_>) -> Option<()> {
     let input = job.input;
     let opens_string = |token: &Token| token.is(Kind::Open) && is_quote(input[token.start()]);
-    let string = if job.rng.one_in(4) {
-        None
-    } else {
-        job.site(opens_string)
-    };
-    let Some(open) = string else {
+    let string = (!job.rng.one_in(4)).then(|| job.site(opens_string));
+    let Some(open) = string.flatten() else {
         let at = job.site(Token::starts_value)?;
         let quote = if job.rng.one_in(2) { b"'" } else { b"\"" };
         let word = job.vocabulary_word()?;
@@ -176,12 +164,8 @@ pub(super) fn wrap_call(job: &mut Job<'_>) -> Option<()> {
 }
 
 pub(super) fn write_any_operand(job: &mut Job<'_>) {
-    let own = if job.rng.one_in(3) {
-        None
-    } else {
-        job.own_operand()
-    };
-    match own {
+    let own = (!job.rng.one_in(3)).then(|| job.own_operand());
+    match own.flatten() {
         Some(operand) => job.write(operand),
         None => write_number(job, 0),
     }

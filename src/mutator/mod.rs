@@ -17,7 +17,7 @@ use crate::rng::Rng;
 use crate::scheduler::{self, Arm, Bandit, Eligibility, Yield};
 use finds::Finds;
 use fragments::SeenFragments;
-use parent::Parent;
+use parent::{Parent, Parents};
 use workbench::{Lenders, Order, Workbench};
 
 /// Calls on one parent before another may take its place; slow executions count for more.
@@ -50,11 +50,7 @@ pub struct Mutator {
     seen_fragments: SeenFragments,
     /// Fragments that apply to the entry and have not run yet, at most.
     owed_fragments: usize,
-    /// The input that the caller asked to mutate.
-    entry: Parent,
-    /// An earlier find, which some rounds mutate in the entry's place.
-    earlier: Parent,
-    uses_earlier: bool,
+    parents: Parents,
     finds: Option<Finds>,
     round_left: u32,
     plan_left: u32,
@@ -77,9 +73,11 @@ impl Mutator {
             bandit: Bandit::new(),
             seen_fragments: SeenFragments::new(),
             owed_fragments: 0,
-            entry: Parent::new(MAX_INPUT),
-            earlier: Parent::new(finds::MAX_INPUT_BYTES),
-            uses_earlier: false,
+            parents: Parents {
+                entry: Parent::new(MAX_INPUT),
+                find: Parent::new(finds::MAX_INPUT_BYTES),
+                uses_find: false,
+            },
             finds: None,
             round_left: 0,
             plan_left: 0,
@@ -115,17 +113,17 @@ impl Mutator {
     pub fn begin_visit(&mut self, input: &[u8], seed_id: Option<u32>) -> usize {
         self.poll_arena();
         self.last = None;
-        let was_text = self.parent().is_text();
-        self.entry
-            .set(&input[..input.len().min(MAX_INPUT)], seed_id, &mut self.rng);
-        self.uses_earlier = false;
+        let was_text = self.parents.current().is_text();
+        let head = &input[..input.len().min(MAX_INPUT)];
+        self.parents.entry.set(head, seed_id, &mut self.rng);
+        self.parents.uses_find = false;
         self.round_left = ROUND_LEN;
         if let Some(finds) = &mut self.finds {
             finds.offer(input, &mut self.rng);
         }
         self.count_owed_fragments();
         // Callers with a new input in every call would otherwise spend their time planning.
-        if self.is_selective || self.plan_left == 0 || self.entry.is_text() != was_text {
+        if self.is_selective || self.plan_left == 0 || self.parents.entry.is_text() != was_text {
             self.plan();
         }
         self.owed_fragments
@@ -138,7 +136,7 @@ impl Mutator {
         if input.len() > MAX_INPUT {
             return None;
         }
-        if input != self.entry.bytes() {
+        if input != self.parents.entry.bytes() {
             self.begin_visit(input, None);
         } else {
             self.poll_arena();
@@ -162,9 +160,7 @@ impl Mutator {
     /// `fp:<recipe>:<operator>` and a NUL for the last output, if there is one.
     pub fn label(&mut self) -> Option<&[u8]> {
         let arm = self.last?;
-        let tag = Playbook(&self.playbook)
-            .recipe(usize::from(arm.recipe))
-            .tag();
+        let tag = Playbook(&self.playbook).recipe(arm.recipe.into()).tag();
         self.label.clear();
         for part in [b"fp:", tag, b":", arm.operator.name().as_bytes(), b"\0"] {
             self.label.extend_from_slice(part);
@@ -174,23 +170,16 @@ impl Mutator {
 
     /// The tag of the recipe that made the last output.
     pub fn recipe_tag(&self) -> Option<&[u8]> {
-        Some(
-            Playbook(&self.playbook)
-                .recipe(usize::from(self.last?.recipe))
-                .tag(),
-        )
+        let recipe = self.last?.recipe.into();
+        Some(Playbook(&self.playbook).recipe(recipe).tag())
     }
 
     /// Names the last output for [`Self::report_cost`], which may come after later calls.
     pub fn receipt(&self) -> Option<Receipt> {
-        let find = self
-            .finds
-            .as_ref()
-            .filter(|_| self.uses_earlier)
-            .map(Finds::current);
+        let finds = self.finds.as_ref().filter(|_| self.parents.uses_find);
         Some(Receipt {
             arm: self.last?,
-            find,
+            find: finds.map(Finds::current),
             swaps: self.swaps,
         })
     }
@@ -215,7 +204,7 @@ impl Mutator {
         tally.finds = tally.finds.wrapping_add(1);
         tally.edge_finds = tally.edge_finds.wrapping_add(u32::from(new_edges > 0));
         if let Some(finds) = &mut self.finds {
-            if self.uses_earlier {
+            if self.parents.uses_find {
                 finds.credit_current(reward);
             }
             if new_edges > 0 {
@@ -247,20 +236,10 @@ impl Mutator {
         });
     }
 
-    fn parent(&self) -> &Parent {
-        if self.uses_earlier {
-            &self.earlier
-        } else {
-            &self.entry
-        }
-    }
-
     fn poll_arena(&mut self) {
-        let is_new = self
-            .arena
-            .as_mut()
-            .is_some_and(|arena| arena.poll(&mut self.incoming));
-        if is_new {
+        if let Some(arena) = &mut self.arena
+            && arena.poll(&mut self.incoming)
+        {
             self.swap_playbook();
         }
     }
@@ -278,11 +257,7 @@ impl Mutator {
     }
 
     fn plan(&mut self) {
-        let parent = if self.uses_earlier {
-            &self.earlier
-        } else {
-            &self.entry
-        };
+        let parent = self.parents.current();
         let input = Eligibility {
             is_text: parent.is_text(),
             applies: &|recipe| parent.admits(recipe),
@@ -295,11 +270,9 @@ impl Mutator {
     fn count_owed_fragments(&mut self) {
         self.owed_fragments = 0;
         for (number, recipe) in Playbook(&self.playbook).recipes().enumerate() {
-            let left = recipe
-                .strings(Section::Fragments)
-                .len()
-                .saturating_sub(*self.bandit.next_fragment(number));
-            if left > 0 && self.entry.admits(recipe) {
+            let count = recipe.strings(Section::Fragments).len();
+            let left = count.saturating_sub(*self.bandit.next_fragment(number));
+            if left > 0 && self.parents.entry.admits(recipe) {
                 self.owed_fragments += left;
             }
         }
@@ -311,22 +284,19 @@ impl Mutator {
             return None;
         }
         for (number, recipe) in Playbook(&self.playbook).recipes().enumerate() {
-            let (fragments, next) = (
-                recipe.strings(Section::Fragments),
-                self.bandit.next_fragment(number),
-            );
-            if *next >= fragments.len() || !self.entry.admits(recipe) {
+            let fragments = recipe.strings(Section::Fragments);
+            let next = self.bandit.next_fragment(number);
+            if *next >= fragments.len() || !self.parents.entry.admits(recipe) {
                 continue;
             }
             while let Some(fragment) = fragments.get(*next) {
                 *next += 1;
                 self.owed_fragments = self.owed_fragments.saturating_sub(1);
-                if self
-                    .workbench
-                    .put(fragment, recipe, self.entry.bytes(), max_len)
+                let entry = self.parents.entry.bytes();
+                if self.workbench.put(fragment, recipe, entry, max_len)
                     && self.seen_fragments.insert(fragment)
                 {
-                    self.uses_earlier = false;
+                    self.parents.uses_find = false;
                     self.plan_left = 0;
                     return Some(Arm::single(number, Operator::Fragment));
                 }
@@ -345,11 +315,7 @@ impl Mutator {
         }
         self.round_left -= 1;
         self.plan_left -= 1;
-        let parent = if self.uses_earlier {
-            &self.earlier
-        } else {
-            &self.entry
-        };
+        let parent = self.parents.current();
         let playbook = Playbook(&self.playbook);
         for _ in 0..ATTEMPTS {
             let arm = self.bandit.choose(&mut self.rng)?;
@@ -372,27 +338,18 @@ impl Mutator {
     /// Chooses the parent of the next few calls: the entry, or an earlier find.
     fn begin_round(&mut self) {
         self.round_left = ROUND_LEN;
-        let was_text = self.parent().is_text();
+        let was_text = self.parents.current().is_text();
         // An entry too long to be kept among the finds gets its turns only here.
-        let entry_odds = if self.entry.bytes().len() > finds::MAX_INPUT_BYTES {
-            2
-        } else {
-            8
-        };
+        let is_long = self.parents.entry.bytes().len() > finds::MAX_INPUT_BYTES;
+        let entry_odds = if is_long { 2 } else { 8 };
         let finds = self.finds.as_mut().filter(|_| !self.rng.one_in(entry_odds));
         let find = finds.and_then(|finds| finds.choose(&mut self.rng));
-        self.uses_earlier = find.is_some();
-        let parent = match find {
-            Some(find) => {
-                self.earlier.set(find, None, &mut self.rng);
-                &self.earlier
-            }
-            None => {
-                self.entry.move_window(&mut self.rng);
-                &self.entry
-            }
-        };
-        if self.is_selective || parent.is_text() != was_text {
+        self.parents.uses_find = find.is_some();
+        match find {
+            Some(find) => self.parents.find.set(find, None, &mut self.rng),
+            None => self.parents.entry.move_window(&mut self.rng),
+        }
+        if self.is_selective || self.parents.current().is_text() != was_text {
             self.plan_left = 0;
         }
     }

@@ -11,6 +11,25 @@ use std::cell::{Cell, Ref, RefCell};
 /// A longer input is lexed one window at a time.
 const WINDOW: usize = 8 << 10;
 
+/// These are the two inputs that a mutation can start from.
+pub(super) struct Parents {
+    /// The input that the caller asked to mutate.
+    pub entry: Parent,
+    /// An earlier find, which some rounds mutate in the entry's place.
+    pub find: Parent,
+    pub uses_find: bool,
+}
+
+impl Parents {
+    pub fn current(&self) -> &Parent {
+        if self.uses_find {
+            &self.find
+        } else {
+            &self.entry
+        }
+    }
+}
+
 pub(super) struct Parent {
     /// The input, then [`PADDING`].
     padded: Vec<u8>,
@@ -72,15 +91,11 @@ impl Parent {
     pub fn tokens(&self, recipe: RecipeView<'_>) -> Ref<'_, [Token]> {
         let mut tokens = self.tokens.borrow_mut();
         if self.bytes().len() > WINDOW {
-            let (start, focus) = (
-                self.window_start.get(),
-                recipe.section::<Span>(Section::Focus),
-            );
+            let (start, len) = (self.window_start.get(), self.bytes().len());
+            let focus = recipe.section::<Span>(Section::Focus);
             let is_seen =
                 |span: &Span| span.range().end > start && span.range().start < start + WINDOW / 2;
-            if let Some(span) = focus
-                .iter()
-                .find(|span| span.range().start < self.bytes().len())
+            if let Some(span) = focus.iter().find(|span| span.range().start < len)
                 && !focus.iter().any(is_seen)
             {
                 self.window_start.set(span.range().start);
@@ -89,11 +104,8 @@ impl Parent {
         }
         if tokens.is_empty() {
             let start = self.window_start.get();
-            lexer::lex(
-                self.bytes(),
-                start..self.bytes().len().min(start + WINDOW),
-                &mut tokens,
-            );
+            let end = self.bytes().len().min(start + WINDOW);
+            lexer::lex(self.bytes(), start..end, &mut tokens);
         }
         drop(tokens);
         Ref::map(self.tokens.borrow(), Vec::as_slice)

@@ -134,19 +134,13 @@ impl Workbench {
             OperatorKind::Text => Some(order.parent.tokens(recipe)),
             OperatorKind::Bytes | OperatorKind::Whole => None,
         };
-        let operator = function_of(order.arm.operator);
+        let function = function_of(order.arm.operator);
         let no_tokens = [Token::zeroed(); 2];
         self.draft.reset(input.len(), order.max_len);
-        let mut job = order.job(
-            recipe,
-            lexed.as_deref().unwrap_or(&no_tokens),
-            rng,
-            &mut self.draft,
-        );
+        let tokens = lexed.as_deref().unwrap_or(&no_tokens);
+        let mut job = order.job(recipe, tokens, rng, &mut self.draft);
         for _ in 0..order.arm.depth() {
-            if operator(&mut job).is_none() {
-                job.draft.discard();
-            }
+            job.run(function);
         }
         if self.draft.is_empty() {
             return false;
@@ -185,9 +179,7 @@ impl Workbench {
             };
             for _ in 0..job.rng.small(2) {
                 let operator = PAYLOAD_OPERATORS[job.rng.below(PAYLOAD_OPERATORS.len())];
-                if function_of(operator)(&mut job).is_none() {
-                    job.draft.discard();
-                }
+                job.run(function_of(operator));
             }
             draft.apply(payload, payload.len(), edited);
         };
@@ -201,14 +193,8 @@ impl Workbench {
                 focus,
             };
             let table = recipe.section(Section::Layout);
-            is_edited |= self.records.apply(
-                operator,
-                table,
-                &mut self.output,
-                context,
-                rng,
-                &mut edit_payload,
-            );
+            let (editor, output) = (&mut self.records, &mut self.output);
+            is_edited |= editor.apply(operator, table, output, context, rng, &mut edit_payload);
         }
         is_edited
             && !self.output.is_empty()

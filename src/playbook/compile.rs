@@ -138,19 +138,12 @@ impl Builder {
             (Section::Protect, &recipe.protect),
         ] {
             let filled = ranges.iter().filter(|[start, end]| start < end);
-            let spans: Vec<Span> = filled
-                .map(|&[start, end]| Span {
-                    start,
-                    len: end - start,
-                })
-                .collect();
+            let span = |&[start, end]: &[u32; 2]| Span::of(start as usize..end as usize);
+            let spans: Vec<Span> = filled.map(span).collect();
             self.add(section, &spans);
         }
-        let delimiters: Vec<[u8; 2]> = recipe
-            .delimiters
-            .iter()
-            .map(|[open, close]| [open[0], close[0]])
-            .collect();
+        let pairs = recipe.delimiters.iter();
+        let delimiters: Vec<[u8; 2]> = pairs.map(|[open, close]| [open[0], close[0]]).collect();
         self.add(Section::Delimiters, &delimiters);
         Ok(())
     }
@@ -183,10 +176,8 @@ impl Builder {
         let tables: grammar::Tables = grammar::compile(&recipe.grammar, &recipe.names)?;
         let grammar::Study { anchors, donors } = grammar::study(tables.view());
         let keys = anchors.iter().map(|anchor| anchor.before);
-        self.add(
-            Section::AnchorIndex,
-            &Index::build(&keys.zip(0..).collect::<Vec<_>>()),
-        );
+        let index = Index::build(&keys.zip(0..).collect::<Vec<_>>());
+        self.add(Section::AnchorIndex, &index);
         self.add(Section::Anchors, &anchors);
         self.add(Section::Rules, &tables.rules);
         self.add(Section::Choices, &tables.choices);
@@ -210,21 +201,16 @@ impl Builder {
         spans.extend(generated.iter().map(|input| self.intern(input)));
         self.add(Section::Donors, &spans);
 
-        let uses = |operator: Operator| self.header.weights[operator as usize] > 0.0;
-        let (splices, has_markov) = (
-            Operator::ALL.iter().any(|&op| op.reads_text() && uses(op)),
-            uses(Operator::Markov),
-        );
-        if splices {
+        let weights = self.header.weights;
+        let uses = |operator: Operator| weights[operator as usize] > 0.0;
+        if Operator::ALL.iter().any(|&op| op.reads_text() && uses(op)) {
             let (tokens, index) = donors::lex_and_index(&self.text, &spans);
             self.add(Section::DonorTokens, &tokens);
             self.add(Section::DonorIndex, &index);
         }
-        if has_markov {
-            self.add(
-                Section::MarkovIndex,
-                &donors::markov_index(&self.text, &spans),
-            );
+        if uses(Operator::Markov) {
+            let index = donors::markov_index(&self.text, &spans);
+            self.add(Section::MarkovIndex, &index);
         }
     }
 

@@ -58,10 +58,8 @@ impl<'a> Donors<'a> {
 pub(super) fn lex_and_index(text: &[u8], donors: &[Span]) -> (Vec<Token>, Vec<u32>) {
     let mut tokens = Vec::new();
     let mut entries = Vec::new();
-    for donor in donors
-        .iter()
-        .filter(|donor| lexer::looks_like_text(&text[donor.range()]))
-    {
+    let is_text = |donor: &&Span| lexer::looks_like_text(&text[donor.range()]);
+    for donor in donors.iter().filter(is_text) {
         let first = tokens.len();
         if first > MAX_DONOR_TOKENS {
             break;

@@ -133,10 +133,8 @@ pub(crate) struct Playbook<'a>(pub &'a [u32]);
 
 impl<'a> Playbook<'a> {
     pub fn len(self) -> usize {
-        self.0
-            .first()
-            .map_or(0, |&count| count as usize)
-            .min(MAX_RECIPES)
+        let count = self.0.first().map_or(0, |&count| count as usize);
+        count.min(MAX_RECIPES)
     }
 
     pub fn recipe(self, number: usize) -> RecipeView<'a> {

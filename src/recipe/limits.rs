@@ -1,7 +1,6 @@
 //! The limits of a recipe, and the check that holds it to them.
 
 use super::{FORMAT_VERSION, Recipe, RecipeError};
-use crate::blob::Blob;
 
 pub const MAX_FILE_BYTES: usize = 4 << 20;
 pub const MAX_TOKENS: usize = 65_536;
@@ -24,88 +23,49 @@ pub(crate) fn within(what: &str, found: usize, limit: usize) -> Result<(), Recip
     Err(RecipeError::PastLimit { what, found, limit })
 }
 
-fn check_list<'a>(
-    field: &str,
-    items: impl Iterator<Item = &'a Blob> + Clone,
-    most: usize,
-    longest: usize,
-) -> Result<(), RecipeError> {
-    within(
-        &format!("the number of {field}"),
-        items.clone().count(),
-        most,
-    )?;
-    match items.enumerate().find(|(_, item)| item.len() > longest) {
-        Some((at, item)) => within(&format!("the length of {field}[{at}]"), item.len(), longest),
-        None => Ok(()),
-    }
-}
-
-fn check_ranges(field: &'static str, ranges: &[[u32; 2]]) -> Result<(), RecipeError> {
-    within(
-        &format!("the number of {field} ranges"),
-        ranges.len(),
-        MAX_RANGES,
-    )?;
-    match ranges.iter().find(|[start, end]| start > end) {
-        Some(&[start, end]) => Err(RecipeError::ReversedRange { field, start, end }),
-        None => Ok(()),
-    }
-}
-
 /// Everything but the grammar and the layout, which their compilers check.
 pub(crate) fn check(recipe: &Recipe) -> Result<(), RecipeError> {
     if let Some(version) = recipe.version.filter(|&version| version != FORMAT_VERSION) {
         return Err(RecipeError::Version(version));
     }
-    check_list("tokens", recipe.tokens.iter(), MAX_TOKENS, MAX_TOKEN_BYTES)?;
-    check_list(
-        "word_groups",
-        recipe.word_groups.iter().flatten(),
-        MAX_TOKENS,
-        MAX_TOKEN_BYTES,
-    )?;
-    check_list(
-        "phrases",
-        recipe.phrases.iter(),
-        MAX_TOKENS,
-        MAX_PHRASE_BYTES,
-    )?;
-    check_list(
-        "fragments",
-        recipe.fragments.iter(),
-        MAX_FRAGMENTS,
-        MAX_FRAGMENT_BYTES,
-    )?;
-    check_list(
-        "samples",
-        recipe.samples.iter(),
-        MAX_FRAGMENTS,
-        MAX_FRAGMENT_BYTES,
-    )?;
-    check_ranges("focus", &recipe.focus)?;
-    check_ranges("protect", &recipe.protect)?;
-    within(
-        "priority",
-        recipe.priority.unwrap_or(0) as usize,
-        MAX_PRIORITY,
-    )?;
-    within(
-        "the length of applies_to.contains",
-        recipe.applies_to.contains.len(),
-        MAX_TOKEN_BYTES,
-    )?;
-    within(
-        "the number of delimiters",
-        recipe.delimiters.len(),
-        MAX_DELIMITERS,
-    )?;
-    if let Some(delimiter) = recipe
-        .delimiters
-        .iter()
-        .flatten()
-        .find(|blob| blob.len() != 1)
-    {
+    let group_words = recipe.word_groups.concat();
+    for (field, items, max_items, max_bytes) in [
+        ("tokens", &recipe.tokens, MAX_TOKENS, MAX_TOKEN_BYTES),
+        ("word_groups", &group_words, MAX_TOKENS, MAX_TOKEN_BYTES),
+        ("phrases", &recipe.phrases, MAX_TOKENS, MAX_PHRASE_BYTES),
+        (
+            "fragments",
+            &recipe.fragments,
+            MAX_FRAGMENTS,
+            MAX_FRAGMENT_BYTES,
+        ),
+        (
+            "samples",
+            &recipe.samples,
+            MAX_FRAGMENTS,
+            MAX_FRAGMENT_BYTES,
+        ),
+    ] {
+        within(&format!("the number of {field}"), items.len(), max_items)?;
+        if let Some(at) = items.iter().position(|item| item.len() > max_bytes) {
+            let what = format!("the length of {field}[{at}]");
+            within(&what, items[at].len(), max_bytes)?;
+        }
+    }
+    for (field, ranges) in [("focus", &recipe.focus), ("protect", &recipe.protect)] {
+        let what = format!("the number of {field} ranges");
+        within(&what, ranges.len(), MAX_RANGES)?;
+        if let Some(&[start, end]) = ranges.iter().find(|[start, end]| start > end) {
+            return Err(RecipeError::ReversedRange { field, start, end });
+        }
+    }
+    let priority = recipe.priority.unwrap_or(0) as usize;
+    within("priority", priority, MAX_PRIORITY)?;
+    let needle = recipe.applies_to.contains.len();
+    within("the length of applies_to.contains", needle, MAX_TOKEN_BYTES)?;
+    let pairs = &recipe.delimiters;
+    within("the number of delimiters", pairs.len(), MAX_DELIMITERS)?;
+    if let Some(delimiter) = pairs.iter().flatten().find(|blob| blob.len() != 1) {
         return Err(RecipeError::Delimiter(format!("{delimiter:?}")));
     }
     let mut weights = recipe.operators.iter();

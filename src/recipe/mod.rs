@@ -125,23 +125,21 @@ impl Recipe {
     /// What is allowed, but probably a mistake.
     pub fn warning(&self) -> Option<String> {
         let unused = grammar::unused_rules(&self.grammar);
-        (!unused.is_empty()).then(|| {
-            format!("nothing uses the grammar rules {unused:?}; a rule is defined as \"name\" and used as <name>")
-        }).or_else(|| self.layout_warning())
+        if unused.is_empty() {
+            return self.layout_warning();
+        }
+        Some(format!(
+            "nothing uses the grammar rules {unused:?}; a rule is defined as \"name\" and used as <name>"
+        ))
     }
 
     /// One odd fragment may be meant; if none fits, the layout is wrong.
     fn layout_warning(&self) -> Option<String> {
         let table = self.layout.as_ref()?.compile(&[], &[]).ok()?;
         let mut editor = RecordEditor::new();
-        let misfits = self
-            .fragments
-            .iter()
-            .map(|fragment| editor.misfit(&table, fragment));
-        let first = misfits
-            .collect::<Option<Vec<String>>>()?
-            .into_iter()
-            .next()?;
+        let misfit = |fragment: &Blob| editor.misfit(&table, fragment);
+        let misfits: Vec<String> = self.fragments.iter().map(misfit).collect::<Option<_>>()?;
+        let first = misfits.first()?;
         Some(format!(
             "the layout fits none of the fragments; in the first, {first}"
         ))

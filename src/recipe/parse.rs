@@ -43,11 +43,8 @@ impl Recipe {
     pub fn load(path: &Path) -> Result<Self, RecipeError> {
         let mut recipe = Self::parse(&read(path)?)?;
         if recipe.name.is_empty() {
-            recipe.name = path
-                .file_stem()
-                .unwrap_or_default()
-                .to_string_lossy()
-                .into_owned();
+            let stem = path.file_stem().unwrap_or_default();
+            recipe.name = stem.to_string_lossy().into_owned();
         }
         Ok(recipe)
     }
@@ -58,13 +55,13 @@ impl Recipe {
     }
 }
 
+fn check_size(bytes: usize) -> Result<(), RecipeError> {
+    limits::within("the size in bytes", bytes, limits::MAX_FILE_BYTES)
+}
+
 fn read(path: &Path) -> Result<Vec<u8>, RecipeError> {
     let file = File::open(path)?;
-    limits::within(
-        "the size in bytes",
-        file.metadata()?.len() as usize,
-        limits::MAX_FILE_BYTES,
-    )?;
+    check_size(file.metadata()?.len() as usize)?;
     let mut json = Vec::new();
     file.take(limits::MAX_FILE_BYTES as u64 + 1)
         .read_to_end(&mut json)?;
@@ -72,7 +69,7 @@ fn read(path: &Path) -> Result<Vec<u8>, RecipeError> {
 }
 
 fn parse_object(json: &[u8]) -> Result<Map<String, Value>, RecipeError> {
-    limits::within("the size in bytes", json.len(), limits::MAX_FILE_BYTES)?;
+    check_size(json.len())?;
     let text = std::str::from_utf8(json)?.trim_start_matches('\u{feff}');
     match serde_json::from_str(text).map_err(|cause| RecipeError::of_syntax(cause, text))? {
         WithUniqueKeys(Value::Object(fields)) => Ok(fields),

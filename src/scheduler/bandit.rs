@@ -10,6 +10,7 @@ use crate::playbook::{Experience, Header, MAX_RECIPES, Playbook, RecipeView};
 use crate::recipe::DEFAULT_PRIORITY;
 use crate::rng::Rng;
 use rand_distr::{Distribution, Gamma};
+use std::iter::repeat_n;
 
 const PLAN_LEN: usize = 256;
 const DEPTHS: usize = 4;
@@ -117,14 +118,11 @@ impl Bandit {
         self.recipes.clear();
         self.plan.clear();
         for header in playbook.recipes().map(|recipe| recipe.header) {
-            let known = self
-                .previous
-                .iter()
-                .position(|state| state.identity == header.identity);
-            let mut state = known.map_or_else(
-                || RecipeState::new(header),
-                |at| self.previous.swap_remove(at),
-            );
+            let is_same = |state: &RecipeState| state.identity == header.identity;
+            let mut state = match self.previous.iter().position(is_same) {
+                Some(at) => self.previous.swap_remove(at),
+                None => RecipeState::new(header),
+            };
             if state.fragments_digest != header.fragments_digest {
                 state.fragments_digest = header.fragments_digest;
                 state.next_fragment = 0;
@@ -148,21 +146,13 @@ impl Bandit {
         self.going_rate = (self.recent_reward / self.recent_cost) as f32;
         let mut shares = std::mem::take(&mut self.shares);
         shares.clear();
-        shares.extend(
-            playbook
-                .recipes()
-                .zip(&self.recipes)
-                .map(|(recipe, state)| {
-                    let is_usable = Operator::ALL
-                        .iter()
-                        .any(|&operator| weight(recipe, operator, input) > 0.0);
-                    if !is_usable || !(input.applies)(recipe) {
-                        return 0.0;
-                    }
-                    let priority = recipe.header.priority as f32 / DEFAULT_PRIORITY as f32;
-                    draw_share(state.total(), priority.max(1e-4), 1.0, rng)
-                }),
-        );
+        for (recipe, state) in playbook.recipes().zip(&self.recipes) {
+            let is_usable = |&operator: &Operator| weight(recipe, operator, input) > 0.0;
+            let applies = Operator::ALL.iter().any(is_usable) && (input.applies)(recipe);
+            let priority = recipe.header.priority as f32 / DEFAULT_PRIORITY as f32;
+            let weight = if applies { priority.max(1e-4) } else { 0.0 };
+            shares.push(draw_share(state.total(), weight, 1.0, rng));
+        }
         self.plan.clear();
         deal(&shares, PLAN_LEN, rng, |recipe, slots, rng| {
             self.plan_recipe(recipe, playbook.recipe(recipe), slots, input, rng);
@@ -189,21 +179,17 @@ impl Bandit {
         deal(&shares, slots, rng, |operator, slots, rng| {
             let arm = Arm::single(number, Operator::ALL[operator]);
             if !arm.operator.is_stacked() {
-                return self.plan.extend(std::iter::repeat_n(arm, slots));
+                return self.plan.extend(repeat_n(arm, slots));
             }
             let depths = &self.depths[operator];
-            let rate = posterior_mean(sum(depths.iter().copied()), 1.0);
+            let rate = posterior_mean(sum(depths), 1.0);
             let shares: [f32; DEPTHS] = std::array::from_fn(|level| {
                 draw_share(depths[level], DEPTH_PRIOR[level], rate, rng)
             });
             deal(&shares, slots, rng, |level, slots, _| {
-                self.plan.extend(std::iter::repeat_n(
-                    Arm {
-                        depth_level: level as u8,
-                        ..arm
-                    },
-                    slots,
-                ));
+                let depth_level = level as u8;
+                self.plan
+                    .extend(repeat_n(Arm { depth_level, ..arm }, slots));
             });
         });
     }
@@ -249,10 +235,8 @@ impl Bandit {
         }
         self.next_decay = self.total_cost + (self.total_cost / 4.0).max(MIN_HALF_LIFE_COST);
         self.reward_since_decay = 0.0;
-        let operators = self
-            .recipes
-            .iter_mut()
-            .flat_map(|state| &mut state.experience);
+        let states = self.recipes.iter_mut();
+        let operators = states.flat_map(|state| &mut state.experience);
         for experience in operators.chain(self.depths.iter_mut().flatten()) {
             experience.reward /= 2.0;
             experience.expected /= 2.0;
@@ -273,9 +257,7 @@ impl RecipeState {
 
     /// Without the last operator, the fragments' single runs, which say little about what the recipe finds next.
     fn total(&self) -> Experience {
-        sum(self.experience[..Operator::Fragment as usize]
-            .iter()
-            .copied())
+        sum(&self.experience[..Operator::Fragment as usize])
     }
 }
 
@@ -288,11 +270,11 @@ fn weight(recipe: RecipeView<'_>, operator: Operator, input: &Eligibility<'_>) -
     }
 }
 
-fn sum(parts: impl Iterator<Item = Experience>) -> Experience {
-    parts.fold(Experience::default(), |total, part| Experience {
-        reward: total.reward + part.reward,
-        expected: total.expected + part.expected,
-    })
+fn sum(parts: &[Experience]) -> Experience {
+    Experience {
+        reward: parts.iter().map(|part| part.reward).sum(),
+        expected: parts.iter().map(|part| part.expected).sum(),
+    }
 }
 
 fn posterior_mean(experience: Experience, prior_rate: f32) -> f32 {

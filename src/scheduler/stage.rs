@@ -37,6 +37,7 @@ impl Tally {
 }
 
 /// Decides our share of the time from visits that the caller reports.
+#[derive(Default)]
 pub struct Stage {
     rng: Rng,
     /// Whole visits with our stage, and our own part of them.
@@ -58,15 +59,7 @@ impl Stage {
     pub fn new(seed: u64) -> Self {
         Self {
             rng: Rng::new(seed),
-            with: Tally::default(),
-            ours: Tally::default(),
-            without: Tally::default(),
-            visit_reward: 0.0,
-            visit_ours: Tally::default(),
-            runs_ours: None,
-            balance: 0.0,
-            exec_seconds: 0.0,
-            age_seconds: 0.0,
+            ..Self::default()
         }
     }
 

@@ -2,7 +2,6 @@
 
 use super::SEEDS;
 use crate::layout::field::{Encoding, Field};
-use std::collections::BTreeSet;
 use std::ops::Range;
 
 const LENGTH_FORMS: [(usize, Encoding); 9] = [
@@ -25,7 +24,7 @@ const MAX_EMPTY_RUN: usize = 3;
 const KEPT_CHAINS: usize = 64;
 
 /// A guess at how records follow each other.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Chain {
     pub start: usize,
     pub length: Field,
@@ -111,56 +110,36 @@ impl Chain {
     }
 
     /// Follows the lengths from the one at `first`. How far they overshoot the end is the length's place in its record.
-    fn anchored(self, seed: &[u8], first: usize) -> Option<Self> {
+    fn anchored(mut self, seed: &[u8], first: usize) -> Option<Self> {
         let (mut at, mut empty_run) = (first, 0);
         for _ in 0..MAX_LINKS {
             let size = self.step(seed.get(at..)?)?;
-            empty_run = if size == self.overhead {
-                empty_run + 1
-            } else {
-                0
-            };
+            let is_empty = size == self.overhead;
+            empty_run = if is_empty { empty_run + 1 } else { 0 };
             if empty_run > MAX_EMPTY_RUN {
                 return None;
             }
             at += size;
             if let Some(length_at) = at.checked_sub(seed.len()) {
-                let start = first
-                    .checked_sub(length_at)
-                    .filter(|_| length_at <= MAX_LENGTH_AT)?;
-                return Some(Self {
-                    start,
-                    length: Field {
-                        at: length_at as i32,
-                        ..self.length
-                    },
-                    ..self
-                });
+                self.start = first.checked_sub(length_at)?;
+                self.length.at = length_at as i32;
+                return (length_at <= MAX_LENGTH_AT).then_some(self);
             }
         }
         None
     }
 
     fn rough_bits(&self, samples: &[&[u8]], chance: &Chance) -> f32 {
-        let per_sample =
-            samples
-                .iter()
-                .take(2 * SEEDS)
-                .enumerate()
-                .map(
-                    |(index, sample)| match self.split(sample, self.start..sample.len()) {
-                        Some(records) => {
-                            let fits = records
-                                .iter()
-                                .take(8)
-                                .map(|record| chance.fit_bits(sample.len() - record.start));
-                            self.landing_bits(&records) + fits.sum::<f32>()
-                        }
-                        None if index < SEEDS => -8.0,
-                        None => 0.0,
-                    },
-                );
-        per_sample.sum::<f32>() - self.choice_bits()
+        let mut bits = 0.0;
+        for (index, sample) in samples.iter().take(2 * SEEDS).enumerate() {
+            if let Some(records) = self.split(sample, self.start..sample.len()) {
+                let fit = |record: &Range<usize>| chance.fit_bits(sample.len() - record.start);
+                bits += self.landing_bits(&records) + records.iter().take(8).map(fit).sum::<f32>();
+            } else if index < SEEDS {
+                bits -= 8.0;
+            }
+        }
+        bits - self.choice_bits()
     }
 }
 
@@ -170,38 +149,31 @@ pub fn propose(samples: &[&[u8]]) -> (Vec<(Chain, usize)>, Vec<Chance>) {
     for (width, encoding) in LENGTH_FORMS {
         let length = Field::new(0, width, encoding);
         let aligns: &[usize] = if width == 1 { &[1] } else { &[1, 2, 4] };
-        let mut chains = BTreeSet::new();
+        let mut chains = Vec::new();
         for seed in samples.iter().take(SEEDS) {
             for first in 0..seed.len().min(MAX_FIRST_LENGTH) {
                 for &align in aligns {
-                    let guess = |overhead| {
-                        Chain {
+                    for overhead in 0..=MAX_OVERHEAD {
+                        let guess = Chain {
                             start: 0,
                             length,
                             overhead,
                             align,
-                        }
-                        .anchored(seed, first)
-                    };
-                    chains.extend((0..=MAX_OVERHEAD).filter_map(guess));
+                        };
+                        chains.extend(guess.anchored(seed, first));
+                    }
                 }
             }
         }
+        chains.sort_by_key(|chain| (chain.start, chain.length.at, chain.overhead, chain.align));
+        chains.dedup();
         let chance = Chance::new(length, samples);
-        scored.extend(
-            chains
-                .into_iter()
-                .map(|chain| (chain.rough_bits(samples, &chance), chain, chances.len())),
-        );
+        for chain in chains {
+            scored.push((chain.rough_bits(samples, &chance), (chain, chances.len())));
+        }
         chances.push(chance);
     }
     scored.sort_by(|a, b| b.0.total_cmp(&a.0));
-    (
-        scored
-            .into_iter()
-            .take(KEPT_CHAINS)
-            .map(|(_, chain, chance)| (chain, chance))
-            .collect(),
-        chances,
-    )
+    let best = scored.into_iter().take(KEPT_CHAINS).map(|(_, chain)| chain);
+    (best.collect(), chances)
 }

@@ -23,37 +23,30 @@ const FORMS: [(ChecksumKind, usize, Encoding, f32); 11] = [
 const CHOICE_BITS: f32 = 7.0;
 const MISMATCH_BITS: f32 = 3.0;
 
-/// Every form, in the last bytes, covering the bytes from `from` on.
+/// Every form, stored in the last bytes and covering the bytes from `from` on.
 pub fn trailing(from: usize) -> impl Iterator<Item = (ChecksumSpec, f32)> {
-    FORMS.into_iter().map(move |(kind, width, order, bits)| {
-        let field = Field::new(-(width as i32), width, order);
-        (
-            ChecksumSpec {
-                kind,
-                field,
-                from: from as i32,
-                to: None,
-                blank: 0,
-            },
-            bits,
-        )
-    })
+    candidates(move |width| (-width, from as i32, None))
 }
 
-/// Every form, at `at`, covering all that follows it.
+/// Every form, stored at `at` and covering all that follows it.
 pub fn leading(at: usize) -> impl Iterator<Item = (ChecksumSpec, f32)> {
+    candidates(move |width| (at as i32, at as i32 + width, Some(0)))
+}
+
+/// `place` turns a checksum's width into its `at`, `from` and `to`.
+fn candidates(
+    place: impl Fn(i32) -> (i32, i32, Option<i32>),
+) -> impl Iterator<Item = (ChecksumSpec, f32)> {
     FORMS.into_iter().map(move |(kind, width, order, bits)| {
-        let field = Field::new(at as i32, width, order);
-        (
-            ChecksumSpec {
-                kind,
-                field,
-                from: (at + width) as i32,
-                to: Some(0),
-                blank: 0,
-            },
-            bits,
-        )
+        let (at, from, to) = place(width as i32);
+        let spec = ChecksumSpec {
+            kind,
+            field: Field::new(at, width, order),
+            from,
+            to,
+            blank: 0,
+        };
+        (spec, bits)
     })
 }
 

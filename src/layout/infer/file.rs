@@ -3,7 +3,7 @@
 use super::{SEEDS, checksums};
 use crate::layout::deflate::{Inflater, Wrapper};
 use crate::layout::field::{Encoding, Field, overlap};
-use crate::layout::parse::parse;
+use crate::layout::parse::{leaf_payloads, parse};
 use crate::layout::spec::{ChecksumSpec, LayoutSpec, Size};
 use crate::layout::table::Layout;
 use std::collections::BTreeSet;
@@ -31,11 +31,8 @@ pub fn sizes(samples: &[&[u8]], lead: usize) -> Vec<Size> {
     });
     for (at, width) in places {
         for order in [Encoding::Le, Encoding::Be] {
-            let taken = |size: &Size| {
-                size.field
-                    .span(lead)
-                    .is_some_and(|span| overlap(&span, &(at..at + width)))
-            };
+            let overlaps = |span| overlap(&span, &(at..at + width));
+            let taken = |size: &Size| size.field.span(lead).is_some_and(overlaps);
             if sizes.len() < 8 && !sizes.iter().any(taken) {
                 sizes.extend(size_in(Field::new(at as i32, width, order), samples));
             }
@@ -51,11 +48,8 @@ fn size_in(field: Field, samples: &[&[u8]]) -> Option<Size> {
     let bias =
         bias_in(samples.first()?).filter(|bias| (-(MAX_LEAD as i64) - 4..=0).contains(bias))?;
     let agrees = |sample: &&&[u8]| bias_in(sample) == Some(bias);
-    let lengths: BTreeSet<usize> = samples
-        .iter()
-        .filter(agrees)
-        .map(|sample| sample.len())
-        .collect();
+    let agreeing = samples.iter().filter(agrees);
+    let lengths: BTreeSet<usize> = agreeing.map(|sample| sample.len()).collect();
     let is_natural = bias == 0 || bias == -i64::from(field.at) - i64::from(field.width);
     let needed = 3 - usize::from(is_natural) - usize::from(field.width == 4);
     let seeds_agree = samples.iter().take(SEEDS).all(|seed| agrees(&seed));
@@ -74,12 +68,7 @@ pub fn deflate(spec: &LayoutSpec, samples: &[&[u8]]) -> Option<Wrapper> {
         match &layout {
             Some(layout) => {
                 parse(layout, sample, &mut records);
-                payloads.extend(
-                    records
-                        .iter()
-                        .filter(|record| !record.is_container)
-                        .map(|record| &sample[record.payload()]),
-                );
+                payloads.extend(leaf_payloads(&records).map(|payload| &sample[payload]));
             }
             None => payloads.push(sample),
         }

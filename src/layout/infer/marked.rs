@@ -1,7 +1,8 @@
 //! Finds records that each begin with the same marker byte. Unlike a bare chain of lengths, they
 //! need not run to the end: every length that lands on the marker is evidence of its own.
 
-use super::SEEDS;
+use super::{SEEDS, rarity_bits};
+use crate::blob::Blob;
 use crate::layout::field::{Encoding, Field};
 use crate::layout::spec::{RecordsSpec, TagSpec};
 use std::collections::BTreeSet;
@@ -22,10 +23,7 @@ pub fn infer(samples: &[&[u8]]) -> Option<RecordsSpec> {
     let seeds = &samples[..samples.len().min(SEEDS)];
     let mut best: Option<(f32, RecordsSpec)> = None;
     for (start, &marker) in seeds.first()?.iter().enumerate().take(MAX_START) {
-        let bytes = || seeds.iter().flat_map(|seed| seed.iter().take(4096));
-        let landing_bits = (bytes().count() as f32
-            / bytes().filter(|&&byte| byte == marker).count() as f32)
-            .log2();
+        let landing_bits = rarity_bits(seeds, |&byte| byte == marker);
         for mut spec in guesses(start) {
             let walks: Vec<Vec<&[u8]>> =
                 seeds.iter().map(|seed| walk(&spec, marker, seed)).collect();
@@ -39,10 +37,8 @@ pub fn infer(samples: &[&[u8]]) -> Option<RecordsSpec> {
             if walks.iter().all(|records| records.len() > 2)
                 && bits >= best.as_ref().map_or(NEEDED_BITS, |(bits, _)| bits + 1.0)
             {
-                spec.last = closing_type(&walks, spec.length.at as usize)
-                    .into_iter()
-                    .map(Into::into)
-                    .collect();
+                let last = closing_type(&walks, spec.length.at as usize);
+                spec.last.extend(last.map(Blob::from));
                 best = Some((bits, spec));
             }
         }
@@ -86,10 +82,8 @@ fn walk<'a>(spec: &RecordsSpec, marker: u8, seed: &'a [u8]) -> Vec<&'a [u8]> {
 fn closing_type<'a>(walks: &[Vec<&'a [u8]>], type_width: usize) -> Option<&'a [u8]> {
     let closing = &walks.first()?.last()?[..type_width];
     let closes = |records: &Vec<&[u8]>| {
-        records
-            .iter()
-            .position(|record| record.starts_with(closing))
-            == Some(records.len() - 1)
+        let first = records.iter().position(|bytes| bytes.starts_with(closing));
+        first == Some(records.len() - 1)
     };
     walks.iter().all(closes).then_some(closing)
 }

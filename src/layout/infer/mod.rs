@@ -47,9 +47,15 @@ pub fn infer(samples: &[&[u8]]) -> Option<LayoutSpec> {
     spec.check().ok().map(|()| spec)
 }
 
+/// The evidence in meeting a byte that `matches`, judged by how rare such bytes are in the seeds.
+fn rarity_bits(samples: &[&[u8]], matches: impl Fn(&u8) -> bool) -> f32 {
+    let seeds = samples.iter().take(SEEDS);
+    let bytes = seeds.flat_map(|seed| seed.iter().take(4096));
+    let matching = bytes.clone().filter(|byte| matches(byte)).count();
+    (bytes.count() as f32 / matching.max(1) as f32).log2()
+}
+
 fn is_text(bytes: &[u8]) -> bool {
-    bytes
-        .iter()
-        .all(|byte| !byte.is_ascii_control() || byte.is_ascii_whitespace())
-        && std::str::from_utf8(bytes).is_ok()
+    let is_plain = |byte: &u8| !byte.is_ascii_control() || byte.is_ascii_whitespace();
+    bytes.iter().all(is_plain) && std::str::from_utf8(bytes).is_ok()
 }

@@ -1,7 +1,8 @@
 //! Turns the best chain of lengths into records with types, checksums and children.
 
 use super::chain::{Chain, Chance, propose};
-use super::{SEEDS, checksums};
+use super::{SEEDS, checksums, rarity_bits};
+use crate::blob::Blob;
 use crate::layout::field::Field;
 use crate::layout::spec::{ChecksumSpec, ContainerSpec, RecordsSpec, TagSpec};
 use std::collections::{BTreeMap, BTreeSet};
@@ -17,16 +18,7 @@ const MAX_DEPTH: usize = 6;
 
 pub fn infer(samples: &[&[u8]]) -> Option<RecordsSpec> {
     let (chains, chances) = propose(samples);
-    let seeds = || {
-        samples
-            .iter()
-            .take(SEEDS)
-            .flat_map(|seed| seed.iter().take(4096))
-    };
-    let letter_bits = (seeds().count() as f32
-        / seeds().filter(|byte| is_letter(byte)).count().max(1) as f32)
-        .log2()
-        .min(2.0);
+    let letter_bits = rarity_bits(samples, is_letter).min(2.0);
     let scored = chains.into_iter().filter_map(|(chain, chance)| {
         Study::new(chain, &chances[chance], letter_bits).run(samples)
     });
@@ -74,12 +66,8 @@ impl<'a> Study<'a> {
                 bits -= if index < SEEDS { 8.0 } else { 0.25 };
                 continue;
             };
-            records.extend(
-                spans
-                    .iter()
-                    .take(RECORDS_PER_SEQUENCE)
-                    .map(|span| &sample[span.clone()]),
-            );
+            let first_spans = spans.iter().take(RECORDS_PER_SEQUENCE);
+            records.extend(first_spans.map(|span| &sample[span.clone()]));
             if index < SEEDS {
                 trusted = records.len();
             }
@@ -93,12 +81,8 @@ impl<'a> Study<'a> {
             .max(tag.map_or(0, |tag| usize::from(tag.at) + usize::from(tag.width)));
         let checksum = self.find_checksum(seed_records, header);
         bits += checksum.map_or(0.0, |(_, bits)| bits);
-        let mut spec = self.frame(
-            seed_records,
-            tag,
-            header,
-            checksum.map(|(checksum, _)| checksum),
-        )?;
+        let checksum = checksum.map(|(checksum, _)| checksum);
+        let mut spec = self.frame(seed_records, tag, header, checksum)?;
 
         for (sample, spans) in &sequences {
             bits += self.sequence_bits(sample, spans, 0);
@@ -115,11 +99,8 @@ impl<'a> Study<'a> {
                 prefix,
             })
             .collect();
-        spec.last = tag
-            .and_then(|tag| find_last(&sequences, &spec, tag))
-            .into_iter()
-            .map(Into::into)
-            .collect();
+        let last = tag.and_then(|tag| find_last(&sequences, &spec, tag));
+        spec.last.extend(last.map(Blob::from));
         (has_several && sizes.len() > 1).then_some((spec, bits))
     }
 
@@ -131,16 +112,10 @@ impl<'a> Study<'a> {
 
     /// Where a type may start: before the length, or else right after it.
     fn tag_places(&self) -> impl Iterator<Item = (usize, usize)> + use<> {
-        let before = (0, self.chain.length.at as usize);
-        let after = (
-            self.chain.length_end(),
-            if self.chain.length.is_variable() {
-                0
-            } else {
-                4
-            },
-        );
-        [before, after].into_iter().filter(|&(_, room)| room > 0)
+        let length = self.chain.length;
+        let before = (0, length.at as usize);
+        let after = (!length.is_variable()).then_some((self.chain.length_end(), 4));
+        (length.at > 0).then_some(before).into_iter().chain(after)
     }
 
     fn find_name(&self, records: &[&[u8]]) -> Option<usize> {
@@ -199,12 +174,9 @@ impl<'a> Study<'a> {
         checksum: Option<ChecksumSpec>,
     ) -> Option<RecordsSpec> {
         let Chain {
-            start,
-            length,
-            overhead,
-            align,
+            overhead, align, ..
         } = self.chain;
-        let length_end = self.chain.length_end();
+        let (length, length_end) = (self.chain.length, self.chain.length_end());
         let sum_field = checksum.map(|sum| sum.field).unwrap_or_default();
         let mut trailer = if sum_field.at < 0 {
             sum_field.width as usize
@@ -231,10 +203,8 @@ impl<'a> Study<'a> {
             });
         }
         let repeats_length = |copy: &Field| {
-            length.width > 1
-                && records
-                    .iter()
-                    .all(|record| copy.read(record) == length.read(record))
+            let agrees = |record: &&[u8]| copy.read(record) == length.read(record);
+            length.width > 1 && records.iter().all(agrees)
         };
         let places = [
             length_end as i32,
@@ -261,7 +231,7 @@ impl<'a> Study<'a> {
         }
         let bias = header + trailer - overhead;
         (bias.is_multiple_of(align) && header + trailer <= shortest).then(|| RecordsSpec {
-            start: start as u32,
+            start: self.chain.start as u32,
             header: header as u32,
             length,
             bias: bias as i32,
@@ -287,10 +257,8 @@ impl<'a> Study<'a> {
                 if place == 0 || spans[place - 1].len() != span.len() {
                     bits += self.chance.fit_bits(last.end - span.start);
                 }
-                if self
-                    .name_at
-                    .is_some_and(|at| Self::is_named(&bytes[span.clone()], at))
-                {
+                let record = &bytes[span.clone()];
+                if self.name_at.is_some_and(|at| Self::is_named(record, at)) {
                     bits += 4.0 * self.letter_bits;
                 }
             }
@@ -331,11 +299,8 @@ impl<'a> Study<'a> {
                         .map(|(record, spans)| self.sequence_bits(record, spans, depth))
                         .sum();
                     if bits >= CONTAINER_BITS || self.containers.get(name) == Some(&prefix) {
-                        total += if self.containers.insert(name, prefix).is_none() {
-                            bits - CONTAINER_BITS / 2.0
-                        } else {
-                            bits
-                        };
+                        let is_new = self.containers.insert(name, prefix).is_none();
+                        total += bits - if is_new { CONTAINER_BITS / 2.0 } else { 0.0 };
                         level.extend(nested.iter().flat_map(|&(record, ref spans)| {
                             spans.iter().map(move |span| &record[span.clone()])
                         }));

@@ -20,9 +20,9 @@ const SEEDS: usize = 2;
 /// Each visit ends in a find.
 const VISIT_INTERVAL: Duration = Duration::from_millis(20);
 const CALLS_PER_VISIT: usize = 200;
-/// Even, so that one falls on half time.
+/// The number is even, so that one reading falls at half time.
 const READINGS: u32 = 6;
-/// Linux counts CPU time in `/proc` in these.
+/// Linux counts CPU time in `/proc` in clock ticks.
 const TICKS_PER_SECOND: f64 = 100.0;
 
 fn main() {
@@ -129,7 +129,7 @@ fn visit(hooks: &mut Hooks, parent: &Path, find: &Path) {
     hooks.queue_new_entry(find, Some(parent));
 }
 
-/// Of every thread but the main one.
+/// The CPU time of every thread but the main one.
 fn control_cpu_seconds() -> f64 {
     let tasks = fs::read_dir("/proc/self/task")
         .unwrap()

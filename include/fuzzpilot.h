@@ -9,8 +9,8 @@
 #include <stdint.h>
 
 /**
- * The outcome of a call. After a failure the instance is as it was, and `fuzzpilot_last_error`
- * names the cause.
+ * A status is the outcome of a call. After a failure the instance is unchanged, and
+ * `fuzzpilot_last_error` names the cause.
  */
 typedef enum fuzzpilot_status {
   FUZZPILOT_OK = 0,
@@ -30,7 +30,8 @@ typedef enum fuzzpilot_status {
 } fuzzpilot_status;
 
 /**
- * A mutator with its recipes. One thread at a time may use it; instances share nothing.
+ * An instance is a mutator with its recipes.
+ * One thread at a time may use it; instances share nothing.
  */
 typedef struct fuzzpilot_t fuzzpilot_t;
 

@@ -5,6 +5,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use std::fmt;
 use std::ops::Deref;
 
+/// A blob is a byte string, written in JSON as text or as hex.
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Blob(pub Vec<u8>);
 
@@ -55,6 +56,7 @@ impl<'de> Deserialize<'de> for Blob {
     }
 }
 
+/// This visitor reads a [`Blob`] in either of its JSON forms.
 pub(crate) struct BlobVisitor;
 
 impl<'de> Visitor<'de> for BlobVisitor {

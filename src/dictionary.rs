@@ -18,6 +18,7 @@ const MALFORMED: &str = r#"expected "token" or name="token""#;
 const ABOVE_LEVEL: &str = "the token's level is higher than the one asked for with FILE@LEVEL";
 const ALTERED: &str = r"unprintable bytes and stray backslashes are dropped; write them as \xNN";
 
+/// This error says why a dictionary could not be read.
 #[derive(Debug, thiserror::Error)]
 pub enum DictionaryError {
     #[error("cannot read {path:?}: {cause}")]
@@ -34,14 +35,15 @@ pub enum DictionaryError {
     LevelOnFolder,
 }
 
-/// A dictionary's tokens, and what afl-fuzz would not take as it is written.
+/// A dictionary holds the tokens that were read, and lists the entries skipped or altered.
 #[derive(Debug, Default)]
 pub struct Dictionary {
     pub tokens: Vec<Blob>,
-    /// One for each cause, in the order of their first places.
+    /// There is one loss for each cause, in order of first occurrence.
     pub losses: Vec<Loss>,
 }
 
+/// A loss counts the entries that afl-fuzz would skip or alter for one cause.
 #[derive(Debug, PartialEq)]
 pub struct Loss {
     pub cause: &'static str,
@@ -81,7 +83,7 @@ pub fn parse(text: &[u8]) -> Result<Vec<Blob>, DictionaryError> {
     Ok(parse_up_to(text, 0)?.tokens)
 }
 
-/// The tokens alone of [`Dictionary::load`].
+/// Like [`Dictionary::load`], but returns only the tokens.
 pub fn load(path: &Path) -> Result<Vec<Blob>, DictionaryError> {
     Ok(Dictionary::load(path)?.tokens)
 }
@@ -220,7 +222,7 @@ fn of_usable_length(token: Vec<u8>) -> Result<Blob, &'static str> {
     }
 }
 
-/// Like afl-fuzz, drops unprintable bytes and the backslash of an unknown escape. Says if it did.
+/// Like afl-fuzz, drops unprintable bytes and stray backslashes. The flag is true if any were.
 fn unescape(mut text: &[u8]) -> (Vec<u8>, bool) {
     let (mut token, mut is_altered) = (Vec::new(), false);
     loop {

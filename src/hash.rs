@@ -1,6 +1,6 @@
 //! The content hash that recipes use in `applies_to.seed_hash`.
 
-/// The C++ FuzzPilot's basis, one digit short of the standard one. Stored recipes depend on it.
+/// This is the C++ FuzzPilot's basis, one digit short of the standard. Stored recipes depend on it.
 const BASIS: u64 = 1_469_598_103_934_665_603;
 const PRIME: u64 = 0x100_0000_01b3;
 

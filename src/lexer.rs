@@ -5,15 +5,16 @@ use std::ops::Range;
 
 /// The most tokens of one input; the rest of it stays unlexed.
 pub const MAX_TOKENS: usize = 4096;
-const MAX_NESTING: usize = 64;
-/// How many unclosed openers a closer may skip. Bounds the work on unbalanced input.
-const CLOSER_REACH: usize = 8;
-const MAX_STRING: usize = 256;
+const MAX_DEPTH: usize = 64;
+/// How many unclosed openers a closer is matched against. This bounds the work on unbalanced input.
+const MAX_SEARCHED_OPENERS: usize = 8;
+const MAX_STRING_BYTES: usize = 256;
 const QUOTED: u8 = 0x80;
 const QUOTED_SALT: u32 = 0x5bd1_e995;
 const NUMBER_KEY: u32 = 1;
 const EDGE_KEY: u32 = 2;
 
+/// The kind of a token is its lexical class.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u8)]
 pub enum Kind {
@@ -30,6 +31,7 @@ pub enum Kind {
     Symbol,
 }
 
+/// A token is one word, number or symbol, stored as its place in the input.
 #[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
 #[repr(C)]
 pub struct Token {
@@ -70,22 +72,22 @@ impl Token {
             .fold(false, |found, &kind| found | self.is(kind))
     }
 
-    /// Its [`key_of`], even inside a string literal.
+    /// The [`key_of`] the token's text, even inside a string literal.
     pub fn word_key(&self) -> u32 {
         self.key ^ (QUOTED_SALT * u32::from(self.is_quoted()))
     }
 
-    /// Whether it starts an operand outside any string literal.
+    /// Whether the token starts an operand outside any string literal.
     pub fn starts_value(&self) -> bool {
         self.starts_operand() & !self.is_quoted()
     }
 
-    /// Whether it lies inside a string literal.
+    /// Whether the token lies inside a string literal.
     pub fn is_quoted(&self) -> bool {
         self.flags & QUOTED != 0
     }
 
-    /// Whether a run of siblings cannot go on past it.
+    /// Whether the token closes a group or the input, and so ends a run of siblings.
     pub fn ends_group(&self) -> bool {
         self.is_any(&[Kind::Close, Kind::Edge])
     }
@@ -94,7 +96,7 @@ impl Token {
         (self.flags == Kind::Separator as u8) | self.is(Kind::Edge)
     }
 
-    /// Whether it starts a word, a number or a whole group.
+    /// Whether the token starts a word, a number or a whole group.
     pub fn starts_operand(&self) -> bool {
         self.is_any(&[Kind::Word, Kind::Number, Kind::Open])
     }
@@ -129,7 +131,7 @@ pub fn pair_key(tokens: &[Token], at: usize) -> u32 {
     before.wrapping_mul(0x9e37_79b1).rotate_left(13) ^ tokens[at].key
 }
 
-/// The index of the token after `at` and, if `at` opens a group, after all of that group.
+/// The index of the next token at the nesting level of `at`, skipping any group that `at` opens.
 pub fn next_sibling(tokens: &[Token], at: usize) -> usize {
     at + tokens[at].reach() + 1
 }
@@ -160,7 +162,7 @@ pub fn lex(text: &[u8], window: Range<usize>, tokens: &mut Vec<Token>) {
         at: window.start,
         first: tokens.len(),
         tokens,
-        openers: [0; MAX_NESTING],
+        openers: [0; MAX_DEPTH],
         depth: 0,
         string: None,
     };
@@ -178,7 +180,7 @@ struct Lexer<'a> {
     first: usize,
     tokens: &'a mut Vec<Token>,
     /// Tokens that become openers if their closer turns up, counted from `first`.
-    openers: [u16; MAX_NESTING],
+    openers: [u16; MAX_DEPTH],
     depth: usize,
     /// The opening token and the closing byte of the string literal being read.
     string: Option<(usize, usize)>,
@@ -251,7 +253,7 @@ impl Lexer<'_> {
 
     fn quote(&mut self, quote: u8) {
         self.push(Kind::Symbol, 1);
-        let limit = self.text.len().min(self.at + MAX_STRING);
+        let limit = self.text.len().min(self.at + MAX_STRING_BYTES);
         let mut end = self.at;
         while end < limit && self.text[end] != b'\n' {
             if self.text[end] == quote {
@@ -263,7 +265,7 @@ impl Lexer<'_> {
     }
 
     fn open(&mut self) {
-        if self.depth < MAX_NESTING {
+        if self.depth < MAX_DEPTH {
             self.openers[self.depth] = (self.tokens.len() - self.first) as u16;
             self.depth += 1;
         }
@@ -292,7 +294,7 @@ impl Lexer<'_> {
     fn close_bracket(&mut self, bracket: u8) {
         let fits =
             |lexer: &Self, opener: usize| lexer.text[lexer.tokens[opener].start()] == bracket;
-        if !self.close_where(CLOSER_REACH, fits) {
+        if !self.close_where(MAX_SEARCHED_OPENERS, fits) {
             self.push(Kind::Symbol, 1);
         }
     }
@@ -306,7 +308,7 @@ impl Lexer<'_> {
         if let [_, .., slash, name] = self.tokens[self.first..]
             && &self.text[slash.range()] == b"</"
         {
-            return self.close_where(CLOSER_REACH, |lexer, opener| {
+            return self.close_where(MAX_SEARCHED_OPENERS, |lexer, opener| {
                 opening(lexer, opener).is_some() && lexer.tokens[opener + 1].key == name.key
             });
         }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use std::fmt;
 use std::str::FromStr;
 
-/// The part of a recipe that an operator draws on.
+/// An operator's material is the part of a recipe that it draws on.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Material {
     Input,
@@ -33,6 +33,7 @@ pub(crate) enum OperatorKind {
 
 macro_rules! operators {
     ($($variant:ident $name:literal $material:ident $kind:expr;)*) => {
+        /// An operator is one way of changing an input.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
         #[non_exhaustive]
         pub enum Operator { $($variant,)* }
@@ -105,12 +106,13 @@ operators! {
 }
 
 impl Operator {
-    /// Whether it works on the lexed input.
+    /// Whether the operator works on the lexed input.
     pub fn reads_text(self) -> bool {
         self.kind() == OperatorKind::Text
     }
 
-    /// Whether it may be applied several times in one call. The others already make a large edit.
+    /// Whether the operator may run several times in one call. Those that make a large edit may
+    /// not.
     pub(crate) fn is_stacked(self) -> bool {
         self.kind() != OperatorKind::Whole && !matches!(self, Self::Rename | Self::InsertPhrase)
     }
@@ -129,12 +131,13 @@ impl Operator {
         }
     }
 
-    /// Whether it needs a layout.
+    /// Whether the operator needs a layout.
     pub fn edits_records(self) -> bool {
         matches!(self.kind(), OperatorKind::Records(_))
     }
 }
 
+/// This error reports a name that no operator has, with the nearest one that exists.
 #[derive(Debug, thiserror::Error)]
 #[error("unknown operator {name:?}; the nearest is {nearest}")]
 pub struct UnknownOperator {

@@ -6,13 +6,14 @@ use crate::recipe::{Detect, Recipe, RecipeError};
 use memchr::memmem;
 use serde::Deserialize;
 
-/// How many packs go live at most; the bandit then starves the wrong ones.
-const MAX_GUESSES: usize = 3;
-/// A guess needs this share of the best one's evidence.
+/// Several packs may go live, because the bandit soon stops choosing the wrong ones.
+const MAX_LIVE_PACKS: usize = 3;
+/// A pack needs this share of the best pack's evidence.
 const MIN_SHARE_OF_BEST: f32 = 0.4;
 const MIN_SEED_WORDS: usize = 2;
 const MIN_BINARY_STRINGS: usize = 3;
 
+/// A pack is a built-in recipe for one format.
 #[derive(Clone, Copy, Debug)]
 pub struct Pack {
     pub name: &'static str,
@@ -33,7 +34,7 @@ impl Pack {
         Recipe::parse(self.json.as_bytes())
     }
 
-    /// Skips over the rest of the pack, which is several times faster than reading it.
+    /// Parses only the `detect` field, which is several times faster than parsing the whole pack.
     fn detect(self) -> Option<Detect> {
         #[derive(Deserialize)]
         struct Head {
@@ -45,7 +46,7 @@ impl Pack {
     }
 }
 
-/// The packs that the seeds and the binary's strings speak for, best first.
+/// The packs that match the seeds and the binary's strings, best first.
 pub fn recognise(seeds: &[&[u8]], binary_has: &dyn Fn(&[u8]) -> bool) -> Vec<Pack> {
     let lowercase: Vec<Vec<u8>> = seeds
         .iter()
@@ -60,7 +61,7 @@ pub fn recognise(seeds: &[&[u8]], binary_has: &dyn Fn(&[u8]) -> bool) -> Vec<Pac
     guesses.sort_by(|a, b| b.0.total_cmp(&a.0));
     let best = guesses.first().map_or(0.0, |&(evidence, _)| evidence);
     guesses.retain(|&(evidence, _)| evidence >= best * MIN_SHARE_OF_BEST);
-    guesses.truncate(MAX_GUESSES);
+    guesses.truncate(MAX_LIVE_PACKS);
     guesses.into_iter().map(|(_, pack)| pack).collect()
 }
 

@@ -6,14 +6,15 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Arc;
 use std::time::SystemTime;
 
+/// The origin of a recipe decides which recipes are left out when the playbook is full.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
 pub enum Origin {
-    /// The base recipe, packs and whatever is learned. These get their room first.
+    /// The base recipe, packs and learned recipes, which are added to the playbook first.
     BuiltIn,
     /// A user's recipe hides a built-in one of the same name.
     User,
-    /// Proposed while fuzzing. These get their room last.
+    /// Recipes proposed while fuzzing, which are added to the playbook last.
     Planned,
 }
 
@@ -23,13 +24,14 @@ struct Entry {
     expires: Option<SystemTime>,
 }
 
+/// A portfolio is the set of live recipes, each with an optional expiry.
 #[derive(Clone)]
 pub struct Portfolio {
     entries: BTreeMap<(Origin, String), Entry>,
     is_changed: bool,
 }
 
-/// A playbook, and the keys of the recipes that did not fit in it.
+/// An assembly is a playbook, with the keys of the recipes that did not fit in it.
 pub struct Assembly {
     pub playbook: Vec<u32>,
     pub left_out: Vec<String>,
@@ -63,7 +65,7 @@ impl Portfolio {
         self.is_changed = true;
     }
 
-    /// Whether there was such a recipe.
+    /// Removes a recipe, and returns whether it was there.
     pub fn remove(&mut self, origin: Origin, key: &str) -> bool {
         let was_live = self.entries.remove(&(origin, key.to_owned())).is_some();
         self.is_changed |= was_live;

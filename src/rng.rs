@@ -2,7 +2,7 @@
 
 use rand_core::{RngCore, impls};
 
-/// A wyrand generator. Equal seeds give equal mutations.
+/// This is a wyrand generator, so equal seeds give equal mutations.
 #[derive(Clone, Debug, Default)]
 pub struct Rng(u64);
 

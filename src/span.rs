@@ -3,6 +3,7 @@
 use bytemuck::{Pod, Zeroable};
 use std::ops::Range;
 
+/// A span is a range of bytes or rows, stored as a start and a length.
 #[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
 #[repr(C)]
 pub(crate) struct Span {

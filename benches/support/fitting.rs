@@ -51,7 +51,7 @@ pub fn partner(operator: Operator) -> Vec<u8> {
     }
 }
 
-/// Its name hides the built-in base recipe, and its one fragment is the partner.
+/// The recipe's name hides the built-in base recipe, and its one fragment is the partner.
 pub fn recipe(operator: Operator) -> Value {
     let mut recipe = json!({
         "name": "base",
@@ -62,7 +62,7 @@ pub fn recipe(operator: Operator) -> Value {
         "phrases": ["assert(%s > %d)"],
         "delimiters": [["(", ")"], [",", ","]],
     });
-    // Only where it is needed: a grammar is slow to compile.
+    // A grammar is slow to compile, so only the operators that need one get it.
     if matches!(operator, Operator::Generate | Operator::Regenerate) {
         recipe["names"] = json!({"name": ["local"]});
         recipe["grammar"] = json!({

@@ -32,7 +32,7 @@ impl Hooks {
         unsafe { fuzzpilot::afl_custom_fuzz_count(self.0, input.as_ptr(), input.len()) }
     }
 
-    /// Empty if the call was skipped.
+    /// Returns the mutated input, which is empty if the call was skipped.
     #[inline]
     pub fn fuzz(&mut self, input: &[u8], partner: &[u8]) -> &[u8] {
         let mut output = ptr::null_mut();

@@ -6,7 +6,7 @@ use fuzzpilot_engine::packs;
 use fuzzpilot_engine::rng::Rng;
 use std::sync::LazyLock;
 
-/// Parts an input into two samples.
+/// This marker splits an input into two samples.
 const SEPARATOR: &[u8] = b"~NEXT~";
 const ROOM_TO_GROW: usize = 256;
 

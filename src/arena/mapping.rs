@@ -9,6 +9,7 @@ use std::os::fd::AsRawFd;
 use std::path::Path;
 use std::sync::atomic::AtomicU32;
 
+/// A mapping is the arena's memory, backed by a file or private to this process.
 pub(super) struct Mapping {
     memory: MmapRaw,
     /// A writer's lock lasts as long as its file stays open.
@@ -29,7 +30,7 @@ impl Mapping {
             TryLockError::Error(cause) => cause.into(),
         })?;
         let old_len = file.metadata()?.len();
-        // Past `ulimit -f` the kernel would not only refuse, but end the process with SIGXFSZ.
+        // Growing a file past `ulimit -f` would end the process with SIGXFSZ, so check first.
         if (words * 4) as libc::rlim_t > file_size_limit() {
             return Err(io::Error::from_raw_os_error(libc::EFBIG).into());
         }
@@ -38,7 +39,7 @@ impl Mapping {
         let status =
             unsafe { libc::posix_fallocate(file.as_raw_fd(), 0, (words * 4) as libc::off_t) };
         if status != 0 {
-            // A partial reservation would keep the last of the disk from AFL++.
+            // Give back a partial reservation, because AFL++ needs what is left of the disk.
             file.set_len(old_len)?;
             return Err(io::Error::from_raw_os_error(status).into());
         }

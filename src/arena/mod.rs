@@ -21,6 +21,7 @@ const MAGIC: [u32; 2] = [u32::from_le_bytes(*b"FPAR"), u32::from_le_bytes(*b"ENA
 const HEADER: [u32; 4] = [MAGIC[0], MAGIC[1], FORMAT_VERSION, MAX_WORDS as u32];
 const TOTAL_WORDS: usize = HEADER.len() + protocol::CONTROL_WORDS + MAX_WORDS;
 
+/// This error says why an arena could not be created or attached to.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum ArenaError {
@@ -36,6 +37,7 @@ pub enum ArenaError {
     Size,
 }
 
+/// The writer publishes playbooks in an arena.
 pub struct Writer {
     mapping: Arc<Mapping>,
 }
@@ -76,6 +78,7 @@ impl Writer {
     }
 }
 
+/// A reader copies each new playbook out of an arena.
 pub struct Reader {
     mapping: Arc<Mapping>,
     seen: u32,
@@ -100,8 +103,8 @@ impl Reader {
         }
     }
 
-    /// Copies the playbook if there is a new and whole one; otherwise `playbook` holds nothing of
-    /// use. With a capacity of [`MAX_WORDS`] it never grows.
+    /// Copies a new, complete playbook into `playbook` and returns true. After false, the vector's
+    /// content is meaningless. A vector with a capacity of [`MAX_WORDS`] never grows.
     #[inline]
     pub fn poll(&mut self, playbook: &mut Vec<u32>) -> bool {
         let sequence = slot_of(&self.mapping).read_if_newer(self.seen, playbook);

@@ -12,7 +12,7 @@ use std::sync::atomic::{self, AtomicU32, Ordering, Ordering::*};
 /// The sequence and the message's length.
 pub(super) const CONTROL_WORDS: usize = 2;
 
-/// Lets loom check the very code that runs.
+/// A word is an atomic `u32`, abstracted so that loom can check the code that really runs.
 pub(super) trait Word {
     fn get(&self) -> u32;
     fn set(&self, value: u32, order: Ordering);
@@ -33,6 +33,7 @@ impl Word for AtomicU32 {
     }
 }
 
+/// A slot holds one message behind a sequence lock.
 pub(super) struct Slot<'a, W> {
     sequence: &'a W,
     len: &'a W,
@@ -49,7 +50,7 @@ impl<'a, W: Word> Slot<'a, W> {
     }
 
     pub fn write(&self, message: &[u32]) {
-        // Already odd if an earlier writer died at work.
+        // The sequence is already odd if an earlier writer died while writing.
         let writing = self.sequence.get() | 1;
         self.sequence.set(writing, Relaxed);
         // Release: a reader that sees any store below also sees the odd sequence in its last check.
@@ -62,7 +63,8 @@ impl<'a, W: Word> Slot<'a, W> {
         self.sequence.set(writing.wrapping_add(1).max(2), Release);
     }
 
-    /// Copies the message and returns its sequence, unless that is `seen` or a write overlapped.
+    /// Copies the message and returns its sequence, or `None` if that is `seen` or a write
+    /// overlapped.
     #[inline]
     pub fn read_if_newer(&self, seen: u32, message: &mut Vec<u32>) -> Option<u32> {
         let sequence = self.sequence.get();

@@ -1,7 +1,7 @@
 //! Learns, by sampling a grammar, between which tokens each rule stands.
 //!
-//! Queue entries are rarely in the grammar's language, so they can't be parsed. The tokens on both
-//! sides of a span say well enough which rule could replace it.
+//! Queue entries rarely follow the grammar exactly, so they can't be parsed. The tokens on both
+//! sides of a span are enough to guess which rule could replace the span.
 
 use super::{Grammar, Sink};
 use crate::lexer::{self, Token, pair_key};
@@ -9,13 +9,14 @@ use crate::rng::Rng;
 use bytemuck::{Pod, Zeroable};
 use std::ops::Range;
 
-const SAMPLES: usize = 1500;
-const SAMPLE_BYTES: usize = 512 << 10;
-/// The first samples are also kept as donors, up to this size; a small grammar has less to show.
+const MAX_SAMPLES: usize = 1500;
+const MAX_SAMPLED_BYTES: usize = 512 << 10;
+/// The first samples are kept as donors. A small grammar has less variety, so it keeps fewer bytes.
 const DONOR_BYTES_PER_SYMBOL: usize = 16;
-const DONOR_BYTES: usize = 32 << 10;
+const MAX_DONOR_BYTES: usize = 32 << 10;
 const MIN_DONORS: usize = 4;
 
+/// An anchor records that a rule was seen to expand between two tokens.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Pod, Zeroable)]
 #[repr(C)]
 pub(crate) struct Anchor {
@@ -25,8 +26,9 @@ pub(crate) struct Anchor {
     pub rule: u32,
 }
 
+/// A sampling holds the anchors and the donor inputs found by generating from a grammar.
 #[derive(Default)]
-pub(crate) struct Study {
+pub(crate) struct Sampling {
     pub anchors: Vec<Anchor>,
     pub donors: Vec<Vec<u8>>,
 }
@@ -51,16 +53,16 @@ impl Sink for Trace {
     }
 }
 
-pub(crate) fn study(grammar: Grammar<'_>) -> Study {
-    let mut study = Study::default();
+pub(crate) fn sample_grammar(grammar: Grammar<'_>) -> Sampling {
+    let mut sampling = Sampling::default();
     if grammar.rules.is_empty() {
-        return study;
+        return sampling;
     }
     let mut rng = Rng::new(0);
     let mut tokens = Vec::new();
     let mut work = 0;
-    let donor_bytes = DONOR_BYTES.min(DONOR_BYTES_PER_SYMBOL * grammar.symbols.len());
-    for _ in 0..SAMPLES {
+    let donor_bytes = MAX_DONOR_BYTES.min(DONOR_BYTES_PER_SYMBOL * grammar.symbols.len());
+    for _ in 0..MAX_SAMPLES {
         let mut trace = Trace::default();
         grammar.generate_input(&mut rng, &mut trace);
         tokens.clear();
@@ -69,7 +71,7 @@ pub(crate) fn study(grammar: Grammar<'_>) -> Study {
             if let Some((before, after)) = neighbours(&tokens, bytes) {
                 let keys = [tokens[before].key, pair_key(&tokens, before)];
                 let after = tokens[after].key;
-                study.anchors.extend(keys.map(|before| Anchor {
+                sampling.anchors.extend(keys.map(|before| Anchor {
                     before,
                     after,
                     rule: *rule,
@@ -77,18 +79,18 @@ pub(crate) fn study(grammar: Grammar<'_>) -> Study {
             }
         }
         work += trace.text.len() + trace.expansions.len();
-        if work <= donor_bytes || study.donors.len() < MIN_DONORS {
-            study.donors.push(trace.text);
-        } else if work > SAMPLE_BYTES {
+        if work <= donor_bytes || sampling.donors.len() < MIN_DONORS {
+            sampling.donors.push(trace.text);
+        } else if work > MAX_SAMPLED_BYTES {
             break;
         }
     }
-    study.anchors.sort_unstable();
-    study.anchors.dedup();
-    study
+    sampling.anchors.sort_unstable();
+    sampling.anchors.dedup();
+    sampling
 }
 
-/// The tokens around `bytes`, if it is a run of whole siblings.
+/// The tokens before and after `bytes`, if the range covers whole tokens at one nesting level.
 fn neighbours(tokens: &[Token], bytes: &Range<usize>) -> Option<(usize, usize)> {
     let inner = &tokens[1..tokens.len() - 1];
     let before = inner.partition_point(|token| token.start() < bytes.start);

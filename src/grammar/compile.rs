@@ -2,7 +2,7 @@
 
 use super::generate::{Choice, Grammar, Rule, Symbol};
 use super::{
-    GrammarError, MAX_RULES, MAX_SHORTEST_DEPTH, MAX_SHORTEST_SIZE, MAX_SYMBOLS, Part, Rules,
+    GrammarError, MAX_RULES, MAX_SHORTEST_BYTES, MAX_SHORTEST_DEPTH, MAX_SYMBOLS, Part, Rules,
     START, split_reference,
 };
 use crate::lexer::key_of;
@@ -10,7 +10,7 @@ use crate::span::Span;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap, HashMap};
 
-/// A compiled grammar. Rule 0 is `start`.
+/// These tables own a compiled grammar, in which rule 0 is `start`.
 #[derive(Default)]
 pub(crate) struct Tables {
     pub rules: Vec<Rule>,
@@ -138,7 +138,7 @@ impl Tables {
         let mut least: Vec<Option<u32>> = vec![None; self.rules.len()];
         while let Some(Reverse((cost, choice))) = ready.pop() {
             let rule = owners[choice];
-            if cost > MAX_SHORTEST_SIZE {
+            if cost > MAX_SHORTEST_BYTES {
                 return Err(GrammarError::TooLong(names[rule].to_owned()));
             }
             self.choices[choice].extra = cost - least[rule].unwrap_or(cost);
@@ -167,7 +167,8 @@ impl Tables {
         }
     }
 
-    /// Follows endless rules to one on the cycle itself, which is the one to mend.
+    /// Follows endless rules to one on the cycle itself, because that is the rule the user must
+    /// fix.
     fn cycle_from(&self, mut rule: usize, least: &[Option<u32>]) -> usize {
         let mut seen = vec![false; self.rules.len()];
         while !std::mem::replace(&mut seen[rule], true) {

@@ -1,23 +1,23 @@
 //! Reads the JSON grammars of AFL++'s Grammar-Mutator.
 //!
-//! There, keys are `<names>`, an alternative is a list of symbols, and a symbol is a rule only if
-//! it equals a key. Inputs start from `<start>`, or else from the rules that no other rule uses.
+//! In that format, keys are `<names>`, an alternative is a list of symbols, and a symbol is a rule
+//! only if it equals a key. Inputs start from `<start>`, or else from the rules that no other uses.
 
 use super::{Alternative, GrammarError, Part, Rules, START};
 use serde_json::{Map, Value};
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-type Foreign = BTreeMap<String, Vec<Vec<String>>>;
+type MutatorGrammar = BTreeMap<String, Vec<Vec<String>>>;
 
-pub(crate) fn is_foreign(fields: &Map<String, Value>) -> bool {
+pub(crate) fn is_grammar_mutator(fields: &Map<String, Value>) -> bool {
     !fields.is_empty()
         && fields
             .keys()
             .all(|key| key.starts_with('<') && key.ends_with('>'))
 }
 
-pub(crate) fn import(foreign: Foreign) -> Result<Rules, GrammarError> {
-    let names: HashMap<&String, String> = (foreign.keys().enumerate())
+pub(crate) fn import(grammar: MutatorGrammar) -> Result<Rules, GrammarError> {
+    let names: HashMap<&String, String> = (grammar.keys().enumerate())
         .map(|(number, key)| match &key[1..key.len() - 1] {
             name if name == START || name.contains(['<', '>']) => (key, format!("rule#{number}")),
             name => (key, name.to_owned()),
@@ -29,14 +29,14 @@ pub(crate) fn import(foreign: Foreign) -> Result<Rules, GrammarError> {
         None => Part::Text(symbol.clone()),
     };
     let mut rules = Rules::new();
-    for (key, alternatives) in &foreign {
+    for (key, alternatives) in &grammar {
         let convert = |symbols: &Vec<String>| Alternative(symbols.iter().map(part).collect());
         rules.insert(
             names[key].clone(),
             alternatives.iter().map(convert).collect(),
         );
     }
-    let entries = entry_points(&foreign);
+    let entries = entry_points(&grammar);
     if entries.is_empty() {
         return Err(GrammarError::NoStart);
     }
@@ -45,14 +45,14 @@ pub(crate) fn import(foreign: Foreign) -> Result<Rules, GrammarError> {
     Ok(rules)
 }
 
-fn entry_points(foreign: &Foreign) -> Vec<&String> {
+fn entry_points(grammar: &MutatorGrammar) -> Vec<&String> {
     let is_start = |key: &&String| key.eq_ignore_ascii_case("<start>");
-    if let Some(start) = foreign.keys().find(is_start) {
+    if let Some(start) = grammar.keys().find(is_start) {
         return vec![start];
     }
     let mut used = HashSet::new();
-    for (key, alternatives) in foreign {
+    for (key, alternatives) in grammar {
         used.extend(alternatives.iter().flatten().filter(|&name| name != key));
     }
-    foreign.keys().filter(|key| !used.contains(key)).collect()
+    grammar.keys().filter(|key| !used.contains(key)).collect()
 }

@@ -5,10 +5,10 @@ mod compile;
 mod generate;
 mod import;
 
-pub(crate) use anchors::{Anchor, Study, study};
+pub(crate) use anchors::{Anchor, Sampling, sample_grammar};
 pub(crate) use compile::{Tables, compile};
 pub(crate) use generate::{Grammar, Sink};
-pub(crate) use import::{import, is_foreign};
+pub(crate) use import::{import, is_grammar_mutator};
 
 use crate::blob::{Blob, BlobVisitor};
 use serde::de::{self, MapAccess, SeqAccess, Visitor};
@@ -23,15 +23,16 @@ pub const MAX_SYMBOLS: usize = 262_144;
 /// How deep the shortest expansion of a rule may nest.
 pub const MAX_SHORTEST_DEPTH: u32 = 64;
 /// How many bytes and steps the shortest expansion of an alternative may take.
-pub const MAX_SHORTEST_SIZE: u32 = 64 << 10;
+pub const MAX_SHORTEST_BYTES: u32 = 64 << 10;
 
-/// Each rule's alternatives, by name.
+/// The rules of a grammar map each name to its alternatives.
 pub type Rules = BTreeMap<String, Vec<Alternative>>;
 
-/// Parts that are expanded one after the other.
+/// An alternative is a list of parts that are expanded one after the other.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Alternative(pub Vec<Part>);
 
+/// A part is one piece of an alternative.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(untagged)]
 pub enum Part {
@@ -41,6 +42,7 @@ pub enum Part {
     Bytes(#[serde(serialize_with = "Blob::serialize_as_hex")] Blob),
 }
 
+/// This error says why a grammar was refused.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum GrammarError {
@@ -52,7 +54,7 @@ pub enum GrammarError {
     Endless(String),
     #[error("even the shortest expansion of rule {0:?} nests deeper than {MAX_SHORTEST_DEPTH}")]
     TooDeep(String),
-    #[error("an alternative of rule {0:?} always expands to more than {MAX_SHORTEST_SIZE} bytes")]
+    #[error("an alternative of rule {0:?} always expands to more than {MAX_SHORTEST_BYTES} bytes")]
     TooLong(String),
     #[error("it has more than {MAX_RULES} rules or {MAX_SYMBOLS} symbols")]
     TooLarge,
@@ -60,7 +62,7 @@ pub enum GrammarError {
     UnknownName(String),
 }
 
-/// For text that ends in `<name>`: what comes before, and the name.
+/// Splits text that ends in `<name>` into what comes before and the name.
 fn split_reference(text: &str) -> Option<(&str, &str)> {
     text.strip_suffix('>')?.rsplit_once('<')
 }

@@ -3,11 +3,12 @@
 use super::field::{Encoding, Field, overlap};
 use super::spec::{ChecksumSpec, LayoutSpec, RecordsSpec, TagSpec};
 
-const MAX_POSITION: u32 = 1 << 16;
-const MAX_FRAMING: u32 = 1024;
-/// Long enough to keep positions from the start apart from positions from the end.
-const PROBE_LEN: usize = 4 * MAX_POSITION as usize;
+const MAX_OFFSET: u32 = 1 << 16;
+const MAX_FRAMING_BYTES: u32 = 1024;
+/// Fields are checked in a file this long, so that offsets from its two ends cannot meet.
+const PROBE_LEN: usize = 4 * MAX_OFFSET as usize;
 
+/// This error says why a layout was refused.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum LayoutError {
     #[error("the layout is empty: give records, deflate, sizes, offsets or checksums")]
@@ -55,7 +56,7 @@ impl LayoutSpec {
             )?;
             if let Some(table) = offset.table {
                 let width = offset.field.width;
-                within("offsets.table.stride", table.stride, width, MAX_POSITION)?;
+                within("offsets.table.stride", table.stride, width, MAX_OFFSET)?;
                 let max_at = table.stride - width;
                 within("offsets.table.offset_at", table.offset_at, 0, max_at)?;
             }
@@ -76,10 +77,15 @@ impl LayoutSpec {
 }
 
 fn check_records(records: &RecordsSpec) -> Checked {
-    within("records.start", records.start, 0, MAX_POSITION)?;
-    within("records.header", records.header, 1, MAX_FRAMING)?;
-    within("records.trailer", records.trailer, 0, MAX_FRAMING)?;
-    within("records.align", records.align.unwrap_or(1), 1, MAX_FRAMING)?;
+    within("records.start", records.start, 0, MAX_OFFSET)?;
+    within("records.header", records.header, 1, MAX_FRAMING_BYTES)?;
+    within("records.trailer", records.trailer, 0, MAX_FRAMING_BYTES)?;
+    within(
+        "records.align",
+        records.align.unwrap_or(1),
+        1,
+        MAX_FRAMING_BYTES,
+    )?;
     within("records.bias", records.bias, -4096, 4096)?;
     at_most("records.checksums", records.checksums.len(), 2)?;
     at_most("records.containers", records.containers.len(), 64)?;
@@ -140,7 +146,7 @@ fn check_fields(fields: &[(&'static str, Field)]) -> Checked {
         let is_allowed = !field.is_variable() || key == "records.length";
         require(is_allowed, key, "cannot be leb128 or ber")?;
         within(&format!("{key}.width"), field.width, narrowest, widest)?;
-        let max_at = MAX_POSITION as i32;
+        let max_at = MAX_OFFSET as i32;
         within(&format!("{key}.at"), field.at, -max_at, max_at)?;
         let span = field
             .span(PROBE_LEN)

@@ -5,6 +5,7 @@ use bytemuck::{CheckedBitPattern, NoUninit};
 use serde::{Deserialize, Serialize};
 use std::ops::Range;
 
+/// The kind of a checksum is the algorithm that computes it.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, NoUninit, CheckedBitPattern)]
 #[serde(rename_all = "snake_case")]
 #[repr(u32)]
@@ -29,19 +30,20 @@ impl ChecksumKind {
     }
 }
 
+/// A compiled checksum says where its value is stored and which bytes it covers.
 #[derive(Clone, Copy, Debug, NoUninit, CheckedBitPattern)]
 #[repr(C)]
 pub struct Checksum {
     pub kind: ChecksumKind,
     pub field: Field,
     pub from: i32,
-    /// 0 is the end.
+    /// 0 stands for the end of the record or file.
     pub to: i32,
     pub blank: u32,
 }
 
 impl Checksum {
-    /// What it covers in a record or file of `len` bytes.
+    /// The bytes that the checksum covers in a record or file of `len` bytes.
     pub fn covered(&self, len: usize) -> Option<Range<usize>> {
         let from = position(self.from, len)?;
         let to = if self.to == 0 {

@@ -6,13 +6,14 @@ use miniz_oxide::inflate::core::{DecompressorOxide, decompress, inflate_flags};
 use serde::{Deserialize, Serialize};
 use std::ops::Range;
 
-pub const MAX_PLAIN: usize = 256 << 10;
-const MAX_PACKED: usize = MAX_PLAIN + 1024;
-const MAX_STREAM_START: usize = 128;
-/// A raw stream has no header, so it is known by ending this close to the end.
-const MAX_RAW_TAIL: usize = 8;
-const CACHED_STREAMS: usize = 4;
+pub const MAX_PLAIN_BYTES: usize = 256 << 10;
+const MAX_PACKED_BYTES: usize = MAX_PLAIN_BYTES + 1024;
+const MAX_STREAM_OFFSET: usize = 128;
+/// A raw stream has no header, so it is recognised by ending this close to the end of the data.
+const MAX_RAW_TAIL_BYTES: usize = 8;
+const MAX_CACHED_STREAMS: usize = 4;
 
+/// A wrapper is the header and trailer around a deflate stream.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, NoUninit, CheckedBitPattern)]
 #[serde(rename_all = "snake_case")]
 #[repr(u32)]
@@ -58,7 +59,7 @@ impl Wrapper {
         }
     }
 
-    /// What follows the stream of `plain`, in the first `trailer_len` bytes.
+    /// The trailer for a stream of `plain`. Only the first `trailer_len` bytes of the array count.
     pub fn trailer(self, plain: &[u8]) -> [u8; 8] {
         match self {
             Self::Zlib => (u64::from(adler2::adler32_slice(plain)) << 32).to_be_bytes(),
@@ -86,11 +87,12 @@ impl Wrapper {
     }
 }
 
+/// A stream is a run of deflate blocks found in an input, with its inflated content.
 pub struct Stream<'a> {
     /// The deflate blocks, without the wrapper.
     pub blocks: Range<usize>,
     pub plain: &'a [u8],
-    /// False if it is cut off or inflates past `MAX_PLAIN`; `blocks` then runs to the end.
+    /// False if the stream is cut off or too large to inflate; `blocks` then runs to the end.
     pub is_whole: bool,
 }
 
@@ -101,18 +103,18 @@ struct Inflated {
     is_whole: bool,
 }
 
-/// Remembers its last few streams, since one input is mutated many times in a row.
+/// An inflater finds streams and caches the last few, since one input is mutated many times.
 pub struct Inflater {
     state: Box<DecompressorOxide>,
-    cache: [Inflated; CACHED_STREAMS],
+    cache: [Inflated; MAX_CACHED_STREAMS],
     next: usize,
 }
 
 impl Inflater {
     pub fn new() -> Self {
         let empty = |_| Inflated {
-            packed: Vec::with_capacity(MAX_PACKED),
-            plain: vec![0; MAX_PLAIN].into(),
+            packed: Vec::with_capacity(MAX_PACKED_BYTES),
+            plain: vec![0; MAX_PLAIN_BYTES].into(),
             plain_len: 0,
             is_whole: false,
         };
@@ -125,13 +127,13 @@ impl Inflater {
 
     /// The first stream that starts early in `bytes`.
     pub fn find<'a>(&'a mut self, wrapper: Wrapper, bytes: &'a [u8]) -> Option<Stream<'a>> {
-        let starts = (0..bytes.len().min(MAX_STREAM_START))
+        let starts = (0..bytes.len().min(MAX_STREAM_OFFSET))
             .filter_map(|at| Some(at + wrapper.header_len(&bytes[at..])?))
             .filter(|&start| start < bytes.len());
         let plausible = |end: usize, is_whole: bool| {
-            wrapper != Wrapper::Raw || is_whole && bytes.len() - end <= MAX_RAW_TAIL
+            wrapper != Wrapper::Raw || is_whole && bytes.len() - end <= MAX_RAW_TAIL_BYTES
         };
-        // Inflating is slow, so first see whether any start does without it.
+        // Inflating is slow, so first look for a stream that is uncompressed or cached.
         let mut found = None;
         for start in starts.clone() {
             if let Some(plain) = lone_stored_block(&bytes[start..])
@@ -157,7 +159,7 @@ impl Inflater {
                     .is_some_and(|(len, is_whole)| plausible(start + len, is_whole))
             })?;
             let slot = self.next;
-            self.next = (slot + 1) % CACHED_STREAMS;
+            self.next = (slot + 1) % MAX_CACHED_STREAMS;
             Some((start, slot))
         })?;
         let inflated = &self.cache[slot];
@@ -177,13 +179,13 @@ impl Inflater {
         self.cache.iter().position(|stream| {
             !stream.packed.is_empty()
                 && bytes.starts_with(&stream.packed)
-                && (stream.is_whole || stream.packed.len() == bytes.len().min(MAX_PACKED))
+                && (stream.is_whole || stream.packed.len() == bytes.len().min(MAX_PACKED_BYTES))
         })
     }
 
     /// Inflates into the next slot; gives the bytes used and whether the stream ended.
     fn inflate(&mut self, bytes: &[u8]) -> Option<(usize, bool)> {
-        let bytes = &bytes[..bytes.len().min(MAX_PACKED)];
+        let bytes = &bytes[..bytes.len().min(MAX_PACKED_BYTES)];
         let slot = &mut self.cache[self.next];
         slot.packed.clear();
         self.state.init();
@@ -202,7 +204,7 @@ impl Inflater {
         Some((len, is_whole))
     }
 
-    /// Puts right the trailer of the stream in `bytes`, if there is a whole one.
+    /// Corrects the trailer of the stream in `bytes`, if the stream is complete.
     pub fn repair(&mut self, wrapper: Wrapper, bytes: &mut [u8]) {
         if let Some(stream) = self.find(wrapper, bytes).filter(|stream| stream.is_whole) {
             let (trailer, len) = (wrapper.trailer(stream.plain), wrapper.trailer_len());
@@ -214,7 +216,7 @@ impl Inflater {
     }
 }
 
-/// The content of a stream that is one stored block, as our own output mostly is.
+/// The content of a stream that is a single stored block, as most streams that we write are.
 fn lone_stored_block(bytes: &[u8]) -> Option<&[u8]> {
     match *bytes {
         [1, low, high, not_low, not_high, ref rest @ ..]

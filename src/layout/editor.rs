@@ -3,15 +3,16 @@
 use super::deflate::Inflater;
 use super::field::Encoding;
 use super::parse::{MAX_RECORDS, Record, leaf_payloads, parse};
-use super::rewrite::{Input, seal_file, seal_record};
+use super::rewrite::{Input, repair_file, repair_record};
 use super::table::Layout;
 use crate::rng::Rng;
 
-/// Holds any record of a 1 MiB input. Pages that are never touched cost nothing.
+/// This is room for any record of a 1 MiB input. Pages that are never touched cost nothing.
 const SCRATCH_BYTES: usize = (1 << 20) + 4096;
 /// An operator's random choices may lead nowhere, so it gets a few tries.
-const TRIES: usize = 3;
+const MAX_ATTEMPTS: usize = 3;
 
+/// A record operator is one way of changing an input that has a layout.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum RecordOp {
     Add,
@@ -37,6 +38,7 @@ impl RecordOp {
     ];
 }
 
+/// The context holds what a record operator needs besides the input and its layout.
 #[derive(Clone, Copy, Debug)]
 pub struct RecordContext<'a> {
     /// Another input to take records from; may be empty.
@@ -46,19 +48,20 @@ pub struct RecordContext<'a> {
     pub focus: Option<usize>,
 }
 
-/// Clears its second argument and writes a mutated copy of the first there, within its capacity.
+/// This callback replaces its vector's content by a mutated copy of the slice, without growing it.
 pub type EditBytes<'a> = dyn FnMut(&[u8], &mut Vec<u8>, &mut Rng) + 'a;
 
+/// These buffers are allocated once and reused by every record operator.
 pub(super) struct Scratch {
     pub partner_records: Vec<Record>,
-    /// A payload or inflated data in the making.
+    /// The payload or inflated data being built.
     pub content: Vec<u8>,
-    /// What goes into the input.
+    /// The finished bytes to put into the input.
     pub piece: Vec<u8>,
     pub inflater: Inflater,
 }
 
-/// One run of an operator. `record_ops` and `file_ops` hold its methods, which give `None` if they changed nothing.
+/// An edit is one run of a record operator; its methods return `None` if they changed nothing.
 pub(super) struct Edit<'a> {
     pub input: Input<'a>,
     pub scratch: &'a mut Scratch,
@@ -67,7 +70,7 @@ pub(super) struct Edit<'a> {
     pub edit_bytes: &'a mut EditBytes<'a>,
 }
 
-/// Edits inputs by a table from `LayoutSpec::compile`. Only `new` allocates.
+/// The editor changes inputs by a table from `LayoutSpec::compile`, and allocates only in `new`.
 pub struct RecordEditor {
     records: Vec<Record>,
     scratch: Scratch,
@@ -126,7 +129,7 @@ impl RecordEditor {
         } else {
             Edit::on_file
         };
-        if !(0..TRIES).any(|_| run(&mut edit, op).is_some()) {
+        if !(0..MAX_ATTEMPTS).any(|_| run(&mut edit, op).is_some()) {
             return false;
         }
         if !layout.has_records() {
@@ -136,14 +139,16 @@ impl RecordEditor {
         } else if !layout.record_checksums.is_empty()
             && (!layout.offsets.is_empty() || rng.one_in(8))
         {
-            // Other stages leave wrong checksums that hide the edit, and an offset may lie in any record.
+            // Repair every record: a wrong checksum left by another stage would make the target
+            // reject this edit, and a relocated offset may lie in any record.
             parse(layout, data, &mut self.records);
-            self.seal(layout, data);
+            self.repair_fields(layout, data);
         }
         true
     }
 
-    /// Puts right the sizes and checksums of the file, of the records that parse, and of their deflate streams.
+    /// Corrects the sizes and checksums of the file, its parsable records and their deflate
+    /// streams.
     #[allow(clippy::ptr_arg, reason = "takes the same buffer as `apply`")]
     pub fn repair(&mut self, table: &[u32], data: &mut Vec<u8>) {
         let Some(layout) = &Layout::view(table) else {
@@ -159,11 +164,11 @@ impl RecordEditor {
                 self.scratch.inflater.repair(wrapper, &mut data[payload]);
             }
         }
-        self.seal(layout, data);
+        self.repair_fields(layout, data);
     }
 
-    /// Why `data` is not what the layout describes, if it is not. Allocates.
-    pub(crate) fn misfit(&mut self, table: &[u32], data: &[u8]) -> Option<String> {
+    /// Explains why `data` does not match the layout, or returns `None` if it does. Allocates.
+    pub(crate) fn mismatch(&mut self, table: &[u32], data: &[u8]) -> Option<String> {
         let layout = Layout::view(table)?;
         let mut repaired = data.to_vec();
         self.records.clear();
@@ -177,12 +182,12 @@ impl RecordEditor {
         ))
     }
 
-    fn seal(&self, layout: &Layout<'_>, data: &mut [u8]) {
+    fn repair_fields(&self, layout: &Layout<'_>, data: &mut [u8]) {
         // Children first: their checksums are part of their parent's.
         for record in self.records.iter().rev() {
-            seal_record(layout, &mut data[record.span()]);
+            repair_record(layout, &mut data[record.span()]);
         }
-        seal_file(layout, data);
+        repair_file(layout, data);
     }
 }
 

@@ -4,6 +4,7 @@ use bytemuck::{CheckedBitPattern, NoUninit};
 use serde::{Deserialize, Serialize};
 use std::ops::Range;
 
+/// An encoding says how a field stores its number.
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, NoUninit, CheckedBitPattern,
 )]
@@ -18,7 +19,8 @@ pub enum Encoding {
     Ber,
 }
 
-/// The default, of width 0, stands for "no field" in a compiled table.
+/// A field is a number at a fixed place; in a compiled table, a width of 0 means that there is
+/// none.
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, NoUninit, CheckedBitPattern,
 )]
@@ -31,7 +33,7 @@ pub struct Field {
     pub encoding: Encoding,
 }
 
-/// A number as a field stores it.
+/// This is a number in the bytes that a field stores.
 pub struct Encoded {
     bytes: [u8; 16],
     len: usize,
@@ -178,7 +180,7 @@ impl Field {
         Some(self.decode(bytes.get(at..)?)?.0)
     }
 
-    /// Sets a field of fixed width, if it fits. One that is already right keeps its spelling.
+    /// Sets a field of fixed width, if `value` fits. A field that has the value keeps its padding.
     #[inline]
     pub fn write(&self, bytes: &mut [u8], value: u64) {
         if self.read(bytes) != Some(value)

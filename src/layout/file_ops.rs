@@ -1,17 +1,17 @@
 //! Operators on a run of bytes: the body of a file without records, or one record's payload.
 
-use super::deflate::MAX_PLAIN;
+use super::deflate::MAX_PLAIN_BYTES;
 use super::editor::{Edit, RecordOp};
 use super::payload::{fill, regrow, small_field};
 use crate::rng::Rng;
 use std::ops::Range;
 
 /// The most bytes that go to the byte mutator at once.
-const WINDOW: usize = 1024;
+const MAX_WINDOW_BYTES: usize = 1024;
 
-/// All of `range` if it is short, or else a part, often the first.
+/// All of `range` if it is short, or else a part of it, often the beginning.
 fn window(range: Range<usize>, rng: &mut Rng) -> Range<usize> {
-    let slack = range.len().saturating_sub(WINDOW);
+    let slack = range.len().saturating_sub(MAX_WINDOW_BYTES);
     let skip = if slack == 0 || rng.one_in(3) {
         0
     } else {
@@ -23,7 +23,7 @@ fn window(range: Range<usize>, rng: &mut Rng) -> Range<usize> {
 impl Edit<'_> {
     pub fn on_file(&mut self, op: RecordOp) -> Option<()> {
         let body = self.input.layout.body(self.input.data.len())?;
-        let start = self.landmark().unwrap_or(0).min(body.end);
+        let start = self.structure_start().unwrap_or(0).min(body.end);
         let movable = start.max(body.start)..body.end;
         match op {
             RecordOp::Add => self.grow(None, movable),
@@ -40,7 +40,7 @@ impl Edit<'_> {
         }
     }
 
-    fn landmark(&mut self) -> Option<usize> {
+    fn structure_start(&mut self) -> Option<usize> {
         if let Some(focus) = self.context.focus.filter(|_| self.rng.one_in(2)) {
             return Some(focus.saturating_sub(self.rng.below(8)));
         }
@@ -48,7 +48,7 @@ impl Edit<'_> {
             .rng
             .pick(self.input.layout.offsets)
             .filter(|_| !self.rng.one_in(3))?;
-        offset.landmark(self.input.data, self.rng)
+        offset.structure_start(self.input.data, self.rng)
     }
 
     pub fn set_small(&mut self, owner: Option<u16>, within: Range<usize>) -> Option<()> {
@@ -62,7 +62,7 @@ impl Edit<'_> {
         (self.edit_bytes)(old, &mut self.scratch.content, self.rng);
         let mut new = &self.scratch.content[..];
         if !self.input.layout.offsets.is_empty() {
-            // Offsets must know exactly which bytes moved.
+            // Narrow the edit to the bytes that differ, so that offsets are relocated exactly.
             let same = |(a, b): &(&u8, &u8)| a == b;
             let head = old.iter().zip(new).take_while(same).count();
             let backwards = old[head..].iter().rev().zip(new[head..].iter().rev());
@@ -130,7 +130,7 @@ impl Edit<'_> {
             // Leaves room for block headers and the trailer.
             let limit = (room + stream.blocks.len())
                 .saturating_sub(40)
-                .min(MAX_PLAIN);
+                .min(MAX_PLAIN_BYTES);
             regrow(plain, limit, order, content, self.rng);
         } else {
             let changed = if self.rng.one_in(4) {
@@ -138,7 +138,7 @@ impl Edit<'_> {
             } else {
                 let part = window(0..plain.len(), self.rng);
                 (self.edit_bytes)(&plain[part.clone()], piece, self.rng);
-                piece.truncate(MAX_PLAIN - (plain.len() - part.len()));
+                piece.truncate(MAX_PLAIN_BYTES - (plain.len() - part.len()));
                 part
             };
             content.clear();

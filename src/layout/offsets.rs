@@ -6,6 +6,7 @@ use crate::rng::Rng;
 use bytemuck::{CheckedBitPattern, NoUninit};
 use std::ops::Range;
 
+/// An offset is a field that holds a position in the file, perhaps that of a table.
 #[derive(Clone, Copy, NoUninit, CheckedBitPattern)]
 #[repr(C)]
 pub struct Offset {
@@ -22,7 +23,7 @@ fn target(field: &Field, data: &[u8]) -> Option<usize> {
 }
 
 impl Offset {
-    /// The start of its table, and how many entries lie within the file.
+    /// The start of the table pointed to, and how many of its entries lie within the file.
     fn table(&self, data: &[u8]) -> Option<(usize, usize)> {
         let start = target(&self.field, data)?;
         let room = (data.len() - start).checked_div(self.entries.stride as usize)?;
@@ -30,7 +31,7 @@ impl Offset {
         Some((start, count as usize))
     }
 
-    /// The offset fields of its table's entries, then its own.
+    /// The offset field of each table entry, then the field that points to the table.
     fn fields(self, data: &[u8]) -> impl Iterator<Item = Field> + use<> {
         let (start, count) = self.table(data).unwrap_or_default();
         let Entries {
@@ -43,7 +44,7 @@ impl Offset {
         (0..count).map(entry).chain([self.field])
     }
 
-    /// Call before the bytes move; `moved` gives each position's new place.
+    /// Updates the offsets before the bytes move. `moved` maps an old position to the new one.
     pub fn relocate(&self, data: &mut [u8], moved: impl Fn(usize) -> usize) {
         for field in self.fields(data) {
             if let Some(at) = target(&field, data) {
@@ -52,7 +53,8 @@ impl Offset {
         }
     }
 
-    /// Whether putting `new_len` bytes in place of `range` would damage an offset or shift part of the table.
+    /// Whether replacing `range` by `new_len` bytes would damage an offset or shift part of the
+    /// table.
     pub fn forbids(&self, data: &[u8], range: &Range<usize>, new_len: usize) -> bool {
         let touches = |span| overlap(&span, range);
         let hits = |field: Field| field.span(data.len()).is_some_and(touches);
@@ -62,8 +64,9 @@ impl Offset {
             || new_len != range.len() && self.table(data).is_some_and(splits)
     }
 
-    /// A place where some structure starts: its target, one of its entries, or an entry's target.
-    pub fn landmark(&self, data: &[u8], rng: &mut Rng) -> Option<usize> {
+    /// A random place where a structure starts: the offset's target, an entry, or an entry's
+    /// target.
+    pub fn structure_start(&self, data: &[u8], rng: &mut Rng) -> Option<usize> {
         let Some((start, count)) = self.table(data) else {
             return target(&self.field, data);
         };

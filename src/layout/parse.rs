@@ -6,6 +6,7 @@ use std::ops::Range;
 pub const MAX_RECORDS: usize = 1024;
 const MAX_DEPTH: usize = 16;
 
+/// A record is one parsed chunk of an input: a header, a payload and a trailer.
 #[derive(Clone, Copy, Debug)]
 pub struct Record {
     pub start: usize,
@@ -15,7 +16,7 @@ pub struct Record {
     pub tag: Tag,
     pub parent: Option<u16>,
     pub is_container: bool,
-    /// Nothing can follow it: its type is `last`, or its padding is cut off.
+    /// No record can follow this one, because its type is `last` or its padding is cut off.
     pub is_final: bool,
 }
 
@@ -60,7 +61,7 @@ impl Record {
         self.payload_start..self.payload_end
     }
 
-    /// The type of its container, or zero at the top level.
+    /// The type of the enclosing container, or zero at the top level.
     pub fn parent_tag(&self, records: &[Record]) -> Tag {
         self.parent
             .map_or(Tag(0), |parent| records[usize::from(parent)].tag)

@@ -50,7 +50,12 @@ fn fill_text(bytes: &mut [u8], rng: &mut Rng) {
 }
 
 /// Appends a short payload: perhaps a name and some flags, then data or a zlib stream.
-pub fn invent(out: &mut Vec<u8>, order: Encoding, deflate: Option<Wrapper>, rng: &mut Rng) {
+pub fn generate_payload(
+    out: &mut Vec<u8>,
+    order: Encoding,
+    deflate: Option<Wrapper>,
+    rng: &mut Rng,
+) {
     let len = match rng.below(16) {
         0 => rng.small(1024),
         1..8 => rng.below(10),

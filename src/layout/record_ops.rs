@@ -2,7 +2,7 @@
 
 use super::editor::{Edit, RecordOp};
 use super::parse::{Record, parse};
-use super::payload::{invent, small_field};
+use super::payload::{generate_payload, small_field};
 use super::rewrite::{build_record, copy_record};
 use super::table::{DonorGroup, Tag};
 
@@ -17,13 +17,13 @@ impl<'a> Edit<'a> {
     pub fn on_records(&mut self, op: RecordOp) -> Option<()> {
         match op {
             RecordOp::Add => match self.rng.below(8) {
-                0 => self.add_twin(),
+                0 => self.add_duplicate(),
                 1..5 if !self.input.layout.groups.is_empty() => {
                     let group = self.rng.pick(self.input.layout.groups)?;
                     let donor = self.donor(group)?;
                     self.add_copy(&donor)
                 }
-                _ => self.add_invented(),
+                _ => self.add_generated(),
             },
             RecordOp::Drop => {
                 let (_, record) = self.choose_movable()?;
@@ -65,11 +65,12 @@ impl<'a> Edit<'a> {
         Some((index as u16, records[index]))
     }
 
-    /// Decoders give up early without the first and the final record, so these mostly stay.
+    /// Decoders give up early without the first and the final record, so the first is rarely chosen
+    /// and the final one never.
     fn choose_movable(&mut self) -> Option<(u16, Record)> {
         let first = self.input.records.first()?.start;
-        let spare_first = !self.rng.one_in(16);
-        self.choose(|record| !(record.is_final || spare_first && record.start == first))
+        let keep_first = !self.rng.one_in(16);
+        self.choose(|record| !(record.is_final || keep_first && record.start == first))
     }
 
     fn donor(&mut self, group: &DonorGroup) -> Option<Source<'a>> {
@@ -151,14 +152,14 @@ impl<'a> Edit<'a> {
         self.insert(source.record.tag, Some(source.parent))
     }
 
-    fn add_twin(&mut self) -> Option<()> {
+    fn add_duplicate(&mut self) -> Option<()> {
         let (_, record) = self.choose_movable()?;
         let piece = &mut self.scratch.piece;
         copy_record(self.input.layout, self.input.data, &record, piece)?;
         self.insert(record.tag, Some(record.parent_tag(self.input.records)))
     }
 
-    fn add_invented(&mut self) -> Option<()> {
+    fn add_generated(&mut self) -> Option<()> {
         let (layout, order, tag) = (self.input.layout, self.order(), self.any_tag());
         let model = self.rng.pick(self.input.records);
         let model_bytes = model.map_or(&[][..], |record| &self.input.data[record.span()]);
@@ -173,7 +174,7 @@ impl<'a> Edit<'a> {
                     content.extend_from_slice(model_bytes);
                 }
             }
-            None => invent(content, order, layout.deflate, self.rng),
+            None => generate_payload(content, order, layout.deflate, self.rng),
         }
         build_record(layout, model_bytes, tag, content, &mut self.scratch.piece)?;
         self.insert(tag, None)

@@ -1,11 +1,11 @@
-//! Changes an input's bytes and puts right every length, padding, offset and checksum around them.
+//! Changes an input's bytes and corrects every length, padding, offset and checksum around them.
 
 use super::field::Encoded;
 use super::parse::Record;
 use super::table::{Layout, Tag};
 use std::ops::Range;
 
-/// An input with its records. After one successful change the records are stale.
+/// An input pairs bytes with their parsed records, which are stale after one successful change.
 pub struct Input<'a> {
     pub layout: &'a Layout<'a>,
     pub data: &'a mut Vec<u8>,
@@ -60,13 +60,13 @@ fn copy_length(layout: &Layout<'_>, record: &mut [u8], payload_len: usize) {
     }
 }
 
-pub fn seal_record(layout: &Layout<'_>, record: &mut [u8]) {
+pub fn repair_record(layout: &Layout<'_>, record: &mut [u8]) {
     for checksum in layout.record_checksums {
         checksum.repair(record);
     }
 }
 
-pub fn seal_file(layout: &Layout<'_>, data: &mut [u8]) {
+pub fn repair_file(layout: &Layout<'_>, data: &mut [u8]) {
     for size in layout.sizes {
         if let Some(value) = (data.len() as u64).checked_add_signed(size.bias.into()) {
             size.field.write(data, value);
@@ -77,7 +77,8 @@ pub fn seal_file(layout: &Layout<'_>, data: &mut [u8]) {
     }
 }
 
-/// Makes `out` a valid record. Its other header and trailer bytes come from the ends of `model`, or are zero.
+/// Makes `out` a valid record. Header and trailer bytes that the layout does not define are copied
+/// from `model`, or are zero.
 pub fn build_record(
     layout: &Layout<'_>,
     model: &[u8],
@@ -105,7 +106,7 @@ pub fn build_record(
     out[shape.length.at as usize..][..length.bytes().len()].copy_from_slice(length.bytes());
     shape.tag.write(out, tag.0);
     copy_length(layout, out, payload.len());
-    seal_record(layout, out);
+    repair_record(layout, out);
     Some(())
 }
 
@@ -126,7 +127,7 @@ impl Input<'_> {
     }
 
     /// Puts `bytes` in place of `range`, which lies in the payload of `owner` or else in no record.
-    /// `None`, with nothing changed, if that changes nothing or the result cannot be made valid.
+    /// Returns `None`, leaving the input as it was, if the result would be the same or invalid.
     pub fn replace(&mut self, owner: Option<u16>, range: Range<usize>, bytes: &[u8]) -> Option<()> {
         let growth = bytes.len() as isize - range.len() as isize;
         let mut offsets = self.layout.offsets.iter();
@@ -168,7 +169,7 @@ impl Input<'_> {
         Some(peak)
     }
 
-    /// Repairs `owner`, whose payload grew by `growth`, and all around it.
+    /// Repairs `owner`, whose payload grew by `growth`, then its containers and the file.
     fn reframe(&mut self, mut owner: Option<u16>, mut growth: isize) -> Option<()> {
         while let Some(index) = owner {
             let record = self.records[usize::from(index)];
@@ -185,14 +186,14 @@ impl Input<'_> {
                 let bytes = &mut self.data[record.start..end];
                 copy_length(self.layout, bytes, new.payload_len);
             }
-            seal_record(self.layout, &mut self.data[record.start..end]);
+            repair_record(self.layout, &mut self.data[record.start..end]);
             owner = record.parent;
         }
-        seal_file(self.layout, self.data);
+        repair_file(self.layout, self.data);
         Some(())
     }
 
-    /// Moves what follows `range` so that it is `len` bytes long, and returns it for filling.
+    /// Resizes `range` to `len` bytes by moving what follows, and returns those bytes for filling.
     #[inline]
     fn resize_span(&mut self, range: Range<usize>, len: usize) -> &mut [u8] {
         let end = range.start + len;

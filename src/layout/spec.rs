@@ -8,6 +8,7 @@ use crate::is_default;
 use bytemuck::{CheckedBitPattern, NoUninit};
 use serde::{Deserialize, Serialize};
 
+/// A layout describes the records, sizes, offsets and checksums of a binary format.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct LayoutSpec {
@@ -23,6 +24,7 @@ pub struct LayoutSpec {
     pub checksums: Vec<ChecksumSpec>,
 }
 
+/// This part of a layout says how each record is framed.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct RecordsSpec {
@@ -50,7 +52,7 @@ pub struct RecordsSpec {
     pub last: Vec<Blob>,
 }
 
-/// Where a header holds the record's type, which the code calls its tag.
+/// This says where a header holds the record's type, which the code calls its tag.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct TagSpec {
@@ -58,6 +60,7 @@ pub struct TagSpec {
     pub width: u8,
 }
 
+/// A container is a type of record whose payload holds further records after `prefix` bytes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct ContainerSpec {
@@ -67,6 +70,7 @@ pub struct ContainerSpec {
     pub prefix: u16,
 }
 
+/// This says where a checksum is stored, how it is computed and which bytes it covers.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct ChecksumSpec {
@@ -80,6 +84,7 @@ pub struct ChecksumSpec {
     pub blank: u8,
 }
 
+/// A size is a field that holds the length of the file plus `bias`.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, NoUninit, CheckedBitPattern)]
 #[serde(deny_unknown_fields)]
 #[repr(C)]
@@ -89,6 +94,7 @@ pub struct Size {
     pub bias: i32,
 }
 
+/// This describes a field that holds a position in the file, perhaps that of a table.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct OffsetSpec {
@@ -97,7 +103,7 @@ pub struct OffsetSpec {
     pub table: Option<Entries>,
 }
 
-/// A table in the file whose entries each hold an offset.
+/// This describes a table in the file whose entries each hold an offset.
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, NoUninit, CheckedBitPattern,
 )]

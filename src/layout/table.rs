@@ -16,10 +16,11 @@ const MAX_DONOR_BYTES: usize = 256 << 10;
 const MAX_DONORS: usize = 4096;
 const MAX_TOKEN_TAGS: usize = 256;
 
+/// The shape holds a compiled layout's fixed sizes and field positions.
 #[derive(Clone, Copy, Default, NoUninit, CheckedBitPattern)]
 #[repr(C)]
 pub struct Shape {
-    /// Bytes of the file before its body: the records, or else all that may move.
+    /// Bytes of the file before its body, which is the records or else the bytes that may move.
     pub lead: u32,
     /// Bytes of the file after its body.
     pub footer: u32,
@@ -35,7 +36,7 @@ pub struct Shape {
     pub container_mask: Tag,
 }
 
-/// A record's type, as a big-endian number.
+/// A tag is a record's type, read as a big-endian number.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Pod, Zeroable)]
 #[repr(C, packed(4))]
 pub struct Tag(pub u64);
@@ -47,7 +48,7 @@ struct Container {
     prefix: u32,
 }
 
-/// A record of a fragment, by its place in the donor bytes.
+/// A donor is a record taken from a fragment, kept for copying into inputs.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub struct Donor {
@@ -56,7 +57,7 @@ pub struct Donor {
     end: u32,
 }
 
-/// The donors of one type.
+/// A group holds the donors of one record type.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub struct DonorGroup {
@@ -65,7 +66,7 @@ pub struct DonorGroup {
     end: u32,
 }
 
-/// A view of a compiled table.
+/// A layout gives typed access to a compiled table without copying it.
 pub struct Layout<'a> {
     pub shape: &'a Shape,
     pub deflate: Option<Wrapper>,
@@ -75,7 +76,7 @@ pub struct Layout<'a> {
     pub offsets: &'a [Offset],
     containers: &'a [Container],
     last: &'a [Tag],
-    /// Best first.
+    /// The recipe's tokens that could be record types, best first.
     pub token_tags: &'a [Tag],
     pub groups: &'a [DonorGroup],
     donors: &'a [Donor],
@@ -162,7 +163,8 @@ fn put<T: NoUninit>(table: &mut Vec<u32>, rows: impl IntoIterator<Item = T>) {
 }
 
 impl LayoutSpec {
-    /// The table for `RecordEditor`: this layout, the records of `fragments`, and the types among `tokens` (best first).
+    /// Builds the table for `RecordEditor` from this layout, the records of `fragments`, and the
+    /// `tokens` (best first) that could be record types.
     pub fn compile(&self, fragments: &[Blob], tokens: &[Blob]) -> Result<Vec<u32>, LayoutError> {
         self.check()?;
         let records = self.records.clone().unwrap_or_default();
@@ -246,7 +248,7 @@ fn collect_donors<'a>(layout: &Layout<'_>, fragments: &'a [Blob]) -> DonorsByTag
 }
 
 fn put_donors(table: &mut Vec<u32>, donors: DonorsByTag<'_>) {
-    // Every type's smallest record comes before any type's second, so the limits starve no type.
+    // Take each type's smallest record before any type's second, so the limits leave no type out.
     let mut ranked = Vec::new();
     for (tag, of_type) in donors {
         let mut of_type: Vec<_> = of_type.into_iter().collect();

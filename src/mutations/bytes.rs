@@ -57,7 +57,8 @@ pub(super) fn arith(job: &mut Job<'_>) -> Option<()> {
     })
 }
 
-/// Rewrites an integer of 1, 2, 4 or 8 bytes in either byte order. `change` gets its value and bits.
+/// Rewrites an integer of 1, 2, 4 or 8 bytes in either order. `change` gets its value and bit
+/// width.
 fn change_integer(
     job: &mut Job<'_>,
     change: impl FnOnce(u64, usize, &mut Rng) -> u64,
@@ -100,7 +101,7 @@ pub(super) fn delete_block(job: &mut Job<'_>) -> Option<()> {
     job.replace(block)
 }
 
-/// Inserts one byte many times: a zero, its neighbour, a small number or any.
+/// Inserts one byte many times: a zero, the next input byte, a small number or a random one.
 pub(super) fn insert_run(job: &mut Job<'_>) -> Option<()> {
     let gap = job.gap();
     let neighbor = *job.input.get(gap.start).unwrap_or(&b' ');
@@ -125,7 +126,7 @@ pub(super) fn splice(job: &mut Job<'_>) -> Option<()> {
         0 => (job.gap(), piece),
         1 => (job.field(piece.len()).unwrap_or_else(|| job.gap()), piece),
         _ => {
-            // At the same offset, where a fixed header keeps its fields.
+            // Copy from the same offset, because a fixed header has the same fields there.
             let block = job.block(MAX_BLOCK_BYTES)?;
             (block.clone(), donor.get(block).unwrap_or(piece))
         }

@@ -11,7 +11,7 @@ const MAX_EDITS: usize = 64;
 const MAX_NEW_BYTES: usize = 192 << 10;
 /// Spare bytes behind an input that let [`Draft::apply`] copy in blocks of a fixed size.
 pub(crate) const PADDING: usize = 256;
-const SHORT_EDIT: usize = 32;
+const SHORT_EDIT_BYTES: usize = 32;
 
 #[derive(Clone, Copy)]
 struct Edit {
@@ -21,6 +21,7 @@ struct Edit {
     space_after: bool,
 }
 
+/// A draft collects the edits of one mutation.
 pub(crate) struct Draft {
     /// Sorted and disjoint.
     edits: Vec<Edit>,
@@ -36,7 +37,7 @@ impl Draft {
     pub fn new() -> Self {
         Self {
             edits: Vec::with_capacity(MAX_EDITS),
-            bytes: Vec::with_capacity(MAX_NEW_BYTES + SHORT_EDIT),
+            bytes: Vec::with_capacity(MAX_NEW_BYTES + SHORT_EDIT_BYTES),
             pending: 0,
             overflowed: false,
             room: 0,
@@ -153,13 +154,13 @@ impl Draft {
     /// The input is the first `len` bytes of `padded`.
     pub fn apply(&mut self, padded: &[u8], len: usize, output: &mut Vec<u8>) {
         self.discard();
-        self.bytes.extend_from_slice(&[0; SHORT_EDIT]);
+        self.bytes.extend_from_slice(&[0; SHORT_EDIT_BYTES]);
         output.clear();
         let mut copied = 0;
         for edit in &self.edits {
             append::<PADDING>(output, padded, copied..edit.old.start as usize);
             append::<1>(output, b" ", 0..usize::from(edit.space_before));
-            append::<SHORT_EDIT>(output, &self.bytes, edit.new.range());
+            append::<SHORT_EDIT_BYTES>(output, &self.bytes, edit.new.range());
             append::<1>(output, b" ", 0..usize::from(edit.space_after));
             copied = edit.old.range().end;
         }

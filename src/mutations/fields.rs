@@ -6,16 +6,16 @@ use crate::rng::Rng;
 use std::ops::Range;
 
 /// How far a search for a delimiter goes.
-const FIELD_REACH: usize = 128;
+const MAX_SEARCH_BYTES: usize = 128;
 
 /// A field near `from`: from an opening delimiter through the closing one that matches it. A
 /// separator is its own closer, and stays with the next field.
 fn field_near(text: &[u8], from: usize, [open, close]: [u8; 2]) -> Option<Range<usize>> {
-    let ahead = &text[from..text.len().min(from + FIELD_REACH)];
-    let behind = from.saturating_sub(FIELD_REACH);
+    let ahead = &text[from..text.len().min(from + MAX_SEARCH_BYTES)];
+    let behind = from.saturating_sub(MAX_SEARCH_BYTES);
     let start = (memchr::memchr(open, ahead).map(|at| from + at))
         .or_else(|| memchr::memrchr(open, &text[behind..from]).map(|at| behind + at))?;
-    let rest = &text[start + 1..text.len().min(start + FIELD_REACH)];
+    let rest = &text[start + 1..text.len().min(start + MAX_SEARCH_BYTES)];
     if open == close {
         return Some(start..start + 1 + memchr::memchr(close, rest).unwrap_or(rest.len()));
     }
@@ -55,7 +55,7 @@ pub(super) fn edit_field(job: &mut Job<'_>) -> Option<()> {
     job.replace(old)
 }
 
-/// Continues the input from some byte on as the recipe's samples do after the same two bytes.
+/// Writes bytes that follow the preceding two bytes somewhere in the recipe's samples.
 pub(super) fn markov(job: &mut Job<'_>) -> Option<()> {
     let (recipe, gap) = (job.recipe, job.gap());
     let mut key = Donors::markov_key(job.input, gap.start);

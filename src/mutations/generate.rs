@@ -7,7 +7,7 @@ use crate::lexer::{self, Kind, Token, pair_key};
 use crate::rng::Rng;
 
 /// How many tokens a search for a defined name looks at.
-const NAME_REACH: usize = 96;
+const MAX_SEARCH_TOKENS: usize = 96;
 
 /// Writes into the draft, taking names from the input that the new text will join.
 struct Writer<'a> {
@@ -26,7 +26,7 @@ impl Sink for Writer<'_> {
     }
 
     fn write_defined_name(&mut self, definers: &[u32], rng: &mut Rng) -> bool {
-        let tokens = &self.tokens[..self.tokens.len().min(NAME_REACH)];
+        let tokens = &self.tokens[..self.tokens.len().min(MAX_SEARCH_TOKENS)];
         let bit_of = |key: u32| 1_u64 << (key >> 26);
         let likely = definers.iter().fold(0, |bits, &key| bits | bit_of(key));
         let defines = |pair: &&[Token]| {

@@ -7,9 +7,10 @@ use crate::rng::Rng;
 use crate::span::Span;
 use std::ops::Range;
 
-/// How many tokens a search for a fitting one looks at.
-const SEARCH_REACH: usize = 48;
+/// How many tokens are examined when searching for one that fits.
+const MAX_SEARCH_TOKENS: usize = 48;
 
+/// A job holds what an operator reads and the draft that it writes to.
 pub(crate) struct Job<'a> {
     pub input: &'a [u8],
     /// The lexed input, between two edges.
@@ -17,9 +18,9 @@ pub(crate) struct Job<'a> {
     /// Another queue entry; may be empty.
     pub partner: &'a [u8],
     pub recipe: RecipeView<'a>,
-    /// The recipe itself if it has tokens, or else the live one with the most.
+    /// The recipe to take tokens from: `recipe` if it has any, or else the live one with the most.
     pub word_source: RecipeView<'a>,
-    /// Likewise for donors.
+    /// The recipe to take donors from, chosen in the same way.
     pub donor_source: RecipeView<'a>,
     pub focus: &'a [Span],
     pub protect: &'a [Span],
@@ -62,7 +63,7 @@ impl<'a> Job<'a> {
         self.focus.is_empty() || self.focus.iter().any(|span| span.range().contains(&offset))
     }
 
-    /// Exactly `len` bytes of the input.
+    /// A random range of exactly `len` bytes of the input.
     #[inline]
     pub fn field(&mut self, len: usize) -> Option<Range<usize>> {
         let window = self.window();
@@ -77,7 +78,8 @@ impl<'a> Job<'a> {
         Some(start..start + self.rng.small(longest.min(window.end - start)))
     }
 
-    /// A place to insert at, as an empty range. Prologues and trailers make the ends count extra.
+    /// A place to insert at, as an empty range. The two ends are favoured, since formats often have
+    /// a prologue or a trailer.
     pub fn gap(&mut self) -> Range<usize> {
         let window = self.window();
         let anywhere = self.rng.between(window.start, window.end);
@@ -130,7 +132,7 @@ impl<'a> Job<'a> {
         Some(&self.input[self.operand_at(at)])
     }
 
-    /// A token of the recipe's; failing that, a word of the input's.
+    /// One of the recipe's tokens or, if it has none, a word from the input.
     pub fn vocabulary_word(&mut self) -> Option<&'a [u8]> {
         let source = self.word_source;
         let list = if source.has(Section::Tokens) {
@@ -174,7 +176,7 @@ fn search(
     first: usize,
     fits: impl Fn(&Token) -> bool,
 ) -> Option<usize> {
-    // Eight at a time and with no early exit, since where a search ends is unpredictable.
+    // Test eight tokens without branching, since the CPU cannot predict where a search ends.
     if let Some(near) = tokens[..among.end].get(first..first + 8) {
         let matches = near
             .iter()
@@ -183,8 +185,8 @@ fn search(
             return Some(first + matches.trailing_zeros() as usize);
         }
     }
-    let end = among.end.min(first + SEARCH_REACH);
-    let wrapped_end = first.min(among.start + SEARCH_REACH - (end - first));
+    let end = among.end.min(first + MAX_SEARCH_TOKENS);
+    let wrapped_end = first.min(among.start + MAX_SEARCH_TOKENS - (end - first));
     (first..end)
         .find(|&at| fits(&tokens[at]))
         .or_else(|| (among.start..wrapped_end).find(|&at| fits(&tokens[at])))

@@ -11,8 +11,8 @@ fn is_inner(token: &Token) -> bool {
     !token.ends_group()
 }
 
-/// The end of a short run of siblings from `first`. It often stops before the next token like
-/// `first`, which makes the run one whole item of a list.
+/// The end of a short run of siblings from `first`. The run often stops before the next token with
+/// the key of `first`, so that it is one whole item of a list.
 fn run_end(job: &mut Job<'_>, first: usize) -> usize {
     let tokens = job.tokens;
     if job.rng.one_in(2) {
@@ -28,7 +28,7 @@ fn run_end(job: &mut Job<'_>, first: usize) -> usize {
     end
 }
 
-/// Usually once or twice; now and then enough to pass a parser's buffer or depth limit.
+/// A count that is usually 1 or 2, but sometimes enough to pass a parser's buffer or depth limit.
 fn repeat_count(job: &mut Job<'_>, unit: usize) -> usize {
     let most = if job.rng.one_in(6) { 512 } else { 2 };
     job.rng.small(most.min(MAX_GROWTH_BYTES / unit.max(1)))

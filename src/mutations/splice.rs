@@ -6,10 +6,10 @@ use crate::lexer::{self, Kind, Token};
 use crate::playbook::{OPERAND_KEY, STATEMENT_KEY};
 
 /// How many siblings a search for the end of a span passes.
-const SPAN_REACH: usize = 16;
-const STATEMENT_REACH: usize = 96;
+const MAX_SPAN_SIBLINGS: usize = 16;
+const MAX_STATEMENT_SIBLINGS: usize = 96;
 
-/// Replaces a group's content by that of a donor's like group, or adds that group beside it.
+/// Replaces a group's content by that of a similar donor group, or adds the donor group after it.
 pub(super) fn tree(job: &mut Job<'_>) -> Option<()> {
     let (tokens, donors) = (job.tokens, job.donors());
     let open = job.site(|token| token.is(Kind::Open))?;
@@ -32,7 +32,7 @@ pub(super) fn tree(job: &mut Job<'_>) -> Option<()> {
 /// The token that ends the statement which starts at `first`.
 fn statement_end(tokens: &[Token], first: usize) -> usize {
     let mut end = first;
-    for _ in 0..STATEMENT_REACH {
+    for _ in 0..MAX_STATEMENT_SIBLINGS {
         if tokens[end].bounds_statement() || tokens[end].ends_group() {
             break;
         }
@@ -62,7 +62,7 @@ pub(super) fn statement(job: &mut Job<'_>) -> Option<()> {
     let own_end = statement_end(tokens, after + 1);
     let (front, back) = (tokens[after].end(), tokens[own_end].start());
     let new = donors.bytes(first, end);
-    // Going behind the statement reaches the end of the input, where most is already defined.
+    // Inserting after a statement can reach the end of the input, where most names are defined.
     let (old, parts) = match job.rng.below(4) {
         0 => (front..back, [new, b""]),
         1 => (front..front, [new, separator]),
@@ -91,7 +91,7 @@ pub(super) fn context(job: &mut Job<'_>) -> Option<()> {
 /// The siblings from `first` on, including the token that ends their group.
 fn siblings_from(tokens: &[Token], first: usize) -> impl Iterator<Item = usize> {
     let next = |&at: &usize| (!tokens[at].ends_group()).then(|| lexer::next_sibling(tokens, at));
-    std::iter::successors(Some(first), next).take(SPAN_REACH)
+    std::iter::successors(Some(first), next).take(MAX_SPAN_SIBLINGS)
 }
 
 /// The first sibling after `before` with this key, or sometimes the second.

@@ -49,13 +49,15 @@ pub(super) fn neighbor_word(job: &mut Job<'_>) -> Option<()> {
     let mut at = job.site(is_word)?;
     let mut word = None;
     if job.word_source.has(Section::Groups) && !job.rng.one_in(4) {
-        // Most words are in no group, so the next few get their chance too.
+        // Most words are in no group, so try the next few words too.
         let tokens = job.tokens;
         let mut words = (at..tokens.len())
             .take(if job.focus.is_empty() { 16 } else { 1 })
             .filter(|&at| is_word(&tokens[at]));
-        if let Some((member, mate)) = words.find_map(|at| Some((at, group_mate(job, at)?))) {
-            (at, word) = (member, Some(mate));
+        if let Some((member, other)) =
+            words.find_map(|at| Some((at, word_from_same_group(job, at)?)))
+        {
+            (at, word) = (member, Some(other));
         }
     }
     let word = word.or_else(|| sorted_neighbor(job, job.text_of(at)))?;
@@ -63,7 +65,7 @@ pub(super) fn neighbor_word(job: &mut Job<'_>) -> Option<()> {
     job.replace(job.tokens[at].range())
 }
 
-fn group_mate<'a>(job: &mut Job<'a>, at: usize) -> Option<&'a [u8]> {
+fn word_from_same_group<'a>(job: &mut Job<'a>, at: usize) -> Option<&'a [u8]> {
     let source = job.word_source;
     let words = source.strings(Section::GroupWords);
     let member = source.look_up(Section::GroupIndex, job.tokens[at].word_key(), job.rng)?;

@@ -3,10 +3,10 @@
 use crate::rng::Rng;
 
 pub(super) const MAX_INPUT_BYTES: usize = 2048;
-const CAPACITY: usize = 2048;
-const TOURNAMENT: usize = 10;
-/// An input counts as if it had already cost this much, plus some for each byte: short parents
-/// run faster, and more of their mutations land on what made them new.
+const MAX_FINDS: usize = 2048;
+const TOURNAMENT_SIZE: usize = 10;
+/// An input starts with this cost, plus some for each byte. Short inputs are favoured because they
+/// run faster, and more of their mutations hit the bytes that reached new code.
 const STARTING_COST: f32 = 24.0;
 const COST_PER_BYTE: f32 = 0.25;
 
@@ -18,29 +18,30 @@ struct Entry {
 }
 
 impl Entry {
-    fn promise(&self) -> f32 {
+    fn reward_per_cost(&self) -> f32 {
         self.reward / self.cost
     }
 }
 
-pub(super) struct Finds {
+/// The pool keeps recent finds, with what mutating each has cost and earned.
+pub(super) struct FindPool {
     bytes: Vec<u8>,
     entries: Vec<Entry>,
     checksums: Vec<u32>,
     current: usize,
 }
 
-impl Finds {
+impl FindPool {
     pub fn new() -> Self {
         Self {
-            bytes: vec![0; CAPACITY * MAX_INPUT_BYTES],
-            entries: Vec::with_capacity(CAPACITY),
-            checksums: Vec::with_capacity(CAPACITY),
+            bytes: vec![0; MAX_FINDS * MAX_INPUT_BYTES],
+            entries: Vec::with_capacity(MAX_FINDS),
+            checksums: Vec::with_capacity(MAX_FINDS),
             current: 0,
         }
     }
 
-    /// Adds an entry that the fuzzer chose to visit, unless it is here already.
+    /// Adds a queue entry that the fuzzer is visiting, unless the pool already has it.
     pub fn offer(&mut self, input: &[u8], rng: &mut Rng) {
         if input.len() <= MAX_INPUT_BYTES && !self.checksums.contains(&crc32fast::hash(input)) {
             self.add(input, 1.0, rng);
@@ -58,11 +59,11 @@ impl Finds {
             cost,
         };
         let mut slot = self.entries.len();
-        if slot < CAPACITY {
+        if slot < MAX_FINDS {
             self.entries.push(entry);
             self.checksums.push(0);
         } else {
-            slot = self.tournament(rng, |entry| -entry.promise());
+            slot = self.tournament(rng, |entry| -entry.reward_per_cost());
         }
         self.entries[slot] = entry;
         self.checksums[slot] = crc32fast::hash(input);
@@ -71,7 +72,7 @@ impl Finds {
 
     pub fn choose(&mut self, rng: &mut Rng) -> Option<&[u8]> {
         self.entries.first()?;
-        self.current = self.tournament(rng, Entry::promise);
+        self.current = self.tournament(rng, Entry::reward_per_cost);
         Some(&self.bytes[self.current * MAX_INPUT_BYTES..][..self.entries[self.current].len])
     }
 
@@ -89,8 +90,8 @@ impl Finds {
     }
 
     fn tournament(&self, rng: &mut Rng, score: impl Fn(&Entry) -> f32) -> usize {
-        let rivals = (0..TOURNAMENT).map(|_| rng.below(self.entries.len()));
-        rivals
+        let candidates = (0..TOURNAMENT_SIZE).map(|_| rng.below(self.entries.len()));
+        candidates
             .max_by(|&a, &b| score(&self.entries[a]).total_cmp(&score(&self.entries[b])))
             .unwrap_or(0)
     }

@@ -2,7 +2,7 @@
 
 const SLOTS: usize = 1 << 16;
 
-/// A direct-mapped cache of checksums. A collision at worst runs a fragment twice.
+/// This cache holds checksums of fragments that have run; a collision at worst runs one twice.
 pub(super) struct SeenFragments(Vec<u32>);
 
 impl SeenFragments {
@@ -10,7 +10,7 @@ impl SeenFragments {
         Self(vec![0; SLOTS])
     }
 
-    /// Whether `fragment` is new.
+    /// Records `fragment`, and returns whether it is new.
     pub fn insert(&mut self, fragment: &[u8]) -> bool {
         let checksum = crc32fast::hash(fragment);
         std::mem::replace(&mut self.0[checksum as usize % SLOTS], checksum | 1) != checksum | 1

@@ -3,10 +3,10 @@
 //! [`Mutator::new`] allocates all that it will ever need. Nothing else here allocates, locks or
 //! makes a system call.
 
+mod applier;
 mod finds;
 mod fragments;
 mod parent;
-mod workbench;
 
 use crate::MAX_INPUT;
 use crate::arena::Reader;
@@ -15,21 +15,22 @@ use crate::playbook::{MAX_WORDS, Playbook, Section};
 use crate::portfolio::Portfolio;
 use crate::rng::Rng;
 use crate::scheduler::{self, Arm, Bandit, Eligibility, Yield};
-use finds::Finds;
+use applier::{Applier, Fallbacks, Request};
+use finds::FindPool;
 use fragments::SeenFragments;
 use parent::{Parent, Parents};
-use workbench::{Lenders, Order, Workbench};
 
 /// Calls on one parent before another may take its place; slow executions count for more.
-const ROUND_LEN: u32 = 48;
+const ROUND_CALLS: u32 = 48;
 /// Calls on one plan before the bandit draws again.
 const PLAN_CALLS: u32 = 384;
-/// Arms tried in one call before it gives up.
-const ATTEMPTS: usize = 12;
-/// What a skipped attempt costs its arm, so that operators with nothing to work on fade.
+/// How many arms one call tries before giving up.
+const MAX_ATTEMPTS: usize = 12;
+/// An arm pays this for a failed attempt, so that operators with nothing to work on are tried less.
 const SKIP_COST: f32 = 0.1;
 const MAX_LABEL_BYTES: usize = 96;
 
+/// A receipt identifies an output, so that its running time can be reported later.
 #[derive(Clone, Copy)]
 pub struct Receipt {
     arm: Arm,
@@ -37,24 +38,25 @@ pub struct Receipt {
     swaps: u32,
 }
 
+/// A mutator changes inputs by the live recipes and learns which of them find new code.
 pub struct Mutator {
     rng: Rng,
     arena: Option<Reader>,
     playbook: Vec<u32>,
-    /// Where the next playbook is copied to, until it proves whole.
+    /// The next playbook is copied here, and goes live only if the copy is complete.
     incoming: Vec<u32>,
     swaps: u32,
-    lenders: Lenders,
+    fallbacks: Fallbacks,
     is_selective: bool,
     bandit: Bandit,
     seen_fragments: SeenFragments,
-    /// Fragments that apply to the entry and have not run yet, at most.
-    owed_fragments: usize,
+    /// An upper bound on the fragments that apply to the entry and have not run yet.
+    pending_fragments: usize,
     parents: Parents,
-    finds: Option<Finds>,
+    finds: Option<FindPool>,
     round_left: u32,
     plan_left: u32,
-    workbench: Workbench,
+    applier: Applier,
     last: Option<Arm>,
     label: Vec<u8>,
 }
@@ -68,11 +70,11 @@ impl Mutator {
             playbook: Vec::with_capacity(MAX_WORDS),
             incoming: Vec::with_capacity(MAX_WORDS),
             swaps: 0,
-            lenders: Lenders::default(),
+            fallbacks: Fallbacks::default(),
             is_selective: false,
             bandit: Bandit::new(),
             seen_fragments: SeenFragments::new(),
-            owed_fragments: 0,
+            pending_fragments: 0,
             parents: Parents {
                 entry: Parent::new(MAX_INPUT),
                 find: Parent::new(finds::MAX_INPUT_BYTES),
@@ -81,7 +83,7 @@ impl Mutator {
             finds: None,
             round_left: 0,
             plan_left: 0,
-            workbench: Workbench::new(),
+            applier: Applier::new(),
             last: None,
             label: Vec::with_capacity(MAX_LABEL_BYTES),
         };
@@ -89,7 +91,7 @@ impl Mutator {
         mutator
     }
 
-    /// Makes a playbook from [`Portfolio::assemble`] live, and lets go of any arena.
+    /// Makes a playbook from [`Portfolio::assemble`] live, and detaches from any arena.
     pub fn load(&mut self, playbook: &[u32]) {
         self.arena = None;
         self.incoming.clear();
@@ -102,10 +104,10 @@ impl Mutator {
         self.arena = Some(arena);
     }
 
-    /// Lets some calls mutate a recent find in place of their input. A fuzzer may take minutes to
-    /// reach a new entry; this follows it up at once. Allocates.
+    /// Lets some calls mutate a recent find in place of their input, because a fuzzer may take
+    /// minutes to reach a new queue entry. Allocates.
     pub fn follow_finds(&mut self) {
-        self.finds.get_or_insert_with(Finds::new);
+        self.finds.get_or_insert_with(FindPool::new);
     }
 
     /// Starts a run of calls on `input`, which is queue entry `seed_id` if that is known.
@@ -117,16 +119,16 @@ impl Mutator {
         let head = &input[..input.len().min(MAX_INPUT)];
         self.parents.entry.set(head, seed_id, &mut self.rng);
         self.parents.uses_find = false;
-        self.round_left = ROUND_LEN;
+        self.round_left = ROUND_CALLS;
         if let Some(finds) = &mut self.finds {
             finds.offer(input, &mut self.rng);
         }
-        self.count_owed_fragments();
+        self.count_pending_fragments();
         // Callers with a new input in every call would otherwise spend their time planning.
         if self.is_selective || self.plan_left == 0 || self.parents.entry.is_text() != was_text {
             self.plan();
         }
-        self.owed_fragments
+        self.pending_fragments
     }
 
     /// A changed copy of `input`, of 1 to `max_len` bytes, or `None` if no live recipe could make
@@ -149,12 +151,12 @@ impl Mutator {
         let tally = self.bandit.yield_of(arm);
         tally.execs = tally.execs.wrapping_add(1);
         self.last = Some(arm);
-        Some(self.workbench.output())
+        Some(self.applier.output())
     }
 
     /// What the last [`Self::mutate`] returned.
     pub fn output(&self) -> &[u8] {
-        self.workbench.output()
+        self.applier.output()
     }
 
     /// `fp:<recipe>:<operator>` and a NUL for the last output, if there is one.
@@ -174,12 +176,13 @@ impl Mutator {
         Some(Playbook(&self.playbook).recipe(recipe).tag())
     }
 
-    /// Names the last output for [`Self::report_cost`], which may come after later calls.
+    /// Identifies the last output for [`Self::report_cost`], which may be called after later
+    /// outputs.
     pub fn receipt(&self) -> Option<Receipt> {
         let finds = self.finds.as_ref().filter(|_| self.parents.uses_find);
         Some(Receipt {
             arm: self.last?,
-            find: finds.map(Finds::current),
+            find: finds.map(FindPool::current),
             swaps: self.swaps,
         })
     }
@@ -208,7 +211,7 @@ impl Mutator {
                 finds.credit_current(reward);
             }
             if new_edges > 0 {
-                finds.add(self.workbench.output(), reward, &mut self.rng);
+                finds.add(self.applier.output(), reward, &mut self.rng);
             }
         }
     }
@@ -228,7 +231,7 @@ impl Mutator {
         }
     }
 
-    /// Hands over what each recipe, by its tag, and operator did since the last call.
+    /// Reports and resets the counts for each pair of recipe tag and operator.
     pub fn drain_yields(&mut self, mut report: impl FnMut(&[u8], Operator, Yield)) {
         let playbook = Playbook(&self.playbook);
         self.bandit.drain_yields(|recipe, operator, tally| {
@@ -251,49 +254,49 @@ impl Mutator {
         self.swaps = self.swaps.wrapping_add(1);
         self.plan_left = 0;
         self.bandit.adopt(playbook);
-        self.lenders = Lenders::among(playbook);
+        self.fallbacks = Fallbacks::among(playbook);
         self.is_selective = playbook.recipes().any(|recipe| recipe.is_selective());
-        self.count_owed_fragments();
+        self.count_pending_fragments();
     }
 
     fn plan(&mut self) {
         let parent = self.parents.current();
         let input = Eligibility {
             is_text: parent.is_text(),
-            applies: &|recipe| parent.admits(recipe),
+            applies: &|recipe| parent.is_selected_by(recipe),
         };
         self.bandit
             .plan(Playbook(&self.playbook), &input, &mut self.rng);
         self.plan_left = PLAN_CALLS;
     }
 
-    fn count_owed_fragments(&mut self) {
-        self.owed_fragments = 0;
+    fn count_pending_fragments(&mut self) {
+        self.pending_fragments = 0;
         for (number, recipe) in Playbook(&self.playbook).recipes().enumerate() {
             let count = recipe.strings(Section::Fragments).len();
             let left = count.saturating_sub(*self.bandit.next_fragment(number));
-            if left > 0 && self.parents.entry.admits(recipe) {
-                self.owed_fragments += left;
+            if left > 0 && self.parents.entry.is_selected_by(recipe) {
+                self.pending_fragments += left;
             }
         }
     }
 
     /// Outputs the next fragment that has never run, unchanged.
     fn run_fragment(&mut self, max_len: usize) -> Option<Arm> {
-        if self.owed_fragments == 0 {
+        if self.pending_fragments == 0 {
             return None;
         }
         for (number, recipe) in Playbook(&self.playbook).recipes().enumerate() {
             let fragments = recipe.strings(Section::Fragments);
             let next = self.bandit.next_fragment(number);
-            if *next >= fragments.len() || !self.parents.entry.admits(recipe) {
+            if *next >= fragments.len() || !self.parents.entry.is_selected_by(recipe) {
                 continue;
             }
             while let Some(fragment) = fragments.get(*next) {
                 *next += 1;
-                self.owed_fragments = self.owed_fragments.saturating_sub(1);
+                self.pending_fragments = self.pending_fragments.saturating_sub(1);
                 let entry = self.parents.entry.bytes();
-                if self.workbench.put(fragment, recipe, entry, max_len)
+                if self.applier.put(fragment, recipe, entry, max_len)
                     && self.seen_fragments.insert(fragment)
                 {
                     self.parents.uses_find = false;
@@ -302,7 +305,7 @@ impl Mutator {
                 }
             }
         }
-        self.owed_fragments = 0;
+        self.pending_fragments = 0;
         None
     }
 
@@ -317,17 +320,17 @@ impl Mutator {
         self.plan_left -= 1;
         let parent = self.parents.current();
         let playbook = Playbook(&self.playbook);
-        for _ in 0..ATTEMPTS {
+        for _ in 0..MAX_ATTEMPTS {
             let arm = self.bandit.choose(&mut self.rng)?;
-            let order = Order {
+            let request = Request {
                 arm,
                 playbook,
-                lenders: self.lenders,
+                fallbacks: self.fallbacks,
                 parent,
                 partner,
                 max_len,
             };
-            if self.workbench.run(&order, &mut self.rng) {
+            if self.applier.run(&request, &mut self.rng) {
                 return Some(arm);
             }
             self.bandit.charge(arm, SKIP_COST);
@@ -337,9 +340,9 @@ impl Mutator {
 
     /// Chooses the parent of the next few calls: the entry, or an earlier find.
     fn begin_round(&mut self) {
-        self.round_left = ROUND_LEN;
+        self.round_left = ROUND_CALLS;
         let was_text = self.parents.current().is_text();
-        // An entry too long to be kept among the finds gets its turns only here.
+        // An entry too long for the pool is never chosen as a find, so choose it more often here.
         let is_long = self.parents.entry.bytes().len() > finds::MAX_INPUT_BYTES;
         let entry_odds = if is_long { 2 } else { 8 };
         let finds = self.finds.as_mut().filter(|_| !self.rng.one_in(entry_odds));

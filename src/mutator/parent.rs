@@ -1,4 +1,4 @@
-//! The input being mutated, with what is worked out once for all calls on it.
+//! The input being mutated, with its tokens and hash cached across calls.
 
 use crate::hash::fnv1a;
 use crate::lexer::{self, MAX_TOKENS, Token};
@@ -9,7 +9,7 @@ use crate::span::Span;
 use std::cell::{Cell, Ref, RefCell};
 
 /// A longer input is lexed one window at a time.
-const WINDOW: usize = 8 << 10;
+const WINDOW_BYTES: usize = 8 << 10;
 
 /// These are the two inputs that a mutation can start from.
 pub(super) struct Parents {
@@ -30,6 +30,7 @@ impl Parents {
     }
 }
 
+/// A parent is an input that mutations start from.
 pub(super) struct Parent {
     /// The input, then [`PADDING`].
     padded: Vec<u8>,
@@ -37,7 +38,7 @@ pub(super) struct Parent {
     is_text: bool,
     hash: Cell<Option<u64>>,
     window_start: Cell<usize>,
-    /// Empty until an operator asks, since byte and record operators never do.
+    /// The input is lexed on first use, since byte and record operators need no tokens.
     tokens: RefCell<Vec<Token>>,
 }
 
@@ -68,9 +69,11 @@ impl Parent {
     }
 
     pub fn move_window(&mut self, rng: &mut Rng) {
-        if self.bytes().len() > WINDOW {
-            self.window_start
-                .set(rng.below(self.bytes().len()).saturating_sub(WINDOW / 4));
+        if self.bytes().len() > WINDOW_BYTES {
+            self.window_start.set(
+                rng.below(self.bytes().len())
+                    .saturating_sub(WINDOW_BYTES / 4),
+            );
             self.tokens.get_mut().clear();
         }
     }
@@ -87,14 +90,15 @@ impl Parent {
         self.is_text
     }
 
-    /// The tokens of the window, which moves to the recipe's focus if it misses all of it.
+    /// The tokens of the window. A window that misses every focus range first moves to one.
     pub fn tokens(&self, recipe: RecipeView<'_>) -> Ref<'_, [Token]> {
         let mut tokens = self.tokens.borrow_mut();
-        if self.bytes().len() > WINDOW {
+        if self.bytes().len() > WINDOW_BYTES {
             let (start, len) = (self.window_start.get(), self.bytes().len());
             let focus = recipe.section::<Span>(Section::Focus);
-            let is_seen =
-                |span: &Span| span.range().end > start && span.range().start < start + WINDOW / 2;
+            let is_seen = |span: &Span| {
+                span.range().end > start && span.range().start < start + WINDOW_BYTES / 2
+            };
             if let Some(span) = focus.iter().find(|span| span.range().start < len)
                 && !focus.iter().any(is_seen)
             {
@@ -104,14 +108,14 @@ impl Parent {
         }
         if tokens.is_empty() {
             let start = self.window_start.get();
-            let end = self.bytes().len().min(start + WINDOW);
+            let end = self.bytes().len().min(start + WINDOW_BYTES);
             lexer::lex(self.bytes(), start..end, &mut tokens);
         }
         drop(tokens);
         Ref::map(self.tokens.borrow(), Vec::as_slice)
     }
 
-    pub fn admits(&self, recipe: RecipeView<'_>) -> bool {
+    pub fn is_selected_by(&self, recipe: RecipeView<'_>) -> bool {
         recipe.applies_to(self.bytes(), self.seed_id, || {
             let hash = self.hash.get().unwrap_or_else(|| fnv1a(self.bytes()));
             self.hash.set(Some(hash));

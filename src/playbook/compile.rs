@@ -12,6 +12,7 @@ use crate::rng::Rng;
 use crate::span::Span;
 use bytemuck::{Pod, Zeroable};
 
+/// A compiled recipe is a checked recipe in the flat form that a playbook holds.
 #[derive(Clone, PartialEq)]
 pub struct CompiledRecipe {
     words: Vec<u32>,
@@ -53,7 +54,7 @@ impl CompiledRecipe {
         self.header_mut().priority = priority;
     }
 
-    /// Its fragments still donate pieces, but do not run unchanged first.
+    /// Stops the fragments from first running unchanged. They still serve as donors.
     pub fn skip_fragments(&mut self) {
         self.header_mut().sections[Section::Fragments as usize].len = 0;
     }
@@ -174,7 +175,7 @@ impl Builder {
     /// Returns inputs generated along the way, to serve as donors.
     fn add_grammar(&mut self, recipe: &Recipe) -> Result<Vec<Vec<u8>>, RecipeError> {
         let tables: grammar::Tables = grammar::compile(&recipe.grammar, &recipe.names)?;
-        let grammar::Study { anchors, donors } = grammar::study(tables.view());
+        let grammar::Sampling { anchors, donors } = grammar::sample_grammar(tables.view());
         let keys = anchors.iter().map(|anchor| anchor.before);
         let index = Index::build(&keys.zip(0..).collect::<Vec<_>>());
         self.add(Section::AnchorIndex, &index);

@@ -5,14 +5,15 @@ use crate::lexer::{self, Kind, Token, pair_key};
 use crate::rng::Rng;
 use crate::span::Span;
 
-/// Donors past this many tokens still serve whole, but give no pieces.
+/// Donors past this many tokens in all are not indexed, so they can only be used whole.
 const MAX_DONOR_TOKENS: usize = 80_000;
 const MAX_MARKOV_BYTES: usize = 32 << 10;
-/// Finds any token that a statement follows.
+/// The index lists every token that comes before a statement under this key.
 pub(crate) const STATEMENT_KEY: u32 = 3;
-/// Finds any word, number or group.
+/// The index lists every call, number and group under this key.
 pub(crate) const OPERAND_KEY: u32 = 4;
 
+/// The donors are a recipe's example inputs, lexed and indexed for splicing.
 #[derive(Clone, Copy)]
 pub(crate) struct Donors<'a> {
     pub text: &'a [u8],
@@ -21,7 +22,7 @@ pub(crate) struct Donors<'a> {
 }
 
 impl<'a> Donors<'a> {
-    /// A random token indexed under `key` that `fits`. It is never an input's closing edge.
+    /// A random token indexed under `key` that `fits`. An input's closing edge is never indexed.
     pub fn find(&self, key: u32, rng: &mut Rng, fits: impl Fn(&Token) -> bool) -> Option<usize> {
         (0..2).find_map(|_| {
             self.index

@@ -2,8 +2,8 @@
 
 use crate::rng::Rng;
 
-/// The number of buckets, each bucket's start and the last one's end, then the values.
-/// Keys are not stored: callers check that the value they get fits.
+/// An index stores its bucket count, then the buckets' bounds, then the values. Keys are not
+/// stored, so callers check that the value they get fits.
 #[derive(Clone, Copy)]
 pub(crate) struct Index<'a>(pub &'a [u32]);
 

@@ -1,7 +1,7 @@
 //! The playbook: all live recipes, compiled to one flat array of words that holds no pointers.
 //!
-//! It starts with the number of recipes and each one's end. A recipe is a [`Header`], whose table
-//! locates each [`Section`].
+//! A playbook starts with the number of recipes and each one's end. A recipe starts with a
+//! [`Header`], whose table locates each [`Section`].
 
 mod compile;
 mod donors;
@@ -21,6 +21,7 @@ pub const FORMAT_VERSION: u32 = 1;
 pub const MAX_RECIPES: usize = 512;
 pub const MAX_WORDS: usize = 4 << 20;
 
+/// A section is one of the tables in a compiled recipe.
 #[derive(Clone, Copy)]
 pub(crate) enum Section {
     /// The bytes that every other section's spans and tokens point into.
@@ -54,15 +55,16 @@ pub(crate) enum Section {
 
 const SECTIONS: usize = Section::Protect as usize + 1;
 
-/// What an operator has earned so far.
+/// Experience is the reward that an operator has earned, beside what was expected of it.
 #[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
 #[repr(C)]
 pub struct Experience {
     pub reward: f32,
-    /// What average executions earned in the time that it used.
+    /// The reward that average executions would have earned in the operator's time.
     pub expected: f32,
 }
 
+/// The header starts a compiled recipe and holds its settings and its table of sections.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub(crate) struct Header {
@@ -77,7 +79,7 @@ pub(crate) struct Header {
     pub tag: Span,
     pub contains: Span,
     pub weights: [f32; Operator::COUNT],
-    /// What a resumed campaign already knows.
+    /// What an earlier run of a resumed campaign learned about each operator.
     pub experience: [Experience; Operator::COUNT],
     /// Each section's first word and its length in bytes.
     pub sections: [Span; SECTIONS],
@@ -91,11 +93,12 @@ impl Header {
     pub const WORDS: usize = size_of::<Self>() / 4;
 }
 
+/// This error says that the live recipes do not fit in one playbook.
 #[derive(Debug, thiserror::Error)]
 #[error("the live recipes would pass the limit of {MAX_RECIPES} recipes or {} MiB compiled", MAX_WORDS >> 18)]
 pub struct PlaybookFull;
 
-/// Lays compiled recipes out as a playbook.
+/// This builder lays compiled recipes out as a playbook.
 #[derive(Default)]
 pub(crate) struct PlaybookBuilder<'a> {
     recipes: Vec<&'a [u32]>,
@@ -128,6 +131,7 @@ impl<'a> PlaybookBuilder<'a> {
     }
 }
 
+/// A playbook gives access to the compiled recipes in a flat array of words.
 #[derive(Clone, Copy)]
 pub(crate) struct Playbook<'a>(pub &'a [u32]);
 

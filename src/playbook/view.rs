@@ -7,13 +7,14 @@ use crate::rng::Rng;
 use crate::span::Span;
 use bytemuck::Pod;
 
+/// This view reads the sections of one compiled recipe without copying them.
 #[derive(Clone, Copy)]
 pub(crate) struct RecipeView<'a> {
     pub header: &'a Header,
     words: &'a [u32],
 }
 
-/// A list of byte strings.
+/// This is a list of byte strings within a compiled recipe.
 #[derive(Clone, Copy)]
 pub(crate) struct Strings<'a> {
     text: &'a [u8],
@@ -80,7 +81,7 @@ impl<'a> RecipeView<'a> {
             || self.header.contains.len > 0
     }
 
-    /// `hash` is asked only if the recipe selects by hash.
+    /// Whether the recipe is for this input. `hash` is called only if the recipe selects by hash.
     pub fn applies_to(
         self,
         input: &[u8],

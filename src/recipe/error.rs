@@ -5,6 +5,7 @@ use crate::grammar::GrammarError;
 use crate::layout::LayoutError;
 use crate::operators::Operator;
 
+/// This error says why a recipe was refused.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum RecipeError {
@@ -60,7 +61,7 @@ pub enum RecipeError {
 }
 
 impl RecipeError {
-    /// Names the usual mistakes, for which serde says only that it expected something else.
+    /// Recognises common JSON mistakes, for which serde says only that it expected something else.
     pub(super) fn of_syntax(cause: serde_json::Error, text: &str) -> Self {
         let line = cause.line();
         let content = text.lines().nth(line.saturating_sub(1)).unwrap_or_default();
@@ -80,7 +81,7 @@ impl RecipeError {
     }
 }
 
-/// serde calls a number by its Rust type.
+/// Replaces the Rust type in serde's "expected u32" and the like by a description.
 fn in_plain_words(message: String) -> String {
     let Some((complaint, kind)) = message.rsplit_once(", expected ") else {
         return message;

@@ -23,7 +23,7 @@ pub(crate) fn within(what: &str, found: usize, limit: usize) -> Result<(), Recip
     Err(RecipeError::PastLimit { what, found, limit })
 }
 
-/// Everything but the grammar and the layout, which their compilers check.
+/// Checks everything but the grammar and the layout, which their own compilers check.
 pub(crate) fn check(recipe: &Recipe) -> Result<(), RecipeError> {
     if let Some(version) = recipe.version.filter(|&version| version != FORMAT_VERSION) {
         return Err(RecipeError::Version(version));

@@ -20,6 +20,7 @@ use std::collections::BTreeMap;
 pub const FORMAT_VERSION: u32 = 1;
 pub const DEFAULT_PRIORITY: u32 = 50;
 
+/// A recipe describes a format or a target, and says how to mutate its inputs.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
@@ -74,7 +75,7 @@ pub struct Recipe {
     pub memory: String,
 }
 
-/// Which inputs a recipe is for. Every condition given must hold.
+/// A selector limits a recipe to the inputs that meet every condition given.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
@@ -87,7 +88,7 @@ pub struct Selector {
     pub seed_hash: Option<String>,
 }
 
-/// How a pack recognises its format.
+/// These are the signs by which a pack recognises its format.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
@@ -100,6 +101,7 @@ pub struct Detect {
     pub binary_strings: Vec<Blob>,
 }
 
+/// A magic value is a byte string that files of a format have at a fixed offset.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Magic {
@@ -122,7 +124,7 @@ impl Recipe {
         Self::named("base")
     }
 
-    /// What is allowed, but probably a mistake.
+    /// Describes something in the recipe that is allowed but is probably a mistake.
     pub fn warning(&self) -> Option<String> {
         let unused = grammar::unused_rules(&self.grammar);
         if unused.is_empty() {
@@ -133,13 +135,13 @@ impl Recipe {
         ))
     }
 
-    /// One odd fragment may be meant; if none fits, the layout is wrong.
+    /// Warns only if no fragment fits the layout, because a few may be malformed on purpose.
     fn layout_warning(&self) -> Option<String> {
         let table = self.layout.as_ref()?.compile(&[], &[]).ok()?;
         let mut editor = RecordEditor::new();
-        let misfit = |fragment: &Blob| editor.misfit(&table, fragment);
-        let misfits: Vec<String> = self.fragments.iter().map(misfit).collect::<Option<_>>()?;
-        let first = misfits.first()?;
+        let mismatch = |fragment: &Blob| editor.mismatch(&table, fragment);
+        let mismatches: Vec<String> = self.fragments.iter().map(mismatch).collect::<Option<_>>()?;
+        let first = mismatches.first()?;
         Some(format!(
             "the layout fits none of the fragments; in the first, {first}"
         ))

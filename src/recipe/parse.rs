@@ -15,10 +15,11 @@ const FIELDS_OF_NAMES: [&str; 2] = ["grammar", "names"];
 const CPP_FIELDS: [&str; 3] = ["seed_selector", "operator_weights", "dictionary_tokens"];
 
 impl Recipe {
-    /// Reads a recipe, or a Grammar-Mutator grammar as one. Compiling it does the deeper checks.
+    /// Reads a recipe, or converts a Grammar-Mutator grammar to one. Limits are checked on
+    /// compiling.
     pub fn parse(json: &[u8]) -> Result<Self, RecipeError> {
         let fields = parse_object(json)?;
-        if grammar::is_foreign(&fields) {
+        if grammar::is_grammar_mutator(&fields) {
             let grammar =
                 grammar::import(serde_path_to_error::deserialize(Value::Object(fields))?)?;
             return Ok(Self {
@@ -26,8 +27,8 @@ impl Recipe {
                 ..Self::default()
             });
         }
-        let fields = tidy_fields(fields)?;
-        // A later format's new fields must not hide the real cause.
+        let fields = normalise_fields(fields)?;
+        // Check the version first, or a newer format would be reported as unknown fields.
         if let Some(version) = fields.get("version").and_then(Value::as_u64)
             && version > u64::from(super::FORMAT_VERSION)
         {
@@ -51,7 +52,7 @@ impl Recipe {
 
     /// For importers: a file's JSON object, read by the same rules, whatever its fields are.
     pub fn load_fields(path: &Path) -> Result<Map<String, Value>, RecipeError> {
-        tidy_fields(parse_object(&read(path)?)?)
+        normalise_fields(parse_object(&read(path)?)?)
     }
 }
 
@@ -78,27 +79,27 @@ fn parse_object(json: &[u8]) -> Result<Map<String, Value>, RecipeError> {
 }
 
 /// Puts the names of fields in lower case and drops those that are null, at every depth.
-fn tidy_fields(fields: Map<String, Value>) -> Result<Map<String, Value>, RecipeError> {
-    let mut tidied = Map::new();
+fn normalise_fields(fields: Map<String, Value>) -> Result<Map<String, Value>, RecipeError> {
+    let mut normalised = Map::new();
     for (key, mut value) in fields.into_iter().filter(|(_, value)| !value.is_null()) {
         let name = key.trim().to_lowercase();
         match &mut value {
             Value::Object(named) if FIELDS_OF_NAMES.contains(&name.as_str()) => {
-                named.values_mut().try_for_each(tidy)?
+                named.values_mut().try_for_each(normalise)?
             }
-            value => tidy(value)?,
+            value => normalise(value)?,
         }
-        if tidied.insert(name, value).is_some() {
+        if normalised.insert(name, value).is_some() {
             return Err(RecipeError::RepeatedField(key));
         }
     }
-    Ok(tidied)
+    Ok(normalised)
 }
 
-fn tidy(value: &mut Value) -> Result<(), RecipeError> {
+fn normalise(value: &mut Value) -> Result<(), RecipeError> {
     match value {
-        Value::Object(fields) => *fields = tidy_fields(std::mem::take(fields))?,
-        Value::Array(items) => items.iter_mut().try_for_each(tidy)?,
+        Value::Object(fields) => *fields = normalise_fields(std::mem::take(fields))?,
+        Value::Array(items) => items.iter_mut().try_for_each(normalise)?,
         _ => {}
     }
     Ok(())
@@ -172,7 +173,7 @@ impl<'de> Visitor<'de> for ValueVisitor {
     }
 }
 
-/// The `*.json` files of a folder, sorted. Hidden files are editors' scratch copies.
+/// The `*.json` files of a folder, sorted. Hidden files are skipped as editors' scratch copies.
 pub fn recipe_files(folder: &Path) -> io::Result<Vec<PathBuf>> {
     let mut paths = Vec::new();
     for entry in fs::read_dir(folder)? {

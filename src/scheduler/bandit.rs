@@ -1,9 +1,10 @@
 //! The Thompson bandit over recipes, their operators and stack depths.
 //!
-//! Finds get rarer all the time, so an arm is judged against what an average execution earned at
-//! the same moment. That ratio has a Gamma posterior. One draw from every posterior makes a
-//! plan for the next few hundred calls, in which an arm's share grows with the square of its draw.
-//! That keeps sampling out of most calls, and keeps more variety than taking only the best draw.
+//! Finds get rarer over time, so an arm's reward is divided by what average executions earned at
+//! the same moment. That ratio has a Gamma posterior. One draw from every posterior makes a plan
+//! for the next few hundred calls, in which an arm's share grows with the square of its draw.
+//! Planning keeps sampling out of most calls, and gives more variety than taking only the best
+//! draw.
 
 use crate::operators::{Operator, OperatorKind};
 use crate::playbook::{Experience, Header, MAX_RECIPES, Playbook, RecipeView};
@@ -12,21 +13,22 @@ use crate::rng::Rng;
 use rand_distr::{Distribution, Gamma};
 use std::iter::repeat_n;
 
-const PLAN_LEN: usize = 256;
+const PLAN_SLOTS: usize = 256;
 const DEPTHS: usize = 4;
 /// Shallow stacks start ahead: they are cheaper and break less.
 const DEPTH_PRIOR: [f32; DEPTHS] = [3.0, 0.6, 0.2, 0.1];
 /// The share of a plan that is spread evenly, so that no arm is ever shut out.
-const FLOOR: f32 = 0.04;
+const EXPLORATION_SHARE: f32 = 0.04;
 /// How much reward it takes to outweigh an arm's prior.
 const PRIOR_REWARD: f32 = 1.5;
-/// What pays changes as coverage grows, so evidence is halved after this much reward in all.
+/// The best arms change as coverage grows, so evidence is halved after this much reward in all.
 const HALF_LIFE_REWARD: f32 = 250.0;
-/// With no finds it is halved too, after this many executions or a quarter of all so far.
-const MIN_HALF_LIFE_COST: f64 = 200_000.0;
-/// The going rate is that of about the last this much reward.
+/// Evidence is also halved after this many executions, or a quarter of all so far if that is more.
+const MIN_HALF_LIFE_EXECS: f64 = 200_000.0;
+/// The average rate of reward is measured over roughly this much recent reward.
 const RATE_WINDOW_REWARD: f64 = 12.0;
 
+/// An arm is one choice of the bandit: a recipe, an operator and a stack depth.
 #[derive(Clone, Copy)]
 pub(crate) struct Arm {
     pub recipe: u16,
@@ -52,7 +54,7 @@ impl Arm {
     }
 }
 
-/// What one operator of one recipe did since the last report.
+/// A yield counts what one operator of one recipe did since the last report.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Yield {
@@ -64,7 +66,7 @@ pub struct Yield {
     pub faults: u32,
 }
 
-/// What the current input admits.
+/// Eligibility says which recipes and operators can be used on the current input.
 pub(crate) struct Eligibility<'a> {
     pub is_text: bool,
     pub applies: &'a dyn Fn(RecipeView<'_>) -> bool,
@@ -79,6 +81,7 @@ struct RecipeState {
     yields: [Yield; Operator::COUNT],
 }
 
+/// The bandit learns which arms find new code, and plans the next calls accordingly.
 pub(crate) struct Bandit {
     /// In the playbook's order.
     recipes: Vec<RecipeState>,
@@ -89,10 +92,10 @@ pub(crate) struct Bandit {
     total_cost: f64,
     next_decay: f64,
     reward_since_decay: f32,
-    /// Recent reward and cost of all arms, whose ratio is the going rate.
+    /// Recent reward and cost of all arms, whose ratio is the average rate.
     recent_reward: f64,
     recent_cost: f64,
-    going_rate: f32,
+    average_rate: f32,
 }
 
 impl Bandit {
@@ -102,13 +105,13 @@ impl Bandit {
             previous: Vec::with_capacity(MAX_RECIPES),
             depths: [[Experience::default(); DEPTHS]; Operator::COUNT],
             shares: Vec::with_capacity(MAX_RECIPES),
-            plan: Vec::with_capacity(PLAN_LEN),
+            plan: Vec::with_capacity(PLAN_SLOTS),
             total_cost: 0.0,
-            next_decay: MIN_HALF_LIFE_COST,
+            next_decay: MIN_HALF_LIFE_EXECS,
             reward_since_decay: 0.0,
             recent_reward: 1.0,
             recent_cost: 200.0,
-            going_rate: 0.0,
+            average_rate: 0.0,
         }
     }
 
@@ -131,7 +134,7 @@ impl Bandit {
         }
     }
 
-    /// How far a recipe's fragments have been run.
+    /// The index of the recipe's first fragment that has not run.
     pub fn next_fragment(&mut self, recipe: usize) -> &mut usize {
         &mut self.recipes[recipe].next_fragment
     }
@@ -143,7 +146,7 @@ impl Bandit {
 
     pub fn plan(&mut self, playbook: Playbook<'_>, input: &Eligibility<'_>, rng: &mut Rng) {
         self.decay_if_due();
-        self.going_rate = (self.recent_reward / self.recent_cost) as f32;
+        self.average_rate = (self.recent_reward / self.recent_cost) as f32;
         let mut shares = std::mem::take(&mut self.shares);
         shares.clear();
         for (recipe, state) in playbook.recipes().zip(&self.recipes) {
@@ -154,7 +157,7 @@ impl Bandit {
             shares.push(draw_share(state.total(), weight, 1.0, rng));
         }
         self.plan.clear();
-        deal(&shares, PLAN_LEN, rng, |recipe, slots, rng| {
+        apportion(&shares, PLAN_SLOTS, rng, |recipe, slots, rng| {
             self.plan_recipe(recipe, playbook.recipe(recipe), slots, input, rng);
         });
         self.shares = shares;
@@ -176,7 +179,7 @@ impl Bandit {
         let shares: [f32; Operator::COUNT] = std::array::from_fn(|at| {
             draw_share(state.experience[at], weights[at] / heaviest, rate, rng)
         });
-        deal(&shares, slots, rng, |operator, slots, rng| {
+        apportion(&shares, slots, rng, |operator, slots, rng| {
             let arm = Arm::single(number, Operator::ALL[operator]);
             if !arm.operator.is_stacked() {
                 return self.plan.extend(repeat_n(arm, slots));
@@ -186,7 +189,7 @@ impl Bandit {
             let shares: [f32; DEPTHS] = std::array::from_fn(|level| {
                 draw_share(depths[level], DEPTH_PRIOR[level], rate, rng)
             });
-            deal(&shares, slots, rng, |level, slots, _| {
+            apportion(&shares, slots, rng, |level, slots, _| {
                 let depth_level = level as u8;
                 self.plan
                     .extend(repeat_n(Arm { depth_level, ..arm }, slots));
@@ -198,7 +201,7 @@ impl Bandit {
     pub fn charge(&mut self, arm: Arm, cost: f32) {
         self.total_cost += f64::from(cost);
         self.recent_cost = (self.recent_cost + f64::from(cost)).max(1.0);
-        let expected = cost * self.going_rate;
+        let expected = cost * self.average_rate;
         self.update(arm, |experience| experience.expected += expected);
     }
 
@@ -233,7 +236,7 @@ impl Bandit {
         if self.total_cost < self.next_decay && self.reward_since_decay < HALF_LIFE_REWARD {
             return;
         }
-        self.next_decay = self.total_cost + (self.total_cost / 4.0).max(MIN_HALF_LIFE_COST);
+        self.next_decay = self.total_cost + (self.total_cost / 4.0).max(MIN_HALF_LIFE_EXECS);
         self.reward_since_decay = 0.0;
         let states = self.recipes.iter_mut();
         let operators = states.flat_map(|state| &mut state.experience);
@@ -255,7 +258,7 @@ impl RecipeState {
         }
     }
 
-    /// Without the last operator, the fragments' single runs, which say little about what the recipe finds next.
+    /// Sums all operators but `Fragment`, whose one-off runs say little about future finds.
     fn total(&self) -> Experience {
         sum(&self.experience[..Operator::Fragment as usize])
     }
@@ -293,13 +296,18 @@ fn draw_share(experience: Experience, weight: f32, usual_rate: f32, rng: &mut Rn
 }
 
 /// Splits `slots` among the positive shares by systematic sampling, which is exact on average.
-fn deal(shares: &[f32], slots: usize, rng: &mut Rng, mut give: impl FnMut(usize, usize, &mut Rng)) {
+fn apportion(
+    shares: &[f32],
+    slots: usize,
+    rng: &mut Rng,
+    mut give: impl FnMut(usize, usize, &mut Rng),
+) {
     let total: f32 = shares.iter().sum();
-    let floor = FLOOR / shares.iter().filter(|&&share| share > 0.0).count() as f32;
-    let (mut owed, mut given) = (rng.unit(), 0);
+    let floor = EXPLORATION_SHARE / shares.iter().filter(|&&share| share > 0.0).count() as f32;
+    let (mut quota, mut given) = (rng.unit(), 0);
     for (at, share) in shares.iter().enumerate().filter(|(_, share)| **share > 0.0) {
-        owed += slots as f32 * (floor + (1.0 - FLOOR) * share / total);
-        let due = (owed as usize).min(slots);
+        quota += slots as f32 * (floor + (1.0 - EXPLORATION_SHARE) * share / total);
+        let due = (quota as usize).min(slots);
         if due > given {
             give(at, due - given, rng);
             given = due;

@@ -1,4 +1,4 @@
-//! Who gets the next execution: which recipe, operator and depth, and whether our stage at all.
+//! Decides how much time our stage gets, and which recipe, operator and depth each execution uses.
 
 mod bandit;
 mod stage;
@@ -7,8 +7,8 @@ pub use bandit::Yield;
 pub(crate) use bandit::{Arm, Bandit, Eligibility};
 pub use stage::Stage;
 
-/// What a queue entry is worth. Edges count by their square root, because one lucky input can
-/// bring hundreds; an entry with only new hit counts is worth little.
+/// The reward for a queue entry. Edges count by their square root, because one lucky input can
+/// bring hundreds; an entry with only new hit counts earns little.
 pub fn reward(new_edges: u32) -> f32 {
     if new_edges == 0 {
         0.03

@@ -1,8 +1,8 @@
 //! How many executions our stage gets in each visit of a queue entry.
 //!
-//! Counting our own finds would flatter us: the stage that runs first takes the easy ones. So the
-//! stage is skipped on random visits, and what it earns is what whole visits with it find beyond
-//! the rate of whole visits without it. The ratio of those two rates sets our share of the time.
+//! Counting our own finds would overrate our stage, because the stage that runs first takes the
+//! easy ones. So our stage is skipped on random visits, and is credited only with what visits that
+//! include it find beyond the rate of visits that don't. That gain sets our share of the time.
 
 use crate::rng::Rng;
 use std::time::Duration;
@@ -11,17 +11,17 @@ const SKIP_ONE_IN: usize = 6;
 /// Bounds on our time for each second of AFL++'s.
 const MIN_ODDS: f64 = 0.06;
 const MAX_ODDS: f64 = 10.0;
-/// The odds are the ratio of the two rates to this power, so the better stage gets more than its part.
-const SHARPNESS: f64 = 1.5;
-/// What is assumed until finds say otherwise, and how much reward that assumption weighs.
+/// The ratio of the two stages' rates is raised to this power, which favours the better stage.
+const ODDS_EXPONENT: f64 = 1.5;
+/// The ratio of rates assumed before any find, and the reward that this prior counts as.
 const PRIOR_RATIO: f64 = 0.8;
 const PRIOR_REWARD: f64 = 2.5;
 /// Skipped visits are few, so AFL++'s stages in the other visits count too, at this weight.
 const UNSKIPPED_WEIGHT: f64 = 0.15;
 const MIN_HALF_LIFE_SEC: f64 = 8.0;
-const FIRST_COUNT: u32 = 256;
-const MIN_COUNT: f64 = 8.0;
-const MAX_COUNT: f64 = 100_000.0;
+const FIRST_VISIT_EXECS: u32 = 256;
+const MIN_VISIT_EXECS: f64 = 8.0;
+const MAX_VISIT_EXECS: f64 = 100_000.0;
 
 #[derive(Clone, Copy, Default)]
 struct Tally {
@@ -36,14 +36,14 @@ impl Tally {
     }
 }
 
-/// Decides our share of the time from visits that the caller reports.
+/// The stage decides our share of the campaign's time from the visits that the caller reports.
 #[derive(Default)]
 pub struct Stage {
     rng: Rng,
-    /// Whole visits with our stage, and our own part of them.
+    /// The totals of the visits that ran our stage, and our stage's part of those totals.
     with: Tally,
     ours: Tally,
-    /// AFL++ on its own.
+    /// The totals of AFL++'s stages alone.
     without: Tally,
     /// The visit under way: its finds, our part of it, and whether our stage runs in it.
     visit_reward: f64,
@@ -68,17 +68,19 @@ impl Stage {
         self.runs_ours.is_some()
     }
 
-    /// The executions for this visit. `owed` of them are for new fragments and are never withheld.
-    pub fn count(&mut self, owed: u32) -> u32 {
-        let runs_ours = owed > 0 || self.exec_seconds == 0.0 || !self.rng.one_in(SKIP_ONE_IN);
+    /// The executions for this visit, which always include one for each of the new `fragments`.
+    pub fn count(&mut self, fragments: u32) -> u32 {
+        let runs_ours = fragments > 0 || self.exec_seconds == 0.0 || !self.rng.one_in(SKIP_ONE_IN);
         self.runs_ours = Some(runs_ours);
         if !runs_ours {
             0
         } else if self.exec_seconds == 0.0 {
-            owed + FIRST_COUNT
+            fragments + FIRST_VISIT_EXECS
         } else {
-            // Half of the balance, which evens out AFL++'s very unequal visits.
-            owed + (self.balance / 2.0 / self.exec_seconds).clamp(MIN_COUNT, MAX_COUNT) as u32
+            // Spend only half of the balance, to smooth out AFL++'s very unequal visits.
+            fragments
+                + (self.balance / 2.0 / self.exec_seconds).clamp(MIN_VISIT_EXECS, MAX_VISIT_EXECS)
+                    as u32
         }
     }
 
@@ -127,7 +129,7 @@ impl Stage {
             self.without.add(visit, 1.0);
         }
         let balance = self.balance - ours.seconds + theirs.seconds * self.odds();
-        self.balance = balance.clamp(0.0, 4.0 * MAX_COUNT * self.exec_seconds);
+        self.balance = balance.clamp(0.0, 4.0 * MAX_VISIT_EXECS * self.exec_seconds);
     }
 
     /// The share of the campaign's time that our stage is given now.
@@ -142,7 +144,7 @@ impl Stage {
             (self.with.reward - their_rate * their_seconds).clamp(0.0, self.ours.reward.max(0.0));
         let forgone = their_rate * self.ours.seconds;
         let ratio = (earned + PRIOR_REWARD * PRIOR_RATIO) / (forgone + PRIOR_REWARD);
-        ratio.powf(SHARPNESS).clamp(MIN_ODDS, MAX_ODDS)
+        ratio.powf(ODDS_EXPONENT).clamp(MIN_ODDS, MAX_ODDS)
     }
 }
 

@@ -10,7 +10,8 @@ use std::ffi::CString;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-/// A mutator with its recipes. One thread at a time may use it; instances share nothing.
+/// An instance is a mutator with its recipes.
+/// One thread at a time may use it; instances share nothing.
 pub struct Instance {
     pub(crate) mutator: Mutator,
     pub(crate) last_error: CString,
@@ -19,11 +20,11 @@ pub struct Instance {
     unnamed_recipes: usize,
 }
 
-/// The outcome of a call. After a failure the instance is as it was, and `fuzzpilot_last_error`
-/// names the cause.
+// The variants carry the prefix because C puts them in the global namespace.
+/// A status is the outcome of a call. After a failure the instance is unchanged, and
+/// `fuzzpilot_last_error` names the cause.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(C)]
-// The variants carry the prefix because C puts them in the global namespace.
 pub enum Status {
     FuzzpilotOk = 0,
     FuzzpilotNullArgument = 1,
@@ -35,6 +36,7 @@ pub enum Status {
     FuzzpilotInternal = 4,
 }
 
+/// A failure is the reason why a call of the C API was refused.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Failure {
     #[error("an argument is NULL")]

@@ -188,7 +188,7 @@ fn guarded<'a, T>(
     // SAFETY: the pointer came from an exclusive borrow that lasts for `'a`.
     let outcome = panic::catch_unwind(AssertUnwindSafe(|| call(unsafe { &mut *instance })));
     outcome.unwrap_or(Err(Failure::Panic)).map_err(|failure| {
-        // SAFETY: a failure holds no borrow, so the call's has ended.
+        // SAFETY: a `Failure` borrows nothing, so the borrow given to `call` has ended.
         unsafe { &mut *instance }.note(&failure)
     })
 }

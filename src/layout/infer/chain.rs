@@ -1,4 +1,4 @@
-//! Finds chains of lengths: each leads to the next, and the last exactly to the end.
+//! Finds chains of length fields, where each leads to the next and the last to the end of the file.
 
 use super::SEEDS;
 use crate::layout::field::{Encoding, Field};
@@ -15,28 +15,28 @@ const LENGTH_FORMS: [(usize, Encoding); 9] = [
     (1, Encoding::Leb128),
     (1, Encoding::Be),
 ];
-const MAX_FIRST_LENGTH: usize = 64;
-const MAX_LENGTH_AT: usize = 12;
-const MAX_OVERHEAD: usize = 24;
-const MAX_LINKS: usize = 256;
-/// Every guess walks through zeros, slowly and to no purpose.
-const MAX_EMPTY_RUN: usize = 3;
-const KEPT_CHAINS: usize = 64;
+const MAX_FIRST_LENGTH_OFFSET: usize = 64;
+const MAX_LENGTH_OFFSET: usize = 12;
+const MAX_OVERHEAD_BYTES: usize = 24;
+const MAX_CHAIN_RECORDS: usize = 256;
+/// A run of zeros reads as empty records under any guess, so following it only wastes time.
+const MAX_EMPTY_RECORDS: usize = 3;
+const MAX_CHAINS: usize = 64;
 
-/// A guess at how records follow each other.
+/// A chain is a guess at how records follow each other.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Chain {
     pub start: usize,
     pub length: Field,
-    /// A record's size, less what its length says.
+    /// A record's size minus the value of its length field.
     pub overhead: usize,
     pub align: usize,
 }
 
-/// How often a length field, read anywhere in the seeds, is small enough to pass for a length.
-pub struct Chance(Vec<u64>);
+/// A baseline holds the values that a length field would have at arbitrary places in the seeds.
+pub struct Baseline(Vec<u64>);
 
-impl Chance {
+impl Baseline {
     pub fn new(length: Field, samples: &[&[u8]]) -> Self {
         let everywhere = samples
             .iter()
@@ -49,7 +49,8 @@ impl Chance {
         Self(values)
     }
 
-    /// The evidence in a length that fits in `room` bytes.
+    /// The evidence that a length gives by fitting in `room` bytes: more if few arbitrary values
+    /// do.
     pub fn fit_bits(&self, room: usize) -> f32 {
         let fitting = self.0.partition_point(|&value| value <= room as u64);
         (self.0.len() as f32 / fitting.max(1) as f32).log2()
@@ -67,7 +68,7 @@ impl Chain {
         let (value, width) = self.length.decode(bytes)?;
         let value = usize::try_from(value)
             .ok()
-            .filter(|&value| value <= bytes.len() + MAX_LENGTH_AT)?;
+            .filter(|&value| value <= bytes.len() + MAX_LENGTH_OFFSET)?;
         let size = ((value + self.align - 1) & !(self.align - 1)) + self.overhead + width
             - self.length.width as usize;
         (size >= self.length.at as usize + width).then_some(size)
@@ -77,7 +78,7 @@ impl Chain {
     pub fn split(&self, bytes: &[u8], within: Range<usize>) -> Option<Vec<Range<usize>>> {
         let mut records = Vec::new();
         let mut at = within.start;
-        while at < within.end && records.len() < MAX_LINKS {
+        while at < within.end && records.len() < MAX_CHAIN_RECORDS {
             let size = self.step(bytes.get(at + self.length.at as usize..within.end)?)?;
             records.push(at..at + size);
             at += size;
@@ -85,7 +86,7 @@ impl Chain {
         (at == within.end && !records.is_empty()).then_some(records)
     }
 
-    /// The evidence in `records` ending exactly where they should.
+    /// The evidence that `records` give by ending exactly at the end of their file or container.
     pub fn landing_bits(&self, records: &[Range<usize>]) -> f32 {
         let total: usize = records.iter().map(Range::len).sum();
         (total as f32 / (records.len() * self.align) as f32)
@@ -93,7 +94,7 @@ impl Chain {
             .clamp(0.0, 8.0 * self.length.width as f32)
     }
 
-    /// What it costs to pick this chain out of all that are tried; usual shapes are cheaper.
+    /// The penalty for picking this chain out of all that are tried. Common shapes pay less.
     pub fn choice_bits(&self) -> f32 {
         let cost = |is_usual: bool, usual: f32, rare: f32| if is_usual { usual } else { rare };
         let beyond_length = self.overhead.checked_sub(self.length_end());
@@ -109,31 +110,32 @@ impl Chain {
             + cost(self.align == 1, 0.0, 2.0)
     }
 
-    /// Follows the lengths from the one at `first`. How far they overshoot the end is the length's place in its record.
+    /// Follows the lengths from the one at `first`. The distance by which they overshoot the end of
+    /// the seed is the length field's offset within a record.
     fn anchored(mut self, seed: &[u8], first: usize) -> Option<Self> {
         let (mut at, mut empty_run) = (first, 0);
-        for _ in 0..MAX_LINKS {
+        for _ in 0..MAX_CHAIN_RECORDS {
             let size = self.step(seed.get(at..)?)?;
             let is_empty = size == self.overhead;
             empty_run = if is_empty { empty_run + 1 } else { 0 };
-            if empty_run > MAX_EMPTY_RUN {
+            if empty_run > MAX_EMPTY_RECORDS {
                 return None;
             }
             at += size;
             if let Some(length_at) = at.checked_sub(seed.len()) {
                 self.start = first.checked_sub(length_at)?;
                 self.length.at = length_at as i32;
-                return (length_at <= MAX_LENGTH_AT).then_some(self);
+                return (length_at <= MAX_LENGTH_OFFSET).then_some(self);
             }
         }
         None
     }
 
-    fn rough_bits(&self, samples: &[&[u8]], chance: &Chance) -> f32 {
+    fn rough_bits(&self, samples: &[&[u8]], baseline: &Baseline) -> f32 {
         let mut bits = 0.0;
         for (index, sample) in samples.iter().take(2 * SEEDS).enumerate() {
             if let Some(records) = self.split(sample, self.start..sample.len()) {
-                let fit = |record: &Range<usize>| chance.fit_bits(sample.len() - record.start);
+                let fit = |record: &Range<usize>| baseline.fit_bits(sample.len() - record.start);
                 bits += self.landing_bits(&records) + records.iter().take(8).map(fit).sum::<f32>();
             } else if index < SEEDS {
                 bits -= 8.0;
@@ -143,17 +145,17 @@ impl Chain {
     }
 }
 
-/// The likeliest chains, each with the index of its `Chance`.
-pub fn propose(samples: &[&[u8]]) -> (Vec<(Chain, usize)>, Vec<Chance>) {
-    let (mut scored, mut chances) = (Vec::new(), Vec::new());
+/// The likeliest chains, each with the index of its `Baseline`.
+pub fn propose(samples: &[&[u8]]) -> (Vec<(Chain, usize)>, Vec<Baseline>) {
+    let (mut scored, mut baselines) = (Vec::new(), Vec::new());
     for (width, encoding) in LENGTH_FORMS {
         let length = Field::new(0, width, encoding);
         let aligns: &[usize] = if width == 1 { &[1] } else { &[1, 2, 4] };
         let mut chains = Vec::new();
         for seed in samples.iter().take(SEEDS) {
-            for first in 0..seed.len().min(MAX_FIRST_LENGTH) {
+            for first in 0..seed.len().min(MAX_FIRST_LENGTH_OFFSET) {
                 for &align in aligns {
-                    for overhead in 0..=MAX_OVERHEAD {
+                    for overhead in 0..=MAX_OVERHEAD_BYTES {
                         let guess = Chain {
                             start: 0,
                             length,
@@ -167,13 +169,16 @@ pub fn propose(samples: &[&[u8]]) -> (Vec<(Chain, usize)>, Vec<Chance>) {
         }
         chains.sort_by_key(|chain| (chain.start, chain.length.at, chain.overhead, chain.align));
         chains.dedup();
-        let chance = Chance::new(length, samples);
+        let baseline = Baseline::new(length, samples);
         for chain in chains {
-            scored.push((chain.rough_bits(samples, &chance), (chain, chances.len())));
+            scored.push((
+                chain.rough_bits(samples, &baseline),
+                (chain, baselines.len()),
+            ));
         }
-        chances.push(chance);
+        baselines.push(baseline);
     }
     scored.sort_by(|a, b| b.0.total_cmp(&a.0));
-    let best = scored.into_iter().take(KEPT_CHAINS).map(|(_, chain)| chain);
-    (best.collect(), chances)
+    let best = scored.into_iter().take(MAX_CHAINS).map(|(_, chain)| chain);
+    (best.collect(), baselines)
 }

@@ -5,7 +5,7 @@ use crate::layout::field::Encoding::{self, Be, Le};
 use crate::layout::field::Field;
 use crate::layout::spec::ChecksumSpec;
 
-/// Each kind, width and order, with the bits that one match is worth. Wide sums are mostly zeros.
+/// Each kind, width and order, with the bits of evidence in one match. Wide sums are mostly zeros.
 const FORMS: [(ChecksumKind, usize, Encoding, f32); 11] = [
     (Crc32, 4, Be, 32.0),
     (Crc32, 4, Le, 32.0),
@@ -19,7 +19,7 @@ const FORMS: [(ChecksumKind, usize, Encoding, f32); 11] = [
     (NegatedSum, 1, Be, 7.0),
     (Xor, 1, Be, 7.0),
 ];
-/// What picking one form and range out of all of them costs.
+/// The penalty for picking one form and range out of all that are tried.
 const CHOICE_BITS: f32 = 7.0;
 const MISMATCH_BITS: f32 = 3.0;
 
@@ -64,7 +64,8 @@ pub fn best(
                 .filter(|&stored| stored == spec.kind.of(covered) & spec.field.largest())
         };
         items.iter().take(2).find_map(|item| matching(item))?;
-        // Near-copies repeat a lucky match, and 0 and 1 are the checksums of nothing.
+        // Each value counts once, since similar items repeat a lucky match. 0 and 1 never count,
+        // because they are the checksums of empty data.
         let mut seen = vec![0, 1];
         let mut bits = -CHOICE_BITS;
         for (index, item) in items.iter().enumerate() {

@@ -8,18 +8,18 @@ use crate::layout::spec::{ChecksumSpec, LayoutSpec, Size};
 use crate::layout::table::Layout;
 use std::collections::BTreeSet;
 
-/// How far into a file its own fields are looked for.
-pub const MAX_LEAD: usize = 64;
-const CHECKSUM_BITS: f32 = 16.0;
+/// Size fields are looked for only this far into a file.
+pub const MAX_LEAD_BYTES: usize = 64;
+const MIN_CHECKSUM_BITS: f32 = 16.0;
 /// Raw streams cost an attempt to inflate at every offset.
 const MAX_RAW_PAYLOADS: usize = 4;
 
 pub fn checksum(samples: &[&[u8]]) -> Option<ChecksumSpec> {
     let (checksum, bits) = checksums::best((0..=16).flat_map(checksums::trailing), samples, SEEDS)?;
-    (bits >= CHECKSUM_BITS).then_some(checksum)
+    (bits >= MIN_CHECKSUM_BITS).then_some(checksum)
 }
 
-/// The fields in the first `lead` bytes that follow the file's size.
+/// The fields in the first `lead` bytes whose value tracks the file's size.
 pub fn sizes(samples: &[&[u8]], lead: usize) -> Vec<Size> {
     let mut sizes: Vec<Size> = Vec::new();
     let places = [4, 2].into_iter().flat_map(|width| {
@@ -45,8 +45,8 @@ fn size_in(field: Field, samples: &[&[u8]]) -> Option<Size> {
     let bias_in = |sample: &[u8]| {
         Some(field.read(sample).filter(|&value| value > 1)? as i64 - sample.len() as i64)
     };
-    let bias =
-        bias_in(samples.first()?).filter(|bias| (-(MAX_LEAD as i64) - 4..=0).contains(bias))?;
+    let bias = bias_in(samples.first()?)
+        .filter(|bias| (-(MAX_LEAD_BYTES as i64) - 4..=0).contains(bias))?;
     let agrees = |sample: &&&[u8]| bias_in(sample) == Some(bias);
     let agreeing = samples.iter().filter(agrees);
     let lengths: BTreeSet<usize> = agreeing.map(|sample| sample.len()).collect();
@@ -59,7 +59,7 @@ fn size_in(field: Field, samples: &[&[u8]]) -> Option<Size> {
     })
 }
 
-/// The wrapper of the streams in the seeds' payloads, or in the seeds themselves if `spec` has no records.
+/// The wrapper of the deflate streams in the payloads, or in whole samples if there are no records.
 pub fn deflate(spec: &LayoutSpec, samples: &[&[u8]]) -> Option<Wrapper> {
     let table = spec.compile(&[], &[]).unwrap_or_default();
     let layout = Layout::view(&table).filter(Layout::has_records);
@@ -83,7 +83,7 @@ pub fn deflate(spec: &LayoutSpec, samples: &[&[u8]]) -> Option<Wrapper> {
         })
     });
     checked.or_else(|| {
-        // With no checksum to prove it, two different streams must start at the same offset.
+        // A raw stream has no checksum, so require two different ones at the same offset.
         payloads.sort_by_key(|payload| (std::cmp::Reverse(payload.len()), *payload));
         payloads.dedup();
         let mut starts = BTreeSet::new();

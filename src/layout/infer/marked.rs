@@ -7,11 +7,11 @@ use crate::layout::field::{Encoding, Field};
 use crate::layout::spec::{RecordsSpec, TagSpec};
 use std::collections::BTreeSet;
 
-const MAX_START: usize = 32;
-const MAX_TYPE_WIDTH: usize = 4;
+const MAX_START_OFFSET: usize = 32;
+const MAX_TYPE_BYTES: usize = 4;
 const MAX_RECORDS: usize = 64;
-/// About 11 bits pay for the choice among all guesses; the rest is the margin.
-const NEEDED_BITS: f32 = 26.0;
+/// About 11 of these bits offset the number of guesses tried; the rest is a safety margin.
+const MIN_EVIDENCE_BITS: f32 = 26.0;
 const LENGTH_FORMS: [(usize, Encoding); 4] = [
     (2, Encoding::Be),
     (2, Encoding::Le),
@@ -22,12 +22,12 @@ const LENGTH_FORMS: [(usize, Encoding); 4] = [
 pub fn infer(samples: &[&[u8]]) -> Option<RecordsSpec> {
     let seeds = &samples[..samples.len().min(SEEDS)];
     let mut best: Option<(f32, RecordsSpec)> = None;
-    for (start, &marker) in seeds.first()?.iter().enumerate().take(MAX_START) {
+    for (start, &marker) in seeds.first()?.iter().enumerate().take(MAX_START_OFFSET) {
         let landing_bits = rarity_bits(seeds, |&byte| byte == marker);
         for mut spec in guesses(start) {
             let walks: Vec<Vec<&[u8]>> =
                 seeds.iter().map(|seed| walk(&spec, marker, seed)).collect();
-            // Seeds often share their first records, and equal sizes may be a mere table.
+            // Count each size once: seeds often share records, and equal sizes may be just a table.
             let landings: BTreeSet<usize> = walks
                 .iter()
                 .flat_map(|records| records.iter().rev().skip(1))
@@ -35,7 +35,10 @@ pub fn infer(samples: &[&[u8]]) -> Option<RecordsSpec> {
                 .collect();
             let bits = landings.len() as f32 * landing_bits;
             if walks.iter().all(|records| records.len() > 2)
-                && bits >= best.as_ref().map_or(NEEDED_BITS, |(bits, _)| bits + 1.0)
+                && bits
+                    >= best
+                        .as_ref()
+                        .map_or(MIN_EVIDENCE_BITS, |(bits, _)| bits + 1.0)
             {
                 let last = closing_type(&walks, spec.length.at as usize);
                 spec.last.extend(last.map(Blob::from));
@@ -46,10 +49,10 @@ pub fn infer(samples: &[&[u8]]) -> Option<RecordsSpec> {
     best.map(|(_, spec)| spec)
 }
 
-/// The marker starts the type, and the length follows that.
+/// The record shapes to try. In each, the type begins with the marker and the length comes next.
 fn guesses(start: usize) -> impl Iterator<Item = RecordsSpec> {
     let shapes =
-        (1..=MAX_TYPE_WIDTH).flat_map(|type_width| LENGTH_FORMS.map(|form| (type_width, form)));
+        (1..=MAX_TYPE_BYTES).flat_map(|type_width| LENGTH_FORMS.map(|form| (type_width, form)));
     shapes.flat_map(move |(type_width, (width, encoding))| {
         let header = type_width + width;
         [0, width, header].map(|bias| RecordsSpec {

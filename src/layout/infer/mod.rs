@@ -36,7 +36,7 @@ pub fn infer(samples: &[&[u8]]) -> Option<LayoutSpec> {
     let records = records::infer(&bodies).or_else(|| marked::infer(&bodies));
     let lead = records
         .as_ref()
-        .map_or(file::MAX_LEAD, |records| records.start as usize);
+        .map_or(file::MAX_LEAD_BYTES, |records| records.start as usize);
     let mut spec = LayoutSpec {
         records,
         sizes: file::sizes(&distinct, lead),

@@ -1,6 +1,6 @@
 //! Turns the best chain of lengths into records with types, checksums and children.
 
-use super::chain::{Chain, Chance, propose};
+use super::chain::{Baseline, Chain, propose};
 use super::{SEEDS, checksums, rarity_bits};
 use crate::blob::Blob;
 use crate::layout::field::Field;
@@ -8,22 +8,22 @@ use crate::layout::spec::{ChecksumSpec, ContainerSpec, RecordsSpec, TagSpec};
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-/// The evidence needed beyond what choosing the layout costs.
-const MARGIN_BITS: f32 = 12.0;
+/// The evidence that a layout needs after its penalties.
+const MIN_MARGIN_BITS: f32 = 12.0;
 /// The evidence needed to call a type a container.
-const CONTAINER_BITS: f32 = 6.0;
-const RECORDS_PER_SEQUENCE: usize = 24;
-const CHECKED_RECORDS: usize = 12;
+const MIN_CONTAINER_BITS: f32 = 6.0;
+const MAX_SEQUENCE_RECORDS: usize = 24;
+const MAX_CHECKED_RECORDS: usize = 12;
 const MAX_DEPTH: usize = 6;
 
 pub fn infer(samples: &[&[u8]]) -> Option<RecordsSpec> {
-    let (chains, chances) = propose(samples);
+    let (chains, baselines) = propose(samples);
     let letter_bits = rarity_bits(samples, is_letter).min(2.0);
-    let scored = chains.into_iter().filter_map(|(chain, chance)| {
-        Study::new(chain, &chances[chance], letter_bits).run(samples)
+    let scored = chains.into_iter().filter_map(|(chain, baseline)| {
+        ChainScorer::new(chain, &baselines[baseline], letter_bits).run(samples)
     });
     let best = scored.reduce(|best, next| if next.1 > best.1 { next } else { best });
-    best.filter(|&(_, bits)| bits >= MARGIN_BITS)
+    best.filter(|&(_, bits)| bits >= MIN_MARGIN_BITS)
         .map(|(spec, _)| spec)
 }
 
@@ -31,23 +31,24 @@ fn is_letter(byte: &u8) -> bool {
     byte.is_ascii_alphanumeric() || matches!(byte, b' ' | b'_')
 }
 
-/// The evidence for one chain.
-struct Study<'a> {
+/// This scorer adds up the evidence for one chain.
+struct ChainScorer<'a> {
     chain: Chain,
-    chance: &'a Chance,
+    baseline: &'a Baseline,
     letter_bits: f32,
     /// Where the type is, if it is four letters.
     name_at: Option<usize>,
-    /// Samples descend from each other, so a record or an ending counts once. Keyed by depth, place and size.
+    /// The records and endings counted so far, by depth, place and size. Each counts once, because
+    /// samples are mutations of each other.
     counted: BTreeSet<(usize, Option<usize>, usize)>,
     containers: BTreeMap<&'a [u8], u16>,
 }
 
-impl<'a> Study<'a> {
-    fn new(chain: Chain, chance: &'a Chance, letter_bits: f32) -> Self {
+impl<'a> ChainScorer<'a> {
+    fn new(chain: Chain, baseline: &'a Baseline, letter_bits: f32) -> Self {
         Self {
             chain,
-            chance,
+            baseline,
             letter_bits,
             name_at: None,
             counted: BTreeSet::new(),
@@ -66,7 +67,7 @@ impl<'a> Study<'a> {
                 bits -= if index < SEEDS { 8.0 } else { 0.25 };
                 continue;
             };
-            let first_spans = spans.iter().take(RECORDS_PER_SEQUENCE);
+            let first_spans = spans.iter().take(MAX_SEQUENCE_RECORDS);
             records.extend(first_spans.map(|span| &sample[span.clone()]));
             if index < SEEDS {
                 trusted = records.len();
@@ -110,7 +111,7 @@ impl<'a> Study<'a> {
             .is_some_and(|name| name.iter().all(is_letter))
     }
 
-    /// Where a type may start: before the length, or else right after it.
+    /// Each offset where a type may start, with the room there: before the length, then after it.
     fn tag_places(&self) -> impl Iterator<Item = (usize, usize)> + use<> {
         let length = self.chain.length;
         let before = (0, length.at as usize);
@@ -150,9 +151,9 @@ impl<'a> Study<'a> {
         let mut smallest = records.to_vec();
         smallest.sort_by_key(|record| (record.len(), *record));
         smallest.dedup();
-        smallest.truncate(CHECKED_RECORDS);
+        smallest.truncate(MAX_CHECKED_RECORDS);
         let (length_at, length_end) = (self.chain.length.at as usize, self.chain.length_end());
-        // `header` may have taken a checksum's bytes for a type's.
+        // The guessed type may really be a checksum, so try shorter headers too.
         let ends = BTreeSet::from([length_end, length_end + 1, length_end + 2, header]);
         let trailing = [0, length_at]
             .into_iter()
@@ -162,7 +163,7 @@ impl<'a> Study<'a> {
             .into_iter()
             .filter(|_| !self.chain.length.is_variable())
             .flat_map(checksums::leading);
-        checksums::best(trailing.chain(leading), &smallest, CHECKED_RECORDS)
+        checksums::best(trailing.chain(leading), &smallest, MAX_CHECKED_RECORDS)
     }
 
     /// Shares out the bytes that are not payload among header, trailer and bias.
@@ -185,7 +186,7 @@ impl<'a> Study<'a> {
         };
         let shortest = records.iter().map(|record| record.len()).min()?;
         if self.name_at.is_none() && header > length_end {
-            // A type of guessed width gives way to the checksum.
+            // The type's width was only guessed, so shorten it to leave room for the checksum.
             let fixed = if overhead >= length_end + trailer {
                 overhead
             } else {
@@ -249,13 +250,13 @@ impl<'a> Study<'a> {
             return 0.0;
         };
         let mut bits = 0.0;
-        let mut has_news = false;
-        for (place, span) in spans.iter().take(RECORDS_PER_SEQUENCE).enumerate() {
+        let mut has_new_record = false;
+        for (place, span) in spans.iter().take(MAX_SEQUENCE_RECORDS).enumerate() {
             if self.counted.insert((depth, Some(place), span.len())) {
-                has_news = true;
-                // A run of equal sizes is what zeros look like.
+                has_new_record = true;
+                // Zeros parse as a run of equal sizes, so a repeated size is no evidence.
                 if place == 0 || spans[place - 1].len() != span.len() {
-                    bits += self.chance.fit_bits(last.end - span.start);
+                    bits += self.baseline.fit_bits(last.end - span.start);
                 }
                 let record = &bytes[span.clone()];
                 if self.name_at.is_some_and(|at| Self::is_named(record, at)) {
@@ -263,9 +264,10 @@ impl<'a> Study<'a> {
                 }
             }
         }
-        // Chains of one-byte lengths merge, so a lucky ending survives changes before it.
+        // Different chains of one-byte lengths often converge on the same last record, so for them
+        // new records before a known ending do not make the ending new evidence.
         let is_new_ending = self.counted.insert((depth, None, last.len()))
-            || has_news && self.chain.length.width > 1;
+            || has_new_record && self.chain.length.width > 1;
         if is_new_ending {
             bits += self.chain.landing_bits(spans) - 1.0;
         }
@@ -280,7 +282,7 @@ impl<'a> Study<'a> {
         let mut total = 0.0;
         for depth in 1..=MAX_DEPTH {
             let mut by_tag: BTreeMap<&[u8], BTreeSet<&[u8]>> = BTreeMap::new();
-            for record in level.drain(..).take(4 * RECORDS_PER_SEQUENCE) {
+            for record in level.drain(..).take(4 * MAX_SEQUENCE_RECORDS) {
                 if let Some(span) = tag.span(record.len()) {
                     by_tag.entry(&record[span]).or_default().insert(record);
                 }
@@ -298,9 +300,14 @@ impl<'a> Study<'a> {
                         .iter()
                         .map(|(record, spans)| self.sequence_bits(record, spans, depth))
                         .sum();
-                    if bits >= CONTAINER_BITS || self.containers.get(name) == Some(&prefix) {
+                    if bits >= MIN_CONTAINER_BITS || self.containers.get(name) == Some(&prefix) {
                         let is_new = self.containers.insert(name, prefix).is_none();
-                        total += bits - if is_new { CONTAINER_BITS / 2.0 } else { 0.0 };
+                        total += bits
+                            - if is_new {
+                                MIN_CONTAINER_BITS / 2.0
+                            } else {
+                                0.0
+                            };
                         level.extend(nested.iter().flat_map(|&(record, ref spans)| {
                             spans.iter().map(move |span| &record[span.clone()])
                         }));

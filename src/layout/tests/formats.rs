@@ -17,6 +17,7 @@ pub fn documented() -> [LayoutSpec; 10] {
     specs.collect::<Vec<_>>().try_into().unwrap()
 }
 
+/// A format pairs sample files with a layout and an independent check of validity.
 pub struct Format {
     pub name: &'static str,
     pub spec: LayoutSpec,

@@ -12,7 +12,7 @@ use crate::scheduler::Arm;
 use crate::span::Span;
 use bytemuck::Zeroable;
 
-/// What a record's payload is mutated with.
+/// The operators that mutate a record's payload. Repeats make an operator likelier.
 const PAYLOAD_OPERATORS: [Operator; 12] = [
     Operator::BitFlip,
     Operator::OverwriteRange,
@@ -28,37 +28,38 @@ const PAYLOAD_OPERATORS: [Operator; 12] = [
     Operator::OverwriteToken,
 ];
 
-/// The recipes whose tokens and donors serve recipes that have none.
+/// The fallbacks are the recipes whose tokens and donors serve recipes that have none.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Lenders {
+pub(super) struct Fallbacks {
     words: usize,
     donors: usize,
 }
 
-impl Lenders {
+impl Fallbacks {
     pub fn among(playbook: Playbook<'_>) -> Self {
-        let richest = |section| {
+        let largest = |section| {
             (0..playbook.len())
                 .max_by_key(|&at| playbook.recipe(at).size(section))
                 .unwrap_or(0)
         };
         Self {
-            words: richest(Section::Tokens),
-            donors: richest(Section::DonorTokens),
+            words: largest(Section::Tokens),
+            donors: largest(Section::DonorTokens),
         }
     }
 }
 
-pub(super) struct Order<'a> {
+/// A request holds all that is needed to make one mutation.
+pub(super) struct Request<'a> {
     pub arm: Arm,
     pub playbook: Playbook<'a>,
-    pub lenders: Lenders,
+    pub fallbacks: Fallbacks,
     pub parent: &'a Parent,
     pub partner: &'a [u8],
     pub max_len: usize,
 }
 
-impl<'a> Order<'a> {
+impl<'a> Request<'a> {
     #[inline]
     fn job(
         &self,
@@ -67,11 +68,11 @@ impl<'a> Order<'a> {
         rng: &'a mut Rng,
         draft: &'a mut Draft,
     ) -> Job<'a> {
-        let own_or = |has_own: bool, lender: usize| {
+        let own_or = |has_own: bool, fallback: usize| {
             if has_own {
                 recipe
             } else {
-                self.playbook.recipe(lender)
+                self.playbook.recipe(fallback)
             }
         };
         Job {
@@ -81,9 +82,9 @@ impl<'a> Order<'a> {
             recipe,
             word_source: own_or(
                 recipe.has(Section::Tokens) || recipe.has(Section::GroupWords),
-                self.lenders.words,
+                self.fallbacks.words,
             ),
-            donor_source: own_or(recipe.has(Section::Donors), self.lenders.donors),
+            donor_source: own_or(recipe.has(Section::Donors), self.fallbacks.donors),
             focus: recipe.section(Section::Focus),
             protect: recipe.section(Section::Protect),
             rng,
@@ -93,13 +94,14 @@ impl<'a> Order<'a> {
     }
 }
 
-pub(super) struct Workbench {
+/// The applier runs operators and owns the buffers that they write to.
+pub(super) struct Applier {
     draft: Draft,
     records: RecordEditor,
     output: Vec<u8>,
 }
 
-impl Workbench {
+impl Applier {
     pub fn new() -> Self {
         Self {
             draft: Draft::new(),
@@ -112,7 +114,8 @@ impl Workbench {
         &self.output
     }
 
-    /// Makes `bytes` the output, if they may take the place of `input`.
+    /// Makes `bytes` the output, and returns whether they fit and keep the input's protected
+    /// ranges.
     pub fn put(
         &mut self,
         bytes: &[u8],
@@ -125,30 +128,30 @@ impl Workbench {
         bytes.len() <= max_len && keeps_protected(recipe, input, bytes)
     }
 
-    /// Whether the output is now a changed parent, neither empty nor too long.
-    pub fn run(&mut self, order: &Order<'_>, rng: &mut Rng) -> bool {
-        let input = order.parent.bytes();
-        let recipe = order.playbook.recipe(usize::from(order.arm.recipe));
-        let lexed = match order.arm.operator.kind() {
-            OperatorKind::Records(op) => return self.edit_records(op, recipe, order, rng),
-            OperatorKind::Text => Some(order.parent.tokens(recipe)),
+    /// Mutates the parent, and returns whether the output is changed, not empty and not too long.
+    pub fn run(&mut self, request: &Request<'_>, rng: &mut Rng) -> bool {
+        let input = request.parent.bytes();
+        let recipe = request.playbook.recipe(usize::from(request.arm.recipe));
+        let lexed = match request.arm.operator.kind() {
+            OperatorKind::Records(op) => return self.edit_records(op, recipe, request, rng),
+            OperatorKind::Text => Some(request.parent.tokens(recipe)),
             OperatorKind::Bytes | OperatorKind::Whole => None,
         };
-        let function = function_of(order.arm.operator);
+        let function = function_of(request.arm.operator);
         let no_tokens = [Token::zeroed(); 2];
-        self.draft.reset(input.len(), order.max_len);
+        self.draft.reset(input.len(), request.max_len);
         let tokens = lexed.as_deref().unwrap_or(&no_tokens);
-        let mut job = order.job(recipe, tokens, rng, &mut self.draft);
-        for _ in 0..order.arm.depth() {
+        let mut job = request.job(recipe, tokens, rng, &mut self.draft);
+        for _ in 0..request.arm.depth() {
             job.run(function);
         }
         if self.draft.is_empty() {
             return false;
         }
         self.draft
-            .apply(order.parent.padded(), input.len(), &mut self.output);
-        if input.len() > order.max_len {
-            self.output.truncate(order.max_len);
+            .apply(request.parent.padded(), input.len(), &mut self.output);
+        if input.len() > request.max_len {
+            self.output.truncate(request.max_len);
             return !self.output.is_empty() && keeps_protected(recipe, input, &self.output);
         }
         !self.output.is_empty()
@@ -158,11 +161,11 @@ impl Workbench {
         &mut self,
         operator: RecordOp,
         recipe: RecipeView<'_>,
-        order: &Order<'_>,
+        request: &Request<'_>,
         rng: &mut Rng,
     ) -> bool {
-        let input = order.parent.bytes();
-        if input.len() > order.max_len {
+        let input = request.parent.bytes();
+        if input.len() > request.max_len {
             return false;
         }
         self.output.clear();
@@ -175,7 +178,7 @@ impl Workbench {
                 input: payload,
                 focus: &[],
                 protect: &[],
-                ..order.job(recipe, &no_tokens, rng, draft)
+                ..request.job(recipe, &no_tokens, rng, draft)
             };
             for _ in 0..job.rng.small(2) {
                 let operator = PAYLOAD_OPERATORS[job.rng.below(PAYLOAD_OPERATORS.len())];
@@ -184,12 +187,12 @@ impl Workbench {
             draft.apply(payload, payload.len(), edited);
         };
         let mut is_edited = false;
-        for _ in 0..order.arm.depth() {
+        for _ in 0..request.arm.depth() {
             let range = rng.pick(recipe.section::<Span>(Section::Focus));
             let focus = range.map(|range| range.start as usize + rng.below(range.len as usize));
             let context = RecordContext {
-                partner: order.partner,
-                max_len: order.max_len,
+                partner: request.partner,
+                max_len: request.max_len,
                 focus,
             };
             let table = recipe.section(Section::Layout);

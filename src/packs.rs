@@ -1,17 +1,19 @@
 //! The built-in format packs, and how a campaign recognises which of them it needs.
 
+use crate::blob::Blob;
 use crate::lexer::{is_word_byte, looks_like_text};
 use crate::recipe::{Detect, Recipe, RecipeError};
 use memchr::memmem;
 use serde::Deserialize;
 
-/// How many packs go live at most; the bandit then starves the wrong ones.
-const MAX_GUESSES: usize = 3;
-/// A guess needs this share of the best one's evidence.
+/// Several packs may go live, because the bandit soon stops choosing the wrong ones.
+const MAX_LIVE_PACKS: usize = 3;
+/// A pack needs this share of the best pack's evidence.
 const MIN_SHARE_OF_BEST: f32 = 0.4;
 const MIN_SEED_WORDS: usize = 2;
 const MIN_BINARY_STRINGS: usize = 3;
 
+/// A pack is a built-in recipe for one format.
 #[derive(Clone, Copy, Debug)]
 pub struct Pack {
     pub name: &'static str,
@@ -32,7 +34,7 @@ impl Pack {
         Recipe::parse(self.json.as_bytes())
     }
 
-    /// Skips over the rest of the pack, which is several times faster than reading it.
+    /// Parses only the `detect` field, which is several times faster than parsing the whole pack.
     fn detect(self) -> Option<Detect> {
         #[derive(Deserialize)]
         struct Head {
@@ -44,30 +46,23 @@ impl Pack {
     }
 }
 
-/// The packs that the seeds and the binary's strings speak for, best first.
+/// The packs that match the seeds and the binary's strings, best first.
 pub fn recognise(seeds: &[&[u8]], binary_has: &dyn Fn(&[u8]) -> bool) -> Vec<Pack> {
     let lowercase: Vec<Vec<u8>> = seeds
         .iter()
         .filter(|seed| looks_like_text(seed))
         .map(|seed| seed.to_ascii_lowercase())
         .collect();
+    let score = |pack: Pack| Some(evidence(&pack.detect()?, seeds, &lowercase, binary_has));
     let mut guesses: Vec<(f32, Pack)> = (PACKS.iter())
-        .filter_map(|&pack| {
-            Some((
-                evidence(&pack.detect()?, seeds, &lowercase, binary_has),
-                pack,
-            ))
-        })
+        .filter_map(|&pack| Some((score(pack)?, pack)))
         .filter(|&(evidence, _)| evidence > 0.0)
         .collect();
     guesses.sort_by(|a, b| b.0.total_cmp(&a.0));
     let best = guesses.first().map_or(0.0, |&(evidence, _)| evidence);
     guesses.retain(|&(evidence, _)| evidence >= best * MIN_SHARE_OF_BEST);
-    guesses
-        .into_iter()
-        .take(MAX_GUESSES)
-        .map(|(_, pack)| pack)
-        .collect()
+    guesses.truncate(MAX_LIVE_PACKS);
+    guesses.into_iter().map(|(_, pack)| pack).collect()
 }
 
 fn evidence(
@@ -83,17 +78,13 @@ fn evidence(
         })
     });
     let magic_len = matched.map(|magic| magic.bytes.len()).max().unwrap_or(0);
-    let words = (detect
-        .seed_words
-        .iter()
-        .map(|word| word.to_ascii_lowercase()))
-    .filter(|word| lowercase.iter().any(|seed| has_word(seed, word)))
-    .count();
-    let strings = detect
-        .binary_strings
-        .iter()
-        .filter(|string| binary_has(string))
-        .count();
+    let in_seeds = |word: &&Blob| {
+        let word = word.to_ascii_lowercase();
+        lowercase.iter().any(|seed| has_word(seed, &word))
+    };
+    let in_binary = |string: &&Blob| binary_has(string);
+    let words = detect.seed_words.iter().filter(in_seeds).count();
+    let strings = detect.binary_strings.iter().filter(in_binary).count();
 
     let mut evidence = magic_len.min(8) as f32;
     if words >= MIN_SEED_WORDS {

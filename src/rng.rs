@@ -2,8 +2,8 @@
 
 use rand_core::{RngCore, impls};
 
-/// A wyrand generator. Equal seeds give equal mutations.
-#[derive(Clone, Debug)]
+/// This is a wyrand generator, so equal seeds give equal mutations.
+#[derive(Clone, Debug, Default)]
 pub struct Rng(u64);
 
 impl Rng {

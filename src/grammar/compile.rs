@@ -2,15 +2,15 @@
 
 use super::generate::{Choice, Grammar, Rule, Symbol};
 use super::{
-    GrammarError, MAX_RULES, MAX_SHORTEST_DEPTH, MAX_SHORTEST_SIZE, MAX_SYMBOLS, Part, Rules,
+    GrammarError, MAX_RULES, MAX_SHORTEST_BYTES, MAX_SHORTEST_DEPTH, MAX_SYMBOLS, Part, Rules,
     START, split_reference,
 };
 use crate::lexer::key_of;
-use crate::playbook::Span;
+use crate::span::Span;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap, HashMap};
 
-/// A compiled grammar. Rule 0 is `start`.
+/// These tables own a compiled grammar, in which rule 0 is `start`.
 #[derive(Default)]
 pub(crate) struct Tables {
     pub rules: Vec<Rule>,
@@ -36,11 +36,8 @@ pub(crate) fn compile(
     }
     let mut order: Vec<&str> = rules.keys().map(String::as_str).collect();
     let start = order.iter().position(|&name| name == START);
-    let start = start.or_else(|| {
-        order
-            .iter()
-            .position(|name| name.eq_ignore_ascii_case(START))
-    });
+    let in_any_case = |name: &&str| name.eq_ignore_ascii_case(START);
+    let start = start.or_else(|| order.iter().position(in_any_case));
     order.swap(0, start.ok_or(GrammarError::NoStart)?);
     let numbers: HashMap<&str, u32> = order.iter().copied().zip(0..).collect();
 
@@ -141,7 +138,7 @@ impl Tables {
         let mut least: Vec<Option<u32>> = vec![None; self.rules.len()];
         while let Some(Reverse((cost, choice))) = ready.pop() {
             let rule = owners[choice];
-            if cost > MAX_SHORTEST_SIZE {
+            if cost > MAX_SHORTEST_BYTES {
                 return Err(GrammarError::TooLong(names[rule].to_owned()));
             }
             self.choices[choice].extra = cost - least[rule].unwrap_or(cost);
@@ -170,17 +167,16 @@ impl Tables {
         }
     }
 
-    /// Follows endless rules to one on the cycle itself, which is the one to mend.
+    /// Follows endless rules to one on the cycle itself, because that is the rule the user must
+    /// fix.
     fn cycle_from(&self, mut rule: usize, least: &[Option<u32>]) -> usize {
         let mut seen = vec![false; self.rules.len()];
         while !std::mem::replace(&mut seen[rule], true) {
             let choice = self.choices[self.rules[rule].choices.start as usize];
-            let mut used = self.symbols[choice.symbols.range()]
-                .iter()
-                .map(|symbol| symbol.rule as usize);
-            rule = used
-                .find(|&used| least.get(used) == Some(&None))
-                .unwrap_or(rule);
+            let symbols = &self.symbols[choice.symbols.range()];
+            let is_endless = |used: &usize| least.get(*used) == Some(&None);
+            let mut used = symbols.iter().map(|symbol| symbol.rule as usize);
+            rule = used.find(is_endless).unwrap_or(rule);
         }
         rule
     }

@@ -5,14 +5,13 @@ mod compile;
 mod generate;
 mod import;
 
-pub(crate) use anchors::{Anchor, Study, study};
+pub(crate) use anchors::{Anchor, Sampling, sample_grammar};
 pub(crate) use compile::{Tables, compile};
 pub(crate) use generate::{Grammar, Sink};
-pub(crate) use import::{import, is_foreign};
+pub(crate) use import::{import, is_grammar_mutator};
 
 use crate::blob::{Blob, BlobVisitor};
 use serde::de::{self, MapAccess, SeqAccess, Visitor};
-use serde::ser::SerializeMap;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use std::collections::{BTreeMap, HashSet};
 use std::fmt;
@@ -24,23 +23,26 @@ pub const MAX_SYMBOLS: usize = 262_144;
 /// How deep the shortest expansion of a rule may nest.
 pub const MAX_SHORTEST_DEPTH: u32 = 64;
 /// How many bytes and steps the shortest expansion of an alternative may take.
-pub const MAX_SHORTEST_SIZE: u32 = 64 << 10;
+pub const MAX_SHORTEST_BYTES: u32 = 64 << 10;
 
-/// Each rule's alternatives, by name.
+/// The rules of a grammar map each name to its alternatives.
 pub type Rules = BTreeMap<String, Vec<Alternative>>;
 
-/// Parts that are expanded one after the other.
+/// An alternative is a list of parts that are expanded one after the other.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Alternative(pub Vec<Part>);
 
-#[derive(Clone, Debug, PartialEq)]
+/// A part is one piece of an alternative.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(untagged)]
 pub enum Part {
     /// Text in which `<name>` expands if `name` is a rule.
     Text(String),
     /// Bytes that are always literal.
-    Bytes(Blob),
+    Bytes(#[serde(serialize_with = "Blob::serialize_as_hex")] Blob),
 }
 
+/// This error says why a grammar was refused.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum GrammarError {
@@ -52,7 +54,7 @@ pub enum GrammarError {
     Endless(String),
     #[error("even the shortest expansion of rule {0:?} nests deeper than {MAX_SHORTEST_DEPTH}")]
     TooDeep(String),
-    #[error("an alternative of rule {0:?} always expands to more than {MAX_SHORTEST_SIZE} bytes")]
+    #[error("an alternative of rule {0:?} always expands to more than {MAX_SHORTEST_BYTES} bytes")]
     TooLong(String),
     #[error("it has more than {MAX_RULES} rules or {MAX_SYMBOLS} symbols")]
     TooLarge,
@@ -60,7 +62,7 @@ pub enum GrammarError {
     UnknownName(String),
 }
 
-/// For text that ends in `<name>`: what comes before, and the name.
+/// Splits text that ends in `<name>` into what comes before and the name.
 fn split_reference(text: &str) -> Option<(&str, &str)> {
     text.strip_suffix('>')?.rsplit_once('<')
 }
@@ -68,17 +70,12 @@ fn split_reference(text: &str) -> Option<(&str, &str)> {
 /// The rules that nothing refers to, which usually means that a name is mistyped.
 pub(crate) fn unused_rules(rules: &Rules) -> Vec<&str> {
     let mut used = HashSet::new();
-    for part in rules
-        .values()
-        .flatten()
-        .flat_map(|alternative| &alternative.0)
-    {
-        if let Part::Text(text) = part {
-            used.extend(
-                text.split_inclusive('>')
-                    .filter_map(split_reference)
-                    .map(|(_, name)| name),
-            );
+    for Alternative(parts) in rules.values().flatten() {
+        for part in parts {
+            if let Part::Text(text) = part {
+                let references = text.split_inclusive('>').filter_map(split_reference);
+                used.extend(references.map(|(_, name)| name));
+            }
         }
     }
     let names = rules.keys().map(String::as_str);
@@ -92,19 +89,6 @@ impl Serialize for Alternative {
         match self.0.as_slice() {
             [only] => only.serialize(serializer),
             parts => parts.serialize(serializer),
-        }
-    }
-}
-
-impl Serialize for Part {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        match self {
-            Self::Text(text) => serializer.serialize_str(text),
-            Self::Bytes(bytes) => {
-                let mut map = serializer.serialize_map(Some(1))?;
-                map.serialize_entry("hex", &hex::encode(&bytes.0))?;
-                map.end()
-            }
         }
     }
 }

@@ -4,19 +4,9 @@ use bytemuck::{CheckedBitPattern, NoUninit};
 use serde::{Deserialize, Serialize};
 use std::ops::Range;
 
+/// An encoding says how a field stores its number.
 #[derive(
-    Clone,
-    Copy,
-    Debug,
-    Default,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Serialize,
-    Deserialize,
-    NoUninit,
-    CheckedBitPattern,
+    Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, NoUninit, CheckedBitPattern,
 )]
 #[serde(rename_all = "snake_case")]
 #[repr(u32)]
@@ -29,20 +19,10 @@ pub enum Encoding {
     Ber,
 }
 
-/// The default, of width 0, stands for "no field" in a compiled table.
+/// A field is a number at a fixed place; in a compiled table, a width of 0 means that there is
+/// none.
 #[derive(
-    Clone,
-    Copy,
-    Debug,
-    Default,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Serialize,
-    Deserialize,
-    NoUninit,
-    CheckedBitPattern,
+    Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, NoUninit, CheckedBitPattern,
 )]
 #[serde(deny_unknown_fields)]
 #[repr(C)]
@@ -53,7 +33,7 @@ pub struct Field {
     pub encoding: Encoding,
 }
 
-/// A number as a field stores it.
+/// This is a number in the bytes that a field stores.
 pub struct Encoded {
     bytes: [u8; 16],
     len: usize,
@@ -83,10 +63,13 @@ pub fn overlap(a: &Range<usize>, b: &Range<usize>) -> bool {
 pub fn big_endian(bytes: &[u8]) -> u64 {
     match *bytes {
         [a, b, c, d] => u32::from_be_bytes([a, b, c, d]).into(),
-        _ => bytes
-            .iter()
-            .fold(0, |sum, &byte| sum << 8 | u64::from(byte)),
+        _ => bytes.iter().fold(0, push_byte),
     }
+}
+
+#[inline]
+fn push_byte(value: u64, byte: &u8) -> u64 {
+    value << 8 | u64::from(*byte)
 }
 
 impl Field {
@@ -116,17 +99,11 @@ impl Field {
         let fixed = bytes.get(..self.width as usize)?;
         let value = match self.encoding {
             Encoding::Be => big_endian(fixed),
-            Encoding::Le => fixed
-                .iter()
-                .rfold(0, |sum, &byte| sum << 8 | u64::from(byte)),
+            Encoding::Le => fixed.iter().rfold(0, push_byte),
             Encoding::Octal => {
-                let digits = fixed
-                    .trim_ascii_start()
-                    .iter()
-                    .take_while(|d| matches!(d, b'0'..=b'7'));
-                digits
-                    .map(|digit| u64::from(digit - b'0'))
-                    .reduce(|sum, digit| sum << 3 | digit)?
+                let text = fixed.trim_ascii_start().iter();
+                let digits = text.map_while(|&byte| char::from(byte).to_digit(8).map(u64::from));
+                digits.reduce(|sum, digit| sum << 3 | digit)?
             }
             Encoding::Leb128 => {
                 let len = 1 + bytes.iter().take(5).position(|&byte| byte < 0x80)?;
@@ -203,7 +180,7 @@ impl Field {
         Some(self.decode(bytes.get(at..)?)?.0)
     }
 
-    /// Sets a field of fixed width, if it fits. One that is already right keeps its spelling.
+    /// Sets a field of fixed width, if `value` fits. A field that has the value keeps its padding.
     #[inline]
     pub fn write(&self, bytes: &mut [u8], value: u64) {
         if self.read(bytes) != Some(value)

@@ -1,17 +1,17 @@
 //! Operators on a run of bytes: the body of a file without records, or one record's payload.
 
-use super::deflate::MAX_PLAIN;
+use super::deflate::MAX_PLAIN_BYTES;
 use super::editor::{Edit, RecordOp};
 use super::payload::{fill, regrow, small_field};
 use crate::rng::Rng;
 use std::ops::Range;
 
 /// The most bytes that go to the byte mutator at once.
-const WINDOW: usize = 1024;
+const MAX_WINDOW_BYTES: usize = 1024;
 
-/// All of `range` if it is short, or else a part, often the first.
+/// All of `range` if it is short, or else a part of it, often the beginning.
 fn window(range: Range<usize>, rng: &mut Rng) -> Range<usize> {
-    let slack = range.len().saturating_sub(WINDOW);
+    let slack = range.len().saturating_sub(MAX_WINDOW_BYTES);
     let skip = if slack == 0 || rng.one_in(3) {
         0
     } else {
@@ -23,17 +23,16 @@ fn window(range: Range<usize>, rng: &mut Rng) -> Range<usize> {
 impl Edit<'_> {
     pub fn on_file(&mut self, op: RecordOp) -> Option<()> {
         let body = self.input.layout.body(self.input.data.len())?;
-        let start = self.landmark().unwrap_or(0).min(body.end);
+        let start = self.structure_start().unwrap_or(0).min(body.end);
         let movable = start.max(body.start)..body.end;
         match op {
             RecordOp::Add => self.grow(None, movable),
             RecordOp::Drop => self.shrink(None, movable),
             RecordOp::Resize => self.resize(None, movable),
-            RecordOp::Splice => self.cross(
-                None,
-                movable,
-                self.context.partner.get(start.max(body.start)..)?,
-            ),
+            RecordOp::Splice => {
+                let other = self.context.partner.get(movable.start..)?;
+                self.cross(None, movable, other)
+            }
             RecordOp::Edit if self.rng.one_in(2) => self.set_small(None, start..body.end),
             RecordOp::Edit => self.mutate(None, movable),
             RecordOp::EditDeflated => self.edit_stream(None, body),
@@ -41,7 +40,7 @@ impl Edit<'_> {
         }
     }
 
-    fn landmark(&mut self) -> Option<usize> {
+    fn structure_start(&mut self) -> Option<usize> {
         if let Some(focus) = self.context.focus.filter(|_| self.rng.one_in(2)) {
             return Some(focus.saturating_sub(self.rng.below(8)));
         }
@@ -49,7 +48,7 @@ impl Edit<'_> {
             .rng
             .pick(self.input.layout.offsets)
             .filter(|_| !self.rng.one_in(3))?;
-        offset.landmark(self.input.data, self.rng)
+        offset.structure_start(self.input.data, self.rng)
     }
 
     pub fn set_small(&mut self, owner: Option<u16>, within: Range<usize>) -> Option<()> {
@@ -63,15 +62,11 @@ impl Edit<'_> {
         (self.edit_bytes)(old, &mut self.scratch.content, self.rng);
         let mut new = &self.scratch.content[..];
         if !self.input.layout.offsets.is_empty() {
-            // Offsets must know exactly which bytes moved.
+            // Narrow the edit to the bytes that differ, so that offsets are relocated exactly.
             let same = |(a, b): &(&u8, &u8)| a == b;
             let head = old.iter().zip(new).take_while(same).count();
-            let tail = old[head..]
-                .iter()
-                .rev()
-                .zip(new[head..].iter().rev())
-                .take_while(same)
-                .count();
+            let backwards = old[head..].iter().rev().zip(new[head..].iter().rev());
+            let tail = backwards.take_while(same).count();
             range = range.start + head..range.end - tail;
             new = &new[head..new.len() - tail];
         }
@@ -120,27 +115,22 @@ impl Edit<'_> {
         let shared = within.len().min(other.len());
         let start = (self.rng.small(shared) - 1).min(shared);
         let end = (start + self.rng.small(shared)).min(shared);
-        self.input.replace(
-            owner,
-            within.start + start..within.start + end,
-            &other[start..end],
-        )
+        let old = within.start + start..within.start + end;
+        self.input.replace(owner, old, &other[start..end])
     }
 
     pub fn edit_stream(&mut self, owner: Option<u16>, within: Range<usize>) -> Option<()> {
         let wrapper = self.input.layout.deflate?;
         let (order, room) = (self.order(), self.input.room());
         let (content, piece) = (&mut self.scratch.content, &mut self.scratch.piece);
-        let stream = self
-            .scratch
-            .inflater
-            .find(wrapper, &self.input.data[within.clone()])?;
+        let bytes = &self.input.data[within.clone()];
+        let stream = self.scratch.inflater.find(wrapper, bytes)?;
         let plain = stream.plain;
         if self.rng.one_in(3) {
             // Leaves room for block headers and the trailer.
             let limit = (room + stream.blocks.len())
                 .saturating_sub(40)
-                .min(MAX_PLAIN);
+                .min(MAX_PLAIN_BYTES);
             regrow(plain, limit, order, content, self.rng);
         } else {
             let changed = if self.rng.one_in(4) {
@@ -148,7 +138,7 @@ impl Edit<'_> {
             } else {
                 let part = window(0..plain.len(), self.rng);
                 (self.edit_bytes)(&plain[part.clone()], piece, self.rng);
-                piece.truncate(MAX_PLAIN - (plain.len() - part.len()));
+                piece.truncate(MAX_PLAIN_BYTES - (plain.len() - part.len()));
                 part
             };
             content.clear();

@@ -16,10 +16,11 @@ const MAX_DONOR_BYTES: usize = 256 << 10;
 const MAX_DONORS: usize = 4096;
 const MAX_TOKEN_TAGS: usize = 256;
 
+/// The shape holds a compiled layout's fixed sizes and field positions.
 #[derive(Clone, Copy, Default, NoUninit, CheckedBitPattern)]
 #[repr(C)]
 pub struct Shape {
-    /// Bytes of the file before its body: the records, or else all that may move.
+    /// Bytes of the file before its body, which is the records or else the bytes that may move.
     pub lead: u32,
     /// Bytes of the file after its body.
     pub footer: u32,
@@ -35,7 +36,7 @@ pub struct Shape {
     pub container_mask: Tag,
 }
 
-/// A record's type, as a big-endian number.
+/// A tag is a record's type, read as a big-endian number.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Pod, Zeroable)]
 #[repr(C, packed(4))]
 pub struct Tag(pub u64);
@@ -47,7 +48,7 @@ struct Container {
     prefix: u32,
 }
 
-/// A record of a fragment, by its place in the donor bytes.
+/// A donor is a record taken from a fragment, kept for copying into inputs.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub struct Donor {
@@ -56,7 +57,7 @@ pub struct Donor {
     end: u32,
 }
 
-/// The donors of one type.
+/// A group holds the donors of one record type.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub struct DonorGroup {
@@ -65,7 +66,7 @@ pub struct DonorGroup {
     end: u32,
 }
 
-/// A view of a compiled table.
+/// A layout gives typed access to a compiled table without copying it.
 pub struct Layout<'a> {
     pub shape: &'a Shape,
     pub deflate: Option<Wrapper>,
@@ -75,7 +76,7 @@ pub struct Layout<'a> {
     pub offsets: &'a [Offset],
     containers: &'a [Container],
     last: &'a [Tag],
-    /// Best first.
+    /// The recipe's tokens that could be record types, best first.
     pub token_tags: &'a [Tag],
     pub groups: &'a [DonorGroup],
     donors: &'a [Donor],
@@ -123,14 +124,10 @@ impl<'a> Layout<'a> {
     /// The bytes before the children, if the type is a container.
     #[inline]
     pub fn prefix(&self, tag: Tag) -> Option<usize> {
-        let listed = self
-            .containers
-            .iter()
-            .find(|container| container.tag == tag);
-        let by_bits = tag.0 & self.shape.container_mask.0 != 0;
-        listed
-            .map(|container| container.prefix as usize)
-            .or(by_bits.then_some(0))
+        match self.containers.iter().find(|listed| listed.tag == tag) {
+            Some(container) => Some(container.prefix as usize),
+            None => (tag.0 & self.shape.container_mask.0 != 0).then_some(0),
+        }
     }
 
     #[inline]
@@ -166,7 +163,8 @@ fn put<T: NoUninit>(table: &mut Vec<u32>, rows: impl IntoIterator<Item = T>) {
 }
 
 impl LayoutSpec {
-    /// The table for `RecordEditor`: this layout, the records of `fragments`, and the types among `tokens` (best first).
+    /// Builds the table for `RecordEditor` from this layout, the records of `fragments`, and the
+    /// `tokens` (best first) that could be record types.
     pub fn compile(&self, fragments: &[Blob], tokens: &[Blob]) -> Result<Vec<u32>, LayoutError> {
         self.check()?;
         let records = self.records.clone().unwrap_or_default();
@@ -178,30 +176,23 @@ impl LayoutSpec {
         put(&mut table, records.checksums.iter().map(ChecksumSpec::row));
         put(&mut table, self.checksums.iter().map(ChecksumSpec::row));
         put(&mut table, self.sizes.iter().copied());
-        put(
-            &mut table,
-            self.offsets.iter().map(|offset| Offset {
-                field: offset.field,
-                entries: offset.table.unwrap_or_default(),
-            }),
-        );
-        put(
-            &mut table,
-            records.containers.iter().map(|container| Container {
-                tag: tag_of(&container.tag),
-                prefix: container.prefix.into(),
-            }),
-        );
+        let offsets = self.offsets.iter().map(|offset| Offset {
+            field: offset.field,
+            entries: offset.table.unwrap_or_default(),
+        });
+        put(&mut table, offsets);
+        let containers = records.containers.iter().map(|container| Container {
+            tag: tag_of(&container.tag),
+            prefix: container.prefix.into(),
+        });
+        put(&mut table, containers);
         put(&mut table, records.last.iter().map(tag_of));
 
         let layout = Layout::view(&table).expect("the layout's own sections are written");
         let donors = collect_donors(&layout, fragments);
         let mut token_tags = Vec::new();
-        for tag in tokens
-            .iter()
-            .filter(|token| token.len() == shape.tag.width as usize)
-            .map(tag_of)
-        {
+        let has_tag_width = |token: &&Blob| token.len() == shape.tag.width as usize;
+        for tag in tokens.iter().filter(has_tag_width).map(tag_of) {
             if token_tags.len() < MAX_TOKEN_TAGS && !token_tags.contains(&tag) {
                 token_tags.push(tag);
             }
@@ -257,17 +248,14 @@ fn collect_donors<'a>(layout: &Layout<'_>, fragments: &'a [Blob]) -> DonorsByTag
 }
 
 fn put_donors(table: &mut Vec<u32>, donors: DonorsByTag<'_>) {
-    // Every type's smallest record comes before any type's second, so the limits starve no type.
+    // Take each type's smallest record before any type's second, so the limits leave no type out.
     let mut ranked = Vec::new();
     for (tag, of_type) in donors {
         let mut of_type: Vec<_> = of_type.into_iter().collect();
         of_type.sort_by_key(|(record, _)| record.len());
-        ranked.extend(
-            of_type
-                .into_iter()
-                .enumerate()
-                .map(|(rank, (record, parent))| (rank, tag, record, parent)),
-        );
+        for (rank, (record, parent)) in of_type.into_iter().enumerate() {
+            ranked.push((rank, tag, record, parent));
+        }
     }
     ranked.sort_by_key(|&(rank, _, record, _)| (rank, record.len()));
     let mut room = MAX_DONOR_BYTES;
@@ -281,21 +269,15 @@ fn put_donors(table: &mut Vec<u32>, donors: DonorsByTag<'_>) {
 
     let (mut groups, mut rows, mut bytes) = (Vec::new(), Vec::new(), Vec::new());
     for group in ranked.chunk_by(|a, b| a.1 == b.1) {
-        let first = rows.len() as u32;
+        let (tag, first) = (group[0].1, rows.len() as u32);
         for &(_, _, record, parent) in group {
             let start = bytes.len() as u32;
             bytes.extend_from_slice(record);
-            rows.push(Donor {
-                parent,
-                start,
-                end: bytes.len() as u32,
-            });
+            let end = bytes.len() as u32;
+            rows.push(Donor { parent, start, end });
         }
-        groups.push(DonorGroup {
-            tag: group[0].1,
-            first,
-            end: rows.len() as u32,
-        });
+        let end = rows.len() as u32;
+        groups.push(DonorGroup { tag, first, end });
     }
     put(table, groups);
     put(table, rows);

@@ -1,7 +1,7 @@
 //! Checks a recipe and compiles it to its flat form.
 
 use super::index::Index;
-use super::{Experience, Header, MAX_WORDS, Playbook, RecipeView, Section, Span, donors};
+use super::{Experience, Header, MAX_WORDS, Playbook, RecipeView, Section, donors};
 use crate::blob::Blob;
 use crate::grammar;
 use crate::hash::fnv1a;
@@ -9,8 +9,10 @@ use crate::lexer::key_of;
 use crate::operators::Operator;
 use crate::recipe::{DEFAULT_PRIORITY, Recipe, RecipeError, limits};
 use crate::rng::Rng;
+use crate::span::Span;
 use bytemuck::{Pod, Zeroable};
 
+/// A compiled recipe is a checked recipe in the flat form that a playbook holds.
 #[derive(Clone, PartialEq)]
 pub struct CompiledRecipe {
     words: Vec<u32>,
@@ -24,10 +26,7 @@ impl CompiledRecipe {
             words: vec![0; Header::WORDS],
             text: Vec::new(),
         };
-        builder
-            .header
-            .weights
-            .copy_from_slice(&Operator::weights_for(recipe)?);
+        builder.header.weights = recipe.weights()?;
         builder.add_settings(recipe)?;
         builder.add_words(recipe);
         let generated = builder.add_grammar(recipe)?;
@@ -55,12 +54,12 @@ impl CompiledRecipe {
         self.header_mut().priority = priority;
     }
 
-    /// Its fragments still donate pieces, but do not run unchanged first.
+    /// Stops the fragments from first running unchanged. They still serve as donors.
     pub fn skip_fragments(&mut self) {
         self.header_mut().sections[Section::Fragments as usize].len = 0;
     }
 
-    /// The recipes of a playbook that [`crate::portfolio::Portfolio::assemble`] made.
+    /// Copies the recipes out of an assembled playbook.
     pub fn all_in(playbook: &[u32]) -> Vec<Self> {
         let playbook = Playbook(playbook);
         let copy = |number| Self {
@@ -140,19 +139,12 @@ impl Builder {
             (Section::Protect, &recipe.protect),
         ] {
             let filled = ranges.iter().filter(|[start, end]| start < end);
-            let spans: Vec<Span> = filled
-                .map(|&[start, end]| Span {
-                    start,
-                    len: end - start,
-                })
-                .collect();
+            let span = |&[start, end]: &[u32; 2]| Span::of(start as usize..end as usize);
+            let spans: Vec<Span> = filled.map(span).collect();
             self.add(section, &spans);
         }
-        let delimiters: Vec<[u8; 2]> = recipe
-            .delimiters
-            .iter()
-            .map(|[open, close]| [open[0], close[0]])
-            .collect();
+        let pairs = recipe.delimiters.iter();
+        let delimiters: Vec<[u8; 2]> = pairs.map(|[open, close]| [open[0], close[0]]).collect();
         self.add(Section::Delimiters, &delimiters);
         Ok(())
     }
@@ -183,12 +175,10 @@ impl Builder {
     /// Returns inputs generated along the way, to serve as donors.
     fn add_grammar(&mut self, recipe: &Recipe) -> Result<Vec<Vec<u8>>, RecipeError> {
         let tables: grammar::Tables = grammar::compile(&recipe.grammar, &recipe.names)?;
-        let grammar::Study { anchors, donors } = grammar::study(tables.view());
+        let grammar::Sampling { anchors, donors } = grammar::sample_grammar(tables.view());
         let keys = anchors.iter().map(|anchor| anchor.before);
-        self.add(
-            Section::AnchorIndex,
-            &Index::build(&keys.zip(0..).collect::<Vec<_>>()),
-        );
+        let index = Index::build(&keys.zip(0..).collect::<Vec<_>>());
+        self.add(Section::AnchorIndex, &index);
         self.add(Section::Anchors, &anchors);
         self.add(Section::Rules, &tables.rules);
         self.add(Section::Choices, &tables.choices);
@@ -212,21 +202,16 @@ impl Builder {
         spans.extend(generated.iter().map(|input| self.intern(input)));
         self.add(Section::Donors, &spans);
 
-        let uses = |operator: Operator| self.header.weights[operator as usize] > 0.0;
-        let (splices, has_markov) = (
-            Operator::ALL.iter().any(|&op| op.reads_text() && uses(op)),
-            uses(Operator::Markov),
-        );
-        if splices {
+        let weights = self.header.weights;
+        let uses = |operator: Operator| weights[operator as usize] > 0.0;
+        if Operator::ALL.iter().any(|&op| op.reads_text() && uses(op)) {
             let (tokens, index) = donors::lex_and_index(&self.text, &spans);
             self.add(Section::DonorTokens, &tokens);
             self.add(Section::DonorIndex, &index);
         }
-        if has_markov {
-            self.add(
-                Section::MarkovIndex,
-                &donors::markov_index(&self.text, &spans),
-            );
+        if uses(Operator::Markov) {
+            let index = donors::markov_index(&self.text, &spans);
+            self.add(Section::MarkovIndex, &index);
         }
     }
 

@@ -1,18 +1,20 @@
 //! Typed, copy-free access to a compiled recipe.
 
 use super::index::Index;
-use super::{Donors, Header, Section, Span};
+use super::{Donors, Header, Section};
 use crate::grammar::{Anchor, Grammar};
 use crate::rng::Rng;
+use crate::span::Span;
 use bytemuck::Pod;
 
+/// This view reads the sections of one compiled recipe without copying them.
 #[derive(Clone, Copy)]
 pub(crate) struct RecipeView<'a> {
     pub header: &'a Header,
     words: &'a [u32],
 }
 
-/// A list of byte strings.
+/// This is a list of byte strings within a compiled recipe.
 #[derive(Clone, Copy)]
 pub(crate) struct Strings<'a> {
     text: &'a [u8],
@@ -79,7 +81,7 @@ impl<'a> RecipeView<'a> {
             || self.header.contains.len > 0
     }
 
-    /// `hash` is asked only if the recipe selects by hash.
+    /// Whether the recipe is for this input. `hash` is called only if the recipe selects by hash.
     pub fn applies_to(
         self,
         input: &[u8],

@@ -1,31 +1,34 @@
 //! The Thompson bandit over recipes, their operators and stack depths.
 //!
-//! Finds get rarer all the time, so an arm is judged against what an average execution earned at
-//! the same moment. That ratio has a Gamma posterior. One draw from every posterior makes a
-//! plan for the next few hundred calls, in which an arm's share grows with the square of its draw.
-//! That keeps sampling out of most calls, and keeps more variety than taking only the best draw.
+//! Finds get rarer over time, so an arm's reward is divided by what average executions earned at
+//! the same moment. That ratio has a Gamma posterior. One draw from every posterior makes a plan
+//! for the next few hundred calls, in which an arm's share grows with the square of its draw.
+//! Planning keeps sampling out of most calls, and gives more variety than taking only the best
+//! draw.
 
-use crate::operators::{Action, Operator};
+use crate::operators::{Operator, OperatorKind};
 use crate::playbook::{Experience, Header, MAX_RECIPES, Playbook, RecipeView};
 use crate::recipe::DEFAULT_PRIORITY;
 use crate::rng::Rng;
 use rand_distr::{Distribution, Gamma};
+use std::iter::repeat_n;
 
-const PLAN_LEN: usize = 256;
+const PLAN_SLOTS: usize = 256;
 const DEPTHS: usize = 4;
 /// Shallow stacks start ahead: they are cheaper and break less.
 const DEPTH_PRIOR: [f32; DEPTHS] = [3.0, 0.6, 0.2, 0.1];
 /// The share of a plan that is spread evenly, so that no arm is ever shut out.
-const FLOOR: f32 = 0.04;
+const EXPLORATION_SHARE: f32 = 0.04;
 /// How much reward it takes to outweigh an arm's prior.
 const PRIOR_REWARD: f32 = 1.5;
-/// What pays changes as coverage grows, so evidence is halved after this much reward in all.
+/// The best arms change as coverage grows, so evidence is halved after this much reward in all.
 const HALF_LIFE_REWARD: f32 = 250.0;
-/// With no finds it is halved too, after this many executions or a quarter of all so far.
-const MIN_HALF_LIFE_COST: f64 = 200_000.0;
-/// The going rate is that of about the last this much reward.
+/// Evidence is also halved after this many executions, or a quarter of all so far if that is more.
+const MIN_HALF_LIFE_EXECS: f64 = 200_000.0;
+/// The average rate of reward is measured over roughly this much recent reward.
 const RATE_WINDOW_REWARD: f64 = 12.0;
 
+/// An arm is one choice of the bandit: a recipe, an operator and a stack depth.
 #[derive(Clone, Copy)]
 pub(crate) struct Arm {
     pub recipe: u16,
@@ -44,14 +47,14 @@ impl Arm {
 
     /// How many times to apply the operator.
     pub fn depth(self) -> usize {
-        match self.operator.action() {
-            Action::Bytes(_) => 1 << self.depth_level,
+        match self.operator.kind() {
+            OperatorKind::Bytes => 1 << self.depth_level,
             _ => usize::from(self.depth_level) + 1,
         }
     }
 }
 
-/// What one operator of one recipe did since the last report.
+/// A yield counts what one operator of one recipe did since the last report.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Yield {
@@ -63,7 +66,7 @@ pub struct Yield {
     pub faults: u32,
 }
 
-/// What the current input admits.
+/// Eligibility says which recipes and operators can be used on the current input.
 pub(crate) struct Eligibility<'a> {
     pub is_text: bool,
     pub applies: &'a dyn Fn(RecipeView<'_>) -> bool,
@@ -78,6 +81,7 @@ struct RecipeState {
     yields: [Yield; Operator::COUNT],
 }
 
+/// The bandit learns which arms find new code, and plans the next calls accordingly.
 pub(crate) struct Bandit {
     /// In the playbook's order.
     recipes: Vec<RecipeState>,
@@ -88,10 +92,10 @@ pub(crate) struct Bandit {
     total_cost: f64,
     next_decay: f64,
     reward_since_decay: f32,
-    /// Recent reward and cost of all arms, whose ratio is the going rate.
+    /// Recent reward and cost of all arms, whose ratio is the average rate.
     recent_reward: f64,
     recent_cost: f64,
-    going_rate: f32,
+    average_rate: f32,
 }
 
 impl Bandit {
@@ -101,13 +105,13 @@ impl Bandit {
             previous: Vec::with_capacity(MAX_RECIPES),
             depths: [[Experience::default(); DEPTHS]; Operator::COUNT],
             shares: Vec::with_capacity(MAX_RECIPES),
-            plan: Vec::with_capacity(PLAN_LEN),
+            plan: Vec::with_capacity(PLAN_SLOTS),
             total_cost: 0.0,
-            next_decay: MIN_HALF_LIFE_COST,
+            next_decay: MIN_HALF_LIFE_EXECS,
             reward_since_decay: 0.0,
             recent_reward: 1.0,
             recent_cost: 200.0,
-            going_rate: 0.0,
+            average_rate: 0.0,
         }
     }
 
@@ -117,14 +121,11 @@ impl Bandit {
         self.recipes.clear();
         self.plan.clear();
         for header in playbook.recipes().map(|recipe| recipe.header) {
-            let known = self
-                .previous
-                .iter()
-                .position(|state| state.identity == header.identity);
-            let mut state = known.map_or_else(
-                || RecipeState::new(header),
-                |at| self.previous.swap_remove(at),
-            );
+            let is_same = |state: &RecipeState| state.identity == header.identity;
+            let mut state = match self.previous.iter().position(is_same) {
+                Some(at) => self.previous.swap_remove(at),
+                None => RecipeState::new(header),
+            };
             if state.fragments_digest != header.fragments_digest {
                 state.fragments_digest = header.fragments_digest;
                 state.next_fragment = 0;
@@ -133,7 +134,7 @@ impl Bandit {
         }
     }
 
-    /// How far a recipe's fragments have been run.
+    /// The index of the recipe's first fragment that has not run.
     pub fn next_fragment(&mut self, recipe: usize) -> &mut usize {
         &mut self.recipes[recipe].next_fragment
     }
@@ -145,26 +146,18 @@ impl Bandit {
 
     pub fn plan(&mut self, playbook: Playbook<'_>, input: &Eligibility<'_>, rng: &mut Rng) {
         self.decay_if_due();
-        self.going_rate = (self.recent_reward / self.recent_cost) as f32;
+        self.average_rate = (self.recent_reward / self.recent_cost) as f32;
         let mut shares = std::mem::take(&mut self.shares);
         shares.clear();
-        shares.extend(
-            playbook
-                .recipes()
-                .zip(&self.recipes)
-                .map(|(recipe, state)| {
-                    let is_usable = Operator::ALL
-                        .iter()
-                        .any(|&operator| weight(recipe, operator, input) > 0.0);
-                    if !is_usable || !(input.applies)(recipe) {
-                        return 0.0;
-                    }
-                    let priority = recipe.header.priority as f32 / DEFAULT_PRIORITY as f32;
-                    draw_share(state.total(), priority.max(1e-4), 1.0, rng)
-                }),
-        );
+        for (recipe, state) in playbook.recipes().zip(&self.recipes) {
+            let is_usable = |&operator: &Operator| weight(recipe, operator, input) > 0.0;
+            let applies = Operator::ALL.iter().any(is_usable) && (input.applies)(recipe);
+            let priority = recipe.header.priority as f32 / DEFAULT_PRIORITY as f32;
+            let weight = if applies { priority.max(1e-4) } else { 0.0 };
+            shares.push(draw_share(state.total(), weight, 1.0, rng));
+        }
         self.plan.clear();
-        deal(&shares, PLAN_LEN, rng, |recipe, slots, rng| {
+        apportion(&shares, PLAN_SLOTS, rng, |recipe, slots, rng| {
             self.plan_recipe(recipe, playbook.recipe(recipe), slots, input, rng);
         });
         self.shares = shares;
@@ -186,24 +179,20 @@ impl Bandit {
         let shares: [f32; Operator::COUNT] = std::array::from_fn(|at| {
             draw_share(state.experience[at], weights[at] / heaviest, rate, rng)
         });
-        deal(&shares, slots, rng, |operator, slots, rng| {
+        apportion(&shares, slots, rng, |operator, slots, rng| {
             let arm = Arm::single(number, Operator::ALL[operator]);
             if !arm.operator.is_stacked() {
-                return self.plan.extend(std::iter::repeat_n(arm, slots));
+                return self.plan.extend(repeat_n(arm, slots));
             }
             let depths = &self.depths[operator];
-            let rate = posterior_mean(sum(depths.iter().copied()), 1.0);
+            let rate = posterior_mean(sum(depths), 1.0);
             let shares: [f32; DEPTHS] = std::array::from_fn(|level| {
                 draw_share(depths[level], DEPTH_PRIOR[level], rate, rng)
             });
-            deal(&shares, slots, rng, |level, slots, _| {
-                self.plan.extend(std::iter::repeat_n(
-                    Arm {
-                        depth_level: level as u8,
-                        ..arm
-                    },
-                    slots,
-                ));
+            apportion(&shares, slots, rng, |level, slots, _| {
+                let depth_level = level as u8;
+                self.plan
+                    .extend(repeat_n(Arm { depth_level, ..arm }, slots));
             });
         });
     }
@@ -212,7 +201,7 @@ impl Bandit {
     pub fn charge(&mut self, arm: Arm, cost: f32) {
         self.total_cost += f64::from(cost);
         self.recent_cost = (self.recent_cost + f64::from(cost)).max(1.0);
-        let expected = cost * self.going_rate;
+        let expected = cost * self.average_rate;
         self.update(arm, |experience| experience.expected += expected);
     }
 
@@ -247,12 +236,10 @@ impl Bandit {
         if self.total_cost < self.next_decay && self.reward_since_decay < HALF_LIFE_REWARD {
             return;
         }
-        self.next_decay = self.total_cost + (self.total_cost / 4.0).max(MIN_HALF_LIFE_COST);
+        self.next_decay = self.total_cost + (self.total_cost / 4.0).max(MIN_HALF_LIFE_EXECS);
         self.reward_since_decay = 0.0;
-        let operators = self
-            .recipes
-            .iter_mut()
-            .flat_map(|state| &mut state.experience);
+        let states = self.recipes.iter_mut();
+        let operators = states.flat_map(|state| &mut state.experience);
         for experience in operators.chain(self.depths.iter_mut().flatten()) {
             experience.reward /= 2.0;
             experience.expected /= 2.0;
@@ -271,11 +258,9 @@ impl RecipeState {
         }
     }
 
-    /// Without the last operator, the fragments' single runs, which say little about what the recipe finds next.
+    /// Sums all operators but `Fragment`, whose one-off runs say little about future finds.
     fn total(&self) -> Experience {
-        sum(self.experience[..Operator::Fragment as usize]
-            .iter()
-            .copied())
+        sum(&self.experience[..Operator::Fragment as usize])
     }
 }
 
@@ -288,11 +273,11 @@ fn weight(recipe: RecipeView<'_>, operator: Operator, input: &Eligibility<'_>) -
     }
 }
 
-fn sum(parts: impl Iterator<Item = Experience>) -> Experience {
-    parts.fold(Experience::default(), |total, part| Experience {
-        reward: total.reward + part.reward,
-        expected: total.expected + part.expected,
-    })
+fn sum(parts: &[Experience]) -> Experience {
+    Experience {
+        reward: parts.iter().map(|part| part.reward).sum(),
+        expected: parts.iter().map(|part| part.expected).sum(),
+    }
 }
 
 fn posterior_mean(experience: Experience, prior_rate: f32) -> f32 {
@@ -311,13 +296,18 @@ fn draw_share(experience: Experience, weight: f32, usual_rate: f32, rng: &mut Rn
 }
 
 /// Splits `slots` among the positive shares by systematic sampling, which is exact on average.
-fn deal(shares: &[f32], slots: usize, rng: &mut Rng, mut give: impl FnMut(usize, usize, &mut Rng)) {
+fn apportion(
+    shares: &[f32],
+    slots: usize,
+    rng: &mut Rng,
+    mut give: impl FnMut(usize, usize, &mut Rng),
+) {
     let total: f32 = shares.iter().sum();
-    let floor = FLOOR / shares.iter().filter(|&&share| share > 0.0).count() as f32;
-    let (mut owed, mut given) = (rng.unit(), 0);
+    let floor = EXPLORATION_SHARE / shares.iter().filter(|&&share| share > 0.0).count() as f32;
+    let (mut quota, mut given) = (rng.unit(), 0);
     for (at, share) in shares.iter().enumerate().filter(|(_, share)| **share > 0.0) {
-        owed += slots as f32 * (floor + (1.0 - FLOOR) * share / total);
-        let due = (owed as usize).min(slots);
+        quota += slots as f32 * (floor + (1.0 - EXPLORATION_SHARE) * share / total);
+        let due = (quota as usize).min(slots);
         if due > given {
             give(at, due - given, rng);
             given = due;

@@ -3,23 +3,23 @@
 use super::{SEEDS, checksums};
 use crate::layout::deflate::{Inflater, Wrapper};
 use crate::layout::field::{Encoding, Field, overlap};
-use crate::layout::parse::parse;
+use crate::layout::parse::{leaf_payloads, parse};
 use crate::layout::spec::{ChecksumSpec, LayoutSpec, Size};
 use crate::layout::table::Layout;
 use std::collections::BTreeSet;
 
-/// How far into a file its own fields are looked for.
-pub const MAX_LEAD: usize = 64;
-const CHECKSUM_BITS: f32 = 16.0;
+/// Size fields are looked for only this far into a file.
+pub const MAX_LEAD_BYTES: usize = 64;
+const MIN_CHECKSUM_BITS: f32 = 16.0;
 /// Raw streams cost an attempt to inflate at every offset.
 const MAX_RAW_PAYLOADS: usize = 4;
 
 pub fn checksum(samples: &[&[u8]]) -> Option<ChecksumSpec> {
     let (checksum, bits) = checksums::best((0..=16).flat_map(checksums::trailing), samples, SEEDS)?;
-    (bits >= CHECKSUM_BITS).then_some(checksum)
+    (bits >= MIN_CHECKSUM_BITS).then_some(checksum)
 }
 
-/// The fields in the first `lead` bytes that follow the file's size.
+/// The fields in the first `lead` bytes whose value tracks the file's size.
 pub fn sizes(samples: &[&[u8]], lead: usize) -> Vec<Size> {
     let mut sizes: Vec<Size> = Vec::new();
     let places = [4, 2].into_iter().flat_map(|width| {
@@ -31,11 +31,8 @@ pub fn sizes(samples: &[&[u8]], lead: usize) -> Vec<Size> {
     });
     for (at, width) in places {
         for order in [Encoding::Le, Encoding::Be] {
-            let taken = |size: &Size| {
-                size.field
-                    .span(lead)
-                    .is_some_and(|span| overlap(&span, &(at..at + width)))
-            };
+            let overlaps = |span| overlap(&span, &(at..at + width));
+            let taken = |size: &Size| size.field.span(lead).is_some_and(overlaps);
             if sizes.len() < 8 && !sizes.iter().any(taken) {
                 sizes.extend(size_in(Field::new(at as i32, width, order), samples));
             }
@@ -48,14 +45,11 @@ fn size_in(field: Field, samples: &[&[u8]]) -> Option<Size> {
     let bias_in = |sample: &[u8]| {
         Some(field.read(sample).filter(|&value| value > 1)? as i64 - sample.len() as i64)
     };
-    let bias =
-        bias_in(samples.first()?).filter(|bias| (-(MAX_LEAD as i64) - 4..=0).contains(bias))?;
+    let bias = bias_in(samples.first()?)
+        .filter(|bias| (-(MAX_LEAD_BYTES as i64) - 4..=0).contains(bias))?;
     let agrees = |sample: &&&[u8]| bias_in(sample) == Some(bias);
-    let lengths: BTreeSet<usize> = samples
-        .iter()
-        .filter(agrees)
-        .map(|sample| sample.len())
-        .collect();
+    let agreeing = samples.iter().filter(agrees);
+    let lengths: BTreeSet<usize> = agreeing.map(|sample| sample.len()).collect();
     let is_natural = bias == 0 || bias == -i64::from(field.at) - i64::from(field.width);
     let needed = 3 - usize::from(is_natural) - usize::from(field.width == 4);
     let seeds_agree = samples.iter().take(SEEDS).all(|seed| agrees(&seed));
@@ -65,7 +59,7 @@ fn size_in(field: Field, samples: &[&[u8]]) -> Option<Size> {
     })
 }
 
-/// The wrapper of the streams in the seeds' payloads, or in the seeds themselves if `spec` has no records.
+/// The wrapper of the deflate streams in the payloads, or in whole samples if there are no records.
 pub fn deflate(spec: &LayoutSpec, samples: &[&[u8]]) -> Option<Wrapper> {
     let table = spec.compile(&[], &[]).unwrap_or_default();
     let layout = Layout::view(&table).filter(Layout::has_records);
@@ -74,12 +68,7 @@ pub fn deflate(spec: &LayoutSpec, samples: &[&[u8]]) -> Option<Wrapper> {
         match &layout {
             Some(layout) => {
                 parse(layout, sample, &mut records);
-                payloads.extend(
-                    records
-                        .iter()
-                        .filter(|record| !record.is_container)
-                        .map(|record| &sample[record.payload()]),
-                );
+                payloads.extend(leaf_payloads(&records).map(|payload| &sample[payload]));
             }
             None => payloads.push(sample),
         }
@@ -94,7 +83,7 @@ pub fn deflate(spec: &LayoutSpec, samples: &[&[u8]]) -> Option<Wrapper> {
         })
     });
     checked.or_else(|| {
-        // With no checksum to prove it, two different streams must start at the same offset.
+        // A raw stream has no checksum, so require two different ones at the same offset.
         payloads.sort_by_key(|payload| (std::cmp::Reverse(payload.len()), *payload));
         payloads.dedup();
         let mut starts = BTreeSet::new();

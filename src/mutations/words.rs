@@ -3,7 +3,8 @@
 use super::Job;
 use super::job::between;
 use crate::lexer::{Kind, Token, is_quote};
-use crate::playbook::{Section, Span};
+use crate::playbook::Section;
+use crate::span::Span;
 
 /// Values at which text parsers and arithmetic change their behaviour.
 #[rustfmt::skip]
@@ -48,13 +49,15 @@ pub(super) fn neighbor_word(job: &mut Job<'_>) -> Option<()> {
     let mut at = job.site(is_word)?;
     let mut word = None;
     if job.word_source.has(Section::Groups) && !job.rng.one_in(4) {
-        // Most words are in no group, so the next few get their chance too.
+        // Most words are in no group, so try the next few words too.
         let tokens = job.tokens;
         let mut words = (at..tokens.len())
             .take(if job.focus.is_empty() { 16 } else { 1 })
             .filter(|&at| is_word(&tokens[at]));
-        if let Some((member, mate)) = words.find_map(|at| Some((at, group_mate(job, at)?))) {
-            (at, word) = (member, Some(mate));
+        if let Some((member, other)) =
+            words.find_map(|at| Some((at, word_from_same_group(job, at)?)))
+        {
+            (at, word) = (member, Some(other));
         }
     }
     let word = word.or_else(|| sorted_neighbor(job, job.text_of(at)))?;
@@ -62,7 +65,7 @@ pub(super) fn neighbor_word(job: &mut Job<'_>) -> Option<()> {
     job.replace(job.tokens[at].range())
 }
 
-fn group_mate<'a>(job: &mut Job<'a>, at: usize) -> Option<&'a [u8]> {
+fn word_from_same_group<'a>(job: &mut Job<'a>, at: usize) -> Option<&'a [u8]> {
     let source = job.word_source;
     let words = source.strings(Section::GroupWords);
     let member = source.look_up(Section::GroupIndex, job.tokens[at].word_key(), job.rng)?;
@@ -77,19 +80,11 @@ fn sorted_neighbor<'a>(job: &mut Job<'a>, word: &[u8]) -> Option<&'a [u8]> {
     let tokens = job.word_source.strings(Section::Tokens);
     let sorted = job.word_source.section::<u32>(Section::SortedTokens);
     let rank = sorted.partition_point(|&at| {
-        tokens.get(at as usize).is_some_and(|token| {
-            token
-                .first()
-                .cmp(&word.first())
-                .then_with(|| token.cmp(word))
-                .is_lt()
-        })
+        let token = tokens.get(at as usize);
+        token.is_some_and(|token| (token.first(), token) < (word.first(), word))
     });
-    let rank = job.rng.between(
-        rank.saturating_sub(6),
-        (rank + 6).min(sorted.len().checked_sub(1)?),
-    );
-    tokens.get(sorted[rank] as usize)
+    let last = (rank + 6).min(sorted.len().checked_sub(1)?);
+    tokens.get(sorted[job.rng.between(rank.saturating_sub(6), last)] as usize)
 }
 
 /// Inserts one to three words at a token boundary, sometimes with an operand behind them.
@@ -134,12 +129,8 @@ pub(super) fn rename(job: &mut Job<'_>) -> Option<()> {
 pub(super) fn fill_string(job: &mut Job<'_>) -> Option<()> {
     let input = job.input;
     let opens_string = |token: &Token| token.is(Kind::Open) && is_quote(input[token.start()]);
-    let string = if job.rng.one_in(4) {
-        None
-    } else {
-        job.site(opens_string)
-    };
-    let Some(open) = string else {
+    let string = (!job.rng.one_in(4)).then(|| job.site(opens_string));
+    let Some(open) = string.flatten() else {
         let at = job.site(Token::starts_value)?;
         let quote = if job.rng.one_in(2) { b"'" } else { b"\"" };
         let word = job.vocabulary_word()?;
@@ -175,12 +166,8 @@ pub(super) fn wrap_call(job: &mut Job<'_>) -> Option<()> {
 }
 
 pub(super) fn write_any_operand(job: &mut Job<'_>) {
-    let own = if job.rng.one_in(3) {
-        None
-    } else {
-        job.own_operand()
-    };
-    match own {
+    let own = (!job.rng.one_in(3)).then(|| job.own_operand());
+    match own.flatten() {
         Some(operand) => job.write(operand),
         None => write_number(job, 0),
     }

@@ -3,15 +3,13 @@
 mod extraction;
 mod faults;
 mod limits;
-#[path = "../../../../tests/campaigns/support/model_server.rs"]
-mod model_server;
 mod recordings;
 mod requests;
 mod secrecy;
 
 use super::{Answer, ApiKey, Gateway, ModelError, Question, Usage};
 use crate::config::{Config, Environment, ModelSettings};
-use model_server::{ClosedPort, ModelServer, Reply};
+use fuzzpilot_test_support::{ClosedPort, MockServer as ModelServer, Reply};
 use serde_json::{Value, json};
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;

@@ -1,0 +1,18 @@
+//! `fpctl`, run as a user runs it, with a module for each command or group of commands.
+
+mod alerts;
+mod cmin;
+mod commits;
+mod compare;
+mod cover;
+mod planning;
+mod preparing;
+mod recipe;
+// The example uses this too. It needs the controller, which the support crate must not.
+#[path = "../../examples/week/record.rs"]
+mod record;
+mod reports;
+mod run;
+mod support;
+mod triage;
+mod writeup;

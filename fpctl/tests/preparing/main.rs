@@ -1,7 +1,0 @@
-//! `fpctl init`, `build` and `analyze`, with real compilers and AFL++'s own tools.
-
-mod analyze;
-mod build;
-mod init;
-#[path = "../support/mod.rs"]
-mod support;

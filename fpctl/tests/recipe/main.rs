@@ -1,8 +1,0 @@
-//! `fpctl recipe`, run as a user runs it.
-
-mod dictionaries;
-mod import;
-mod looking;
-mod preview;
-#[path = "../support/mod.rs"]
-mod support;

@@ -1,0 +1,33 @@
+//! End-to-end tests: the library under a real afl-fuzz.
+
+mod bad_settings;
+mod ending;
+mod fuzzer;
+mod hooks;
+mod instance;
+mod layouts;
+mod learning;
+mod model_faults;
+mod odd_inputs;
+mod other_tools;
+#[cfg(debug_assertions)]
+mod panics;
+mod planning;
+mod record;
+mod record_faults;
+mod secrets;
+mod setup;
+mod status_screen;
+mod store;
+mod trials;
+mod ways_to_run;
+
+use fuzzer::{Fuzzer, assert_no_message, assert_one_message, messages_in};
+use fuzzpilot_test_support::*;
+use instance::Instance;
+use setup::Campaigns;
+
+/// Words that `gates.c` knows only by their hashes.
+const HASHED_WORDS: [&str; 2] = ["quokkazu", "vrelmint"];
+/// A word that `gates.c` holds as a string.
+const BINARY_WORD: &str = "chestnut";

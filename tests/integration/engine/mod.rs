@@ -1,0 +1,14 @@
+//! The engine through its public interface.
+
+mod arena;
+mod bandit;
+mod fragments;
+mod grammars;
+mod hard_inputs;
+mod mutators;
+mod operators;
+mod packs;
+mod portfolio;
+mod ranges;
+mod recipes;
+mod selection;

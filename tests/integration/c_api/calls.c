@@ -77,7 +77,7 @@ static void errors_name_their_cause(fuzzpilot_t *pilot) {
   assert(error_has(pilot, "no pack \"cuneiform\""));
   assert(fuzzpilot_attach(pilot, "seeds") == FUZZPILOT_BAD_ARENA);
   assert(error_has(pilot, "seeds/fuzzpilot/arena") && error_has(pilot, "No such file"));
-  assert(fuzzpilot_attach(pilot, "seeds/plain") == FUZZPILOT_BAD_ARENA);
+  assert(fuzzpilot_attach(pilot, "seeds/seed") == FUZZPILOT_BAD_ARENA);
   assert(error_has(pilot, "not a FuzzPilot arena"));
 
   assert(count(pilot, "fp:kept:insert_token", "@") > 0);

@@ -5,6 +5,7 @@ mod cmin;
 mod commits;
 mod compare;
 mod cover;
+mod last_release;
 mod planning;
 mod preparing;
 mod recipe;

@@ -115,7 +115,7 @@ fn blocks_are_cloned_deleted_inserted_and_spliced() {
         InsertRun,
         b"abc",
         |out| is_subsequence(b"abc", out),
-        |out| contains(out, &[0; 16]),
+        |out| contains(out, [0; 16]),
     );
     check(
         Splice,

@@ -39,6 +39,15 @@ pub struct Fuzzing<'a> {
 }
 
 impl Context {
+    /// A context that is not cancelled, and whose listener ignores every event.
+    pub fn new(environment: Environment) -> Self {
+        Self {
+            environment,
+            cancel: Cancel::default(),
+            listener: Arc::new(|_| ()),
+        }
+    }
+
     pub fn is_cancelled(&self) -> bool {
         self.cancel.is_cancelled()
     }

@@ -184,6 +184,7 @@ fn script(command: &[OsString]) -> Result<OsString> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use std::process::Command;
 
     fn withheld(variables: &[(&str, &str)]) -> Result<Vec<OsString>> {
         let pairs = variables

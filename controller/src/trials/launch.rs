@@ -114,6 +114,7 @@ pub(super) enum Stage<'a> {
 mod tests {
     use super::*;
     use std::ffi::OsStr;
+    use std::ffi::OsString;
 
     fn launcher(line: &str, variables: &[&str]) -> Result<Launcher, TrialError> {
         let environment = variables.iter().map(|&name| (name.into(), "x".into()));

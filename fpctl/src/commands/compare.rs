@@ -173,3 +173,11 @@ fn parse_time(text: &str) -> Result<Duration, &'static str> {
         .filter(|time| (1..=compare::MAX_SECONDS).contains(&time.as_secs()));
     time.ok_or("expected a time from a second to a year, such as 90s, 30m or 24h")
 }
+
+#[test]
+fn a_time_is_seconds_or_has_units_and_is_within_limits() {
+    for text in ["0", "10ms", "2y", "soon", "-1"] {
+        assert!(parse_time(text).is_err(), "{text}");
+    }
+    assert_eq!(parse_time("90"), parse_time("1m 30s"));
+}

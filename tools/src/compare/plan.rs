@@ -160,9 +160,5 @@ mod tests {
     #[test]
     fn refuses_what_is_past_the_limits() {
         assert!(plan(13, 8, 1000).is_err());
-        for text in ["0", "10ms", "2y", "soon", "-1"] {
-            assert!(parse_time(text).is_err(), "{text}");
-        }
-        assert_eq!(parse_time("90"), parse_time("1m 30s"));
     }
 }

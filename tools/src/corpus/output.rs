@@ -125,7 +125,7 @@ fn plain(name: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::corpus::stage::is_plain;
+    use crate::engines::afl::is_plain;
     use proptest::prelude::*;
     use proptest::test_runner::{Config, RngSeed};
 

@@ -81,6 +81,7 @@ fn count_edge_finds(folder: &Folder) -> usize {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use std::fs;
 
     #[test]
     fn only_a_new_edge_in_some_instance_postpones_the_plateau() {

@@ -101,7 +101,7 @@ mod tests {
         fn only_what_the_bug_needs_is_left(before in "[a-z(); ]{0,300}", after in "[a-z(); ]{0,30}") {
             let input = format!("{before}BUG(7){after}");
             let has_bug = |input: &[u8]| Ok(memchr::memmem::find(input, b"BUG(7)").is_some());
-            let smallest = minimise(input.as_bytes(), &Cancel::default(), has_bug).unwrap();
+            let smallest = minimise(input.as_bytes(), &Context::new(std::env::vars_os().collect()), has_bug).unwrap();
             prop_assert_eq!(smallest, b"BUG(7)");
         }
     }

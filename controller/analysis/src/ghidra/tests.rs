@@ -2,7 +2,6 @@
 
 use super::*;
 use std::os::unix::fs::symlink;
-use std::sync::atomic::Ordering;
 use std::thread;
 use std::time::Instant;
 use tempfile::TempDir;

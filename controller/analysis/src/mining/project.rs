@@ -1,13 +1,11 @@
 //! For tests: a folder in which a sample target is built and run.
 
+use super::{Knowledge, mine};
+use fuzzpilot_base::cancel::Cancel;
 use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
-use std::sync::atomic::AtomicBool;
-
 use tempfile::TempDir;
-
-use super::{Knowledge, mine};
 
 pub(crate) const AFL: &str = "afl-clang-fast";
 const MAIN: &str = r#"

@@ -1,14 +1,13 @@
 //! Mines programs built by the real compilers, and joins them with real coverage.
 
-use std::fs;
-use std::path::Path;
-use std::sync::atomic::AtomicBool;
-
-use proptest::prelude::*;
-use proptest::test_runner::{Config, RngSeed, TestRunner};
-
 use super::project::{AFL, Project};
 use super::{Knowledge, MiningError, mine};
+use fuzzpilot_base::cancel::Cancel;
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed, TestRunner};
+use std::fs;
+use std::path::Path;
+use std::time::Duration;
 
 fn try_mine(path: &Path) -> Result<Knowledge, MiningError> {
     mine(path, &[], &Cancel::default())
@@ -161,8 +160,8 @@ fn own_libraries_are_mined_and_mapped() {
         try_mine(&project.path("bare")).unwrap().words,
         Vec::<Vec<u8>>::new()
     );
-    let cancel = AtomicBool::new(false);
-    assert_knows_the_sample(&mine(&project.path("bare"), &[project.path("lib")], &stop).unwrap());
+    let cancel = Cancel::default();
+    assert_knows_the_sample(&mine(&project.path("bare"), &[project.path("lib")], &cancel).unwrap());
 
     fs::write(project.path("lib/libsample.so"), b"\x7fELF").unwrap();
     assert!(
@@ -210,7 +209,11 @@ fn errors_name_their_cause() {
     )
     .unwrap();
     assert!(message("cut").contains("malformed ELF file: Invalid ELF section header"));
-    let stopped = mine(&project.path("target"), &[], &Cancel::new(true));
+    let stopped = mine(
+        &project.path("target"),
+        &[],
+        &Cancel::default().within(Duration::ZERO),
+    );
     assert!(matches!(stopped, Err(MiningError::Stopped)));
 }
 

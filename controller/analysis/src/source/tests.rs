@@ -5,8 +5,7 @@ use super::*;
 use crate::mining::project::{AFL, Project};
 use fuzzpilot_engine::rng::Rng;
 use object::{Object, ObjectSection, ObjectSymbol};
-
-static GO_ON: AtomicBool = AtomicBool::new(false);
+use std::time::Duration;
 
 /// A function that runs for 200 lines before it comes to what the input does not reach.
 fn long_function() -> String {
@@ -28,7 +27,12 @@ fn symbol(project: &Project, name: &str) -> FrontierFunction {
 }
 
 fn excerpt_of(project: &Project, name: &str) -> Option<Excerpt> {
-    excerpts(&project.path("target"), &[symbol(project, name)], &GO_ON).remove(name)
+    excerpts(
+        &project.path("target"),
+        &[symbol(project, name)],
+        &Cancel::default(),
+    )
+    .remove(name)
 }
 
 #[test]
@@ -39,7 +43,7 @@ fn a_long_function_shows_its_heading_and_what_is_unreached() {
         project.run(AFL, &format!("{flags} sample.c main.c -o target"));
         let map = project.coverage("plain");
         let frontier = project.mine().frontier(&map, Some(map.len()));
-        let parse = &excerpts(&project.path("target"), &frontier, &GO_ON)["parse"];
+        let parse = &excerpts(&project.path("target"), &frontier, &Cancel::default())["parse"];
         assert_eq!((parse.file.as_str(), parse.line), ("sample.c", 4));
         let (heading, passage) = parse.text.split_once("\n...\n").unwrap();
         assert_eq!(heading, "int parse(const char *p, int n) {\nsink = 0;");
@@ -77,9 +81,16 @@ fn missing_debug_information_or_source_gives_nothing() {
     let project = Project::built("gcc", "-g");
     let gate = [symbol(&project, "gate")];
     for binary in ["absent", ".", "main.c"] {
-        assert!(excerpts(&project.path(binary), &gate, &GO_ON).is_empty());
+        assert!(excerpts(&project.path(binary), &gate, &Cancel::default()).is_empty());
     }
-    assert!(excerpts(&project.path("target"), &gate, &Cancel::new(true)).is_empty());
+    assert!(
+        excerpts(
+            &project.path("target"),
+            &gate,
+            &Cancel::default().within(Duration::ZERO)
+        )
+        .is_empty()
+    );
     fs::write(project.path("sample.c"), "/* since cut short */").unwrap();
     assert_eq!(excerpt_of(&project, "gate"), None);
     fs::remove_file(project.path("sample.c")).unwrap();
@@ -128,7 +139,7 @@ fn damaged_debug_information_gives_source_or_nothing() {
             bytes[offset as usize + rng.below(size as usize)] = rng.bits() as u8;
         }
         fs::write(project.path("damaged"), bytes).unwrap();
-        for excerpt in excerpts(&project.path("damaged"), &functions, &GO_ON).values() {
+        for excerpt in excerpts(&project.path("damaged"), &functions, &Cancel::default()).values() {
             assert!(
                 ["sample.c", "main.c"].contains(&&*excerpt.file) || excerpt.file.ends_with(".h")
             );

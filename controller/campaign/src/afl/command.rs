@@ -162,20 +162,20 @@ mod tests {
         for line in ["afl-fuzz", "afl-fuzz -x", "afl-fuzz -i in --"] {
             assert_eq!(parse(line).target, Path::new(""));
         }
-        assert_eq!(AflCommand::parse(&[]), AflCommand::default());
+        assert_eq!(AflCommand::parse([""; 0]), AflCommand::default());
     }
 
     #[test]
     fn a_bare_name_is_searched_in_the_given_path() {
         let environment = Environment::from([("PATH".into(), "/absent:/bin".into())]);
         assert_eq!(
-            parse("afl-fuzz sh").target_path(&environment),
+            find_target(Path::new("sh"), &environment),
             Some("/bin/sh".into())
         );
-        assert_eq!(parse("afl-fuzz sh").target_path(&Environment::new()), None);
-        assert_eq!(parse("afl-fuzz ./sh").target_path(&environment), None);
+        assert_eq!(find_target(Path::new("sh"), &Environment::new()), None);
+        assert_eq!(find_target(Path::new("./sh"), &environment), None);
         assert_eq!(
-            parse("afl-fuzz /bin/sh").target_path(&Environment::new()),
+            find_target(Path::new("/bin/sh"), &Environment::new()),
             Some("/bin/sh".into())
         );
     }

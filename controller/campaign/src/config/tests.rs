@@ -134,7 +134,7 @@ fn every_key_has_its_effect() {
     };
     assert_eq!(config, expected);
     assert_eq!(
-        config.secrets().key_variables(),
+        config.secrets().key_variables().collect::<Vec<_>>(),
         ["FUZZPILOT_MODEL_API_KEY", "MY_KEY"]
     );
     let [mutator, run] = warnings.as_slice() else {
@@ -146,7 +146,7 @@ fn every_key_has_its_effect() {
 
 #[test]
 fn the_manual_names_every_key() {
-    let manual = include_str!("../../../../docs/configuration.md");
+    let manual = include_str!("../../../../docs/reference/configuration.md");
     for name in keys::known().keys() {
         let name = name
             .replace("model_api.", "model.")

@@ -47,14 +47,9 @@ mod tests {
         let path = folder.path();
         let environment = Environment::from([("PATH".into(), std::env::var_os("PATH").unwrap())]);
         let git = |line: &str| {
-            let arguments: Vec<&str> = line.split(' ').collect();
-            output(
-                path,
-                &environment,
-                &arguments,
-                Instant::now() + Duration::from_secs(60),
-            )
-            .unwrap()
+            let mut git = process::command("git", &environment);
+            git.current_dir(path).args(line.split(' '));
+            String::from_utf8(git.output().unwrap().stdout).unwrap()
         };
         git("init -q");
         fs::write(path.join("tracked"), "1").unwrap();
@@ -75,10 +70,7 @@ mod tests {
         fs::write(&git, "#!/bin/sh\nexec /bin/sleep 1000\n").unwrap();
         fs::set_permissions(&git, fs::Permissions::from_mode(0o755)).unwrap();
         let environment = Environment::from([("PATH".into(), folder.path().into())]);
-        let deadline = Instant::now() + Duration::from_millis(50);
-        assert_eq!(
-            output(folder.path(), &environment, &["status"], deadline),
-            None
-        );
+        fs::create_dir(folder.path().join(".git")).unwrap();
+        assert_eq!(state(folder.path(), &environment), (None, None));
     }
 }

@@ -1,8 +1,7 @@
 //! Budgets, pauses and stopping.
 
 use super::*;
-use std::sync::atomic::Ordering;
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 use std::time::SystemTime;
 
 fn limited(retry_after: &str) -> Reply {
@@ -42,15 +41,19 @@ fn a_long_pause_fails_questions_without_a_request() {
 #[test]
 fn stop_ends_any_wait() {
     for reply in [Reply::Hang, Reply::Drip, limited("60")] {
-        let cancel = Arc::new(AtomicBool::new(false));
-        let flag = Arc::clone(&cancel);
+        let cancel = Cancel::default();
+        let flag = cancel.clone();
         let server = ModelServer::start(move |_, _| {
-            flag.store(true, Ordering::Relaxed);
+            flag.cancel();
             reply.clone()
         });
         let mut gateway = gateway(&settings(&server.url()), &[]);
         for _ in 0..2 {
-            assert_failure(&ask_as(&mut gateway, "format", &stop), "stopped", "stopped");
+            assert_failure(
+                &ask_as(&mut gateway, "format", &cancel),
+                "stopped",
+                "stopped",
+            );
         }
         assert_eq!(server.requests().len(), 1);
     }

@@ -1,6 +1,7 @@
 //! Replay, with no server.
 
 use super::*;
+use fuzzpilot_base::cancel::Cancel;
 use std::fs;
 
 fn replaying(recording: impl AsRef<[u8]>) -> Result<Gateway, ModelError> {

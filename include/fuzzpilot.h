@@ -3,7 +3,7 @@
 #ifndef FUZZPILOT_H
 #define FUZZPILOT_H
 
-/* Generated from ffi/c/src: FUZZPILOT_TEST_WRITE_HEADER=1 cargo test --test c_api header */
+/* Generated from ffi/c/src: FUZZPILOT_TEST_WRITE_HEADER=1 cargo test --test integration header */
 
 #include <stddef.h>
 #include <stdint.h>

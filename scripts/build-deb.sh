@@ -28,10 +28,7 @@ command -v dpkg-shlibdeps >/dev/null || fail "dpkg-shlibdeps is missing: install
 
 if [[ -z $built ]]; then
   built=$root/target/release
-  cargo=(cargo build --release --locked --manifest-path "$root/Cargo.toml" --target-dir "$root/target")
-  "${cargo[@]}" --package fuzzpilot-afl --package fuzzpilot-c
-  # Given the library, fpctl's build script does not build it a second time.
-  FUZZPILOT_EMBED_LIBRARY=$built/libfuzzpilot.so "${cargo[@]}" --package fpctl
+  cargo build --release --locked --manifest-path "$root/Cargo.toml" --target-dir "$root/target"
 fi
 for file in fpctl libfuzzpilot.so libfuzzpilot_c.so; do
   [[ -f $built/$file ]] || fail "$built has no $file: run cargo build, or leave out --built"
@@ -52,11 +49,16 @@ put() {
   install -D -m 644 /dev/stdin "$stage/usr/$1"
 }
 
-install -D -s -t "$stage/usr/bin" "$built/fpctl"
+# fpctl looks for the mutator beside its real path.
+install -D -s -t "$stage/usr/$libraries/fuzzpilot" "$built/fpctl"
+ln -s ../libfuzzpilot.so "$stage/usr/$libraries/fuzzpilot/"
+install -d "$stage/usr/bin"
+ln -s "../$libraries/fuzzpilot/fpctl" "$stage/usr/bin/"
 install -D -s -m 644 -t "$stage/usr/$libraries" "$built"/libfuzzpilot{,_c}.so
 install -D -m 644 -t "$stage/usr/include" "$root/include/fuzzpilot.h"
-install -D -m 644 -t "$stage/usr/share/doc/fuzzpilot" "$root"/{README.md,LICENSE-MIT,LICENSE-APACHE}
+install -D -m 644 -t "$stage/usr/share/doc/fuzzpilot" "$root"/{README.md,ARCHITECTURE.md,CHANGELOG.md,LICENSE-MIT,LICENSE-APACHE}
 install -D -m 644 -t "$stage/usr/share/doc/fuzzpilot/docs" "$root"/docs/*.md
+install -D -m 644 -t "$stage/usr/share/doc/fuzzpilot/docs/reference" "$root"/docs/reference/*.md
 "$built/fpctl" completions bash | put share/bash-completion/completions/fpctl
 "$built/fpctl" completions zsh | put share/zsh/vendor-completions/_fpctl
 "$built/fpctl" completions fish | put share/fish/vendor_completions.d/fpctl.fish
@@ -83,7 +85,7 @@ END
 
 mkdir "$stage/DEBIAN"
 touch "$work/debian/control"
-needed=$(cd "$work" && dpkg-shlibdeps -O "$stage/usr/bin/fpctl" "$stage/usr/$libraries"/*.so)
+needed=$(cd "$work" && dpkg-shlibdeps -O "$stage/usr/$libraries/fuzzpilot/fpctl" "$stage/usr/$libraries"/*.so)
 (cd "$stage" && find usr -type f -print0 | sort -z | xargs -0 md5sum) >"$stage/DEBIAN/md5sums"
 cat >"$stage/DEBIAN/control" <<END
 Package: fuzzpilot

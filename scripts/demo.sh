@@ -6,9 +6,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 seconds=20
 
 scripts/install-deps.sh gdb llvm
-# In two steps, so that fpctl carries this library rather than building one of its own.
-cargo build --release --locked --target-dir target --lib
-FUZZPILOT_EMBED_LIBRARY=target/release/libfuzzpilot.so cargo build --release --locked --target-dir target
+cargo build --release --locked --target-dir target
 AFL_USE_ASAN=1 targets/build.sh planted
 
 campaign=$(mktemp -d "$PWD/target/demo-$(date +%Y%m%d-%H%M%S)-XXX")

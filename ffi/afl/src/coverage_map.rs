@@ -20,10 +20,8 @@ impl CoverageMap {
         let name = std::env::var("__AFL_SHM_ID").ok()?;
         let Ok(id) = name.parse() else {
             let file = File::open(format!("/dev/shm{name}")).ok()?;
-            return MmapOptions::new()
-                .map_raw_read_only(&file)
-                .ok()
-                .map(Self::Posix);
+            let map = MmapOptions::new().map_raw_read_only(&file);
+            return map.ok().map(Self::Posix);
         };
         let mut segment = MaybeUninit::<libc::shmid_ds>::uninit();
         // SAFETY: `segment` is read only after `shmctl` has filled it, and the kernel picks the

@@ -6,6 +6,7 @@ use fuzzpilot_engine::MAX_INPUT;
 use std::panic::{self, AssertUnwindSafe};
 use std::path::Path;
 
+/// The state behind the opaque pointer that AFL++ passes to every hook.
 pub struct Handle {
     pub(crate) session: Session,
     pub(crate) exchange: Exchange,
@@ -42,22 +43,17 @@ impl Handle {
     }
 
     pub(crate) fn before_execution(&mut self, input: *const u8) {
-        let original = self
-            .session
-            .before_execution(input == self.exchange.0.as_ptr());
+        let is_in_our_buffer = input == self.exchange.0.as_ptr();
+        let original = self.session.before_execution(is_in_our_buffer);
         if let Some(original) = original.filter(|_| self.restores_output) {
             self.exchange.fill(original);
         }
     }
 
     pub(crate) fn queue_new_entry(&mut self, path: &Path, parent: Option<&Path>) {
+        let map = self.map.as_ref().and_then(Option::as_ref);
         // SAFETY: AFL++ calls this hook between executions, and the slice ends with the call.
-        let trace = self
-            .map
-            .iter()
-            .flatten()
-            .next()
-            .map(|map| unsafe { map.trace() });
+        let trace = map.map(|map| unsafe { map.trace() });
         self.session.queue_new_entry(path, parent, trace);
     }
 }

@@ -120,10 +120,8 @@ pub unsafe extern "C" fn afl_custom_describe(
     // SAFETY: the caller's promise.
     let handle = unsafe { handle.as_mut() };
     guarded(handle, ptr::null(), |handle| {
-        handle
-            .session
-            .describe()
-            .map_or(ptr::null(), |tag| tag.as_ptr().cast())
+        let tag = handle.session.describe();
+        tag.map_or(ptr::null(), |tag| tag.as_ptr().cast())
     })
 }
 

@@ -16,15 +16,11 @@ pub(crate) unsafe fn start(seed: u64) -> Handle {
     let library = own_path();
     let is_first = is_first_mutator(library.as_deref());
     let campaign = Campaign::discover(env::vars_os().collect(), env::args_os().collect(), library);
-    if let Some(campaign) = campaign
-        .as_ref()
-        .filter(|campaign| campaign.is_in_afl_fuzz())
+    if let Some(campaign) = &campaign
+        && campaign.is_in_afl_fuzz()
     {
-        for name in campaign
-            .config
-            .secrets()
-            .withheld(&env::vars_os().collect())
-        {
+        let secrets = campaign.config.secrets();
+        for name in secrets.withheld(&env::vars_os().collect()) {
             // SAFETY: the caller's promise. The target would otherwise inherit the secret.
             unsafe { erase_variable(&name) };
         }
@@ -69,10 +65,7 @@ fn is_first_mutator(library: Option<&Path>) -> bool {
     let Some(list) = env::var_os("AFL_CUSTOM_MUTATOR_LIBRARY") else {
         return true;
     };
-    let first = list
-        .as_encoded_bytes()
-        .split(|byte| b";:,".contains(byte))
-        .next()
-        .unwrap_or_default();
+    let mut paths = list.as_bytes().split(|byte| b";:,".contains(byte));
+    let first = paths.next().unwrap_or_default();
     library.is_some_and(|path| path.as_os_str().as_bytes().ends_with(first))
 }

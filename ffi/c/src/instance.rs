@@ -119,16 +119,14 @@ impl Instance {
     pub(crate) fn attach(&mut self, path: &Path) -> Result<(), Failure> {
         let within = ["", "fuzzpilot", "default/fuzzpilot"]
             .map(|folder| path.join(folder).join(arena::FILE_NAME));
+        let found = within.iter().find(|file| file.is_file());
         let file = if path.is_dir() {
-            within
-                .iter()
-                .find(|file| file.is_file())
-                .unwrap_or(&within[1])
+            found.unwrap_or(&within[1])
         } else {
             path
         };
-        self.mutator
-            .attach(Reader::attach(file).map_err(|cause| Failure::Arena(file.to_owned(), cause))?);
+        let arena = Reader::attach(file).map_err(|cause| Failure::Arena(file.to_owned(), cause))?;
+        self.mutator.attach(arena);
         self.next_expiry = None;
         Ok(())
     }
@@ -139,10 +137,7 @@ impl Instance {
         partner: &[u8],
         capacity: usize,
     ) -> Option<&[u8]> {
-        if self
-            .next_expiry
-            .is_some_and(|expiry| SystemTime::now() >= expiry)
-        {
+        if matches!(self.next_expiry, Some(expiry) if SystemTime::now() >= expiry) {
             self.portfolio.expire(SystemTime::now());
             self.mutator.load(&self.portfolio.assemble().playbook);
             self.next_expiry = self.portfolio.next_expiry();

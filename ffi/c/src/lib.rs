@@ -161,10 +161,8 @@ pub unsafe extern "C" fn fuzzpilot_describe(instance: *mut Instance) -> *const c
     let label = guarded(unsafe { instance.as_mut() }, |instance| {
         Ok(instance.mutator.label())
     });
-    label
-        .ok()
-        .flatten()
-        .map_or(ptr::null(), |label| label.as_ptr().cast())
+    let label = label.ok().flatten();
+    label.map_or(ptr::null(), |label| label.as_ptr().cast())
 }
 
 /// Returns why the last failed call failed, or "". The text is valid until the next failure.

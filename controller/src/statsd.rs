@@ -15,6 +15,7 @@ const DEFAULT_PORT: &str = "8125";
 const MAX_PACKET_BYTES: usize = 1432;
 const MAX_NAME_CHARS: usize = 64;
 
+/// A UDP client that sends gauges in the server's dialect of tags.
 pub struct Statsd {
     socket: UdpSocket,
     server: SocketAddr,
@@ -25,10 +26,8 @@ impl Statsd {
     /// `None` unless `AFL_STATSD` is set. Resolving the host may block.
     pub fn from_environment(environment: &Environment) -> io::Result<Option<Self>> {
         let variable = |name: &str| {
-            let value = environment
-                .get(OsStr::new(name))
-                .filter(|value| !value.is_empty());
-            value.map(|value| value.to_string_lossy().trim().to_owned())
+            let value = environment.get(OsStr::new(name))?;
+            (!value.is_empty()).then(|| value.to_string_lossy().trim().to_owned())
         };
         if variable("AFL_STATSD").is_none() {
             return Ok(None);
@@ -41,10 +40,8 @@ impl Statsd {
                 "AFL_STATSD_PORT is {port:?}; set it to a number from 1 to 65535"
             ))
         })?;
-        let addresses = (host.as_str(), port.get())
-            .to_socket_addrs()
-            .into_iter()
-            .flatten();
+        let resolved = (host.as_str(), port.get()).to_socket_addrs();
+        let addresses = resolved.into_iter().flatten();
         // AFL++ itself speaks only IPv4, so that is where the server listens.
         let server = addresses.min_by_key(SocketAddr::is_ipv6).ok_or_else(|| {
             refusal(format!(
@@ -81,10 +78,8 @@ impl Statsd {
         let mut lines = lines.iter().peekable();
         while let Some(line) = lines.next() {
             packet += line;
-            if lines
-                .peek()
-                .is_none_or(|next| packet.len() + next.len() > MAX_PACKET_BYTES)
-            {
+            let next_fits = |next: &&String| packet.len() + next.len() <= MAX_PACKET_BYTES;
+            if !lines.peek().is_some_and(next_fits) {
                 let _ = self.socket.send_to(packet.as_bytes(), self.server);
                 packet.clear();
             }
@@ -117,18 +112,13 @@ impl Statsd {
 }
 
 fn safe_name(name: &str) -> String {
-    let keep = |letter: char| {
-        if letter.is_ascii_alphanumeric() || letter == '-' {
-            letter
-        } else {
-            '_'
-        }
-    };
-    name.chars().take(MAX_NAME_CHARS).map(keep).collect()
+    let name: String = name.chars().take(MAX_NAME_CHARS).collect();
+    let is_unsafe = |letter: char| !letter.is_ascii_alphanumeric() && letter != '-';
+    name.replace(is_unsafe, "_")
 }
 
 fn gauges(summary: &Summary) -> Vec<(&'static str, f64)> {
-    let (figures, model) = (&summary.telemetry, &summary.model);
+    let (figures, model, usage) = (&summary.telemetry, &summary.model, &summary.model.usage);
     let is_running = f64::from(!summary.is_finished);
     let mut gauges = vec![
         ("running", is_running),
@@ -144,12 +134,9 @@ fn gauges(summary: &Summary) -> Vec<(&'static str, f64)> {
         ("our_finds", figures.our_finds as f64),
         ("stage_share", figures.stage_share),
         ("live_recipes", summary.live_recipes.len() as f64),
-        ("model_calls", model.usage.calls as f64),
-        ("model_prompt_tokens", model.usage.prompt_tokens as f64),
-        (
-            "model_completion_tokens",
-            model.usage.completion_tokens as f64,
-        ),
+        ("model_calls", usage.calls as f64),
+        ("model_prompt_tokens", usage.prompt_tokens as f64),
+        ("model_completion_tokens", usage.completion_tokens as f64),
         ("model_valid_replies", model.valid_replies as f64),
         ("model_failures", model.failures as f64),
     ];

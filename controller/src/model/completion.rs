@@ -31,9 +31,7 @@ pub(super) fn read(body: &str, prompt_estimate: u64, secrets: &Redactor) -> (Rep
     let written = count("completion_tokens")
         .unwrap_or_else(|| estimate_tokens(reply.text.as_deref().unwrap_or_default()));
     // Some servers count reasoning in the total alone.
-    let rest_of_total = count("total_tokens")
-        .unwrap_or(0)
-        .saturating_sub(prompt_tokens);
+    let rest_of_total = count("total_tokens").map_or(0, |all| all.saturating_sub(prompt_tokens));
     let usage = Usage {
         calls: 0,
         prompt_tokens,
@@ -60,10 +58,8 @@ fn read_choice(choice: &Value, secrets: &Redactor) -> Reply {
     };
     let refusal = refusal.or(message["refusal"].as_str());
     if let Err(cause) = &mut reply.object {
-        match (
-            refusal.filter(|why| !why.is_empty()),
-            choice["finish_reason"].as_str(),
-        ) {
+        let refusal = refusal.filter(|why| !why.is_empty());
+        match (refusal, choice["finish_reason"].as_str()) {
             (Some(why), _) | (_, Some(why @ "content_filter")) => {
                 *cause = ModelError::Refused(secrets.quote(why));
             }

@@ -27,6 +27,7 @@ use server::Server;
 use std::fmt;
 use std::time::{Duration, Instant};
 
+/// The prompts for one call, and the JSON schema that the reply should follow.
 #[derive(Clone, Copy, Debug)]
 pub struct Question<'a> {
     /// Also names the schema, so: letters, digits, `_` and `-`.
@@ -36,6 +37,7 @@ pub struct Question<'a> {
     pub schema: &'a Value,
 }
 
+/// The model's reply to a [`Question`], or why there is none, with its cost.
 #[derive(Debug)]
 pub struct Answer {
     pub latency: Duration,
@@ -71,6 +73,7 @@ impl From<String> for Reply {
     }
 }
 
+/// The way to one model, or to a recording that stands in for it.
 pub struct Gateway(Source);
 
 enum Source {

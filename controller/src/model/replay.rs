@@ -32,10 +32,8 @@ impl Recording {
         let mut entries = Deserializer::from_str(text).into_iter::<Map<String, Value>>();
         let mut start = 0;
         while let Some(fields) = entries.next() {
-            let entry = fields
-                .map_err(|cause| one_line(&cause.to_string()))
-                .and_then(entry);
-            let entry = entry.map_err(|cause| {
+            let fields = fields.map_err(|cause| one_line(&cause.to_string()));
+            let entry = fields.and_then(entry).map_err(|cause| {
                 let before = &text[..text.len() - text[start..].trim_start().len()];
                 let line = before.matches('\n').count() + 1;
                 format!(
@@ -72,10 +70,8 @@ impl Recording {
 /// `None` for a decision of the rules.
 fn entry(fields: Map<String, Value>) -> Result<Option<(String, Recorded)>, String> {
     let field = |name: &str| {
-        let found = fields
-            .iter()
-            .find(|(key, _)| key.eq_ignore_ascii_case(name));
-        found.map(|(_, value)| value)
+        let mut fields = fields.iter();
+        fields.find_map(|(key, value)| key.eq_ignore_ascii_case(name).then_some(value))
     };
     let text_of = |name: &str| field(name).and_then(Value::as_str).map(str::trim);
     if text_of("source").is_some_and(|source| source.eq_ignore_ascii_case("rules")) {
@@ -89,10 +85,7 @@ fn entry(fields: Map<String, Value>) -> Result<Option<(String, Recorded)>, Strin
         Value::Null => Err(one_line(text_of("error").unwrap_or("no reply"))),
         _ => return Err("`reply` is neither a string nor an object".into()),
     };
-    if recorded
-        .as_ref()
-        .is_ok_and(|text| text.len() > MAX_REPLY_BYTES)
-    {
+    if matches!(&recorded, Ok(text) if text.len() > MAX_REPLY_BYTES) {
         return Err("`reply` is larger than 1 MiB".into());
     }
     Ok(Some((agent.to_lowercase(), recorded)))

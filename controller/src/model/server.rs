@@ -35,13 +35,10 @@ impl Server {
         environment: &Environment,
         spent: Usage,
     ) -> Result<Self, ModelError> {
+        let url = super::endpoint::completions_url(endpoint)?;
+        let key = key.as_ref().map(ApiKey::expose);
         Ok(Self {
-            transport: Arc::new(Transport::new(
-                super::endpoint::completions_url(endpoint)?,
-                key.as_ref().map(ApiKey::expose),
-                settings.timeout,
-                environment,
-            )?),
+            transport: Arc::new(Transport::new(url, key, settings.timeout, environment)?),
             settings: settings.clone(),
             dialect: Dialect::new(settings),
             spent,
@@ -72,18 +69,15 @@ impl Server {
         loop {
             let request = dialect.request(question, &self.settings);
             let prompt_tokens = estimate_tokens(&request);
-            // What the server did wrong says more than that we cannot try again.
-            self.check_budget(*usage, prompt_tokens)
-                .and_then(|()| self.check_pause())
+            let pause = self.paused_until.saturating_duration_since(Instant::now());
+            // If a retry is ruled out, the failure that called for it is the more useful error.
+            self.check_limits(*usage, prompt_tokens, pause)
                 .map_err(|obstacle| last_failure.take().unwrap_or(obstacle))?;
-            self.wait_out_pause(cancel)?;
+            cancel.sleep(pause).map_err(|_| ModelError::Stopped)?;
 
             usage.calls += 1;
-            let (cause, retry_after) = match self
-                .transport
-                .post(request, cancel)
-                .map_err(ModelError::from)
-            {
+            let response = self.transport.post(request, cancel);
+            let (cause, retry_after) = match response.map_err(ModelError::from) {
                 Ok(response) if matches!(response.status, 200..300) => {
                     self.dialect = dialect;
                     let secrets = &self.transport.secrets;
@@ -94,12 +88,17 @@ impl Server {
                 Ok(response) => {
                     let complaint = Complaint::new(&response, &self.transport.secrets);
                     let cause = complaint.cause(self.settings.name.is_some());
-                    if let ModelError::Rejected(_) = cause {
-                        dialect = dialect.adapted(&complaint).ok_or(cause.clone())?;
-                        last_failure = Some(cause);
-                        continue;
+                    match cause {
+                        ModelError::Rejected(_) => {
+                            dialect = dialect.adapted(&complaint).ok_or(cause.clone())?;
+                            last_failure = Some(cause);
+                            continue;
+                        }
+                        ModelError::RateLimited(_) | ModelError::ServerFailed(_) => {
+                            (cause, response.retry_after)
+                        }
+                        _ => return Err(cause),
                     }
-                    (cause, response.retry_after)
                 }
                 Err(cause @ ModelError::Connection { .. }) => (cause, None),
                 Err(cause) => {
@@ -109,15 +108,6 @@ impl Server {
                     return Err(cause);
                 }
             };
-            let may_pass = matches!(
-                cause,
-                ModelError::Connection { .. }
-                    | ModelError::RateLimited(_)
-                    | ModelError::ServerFailed(_)
-            );
-            if !may_pass {
-                return Err(cause);
-            }
             let backoff = backoffs.next();
             let pause = retry_after.or(backoff).unwrap_or_default();
             self.paused_until = Instant::now() + pause.min(MAX_PAUSE);
@@ -128,8 +118,13 @@ impl Server {
         }
     }
 
-    /// A call is made only if its longest reply fits the budget too.
-    fn check_budget(&self, mut usage: Usage, prompt_tokens: u64) -> Result<(), ModelError> {
+    /// A call is made only if its longest reply fits the budget too, and the pause before it is short.
+    fn check_limits(
+        &self,
+        mut usage: Usage,
+        prompt_tokens: u64,
+        pause: Duration,
+    ) -> Result<(), ModelError> {
         let settings = &self.settings;
         usage += self.spent;
         usage += Usage {
@@ -143,18 +138,9 @@ impl Server {
         if usage.prompt_tokens.saturating_add(usage.completion_tokens) > settings.max_tokens {
             return Err(ModelError::TokensSpent(settings.max_tokens));
         }
-        Ok(())
-    }
-
-    fn check_pause(&self) -> Result<(), ModelError> {
-        match self.paused_until.saturating_duration_since(Instant::now()) {
-            pause if pause > MAX_WAIT => Err(ModelError::Paused(pause.as_secs())),
-            _ => Ok(()),
+        if pause > MAX_WAIT {
+            return Err(ModelError::Paused(pause.as_secs()));
         }
-    }
-
-    fn wait_out_pause(&self, cancel: &Cancel) -> Result<(), ModelError> {
-        let pause = self.paused_until.saturating_duration_since(Instant::now());
-        cancel.sleep(pause).map_err(|_| ModelError::Stopped)
+        Ok(())
     }
 }

@@ -3,11 +3,11 @@
 use super::figures::{Figure, figures, headline};
 use super::sections;
 use fuzzpilot_base::text::{clean, count};
-use fuzzpilot_campaign::overview::History;
-use fuzzpilot_campaign::overview::Overview;
+use fuzzpilot_campaign::overview::{History, Overview};
 use serde::Serialize;
 use std::path::Path;
 
+/// A whole report, ready to be written as Markdown or HTML.
 #[derive(Clone, Debug, Serialize)]
 pub struct Document {
     /// What was fuzzed.
@@ -23,9 +23,7 @@ impl Document {
             .iter()
             .find_map(|key| history.metadata[key].as_str());
         let program = overview.lead().target().unwrap_or_default();
-        let subject = named.or(Path::new(&program)
-            .file_name()
-            .and_then(|name| name.to_str()));
+        let subject = named.or_else(|| Path::new(&program).file_name()?.to_str());
         let mut tables = sections::all(overview, history);
         tables.retain(|table| !table.rows.is_empty());
         Self {
@@ -37,6 +35,7 @@ impl Document {
     }
 }
 
+/// A titled table whose cells are safe to print.
 #[derive(Clone, Debug, Serialize)]
 pub struct Table {
     pub title: &'static str,
@@ -45,6 +44,7 @@ pub struct Table {
     pub rows: Vec<Vec<String>>,
 }
 
+/// A table's column, which is aligned to the right if it holds numbers.
 #[derive(Clone, Debug, Serialize)]
 pub struct Column {
     pub name: &'static str,
@@ -63,13 +63,10 @@ impl Table {
         let mut rows = rows.into_iter();
         let cleaned = |row: [String; N]| row.iter().map(|cell| clean(cell)).collect();
         let shown = rows.by_ref().take(most).map(cleaned).collect();
-        let note = match rows.next() {
-            Some(_) => format!(
-                "{note} Only the first {} rows are shown.",
-                count(most as u64)
-            ),
-            None => note.to_owned(),
-        };
+        let mut note = note.to_owned();
+        if rows.next().is_some() {
+            note += &format!(" Only the first {} rows are shown.", count(most as u64));
+        }
         let column = |name: &'static str| Column {
             name: name.trim_start_matches('#'),
             is_number: name.starts_with('#'),

@@ -1,11 +1,11 @@
 //! The headline figures, in the words that the status screen and both reports share.
 
 use fuzzpilot_base::text::{clean, compact, count, counted, duration, percent, shortened};
-use fuzzpilot_campaign::overview::{Overview, Totals};
-use fuzzpilot_campaign::overview::{State, now};
+use fuzzpilot_campaign::overview::{Overview, State, Totals, now};
 use serde::Serialize;
 use std::collections::BTreeMap;
 
+/// One headline figure, such as coverage or speed, already formatted.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Figure {
     pub label: &'static str,
@@ -35,36 +35,22 @@ pub fn headline(overview: &Overview) -> String {
 pub fn figures(overview: &Overview) -> Vec<Figure> {
     let totals = &overview.totals;
     let (several, lead) = (overview.instances.len() > 1, overview.lead());
-    let if_several = |words: &str| {
-        if several {
-            words.to_owned()
-        } else {
-            String::new()
-        }
-    };
+    let if_several = |words: &str| if several { words } else { "" }.to_owned();
     let of_lead = if_several(&format!(" in {}", clean(&shortened(&lead.name, 20))));
+    let hangs = counted(totals.hangs, "hang", "hangs") + &if_several(", summed over instances");
     let mut rows = vec![
         ("Coverage", coverage(totals, overview.instances.len())),
         ("Speed", speed(totals)),
         ("Corpus", corpus(totals, &if_several("the largest queue; "))),
-        (
-            "Crashes",
-            (
-                count(totals.crashes),
-                format!("and {}", counted(totals.hangs, "hang", "hangs"))
-                    + &if_several(", summed over instances"),
-            ),
-        ),
+        ("Crashes", (count(totals.crashes), format!("and {hangs}"))),
         ("Plateau", plateau(totals, &of_lead)),
         ("Headroom", headroom(totals, &of_lead)),
     ];
     if lead.has_fuzzpilot || totals.our_execs > 0 {
         let share = percent(totals.our_execs as f64, totals.execs as f64);
         let finds = counted(totals.our_finds, "find", "finds");
-        rows.push((
-            "FuzzPilot",
-            (finds, format!("from {share} of the executions")),
-        ));
+        let note = format!("from {share} of the executions");
+        rows.push(("FuzzPilot", (finds, note)));
         rows.push(("Model", model(totals)));
     }
     let figure = |(label, (value, note))| Figure { label, value, note };
@@ -92,10 +78,8 @@ fn speed(totals: &Totals) -> (String, String) {
         (_, 0.0) => ("unknown".into(), "just started, or stalled"),
         _ => (rate, "now"),
     };
-    (
-        value,
-        format!("{when}; {} in all", compact(totals.execs as f64)),
-    )
+    let execs = compact(totals.execs as f64);
+    (value, format!("{when}; {execs} in all"))
 }
 
 fn corpus(totals: &Totals, basis: &str) -> (String, String) {
@@ -107,18 +91,13 @@ fn corpus(totals: &Totals, basis: &str) -> (String, String) {
         ),
         None => "no find's time is on record".into(),
     };
-    (
-        counted(totals.corpus, "entry", "entries"),
-        format!("{basis}{last_find}"),
-    )
+    let entries = counted(totals.corpus, "entry", "entries");
+    (entries, format!("{basis}{last_find}"))
 }
 
 fn plateau(totals: &Totals, of_lead: &str) -> (String, String) {
-    match totals.plateau_sec {
-        Some(seconds) => (
-            duration(seconds),
-            format!("with hardly a new edge{of_lead}"),
-        ),
+    match totals.plateau_sec.map(duration) {
+        Some(length) => (length, format!("with hardly a new edge{of_lead}")),
         None => ("none".into(), format!("at the last sample{of_lead}")),
     }
 }
@@ -137,15 +116,9 @@ fn headroom(totals: &Totals, of_lead: &str) -> (String, String) {
 }
 
 fn model(totals: &Totals) -> (String, String) {
-    let model = &totals.model;
-    let tokens = model
-        .usage
-        .prompt_tokens
-        .saturating_add(model.usage.completion_tokens);
+    let (model, usage) = (&totals.model, totals.model.usage);
+    let tokens = compact(usage.prompt_tokens.saturating_add(usage.completion_tokens) as f64);
     let (valid, failed) = (count(model.valid_replies), count(model.failures));
-    let note = format!(
-        "{valid} valid, {failed} failed; {} tokens",
-        compact(tokens as f64)
-    );
-    (counted(model.usage.calls, "call", "calls"), note)
+    let note = format!("{valid} valid, {failed} failed; {tokens} tokens");
+    (counted(usage.calls, "call", "calls"), note)
 }

@@ -21,19 +21,13 @@ fn section(table: &Table) -> String {
         text += &format!("{}\n\n", escape(&table.note));
     }
     text += &row(table.columns.iter().map(|column| column.name));
-    text.extend(
-        table
-            .columns
-            .iter()
-            .map(|column| if column.is_number { "|--:" } else { "|---" }),
-    );
+    for column in &table.columns {
+        text += if column.is_number { "|--:" } else { "|---" };
+    }
     text += "|\n";
-    text.extend(
-        table
-            .rows
-            .iter()
-            .map(|cells| row(cells.iter().map(String::as_str))),
-    );
+    for cells in &table.rows {
+        text += &row(cells.iter().map(String::as_str));
+    }
     text
 }
 

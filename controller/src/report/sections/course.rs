@@ -37,35 +37,22 @@ pub(super) fn progress(overview: &Overview, history: &History) -> Table {
         let time = end / f64::from(1 << halvings);
         curve.iter().find(|sample| sample.elapsed_sec >= time)
     };
-    let mut samples: Vec<_> = curve
-        .first()
-        .into_iter()
-        .chain((0..PROGRESS_STEPS).rev().filter_map(first_after))
-        .collect();
+    let mut samples = Vec::from_iter(curve.first());
+    samples.extend((0..PROGRESS_STEPS).rev().filter_map(first_after));
     samples.dedup();
     let rows = samples.into_iter().map(|sample| {
-        [
-            duration(sample.elapsed_sec),
-            count(sample.edges),
-            compact(sample.execs as f64),
-        ]
+        let execs = compact(sample.execs as f64);
+        [duration(sample.elapsed_sec), count(sample.edges), execs]
     });
     let note = format!("Of instance {}.", overview.lead().name);
-    Table::new(
-        "Coverage over time",
-        &note,
-        ["At", "#Edges", "#Executions"],
-        rows,
-        MAX_ROWS,
-    )
+    let columns = ["At", "#Edges", "#Executions"];
+    Table::new("Coverage over time", &note, columns, rows, MAX_ROWS)
 }
 
 pub(super) fn plateaus(overview: &Overview, history: &History) -> Table {
     let lead = overview.lead();
-    let end = lead
-        .sample()
-        .elapsed_sec
-        .max(history.curve.last().map_or(0.0, |last| last.elapsed_sec));
+    let curve_end = history.curve.last().map_or(0.0, |last| last.elapsed_sec);
+    let end = lead.sample().elapsed_sec.max(curve_end);
     let length = |plateau: &Plateau| plateau.to_sec.unwrap_or(end) - plateau.from_sec;
     let mut plateaus: Vec<&Plateau> = history.plateaus.iter().collect();
     plateaus.sort_by(|one, other| length(other).total_cmp(&length(one)));
@@ -77,30 +64,18 @@ pub(super) fn plateaus(overview: &Overview, history: &History) -> Table {
     );
     let rows = plateaus.into_iter().map(|plateau| {
         let to = plateau.to_sec.map_or("the end".into(), duration);
-        [
-            duration(plateau.from_sec),
-            to,
-            duration(length(plateau)),
-            count(plateau.edges),
-        ]
+        let from = duration(plateau.from_sec);
+        [from, to, duration(length(plateau)), count(plateau.edges)]
     });
-    Table::new(
-        "Plateaus",
-        &note,
-        ["From", "To", "#Length", "#Edges"],
-        rows,
-        MAX_PLATEAUS,
-    )
+    let columns = ["From", "To", "#Length", "#Edges"];
+    Table::new("Plateaus", &note, columns, rows, MAX_PLATEAUS)
 }
 
 pub(super) fn instances(overview: &Overview) -> Table {
     let row = |instance: &Instance| {
         let figures = &instance.summary.telemetry;
-        let stability = instance
-            .stats
-            .as_ref()
-            .map(|stats| stats.stability)
-            .filter(|&percent| percent > 0.0);
+        let stability = instance.stats.as_ref().map(|stats| stats.stability);
+        let stability = stability.filter(|&percent| percent > 0.0);
         [
             instance.name.clone(),
             instance.state.name().into(),
@@ -124,28 +99,15 @@ pub(super) fn instances(overview: &Overview) -> Table {
         "#Hangs",
         "#Stability",
     ];
-    Table::new(
-        "Instances",
-        "",
-        columns,
-        overview.instances.iter().map(row),
-        MAX_INSTANCES,
-    )
+    let rows = overview.instances.iter().map(row);
+    Table::new("Instances", "", columns, rows, MAX_INSTANCES)
 }
 
 pub(super) fn notices(events: &Events) -> Table {
-    let rows = events
-        .notices
-        .iter()
-        .rev()
-        .map(|notice| [date(notice.ts), notice.message.clone()]);
-    Table::new(
-        "Warnings",
-        "The latest first.",
-        ["When", "Message"],
-        rows,
-        MAX_ROWS,
-    )
+    let notices = events.notices.iter().rev();
+    let rows = notices.map(|notice| [date(notice.ts), notice.message.clone()]);
+    let columns = ["When", "Message"];
+    Table::new("Warnings", "The latest first.", columns, rows, MAX_ROWS)
 }
 
 /// Plain AFL++'s command line is left out: nothing has removed the secrets from it.

@@ -60,30 +60,21 @@ fn yields<'a>(
 
 pub(super) fn recipes(overview: &Overview) -> Table {
     let rows = overview.recipes.iter().map(|sum| {
-        (
-            sum.name.as_str(),
-            if sum.is_live { "yes" } else { "no" },
-            sum,
-        )
+        let is_live = if sum.is_live { "yes" } else { "no" };
+        (sum.name.as_str(), is_live, sum)
     });
     yields("Finds by recipe", "Live", rows)
 }
 
 pub(super) fn operators(overview: &Overview) -> Table {
     let mut sums: BTreeMap<(&str, &str), RecipeYield> = BTreeMap::new();
-    for row in overview
-        .instances
-        .iter()
-        .flat_map(|instance| &instance.summary.yields)
-    {
-        sums.entry((&row.recipe, &row.operator))
-            .or_default()
-            .add(row);
+    let instances = overview.instances.iter();
+    for row in instances.flat_map(|instance| &instance.summary.yields) {
+        let sum = sums.entry((&row.recipe, &row.operator)).or_default();
+        sum.add(row);
     }
-    let mut sums: Vec<_> = sums
-        .iter()
-        .filter(|(_, sum)| sum.finds > 0 || sum.faults > 0)
-        .collect();
+    sums.retain(|_, sum| sum.finds > 0 || sum.faults > 0);
+    let mut sums = Vec::from_iter(&sums);
     sums.sort_by_key(|(_, sum)| sum.merit());
     let rows = sums
         .into_iter()

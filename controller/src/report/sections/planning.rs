@@ -10,20 +10,11 @@ const MAX_NAMES: usize = 8;
 pub(super) fn recipe_changes(events: &Events) -> Table {
     let rows = events.recipe_changes.iter().rev().map(|event| {
         let change = event.kind.trim_start_matches("recipe_").replace('_', " ");
-        [
-            duration(event.elapsed_sec),
-            event.recipe.clone(),
-            change,
-            event.why.clone(),
-        ]
+        let at = duration(event.elapsed_sec);
+        [at, event.recipe.clone(), change, event.why.clone()]
     });
-    Table::new(
-        "Promotions",
-        "The latest first.",
-        ["At", "Recipe", "Change", "Why"],
-        rows,
-        MAX_ROWS,
-    )
+    let columns = ["At", "Recipe", "Change", "Why"];
+    Table::new("Promotions", "The latest first.", columns, rows, MAX_ROWS)
 }
 
 pub(super) fn trials(events: &Events) -> Table {
@@ -35,14 +26,14 @@ pub(super) fn trials(events: &Events) -> Table {
         outcomes.join(", ")
     );
     let row = |trial: &Event| {
-        let error = trial
-            .error
-            .iter()
-            .map(|error| format!(": {}", shortened(error, 200)));
+        let outcome = match &trial.error {
+            Some(error) => format!("{}: {}", trial.outcome, shortened(error, 200)),
+            None => trial.outcome.clone(),
+        };
         [
             count(trial.round),
             trial.recipe.clone(),
-            trial.outcome.clone() + &error.collect::<String>(),
+            outcome,
             count(trial.new_edges),
             count(trial.finds),
             count(trial.crashes),
@@ -62,13 +53,8 @@ pub(super) fn trials(events: &Events) -> Table {
         "#Executions",
         "#Time",
     ];
-    Table::new(
-        "Trials",
-        &note,
-        columns,
-        events.trials.iter().rev().map(row),
-        MAX_ROWS,
-    )
+    let rows = events.trials.iter().rev().map(row);
+    Table::new("Trials", &note, columns, rows, MAX_ROWS)
 }
 
 pub(super) fn frontier(overview: &Overview) -> Table {
@@ -82,11 +68,10 @@ pub(super) fn frontier(overview: &Overview) -> Table {
         shown.chain(more).collect::<Vec<_>>().join(", ")
     };
     let rows = known.into_iter().flatten().map(|row| {
-        let (reached, unreached) = (count(row.reached_edges), count(row.unreached_edges));
         [
             shortened(&row.function, 120),
-            reached,
-            unreached,
+            count(row.reached_edges),
+            count(row.unreached_edges),
             some(&row.unreached_callees),
             some(&row.words),
         ]

@@ -35,15 +35,11 @@ impl Campaign {
         argv: Vec<OsString>,
         library: Option<PathBuf>,
     ) -> Option<Self> {
-        let instance = environment
-            .get(OsStr::new(INSTANCE_VARIABLE))
-            .map(PathBuf::from);
-        let program = argv
-            .first()
-            .and_then(|program| Path::new(program).file_name());
-        if instance.is_none()
-            && program.is_some_and(|name| name.as_encoded_bytes().starts_with(b"afl-"))
-        {
+        let instance = environment.get(OsStr::new(INSTANCE_VARIABLE));
+        let instance = instance.map(PathBuf::from);
+        let program = argv.first().and_then(|path| Path::new(path).file_name());
+        let is_afl_tool = program.is_some_and(|name| name.as_encoded_bytes().starts_with(b"afl-"));
+        if instance.is_none() && is_afl_tool {
             return None;
         }
         let (config, config_warnings) = Config::load(&environment);
@@ -52,23 +48,17 @@ impl Campaign {
             program: std::env::current_exe().unwrap_or_default(),
             ..AflCommand::parse(&argv)
         });
+        let command = command.unwrap_or_default();
+        let target = Target::of_afl(command, &environment, Path::new(""), &config);
+        // A fresh start has deleted this file by now.
+        let has_stats = |folder: &Path| folder.join("fuzzer_stats").exists();
         Some(Self {
-            target: Target::of_afl(
-                command.unwrap_or_default(),
-                &environment,
-                Path::new(""),
-                &config,
-            ),
-            // A fresh start has deleted this file by now.
-            is_resumed: instance
-                .as_ref()
-                .is_some_and(|folder| folder.join("fuzzer_stats").exists()),
-            environment,
+            is_resumed: instance.as_deref().is_some_and(has_stats),
             argv,
-            config,
             config_warnings,
             instance,
             library,
+            ..Self::of_target(target, config, environment)
         })
     }
 
@@ -91,6 +81,11 @@ impl Campaign {
         Some(self.target.path.clone()).filter(|path| path.is_absolute() && path.is_file())
     }
 
+    /// The target's file, if there is one and the config allows static analysis.
+    pub fn program_to_analyse(&self) -> Option<PathBuf> {
+        self.program().filter(|_| self.config.static_analysis)
+    }
+
     /// The folders in which the target's libraries are looked for.
     pub fn library_path(&self) -> Vec<PathBuf> {
         self.target.library_path(&self.environment)
@@ -109,15 +104,17 @@ impl Campaign {
     }
 
     pub(crate) fn folder(&self) -> Option<PathBuf> {
-        self.instance
-            .as_ref()
-            .map(|instance| instance.join(FOLDER_NAME))
+        Some(self.instance.as_ref()?.join(FOLDER_NAME))
     }
 
     pub(crate) fn variable(&self, name: &str) -> Option<&OsStr> {
-        self.environment
-            .get(OsStr::new(name))
-            .map(OsString::as_os_str)
+        Some(self.environment.get(OsStr::new(name))?)
+    }
+
+    /// Whether a test wants `part`, which is `hook` or `control`, to panic.
+    #[cfg(debug_assertions)]
+    pub(crate) fn asks_for_panic(&self, part: &str) -> bool {
+        self.variable("FUZZPILOT_TEST_PANIC") == Some(part.as_ref())
     }
 
     /// Whether one of AFL++'s switches is on.

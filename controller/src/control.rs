@@ -4,7 +4,7 @@ use crate::campaign::Campaign;
 use crate::link::{CHANNEL_CAPACITY, Report, Shared};
 use crate::live::Live;
 use crate::periodic_tasks::PeriodicTasks;
-use crossbeam_channel::{Receiver, Sender};
+use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
 use fuzzpilot_base::process;
 use fuzzpilot_campaign::record::{self, Record};
 use fuzzpilot_engine::arena::{self, ArenaError, Reader, Writer};
@@ -43,20 +43,17 @@ impl Controller {
             let work = || run(&campaign, arena, is_folder_usable, &thread_shared, &inbox);
             if let Err(panic) = panic::catch_unwind(AssertUnwindSafe(work)) {
                 let outcome = "fuzzing goes on with the last good recipes";
-                thread_shared
-                    .notices
-                    .say_panicked("the control thread", &*panic, outcome);
+                let notices = &thread_shared.notices;
+                notices.say_panicked("the control thread", &*panic, outcome);
             }
         })?;
-        Ok((
-            Self {
-                shared,
-                reports,
-                thread,
-                ended,
-            },
-            reader,
-        ))
+        let controller = Self {
+            shared,
+            reports,
+            thread,
+            ended,
+        };
+        Ok((controller, reader))
     }
 
     pub fn wake(&self) {
@@ -71,11 +68,7 @@ impl Controller {
     pub fn stop(self) {
         self.shared.cancel.cancel();
         self.wake();
-        if self
-            .ended
-            .recv_timeout(STOP_DEADLINE)
-            .is_err_and(|cause| cause.is_disconnected())
-        {
+        if self.ended.recv_timeout(STOP_DEADLINE) == Err(RecvTimeoutError::Disconnected) {
             let _ = self.thread.join();
         }
     }
@@ -92,10 +85,8 @@ fn open_arena(campaign: &Campaign, shared: &Shared) -> Result<(Writer, bool), Ar
         Err(cause) => {
             let outcome =
                 "fuzzing goes on, but the record may be incomplete and nothing can attach";
-            shared.notices.say(&format!(
-                "cannot write to {}: {cause}; {outcome}",
-                folder.display()
-            ));
+            let message = format!("cannot write to {}: {cause}; {outcome}", folder.display());
+            shared.notices.say(&message);
             Ok((Writer::anonymous()?, false))
         }
     }
@@ -133,21 +124,15 @@ fn run(
     let mut tasks = PeriodicTasks::new(campaign, live, shared);
     loop {
         let is_last = shared.cancel.is_cancelled();
-        inbox
-            .try_iter()
-            .take(CHANNEL_CAPACITY)
-            .for_each(|report| tasks.take(report));
+        for report in inbox.try_iter().take(CHANNEL_CAPACITY) {
+            tasks.take(report);
+        }
         if is_last {
             return tasks.finish();
         }
         tasks.update();
         #[cfg(debug_assertions)]
-        assert!(
-            campaign
-                .variable(crate::session::PANIC_VARIABLE)
-                .is_none_or(|part| part != "control"),
-            "asked for by a test"
-        );
+        assert!(!campaign.asks_for_panic("control"), "asked for by a test");
         thread::park_timeout(if tasks.is_mining() { EAGER_TICK } else { TICK });
     }
 }

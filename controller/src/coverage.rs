@@ -45,7 +45,7 @@ impl Coverage {
             .for_each(|edge| holders[edge].store(id.wrapping_add(1), Relaxed));
     }
 
-    /// By queue entry, how many edges it was the last to reach. Together these have every edge held.
+    /// By queue entry, how many edges it was the last to reach. These entries cover every edge.
     pub fn edges_held(&self) -> HashMap<u32, u32> {
         let mut counts = HashMap::new();
         for holder in self.holders.get().into_iter().flatten() {
@@ -61,12 +61,8 @@ impl Coverage {
     }
 
     pub fn snapshot(&self) -> Vec<u8> {
-        self.reached
-            .get()
-            .into_iter()
-            .flatten()
-            .map(|flag| u8::from(flag.load(Relaxed)))
-            .collect()
+        let reached = self.reached.get().into_iter().flatten();
+        reached.map(|flag| u8::from(flag.load(Relaxed))).collect()
     }
 }
 

@@ -2,12 +2,11 @@
 
 use crate::imports::Batch;
 use crate::trials;
-use fuzzpilot_base::files::read_head;
+use fuzzpilot_base::files::children;
 use fuzzpilot_campaign::afl::folder::FOLDER_NAME;
 use fuzzpilot_campaign::afl::inputs::Kind;
 use fuzzpilot_campaign::afl::queue;
 use fuzzpilot_campaign::record::TrialResult;
-use fuzzpilot_engine::MAX_INPUT;
 use fuzzpilot_engine::recipe::Recipe;
 use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
@@ -21,34 +20,21 @@ fn inbox_of(instance: &Path) -> PathBuf {
 pub fn deliver(instance: &Path, result: &TrialResult) -> io::Result<()> {
     let now = UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos();
     let draft = inbox_of(instance).join(format!(".{now}"));
-    trials::write_each(
-        &draft,
-        trials::inputs_of(&result.instance)
-            .iter()
-            .map(Vec::as_slice),
-    )?;
+    trials::write_each(&draft, trials::inputs_of(&result.instance))?;
     let name = format!("{}.{now}", result.recipe.trim_start_matches('.'));
     fs::rename(&draft, draft.with_file_name(name))
 }
 
 /// Empties the inbox.
 pub(crate) fn collect(instance: &Path) -> Vec<Batch> {
-    let deliveries = fs::read_dir(inbox_of(instance))
-        .into_iter()
-        .flatten()
-        .flatten();
-    let take = |delivery: fs::DirEntry| {
-        let name = delivery.file_name().into_string().ok()?;
+    let take = |delivery: PathBuf| {
+        let name = delivery.file_name()?.to_str()?;
         let (recipe, _) = name
             .rsplit_once('.')
             .filter(|(recipe, _)| !recipe.is_empty())?;
-        let read = |entry: &queue::Entry| read_head(&entry.path, MAX_INPUT as u64);
-        let inputs = queue::list(&delivery.path(), Kind::Saved)
-            .iter()
-            .filter_map(read)
-            .collect();
-        fs::remove_dir_all(delivery.path()).ok()?;
+        let inputs = trials::read_each(&queue::list(&delivery, Kind::Saved));
+        fs::remove_dir_all(&delivery).ok()?;
         Some(Batch::new(&Recipe::named(recipe).tag(), inputs))
     };
-    deliveries.filter_map(take).collect()
+    children(&inbox_of(instance)).filter_map(take).collect()
 }

@@ -12,7 +12,7 @@ mod learning;
 mod link;
 mod live;
 pub mod model;
-pub mod notices;
+mod notices;
 mod observer;
 mod periodic_tasks;
 pub mod planning;

@@ -9,6 +9,7 @@ use fuzzpilot_engine::recipe::{Recipe, RecipeError};
 use fuzzpilot_engine::scheduler::reward;
 use serde_json::{Value, json};
 use std::collections::HashSet;
+use std::fmt::Display;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
@@ -19,14 +20,14 @@ const REMEMBERED_REWARD: f32 = 200.0;
 pub(crate) struct Live {
     portfolio: Portfolio,
     arena: Writer,
-    shared: Arc<Shared>,
+    pub shared: Arc<Shared>,
     pub record: Option<Record>,
     earlier_yields: Vec<YieldRow>,
     announced: HashSet<String>,
     /// As last published.
-    playbook: Vec<u32>,
+    pub playbook: Vec<u32>,
     /// Our stage mutates nothing, so no recipe goes live.
-    is_muted: bool,
+    pub is_muted: bool,
 }
 
 impl Live {
@@ -46,14 +47,6 @@ impl Live {
         live
     }
 
-    pub fn is_muted(&self) -> bool {
-        self.is_muted
-    }
-
-    pub fn playbook(&self) -> Vec<u32> {
-        self.playbook.clone()
-    }
-
     pub fn recipe_tags(&self) -> Vec<String> {
         let tags = self.portfolio.tags().into_iter();
         tags.filter(|_| !self.is_muted).collect()
@@ -61,6 +54,11 @@ impl Live {
 
     pub fn say(&self, message: &str) {
         self.shared.notices.say(message);
+    }
+
+    /// Says that a file of the user's, of the kind `what`, is left out.
+    pub fn say_unused(&self, what: &str, path: &Path, cause: impl Display) {
+        self.say(&format!("{what} {} is not used: {cause}", path.display()));
     }
 
     pub fn log(&mut self, kind: &str, detail: Value) {
@@ -74,14 +72,13 @@ impl Live {
         if self.is_muted {
             return;
         }
+        let name = &recipe.name;
         match self.compile(recipe) {
-            Ok(compiled) => self
-                .portfolio
-                .set(Origin::BuiltIn, &recipe.name, compiled, None),
-            Err(cause) => return self.say(&format!("built-in recipe {}: {cause}", recipe.name)),
+            Ok(compiled) => self.portfolio.set(Origin::BuiltIn, name, compiled, None),
+            Err(cause) => return self.say(&format!("built-in recipe {name}: {cause}")),
         }
-        if self.announced.insert(recipe.name.clone()) {
-            self.log("recipe_live", json!({"recipe": recipe.name}));
+        if self.announced.insert(name.clone()) {
+            self.log("recipe_live", json!({"recipe": name}));
         }
     }
 
@@ -122,10 +119,8 @@ impl Live {
         if !self.is_muted {
             let expires = self.expiry(recipe, &tag, 0);
             self.portfolio.set(Origin::Planned, &tag, compiled, expires);
-            self.log(
-                "recipe_live",
-                json!({"recipe": tag, "file": file.map(Path::to_string_lossy)}),
-            );
+            let file = file.map(Path::to_string_lossy);
+            self.log("recipe_live", json!({"recipe": tag, "file": file}));
         }
         Ok(())
     }
@@ -154,13 +149,10 @@ impl Live {
 
     fn expiry(&mut self, recipe: &Recipe, key: &str, version: u64) -> Option<SystemTime> {
         let time_to_live = Duration::from_secs(recipe.ttl_sec?);
-        let first_seen = self
-            .record
-            .as_mut()
-            .map(|record| record.first_seen(key, version));
-        first_seen
-            .unwrap_or_else(SystemTime::now)
-            .checked_add(time_to_live)
+        let record = self.record.as_mut();
+        let first_seen =
+            record.map_or_else(SystemTime::now, |record| record.first_seen(key, version));
+        first_seen.checked_add(time_to_live)
     }
 
     fn compile(&self, recipe: &Recipe) -> Result<CompiledRecipe, RecipeError> {

@@ -1,5 +1,6 @@
 //! Messages for the user: each is said once, and never over AFL++'s status screen.
 
+use fuzzpilot_base::text::printable;
 use parking_lot::Mutex;
 use std::any::Any;
 use std::collections::HashSet;
@@ -9,8 +10,9 @@ use std::io::{self, Write};
 const MAX_NOTICES: usize = 1000;
 const MAX_NOTICE_CHARS: usize = 600;
 
+/// The messages of one run, which any thread may add to.
 #[derive(Default)]
-pub struct Notices(Mutex<State>);
+pub(crate) struct Notices(Mutex<State>);
 
 #[derive(Default)]
 struct State {
@@ -23,11 +25,7 @@ struct State {
 impl Notices {
     pub fn say(&self, message: &str) {
         // File names and recipes must not send escape sequences to the terminal.
-        let line: String = message
-            .replace(char::is_control, " ")
-            .chars()
-            .take(MAX_NOTICE_CHARS)
-            .collect();
+        let line: String = printable(message).chars().take(MAX_NOTICE_CHARS).collect();
         let mut state = self.0.lock();
         if state.said.len() >= MAX_NOTICES || !state.said.insert(line.clone()) {
             return;
@@ -41,7 +39,7 @@ impl Notices {
     }
 
     /// Says that `part` of FuzzPilot panicked, and what follows from that.
-    pub(crate) fn say_panicked(&self, part: &str, panic: &(dyn Any + Send), outcome: &str) {
+    pub fn say_panicked(&self, part: &str, panic: &(dyn Any + Send), outcome: &str) {
         let text = panic.downcast_ref::<String>().map(String::as_str);
         let cause = text
             .or(panic.downcast_ref::<&str>().copied())
@@ -50,17 +48,17 @@ impl Notices {
     }
 
     /// Keeps messages off the terminal until [`Self::release`].
-    pub(crate) fn hold(&self) {
+    pub fn hold(&self) {
         self.0.lock().held.get_or_insert_default();
     }
 
-    pub(crate) fn release(&self) {
+    pub fn release(&self) {
         let held = self.0.lock().held.take();
         held.iter().flatten().for_each(|line| print(line));
     }
 
     /// What was said since the last call, for the record.
-    pub(crate) fn take_unrecorded(&self) -> Vec<String> {
+    pub fn take_unrecorded(&self) -> Vec<String> {
         std::mem::take(&mut self.0.lock().unrecorded)
     }
 }

@@ -15,8 +15,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 /// Samples start this close together, and thin out to a hundredth of the run's age, up to a minute.
-const CLOSEST_SAMPLES: Duration = Duration::from_secs(5);
-const FARTHEST_SAMPLES: Duration = Duration::from_secs(60);
+const MIN_SAMPLE_GAP: Duration = Duration::from_secs(5);
+const MAX_SAMPLE_GAP: Duration = Duration::from_secs(60);
 
 /// How the campaign stood at the last observation.
 #[derive(Default)]
@@ -54,17 +54,15 @@ pub(crate) struct Observer {
 
 impl Observer {
     pub fn new(instance: PathBuf, config: &Config, record: &Record) -> Self {
-        let stats = FuzzerStats::read(&instance);
+        let earlier = FuzzerStats::read(&instance).unwrap_or_default();
         let yields = record.yields();
         Self {
             situation: Situation::default(),
             discovery: Discovery::default(),
             instance,
             started: Instant::now(),
-            earlier_time: stats
-                .as_ref()
-                .map_or(Duration::ZERO, |stats| stats.run_time),
-            earlier_execs: stats.as_ref().map_or(0, |stats| stats.execs_done),
+            earlier_time: earlier.run_time,
+            earlier_execs: earlier.execs_done,
             stats: None,
             plateaus: PlateauDetector::new(config.plateau_window, config.plateau_min_new_edges),
             our_execs: yields.iter().map(|row| row.execs).sum(),
@@ -83,12 +81,12 @@ impl Observer {
     /// Returns whether a sample was recorded.
     pub fn observe(&mut self, shared: &Shared, record: &mut Record, is_last: bool) -> bool {
         self.read_stats(shared, record);
-        let stat = |pick: fn(&FuzzerStats) -> u64| self.stats.as_ref().map_or(0, pick);
+        let stats = self.stats.clone().unwrap_or_default();
         let age = self.started.elapsed();
         let elapsed = self.earlier_time + age;
-        let execs =
-            stat(|stats| stats.execs_done).max(self.earlier_execs + shared.execs.load(Relaxed));
-        let edges = (stat(|stats| stats.edges_found.into()) as u32).max(shared.coverage.edges());
+        let counted_execs = self.earlier_execs + shared.execs.load(Relaxed);
+        let execs = stats.execs_done.max(counted_execs);
+        let edges = stats.edges_found.max(shared.coverage.edges());
         if let Some(change) = self.plateaus.observe(elapsed, execs, edges) {
             record.plateau(&change);
         }
@@ -96,17 +94,16 @@ impl Observer {
         let now = &mut self.situation;
         (now.age, now.outlook) = (age, self.discovery.outlook());
         (now.plateau, now.window) = (self.plateaus.plateau(), self.plateaus.window());
-        let paths_total =
-            (stat(|stats| stats.corpus_count.into()) as u32).max(shared.queue_len.load(Relaxed));
+        let paths_total = stats.corpus_count.max(shared.queue_len.load(Relaxed));
         (now.telemetry.elapsed, now.telemetry.paths_total) = (elapsed, paths_total);
         (now.telemetry.execs_done, now.telemetry.edges_found) = (execs, edges);
 
         let (last_age, last_execs) = self.last_sample.unwrap_or((Duration::ZERO, execs));
-        let spacing = (age / 100).clamp(CLOSEST_SAMPLES, FARTHEST_SAMPLES);
+        let spacing = (age / 100).clamp(MIN_SAMPLE_GAP, MAX_SAMPLE_GAP);
         if self.last_sample.is_some() && !is_last && age - last_age < spacing {
             return false;
         }
-        let total_edges = stat(|stats| stats.total_edges.into()) as u32;
+        let total_edges = stats.total_edges;
         let saved = |kind: &str| count_saved(&self.instance, kind);
         self.situation.telemetry = Telemetry {
             elapsed,
@@ -116,13 +113,12 @@ impl Observer {
             paths_total,
             edges_found: edges,
             total_edges,
-            bitmap_cvg: if total_edges == 0 {
-                0.0
-            } else {
-                100.0 * f64::from(edges) / f64::from(total_edges)
+            bitmap_cvg: match total_edges {
+                0 => 0.0,
+                _ => 100.0 * f64::from(edges) / f64::from(total_edges),
             },
-            unique_crashes: stat(|stats| stats.saved_crashes).max(saved("crashes")),
-            unique_hangs: stat(|stats| stats.saved_hangs).max(saved("hangs")),
+            unique_crashes: stats.saved_crashes.max(saved("crashes")),
+            unique_hangs: stats.saved_hangs.max(saved("hangs")),
             our_execs: self.our_execs,
             our_finds: self.our_finds,
             stage_share: f64::from(shared.stage_permille.load(Relaxed)) / 1000.0,
@@ -137,11 +133,7 @@ impl Observer {
         let Some(stats) = FuzzerStats::read(&self.instance) else {
             return;
         };
-        if self
-            .stats
-            .as_ref()
-            .is_none_or(|known| known.execs_done != stats.execs_done)
-        {
+        if self.stats.as_ref().map(|known| known.execs_done) != Some(stats.execs_done) {
             record.set_afl_version(&stats.afl_version);
             shared.coverage.add(&bitmap::read(&self.instance));
         }

@@ -35,22 +35,19 @@ pub(crate) struct PeriodicTasks<'a> {
 }
 
 impl<'a> PeriodicTasks<'a> {
-    pub fn new(campaign: &'a Arc<Campaign>, mut live: Live, shared: &'a Arc<Shared>) -> Self {
+    pub fn new(campaign: &'a Arc<Campaign>, mut live: Live, shared: &'a Shared) -> Self {
         let config = &campaign.config;
-        let store = config
-            .recipe_store
-            .clone()
-            .filter(|_| config.mutation_enabled);
+        let store = config.recipe_store.clone().map(Store::new);
         let statsd = Statsd::from_environment(&campaign.environment);
         let statsd =
             statsd.inspect_err(|cause| live.say(&format!("nothing is sent to StatsD: {cause}")));
         Self {
             campaign,
             shared,
-            store: store.map(Store::new),
+            store: store.filter(|_| config.mutation_enabled),
             learning: (config.ablation != Ablation::BaselineAfl)
-                .then(|| Learning::start(campaign, shared, &mut live)),
-            planner: Planner::new(campaign, shared, &live),
+                .then(|| Learning::start(campaign, &mut live)),
+            planner: Planner::new(campaign, &live),
             live,
             observer: None,
             statsd: statsd.ok().flatten(),
@@ -70,8 +67,7 @@ impl<'a> PeriodicTasks<'a> {
                 }
             }
             Report::Yields(rows) => {
-                if let Some((observer, record)) =
-                    self.observer.as_mut().zip(self.live.record.as_mut())
+                if let (Some(observer), Some(record)) = (&mut self.observer, &mut self.live.record)
                 {
                     observer.add_yields(&rows, record);
                     if let Some(planner) = &mut self.planner {
@@ -105,11 +101,9 @@ impl<'a> PeriodicTasks<'a> {
         }
         self.observe(true);
         self.summarise(true);
-        if let Some((record, instance)) =
-            self.live.record.take().zip(self.campaign.instance.as_ref())
-        {
+        if let (Some(record), Some(instance)) = (self.live.record.take(), &self.campaign.instance) {
             record.finish();
-            // The record has told of a folder that cannot be written to.
+            // If the folder cannot be written to, the record has warned of that already.
             let _ = report::write_for_instance(instance);
         }
     }
@@ -120,24 +114,16 @@ impl<'a> PeriodicTasks<'a> {
         else {
             return false;
         };
-        // Only now that the first recipes are out: describing the run hashes the target.
+        // Describing the run hashes the target, so it waits until the first recipes are published.
         let observer = self.observer.get_or_insert_with(|| {
-            let Campaign {
-                argv,
-                environment,
-                config,
-                ..
-            } = self.campaign;
+            let campaign = self.campaign;
+            let (config, environment) = (&campaign.config, &campaign.environment);
             let observer = Observer::new(instance.clone(), config, record);
-            let target = find_target(&self.campaign.target.afl.target, environment);
+            let target = find_target(&campaign.target.afl.target, environment);
             // If the folder cannot be written to, the record says so.
-            let _ = self.campaign.target.save(instance);
-            record.start_run(&RunMetadata::gather(
-                argv,
-                environment,
-                target.as_deref(),
-                config,
-            ));
+            let _ = campaign.target.save(instance);
+            let run = RunMetadata::gather(&campaign.argv, environment, target.as_deref(), config);
+            record.start_run(&run);
             observer
         });
         for message in self.shared.notices.take_unrecorded() {
@@ -156,18 +142,12 @@ impl<'a> PeriodicTasks<'a> {
 
     fn summarise(&mut self, is_finished: bool) {
         let live_recipes = self.live.recipe_tags();
-        let (Some(observer), Some(record), Some(instance)) = (
-            &self.observer,
-            &mut self.live.record,
-            &self.campaign.instance,
-        ) else {
+        let (Some(observer), Some(record)) = (&self.observer, &mut self.live.record) else {
             return;
         };
         let (now, planner) = (&observer.situation, self.planner.as_ref());
-        let frontier = self
-            .learning
-            .as_ref()
-            .map(|learning| learning.frontier(&self.shared.coverage));
+        let learning = self.learning.iter();
+        let frontier = learning.flat_map(|learning| learning.frontier(&self.shared.coverage));
         let mut summary = Summary {
             is_finished,
             is_planner: planner.is_some_and(Planner::is_planning),
@@ -178,31 +158,24 @@ impl<'a> PeriodicTasks<'a> {
             live_recipes,
             yields: record.yields(),
             model: planner.map(|planner| planner.model_use).unwrap_or_default(),
-            frontier: frontier
-                .iter()
-                .flatten()
-                .take(SHOWN_FUNCTIONS)
-                .map(frontier_row)
-                .collect(),
+            frontier: frontier.take(SHOWN_FUNCTIONS).map(frontier_row).collect(),
             ..Summary::default()
         };
         record.summarise(&mut summary);
-        if let Some(statsd) = &self.statsd {
-            statsd.send(
-                &instance.file_name().unwrap_or_default().to_string_lossy(),
-                &summary,
-            );
+        if let (Some(statsd), Some(instance)) = (&self.statsd, &self.campaign.instance) {
+            let name = instance.file_name().unwrap_or_default();
+            statsd.send(&name.to_string_lossy(), &summary);
         }
     }
 }
 
-fn frontier_row(function: &FrontierFunction) -> FrontierRow {
+fn frontier_row(function: FrontierFunction) -> FrontierRow {
     let words = function.words.iter().take(SHOWN_WORDS);
     FrontierRow {
-        function: function.name.clone(),
+        function: function.name,
         reached_edges: function.reached_edges,
         unreached_edges: function.unreached_edges,
-        unreached_callees: function.unreached_callees.clone(),
+        unreached_callees: function.unreached_callees,
         words: words.map(|word| word.escape_ascii().to_string()).collect(),
     }
 }

@@ -15,8 +15,8 @@ const MAX_FILES: usize = 480;
 
 struct Seen {
     version: u64,
-    /// Told only if the file is still the same at the next poll: it may be half-written.
-    untold_error: Option<String>,
+    /// Reported only if the file is still the same at the next poll: it may be half-written.
+    error: Option<String>,
 }
 
 pub(crate) struct Store {
@@ -61,32 +61,21 @@ impl Store {
             let Some(version) = version_of(&path) else {
                 continue;
             };
-            match self
-                .files
-                .get_mut(&path)
-                .filter(|seen| seen.version == version)
+            if let Some(seen) = self.files.get_mut(&path)
+                && seen.version == version
             {
-                Some(seen) => seen
-                    .untold_error
-                    .take()
-                    .into_iter()
-                    .for_each(|error| live.say(&error)),
-                None => {
-                    let file = path.to_string_lossy();
-                    let loaded = Recipe::load(&path)
-                        .and_then(|recipe| live.set_users(&file, version, &recipe));
-                    let untold_error = loaded
-                        .err()
-                        .map(|cause| format!("recipe {file} refused: {cause}"));
-                    self.files.insert(
-                        path,
-                        Seen {
-                            version,
-                            untold_error,
-                        },
-                    );
+                if let Some(error) = seen.error.take() {
+                    live.say(&error);
                 }
+                continue;
             }
+            let file = path.to_string_lossy();
+            let loaded =
+                Recipe::load(&path).and_then(|recipe| live.set_users(&file, version, &recipe));
+            let error = loaded
+                .err()
+                .map(|cause| format!("recipe {file} refused: {cause}"));
+            self.files.insert(path, Seen { version, error });
         }
     }
 }

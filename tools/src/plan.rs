@@ -2,7 +2,6 @@
 
 use crate::Context;
 use crate::engines::afl::TargetOptions;
-use crate::engines::afl::showmap::Coverage;
 use crate::subject::Subject;
 use anyhow::{Context as _, Result};
 use fuzzpilot_analysis::mining;
@@ -33,27 +32,20 @@ pub fn run(request: &Request, context: &Context) -> Result<Vec<Decision>> {
         );
     }
     let mut board = gather(&subject, agents.has_model(), context)?;
-    let (count, mut decisions) = (
-        subject.campaign.config.trials.candidates,
-        Vec::<Decision>::new(),
-    );
+    let count = subject.campaign.config.trials.candidates;
+    let mut decisions = Vec::<Decision>::new();
     context.progress("planning", 0, count);
     let proposals = agents.plan(&mut board, count, &context.cancel, &mut |decision| {
         decisions.push(decision);
-        context.progress(
-            "planning",
-            decisions.iter().flat_map(|one| &one.recipe).count(),
-            count,
-        );
+        let proposed = decisions.iter().flat_map(|one| &one.recipe).count();
+        context.progress("planning", proposed, count);
     });
     context.cancel.check()?;
     if let Some(folder) = &request.save {
         fs::create_dir_all(folder).with_context(|| format!("cannot create {folder:?}"))?;
         for recipe in proposals.iter().map(|proposal| &proposal.recipe) {
-            files::replace(
-                &folder.join(format!("{}.json", recipe.name)),
-                format!("{:#}\n", json!(recipe)),
-            )?;
+            let file = folder.join(format!("{}.json", recipe.name));
+            files::replace(&file, format!("{:#}\n", json!(recipe)))?;
         }
     }
     Ok(decisions)
@@ -76,25 +68,18 @@ fn gather(subject: &Subject, has_model: bool, context: &Context) -> Result<Board
     if let Some(path) = &campaign.config.memory {
         board.memory = memory::read(path).with_context(|| format!("memory {path:?}"))?;
     }
-    board.memory.extend(
-        instance
-            .and_then(|folder| memory::read(folder).ok())
-            .unwrap_or_default(),
-    );
-    let Some(target) = campaign
-        .program()
-        .filter(|_| campaign.config.static_analysis)
-    else {
+    if let Some(Ok(memos)) = instance.map(memory::read) {
+        board.memory.extend(memos);
+    }
+    let Some(target) = campaign.program_to_analyse() else {
         return Ok(board);
     };
 
     match mining::mine(&target, &campaign.library_path(), cancel) {
         Ok(knowledge) => {
-            let Coverage {
-                reached,
-                total_edges,
-            } = subject.coverage(context)?;
-            board.add_knowledge(&knowledge, knowledge.frontier(&reached, total_edges));
+            let coverage = subject.coverage(context)?;
+            let frontier = knowledge.frontier(&coverage.reached, coverage.total_edges);
+            board.add_knowledge(&knowledge, frontier);
         }
         Err(cause) => context.warn(&format!("the target is not mined: {cause}")),
     }

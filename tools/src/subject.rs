@@ -30,27 +30,21 @@ impl Subject {
         let Some(out) = out else {
             let job = options.resolve(Path::new(""), context)?;
             job.check()?;
+            let (config, environment) = (job.config.clone(), job.environment.clone());
+            let seeds = job.seeds.as_ref().map(|dir| queue::list(dir, Kind::Seeds));
             return Ok(Self {
-                campaign: Campaign::of_target(
-                    job.target(),
-                    job.config.clone(),
-                    job.environment.clone(),
-                ),
+                campaign: Campaign::of_target(job.target(), config, environment),
                 instance: None,
-                entries: job
-                    .seeds
-                    .iter()
-                    .flat_map(|seeds| queue::list(seeds, Kind::Seeds))
-                    .collect(),
+                entries: seeds.unwrap_or_default(),
                 job: Some(job),
             });
         };
+        let only_config = TargetOptions {
+            config: options.config.clone(),
+            ..Default::default()
+        };
         ensure!(
-            *options
-                == TargetOptions {
-                    config: options.config.clone(),
-                    ..Default::default()
-                },
+            *options == only_config,
             "an output folder has its own inputs, target and flags: give either it or those"
         );
         let is_planner =
@@ -61,11 +55,8 @@ impl Subject {
         let instance = instance.context("the folder holds no instance")?;
         let (config, environment) =
             settings_for(&Setup::read(&instance)?, options.config.as_deref(), context)?;
-        let campaign = Campaign::of_target(
-            Target::of_instance(&instance, &environment)?,
-            config,
-            environment,
-        );
+        let target = Target::of_instance(&instance, &environment)?;
+        let campaign = Campaign::of_target(target, config, environment);
         ensure!(
             campaign.program().is_some(),
             "the campaign's target is not where {:?} says: run this in the folder where the campaign was started",
@@ -86,18 +77,13 @@ impl Subject {
 
     /// What the campaign, or else the seeds, have reached.
     pub fn coverage(&self, context: &Context) -> Result<Coverage> {
-        match &self.job {
-            Some(
-                job @ FuzzJob {
-                    seeds: Some(seeds), ..
-                },
-            ) => Coverage::of_seeds(&self.campaign.target, seeds, &job.context(context)),
-            _ => Ok(self
-                .instance
-                .as_deref()
-                .map(Coverage::of_instance)
-                .unwrap_or_default()),
+        if let Some(job) = &self.job
+            && let Some(seeds) = &job.seeds
+        {
+            return Coverage::of_seeds(&self.campaign.target, seeds, &job.context(context));
         }
+        let coverage = self.instance.as_deref().map(Coverage::of_instance);
+        Ok(coverage.unwrap_or_default())
     }
 }
 
@@ -112,12 +98,10 @@ fn settings_for(
     let own = setup.config_file.as_deref().filter(|_| !is_named);
     let (mut config, environment) = settings::load(own.or(named), context)?;
     let paths = [config.memory.as_mut(), config.model.replay.as_mut()];
-    for path in paths
-        .into_iter()
-        .flatten()
-        .filter(|path| own.is_some() && !path.exists())
-    {
-        *path = setup.working_folder.join(&*path);
+    for path in paths.into_iter().flatten() {
+        if own.is_some() && !path.exists() {
+            *path = setup.working_folder.join(&*path);
+        }
     }
     // What was private while fuzzing stays so, whatever today's settings.
     config.model.is_private |= setup.is_private;

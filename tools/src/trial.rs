@@ -60,53 +60,44 @@ pub fn run(request: &Request, context: &Context) -> Result<Results> {
     let mut scratch = tempfile::Builder::new().prefix("fpctl-trial-").tempdir()?;
     let home = campaigns_home.clone().unwrap_or(scratch.path().to_owned());
     let config = &subject.campaign.config;
-    let budget = request
-        .time
-        .or(config.trials.budget)
-        .unwrap_or(DEFAULT_BUDGET);
+    let budget = request.time.or(config.trials.budget);
 
     let at_start = subject.coverage(context)?.reached;
     // A running campaign goes on reaching more.
     let reached = || (subject.instance.as_deref()).map_or_else(|| at_start.clone(), bitmap::read);
     let stats = subject.instance.as_deref().and_then(FuzzerStats::read);
+    let speed = stats.map(|stats| stats.execs_per_sec);
+    let speed = speed.filter(|&speed| speed > 0.0);
+    let wanted = aimed_at(&candidates, &subject);
     let contest = Contest {
         launcher: &Launcher::new(&subject.campaign)?,
         home: &home,
-        snapshot: &snapshot::choose(
-            subject.entries.clone(),
-            &HashMap::new(),
-            &aimed_at(&candidates, &subject),
-            stats
-                .map(|stats| stats.execs_per_sec)
-                .filter(|&speed| speed > 0.0),
-        ),
-        today: &live_recipes(&home),
+        snapshot: &snapshot::choose(subject.entries.clone(), &HashMap::new(), &wanted, speed),
+        live_playbook: &live_recipes(&home),
         candidates: &candidates,
-        budget,
+        budget: budget.unwrap_or(DEFAULT_BUDGET),
         parallel: request.jobs.unwrap_or(config.trials.parallel),
         uses_dictionaries: !config.mutation_enabled,
         reached: &reached,
     };
-    let verdict = contest.run(&context.cancel, &mut |progress| {
-        context.progress(progress.recipe, progress.arms_done, candidates.len() + 1)
+    let verdict = contest.run(&context.cancel, &mut |recipe, arms_done| {
+        context.progress(recipe, arms_done, candidates.len() + 1)
     });
     let outcome = verdict.map_err(anyhow::Error::from).and_then(|verdict| {
-        let instance = subject.instance.as_ref().filter(|_| request.promote);
-        let promoted =
-            instance.map(|instance| hand_over(instance, &verdict.results, &candidates, context));
-        Ok((
-            verdict.results.clone(),
-            promoted.transpose()?.unwrap_or_default(),
-        ))
+        let promoted = match &subject.instance {
+            Some(instance) if request.promote => {
+                hand_over(instance, &verdict.results, &candidates, context)?
+            }
+            _ => Vec::new(),
+        };
+        Ok((verdict.results, promoted))
     });
     // By now the trials' folder is cleared, and their crashes and hangs are set aside.
     let faults = Some(home.join(FAULTS_FOLDER)).filter(|folder| folder.is_dir());
     scratch.disable_cleanup(faults.is_some() && campaigns_home.is_none());
     if let Some(folder) = &faults {
-        context.warn(&format!(
-            "the crashes and hangs of trials are in {}",
-            folder.display()
-        ));
+        let folder = folder.display();
+        context.warn(&format!("the crashes and hangs of trials are in {folder}"));
     }
     outcome.map(|(trials, promoted)| Results {
         trials,
@@ -143,10 +134,9 @@ fn load(paths: &[PathBuf], subject: &Subject) -> Result<Vec<Recipe>> {
             "{}: the name {tag} is taken: give the recipe another `name`",
             file.display()
         );
-        let aimed = subject
-            .entries
-            .iter()
-            .find(|entry| entry.id.is_some() && entry.id == recipe.applies_to.seed_id);
+        let mut entries = subject.entries.iter();
+        let aimed =
+            entries.find(|entry| entry.id.is_some() && entry.id == recipe.applies_to.seed_id);
         pin_to_content(&mut recipe, aimed.and_then(Sample::read).as_slice());
         recipes.push(recipe);
     }
@@ -155,20 +145,13 @@ fn load(paths: &[PathBuf], subject: &Subject) -> Result<Vec<Recipe>> {
 
 /// The entries that a recipe names by their hash, which the snapshot must hold.
 fn aimed_at(recipes: &[Recipe], subject: &Subject) -> Vec<u32> {
-    let aimed: Vec<&Recipe> = recipes
-        .iter()
-        .filter(|recipe| recipe.applies_to.seed_hash.is_some())
-        .collect();
-    let samples = subject
-        .entries
-        .iter()
-        .filter(|_| !aimed.is_empty())
-        .filter_map(Sample::read);
-    let wanted = samples.filter(|sample| {
-        aimed
-            .iter()
-            .any(|recipe| recipe.applies_to.admits_bytes(&sample.bytes))
-    });
+    let selectors = recipes.iter().map(|recipe| &recipe.applies_to);
+    let by_hash: Vec<_> = selectors.filter(|one| one.seed_hash.is_some()).collect();
+    if by_hash.is_empty() {
+        return Vec::new();
+    }
+    let samples = subject.entries.iter().filter_map(Sample::read);
+    let wanted = samples.filter(|sample| by_hash.iter().any(|one| one.admits_bytes(&sample.bytes)));
     wanted.filter_map(|sample| sample.id).collect()
 }
 

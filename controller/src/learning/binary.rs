@@ -2,15 +2,12 @@
 
 use crate::campaign::Campaign;
 use crate::coverage::Coverage;
-use crate::link::Shared;
 use crate::live::Live;
 use fuzzpilot_analysis::mining::{self, FrontierFunction, Knowledge, MiningError};
 use fuzzpilot_engine::blob::Blob;
-use fuzzpilot_engine::operators::Operator;
 use fuzzpilot_engine::recipe::{Recipe, limits};
 use serde_json::json;
 use std::collections::HashSet;
-use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 
 const MAX_WORDS: usize = 4096;
@@ -20,7 +17,6 @@ const MAX_CONSTANTS: usize = 1024;
 const MAX_FRONTIER_WORDS: usize = 384;
 
 pub(super) struct Binary {
-    shared: Arc<Shared>,
     miner: Option<JoinHandle<Result<Knowledge, MiningError>>>,
     knowledge: Option<Knowledge>,
 }
@@ -31,33 +27,20 @@ fn blobs<'a>(
     most: usize,
 ) -> Vec<Blob> {
     let fitting = items.into_iter().filter(|item| item.len() <= longest);
-    fitting
-        .take(most)
-        .map(|item| item.as_slice().into())
-        .collect()
+    fitting.take(most).cloned().map(Blob).collect()
 }
 
 impl Binary {
-    pub fn start(campaign: &Campaign, shared: &Arc<Shared>) -> Self {
-        let target = campaign
-            .program()
-            .filter(|_| campaign.config.static_analysis);
-        let miner = target.and_then(|target| {
-            let (library_path, miners_share) = (campaign.library_path(), Arc::clone(shared));
-            let mine = move || mining::mine(&target, &library_path, &miners_share.cancel);
-            let miner = thread::Builder::new()
-                .name("fuzzpilot-mine".to_owned())
-                .spawn(mine);
-            miner
-                .inspect_err(|cause| {
-                    shared
-                        .notices
-                        .say(&format!("the target is not mined: {cause}"))
-                })
+    pub fn start(campaign: &Campaign, live: &Live) -> Self {
+        let miner = campaign.program_to_analyse().and_then(|target| {
+            let (library_path, cancel) = (campaign.library_path(), live.shared.cancel.clone());
+            let thread = thread::Builder::new().name("fuzzpilot-mine".to_owned());
+            thread
+                .spawn(move || mining::mine(&target, &library_path, &cancel))
+                .inspect_err(|cause| live.say(&format!("the target is not mined: {cause}")))
                 .ok()
         });
         Self {
-            shared: Arc::clone(shared),
             miner,
             knowledge: None,
         }
@@ -80,7 +63,7 @@ impl Binary {
             Ok(Ok(knowledge)) => publish(self.knowledge.insert(knowledge), live),
             Ok(Err(MiningError::Stopped)) => {}
             Ok(Err(cause)) => live.say(&format!("the target is not mined: {cause}")),
-            Err(panic) => self.shared.notices.say_panicked(
+            Err(panic) => live.shared.notices.say_panicked(
                 "mining the target",
                 &*panic,
                 "fuzzing goes on without its words",
@@ -91,11 +74,9 @@ impl Binary {
 
     /// Constants and short words, any of which may be a record's type.
     pub fn record_types(&self) -> Vec<Blob> {
-        let known = self
-            .knowledge
-            .iter()
-            .flat_map(|knowledge| knowledge.constants.iter().chain(&knowledge.words));
-        blobs(known, 8, MAX_CONSTANTS)
+        let known = self.knowledge.iter();
+        let types = known.flat_map(|known| known.constants.iter().chain(&known.words));
+        blobs(types, 8, MAX_CONSTANTS)
     }
 
     pub fn frontier(&self, coverage: &Coverage) -> Vec<FrontierFunction> {
@@ -107,10 +88,8 @@ impl Binary {
     pub fn publish_frontier(&self, coverage: &Coverage, live: &mut Live) {
         let frontier = self.frontier(coverage);
         let mut seen = HashSet::new();
-        let words = frontier
-            .iter()
-            .flat_map(|function| &function.words)
-            .filter(|&word| seen.insert(word));
+        let words = frontier.iter().flat_map(|function| &function.words);
+        let words = words.filter(|&word| seen.insert(word));
         let mut recipe = Recipe::named("frontier");
         recipe.tokens = blobs(words, limits::MAX_TOKEN_BYTES, MAX_FRONTIER_WORDS);
         if recipe.tokens.is_empty() {
@@ -139,16 +118,11 @@ fn publish(knowledge: &Knowledge, live: &mut Live) {
     let mut constants = Recipe::named("constants");
     constants.priority = Some(super::NARROW_PRIORITY);
     constants.tokens = blobs(&knowledge.constants, limits::MAX_TOKEN_BYTES, MAX_CONSTANTS);
-    constants.operators = [
-        (Operator::OverwriteToken, 2.0),
-        (Operator::InsertToken, 1.0),
-    ]
-    .into();
+    constants.operators = super::VALUE_OPERATORS.into();
     live.log("binary_mined", json!({"words": words.tokens.len(), "phrases": words.phrases.len(), "constants": constants.tokens.len()}));
-    for recipe in [words, constants]
-        .iter()
-        .filter(|recipe| !recipe.tokens.is_empty() || !recipe.phrases.is_empty())
-    {
-        live.set_built_in(recipe);
+    for recipe in [words, constants] {
+        if !recipe.tokens.is_empty() || !recipe.phrases.is_empty() {
+            live.set_built_in(&recipe);
+        }
     }
 }

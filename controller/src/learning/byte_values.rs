@@ -4,7 +4,6 @@
 //! of them, and the recipe repeats values and ranges in proportion to their probability.
 
 use fuzzpilot_engine::blob::Blob;
-use fuzzpilot_engine::operators::Operator;
 use fuzzpilot_engine::recipe::Recipe;
 
 const MAX_EDIT_BYTES: usize = 4;
@@ -31,11 +30,9 @@ impl ByteValues {
 
     pub fn learn(&mut self, parent: &[u8], child: &[u8]) {
         let start = parent.iter().zip(child).take_while(|(a, b)| a == b).count();
-        let tails = parent[start..]
-            .iter()
-            .rev()
-            .zip(child[start..].iter().rev());
-        let written = &child[start..child.len() - tails.take_while(|(a, b)| a == b).count()];
+        let (old, new) = (&parent[start..], &child[start..]);
+        let tails = old.iter().rev().zip(new.iter().rev());
+        let written = &new[..new.len() - tails.take_while(|(a, b)| a == b).count()];
         if (1..=MAX_EDIT_BYTES).contains(&written.len()) {
             written
                 .iter()
@@ -57,11 +54,7 @@ impl ByteValues {
         recipe.focus = in_proportion(&self.offsets)
             .map(|bucket| [bucket, bucket + 1].map(|edge| (edge * BUCKET_BYTES) as u32))
             .collect();
-        recipe.operators = [
-            (Operator::OverwriteToken, 2.0),
-            (Operator::InsertToken, 1.0),
-        ]
-        .into();
+        recipe.operators = super::VALUE_OPERATORS.into();
         Some(recipe)
     }
 }
@@ -78,10 +71,7 @@ fn step_towards(distribution: &mut [f32; 256], outcome: usize) {
 fn in_proportion(distribution: &[f32; 256]) -> impl Iterator<Item = usize> {
     let total: f32 = distribution.iter().sum();
     let copies = move |weight: f32| (weight / total * RESOLUTION).round() as usize;
-    distribution
-        .iter()
-        .enumerate()
-        .flat_map(move |(outcome, &weight)| std::iter::repeat_n(outcome, copies(weight)))
+    (0..256).flat_map(move |outcome| std::iter::repeat_n(outcome, copies(distribution[outcome])))
 }
 
 #[cfg(test)]

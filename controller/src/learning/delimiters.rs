@@ -16,10 +16,9 @@ pub(super) fn infer(samples: &[Blob]) -> Vec<[Blob; 2]> {
         .map(|sample| sample.iter().copied().filter(is_mark).take(256).collect())
         .collect();
     let support = |byte: u8, times: usize| {
-        marks
-            .iter()
-            .filter(|marks| memchr::memchr_iter(byte, marks).nth(times - 1).is_some())
-            .count()
+        let has_enough =
+            |marks: &&Vec<u8>| memchr::memchr_iter(byte, marks).nth(times - 1).is_some();
+        marks.iter().filter(has_enough).count()
     };
     let mut candidates: Vec<u8> = (0..128)
         .filter(is_mark)
@@ -31,13 +30,11 @@ pub(super) fn infer(samples: &[Blob]) -> Vec<[Blob; 2]> {
     let mut scored = Vec::new();
     for &open in &candidates {
         for &close in candidates.iter().filter(|&&close| close != open) {
-            let verdicts: Vec<usize> = marks
-                .iter()
-                .filter_map(|marks| nesting_depth(marks, open, close))
-                .collect();
-            let balanced = verdicts.iter().filter(|&&depth| depth > 0).count();
-            if balanced >= MIN_SUPPORT && balanced * 3 >= verdicts.len() * 2 {
-                scored.push((verdicts.iter().sum::<usize>(), [open, close]));
+            let depth_in = |marks: &Vec<u8>| nesting_depth(marks, open, close);
+            let depths: Vec<usize> = marks.iter().filter_map(depth_in).collect();
+            let balanced = depths.iter().filter(|&&depth| depth > 0).count();
+            if balanced >= MIN_SUPPORT && balanced * 3 >= depths.len() * 2 {
+                scored.push((depths.iter().sum::<usize>(), [open, close]));
             }
         }
     }
@@ -50,16 +47,10 @@ pub(super) fn infer(samples: &[Blob]) -> Vec<[Blob; 2]> {
     }
     candidates
         .retain(|&byte| !pairs.as_flattened().contains(&byte) && support(byte, 2) >= MIN_SUPPORT);
-    pairs.extend(
-        candidates
-            .iter()
-            .take(MAX_SEPARATORS)
-            .map(|&byte| [byte; 2]),
-    );
-    pairs
-        .into_iter()
-        .map(|pair| pair.map(|byte| Blob(vec![byte])))
-        .collect()
+    candidates.truncate(MAX_SEPARATORS);
+    pairs.extend(candidates.iter().map(|&byte| [byte; 2]));
+    let to_blobs = |pair: [u8; 2]| pair.map(|byte| Blob(vec![byte]));
+    pairs.into_iter().map(to_blobs).collect()
 }
 
 /// How deep the two bytes nest: 0 if they don't balance, `None` if neither occurs.

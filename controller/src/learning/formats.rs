@@ -28,9 +28,9 @@ impl Formats {
             let pack = Pack::named(name);
             if pack.is_none() {
                 let known: Vec<&str> = PACKS.iter().map(|pack| pack.name).collect();
+                let known = known.join(", ");
                 live.say(&format!(
-                    "FUZZPILOT_PACKS: there is no pack {name:?}; the packs are {}",
-                    known.join(", ")
+                    "FUZZPILOT_PACKS: there is no pack {name:?}; the packs are {known}"
                 ));
             }
             pack
@@ -55,10 +55,8 @@ impl Formats {
                 binary.is_some_and(|binary| binary.has_string(string))
             })
         });
-        let before = std::mem::replace(
-            &mut self.live_packs,
-            chosen.iter().map(|pack| pack.name).collect(),
-        );
+        let names = chosen.iter().map(|pack| pack.name).collect();
+        let before = std::mem::replace(&mut self.live_packs, names);
         for name in before.iter().filter(|name| !self.live_packs.contains(name)) {
             live.remove_built_in(name);
         }
@@ -90,17 +88,10 @@ impl Formats {
         live: &mut Live,
     ) -> Option<LayoutSpec> {
         if self.layout.is_none() && samples.len() >= self.next_inference {
-            let finds = samples
-                .iter()
-                .rev()
-                .map(|sample| sample.0.as_slice())
-                .filter(|_| self.next_inference > 0);
-            let evidence: Vec<&[u8]> = seeds
-                .iter()
-                .map(Vec::as_slice)
-                .chain(finds)
-                .take(INFERENCE_SAMPLES)
-                .collect();
+            // The first attempt sees only the seeds.
+            let finds = samples.iter().rev().filter(|_| self.next_inference > 0);
+            let inputs = seeds.iter().chain(finds.map(|find| &find.0));
+            let evidence: Vec<&[u8]> = inputs.map(Vec::as_slice).take(INFERENCE_SAMPLES).collect();
             self.layout = layout::infer(&evidence);
             self.next_inference = samples.len().max(4) * 4;
             if let Some(layout) = &self.layout {

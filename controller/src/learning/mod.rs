@@ -8,7 +8,7 @@ mod samples;
 
 use crate::campaign::Campaign;
 use crate::coverage::Coverage;
-use crate::link::{Find, Shared};
+use crate::link::Find;
 use crate::live::Live;
 use binary::Binary;
 use byte_values::ByteValues;
@@ -23,9 +23,8 @@ use fuzzpilot_engine::dictionary;
 use fuzzpilot_engine::operators::Operator;
 use fuzzpilot_engine::recipe::{Recipe, limits};
 use samples::Samples;
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 /// Files read in one update, which bounds our CPU use however fast the queue grows.
@@ -37,6 +36,17 @@ const MAX_REST: Duration = Duration::from_secs(30);
 const REST_FACTOR: u32 = 150;
 /// The starting share of a recipe with only one or two operators.
 const NARROW_PRIORITY: u32 = 20;
+
+/// Weights for a recipe whose tokens are binary values, which mostly replace other bytes.
+pub(crate) const VALUE_OPERATORS: [(Operator, f32); 2] = [
+    (Operator::OverwriteToken, 2.0),
+    (Operator::InsertToken, 1.0),
+];
+
+/// A recipe's `operators`, with the same weight for each.
+pub(crate) fn equal_weights(list: impl IntoIterator<Item = Operator>) -> BTreeMap<Operator, f32> {
+    list.into_iter().map(|operator| (operator, 1.0)).collect()
+}
 
 pub(crate) struct Learning {
     learners: Learners,
@@ -52,26 +62,21 @@ pub(crate) struct Learning {
 }
 
 impl Learning {
-    pub fn start(campaign: &Campaign, shared: &Arc<Shared>, live: &mut Live) -> Self {
-        let seeds = campaign
-            .instance
-            .as_deref()
-            .map(queue::seeds)
-            .unwrap_or_default();
+    pub fn start(campaign: &Campaign, live: &mut Live) -> Self {
+        let instance = campaign.instance.clone();
+        let seeds = instance.as_deref().map(queue::seeds).unwrap_or_default();
+        let queue_of = |instance: PathBuf| inputs::readable(&instance.join("queue"), Kind::Saved);
         let mut formats = Formats::new(&campaign.config.packs, live);
         formats.choose_packs(&seeds, None, live);
         load_dictionaries(campaign, live);
         Self {
             learners: campaign.config.learners,
-            backlog: Box::new(
-                (campaign.instance.clone().into_iter())
-                    .flat_map(|instance| inputs::readable(&instance.join("queue"), Kind::Saved)),
-            ),
+            backlog: Box::new(instance.into_iter().flat_map(queue_of)),
             unread: VecDeque::new(),
             samples: Samples::new(&seeds),
             seeds,
             byte_values: ByteValues::new(),
-            binary: Binary::start(campaign, shared),
+            binary: Binary::start(campaign, live),
             formats,
             has_news: true,
             next_relearning: Instant::now(),
@@ -106,7 +111,7 @@ impl Learning {
             (self.has_news, self.next_relearning) = (true, Instant::now());
         }
         // With our stage off, only planning has a use for what is known.
-        if live.is_muted() {
+        if live.is_muted {
             return;
         }
         for _ in 0..READS_PER_UPDATE {
@@ -140,10 +145,8 @@ impl Learning {
         };
         if self.learners.byte_values
             && find.has_new_edges
-            && let Some(parent) = find
-                .parent
-                .as_deref()
-                .and_then(|path| read_head(path, MAX_ENTRY_BYTES))
+            && let Some(path) = &find.parent
+            && let Some(parent) = read_head(path, MAX_ENTRY_BYTES)
         {
             self.byte_values.learn(&parent, &entry);
         }
@@ -152,53 +155,45 @@ impl Learning {
     }
 
     fn relearn(&mut self, coverage: &Coverage, live: &mut Live) {
-        let Learners {
-            splicing,
-            layouts,
-            delimiters,
-            markov,
-            byte_values,
-            frontier,
-            ..
-        } = self.learners;
-        let samples = self.samples.all();
+        let (enabled, samples) = (self.learners, self.samples.all());
         let with_samples = |name: &str, operator: Option<Operator>| {
             let mut recipe = Recipe::named(name);
             recipe.samples = samples.to_vec();
             recipe.priority = operator.map(|_| NARROW_PRIORITY);
-            recipe
-                .operators
-                .extend(operator.map(|operator| (operator, 1.0)));
+            recipe.operators = equal_weights(operator);
             recipe
         };
-        if splicing && !samples.is_empty() {
+        if enabled.splicing && !samples.is_empty() {
             let mut recipe = with_samples("queue", None);
             recipe.tokens = self.samples.common_words();
             live.set_built_in(&recipe);
         }
-        if markov && !samples.is_empty() {
+        if enabled.markov && !samples.is_empty() {
             live.set_built_in(&with_samples("markov", Some(Operator::Markov)));
         }
-        if delimiters && let found @ [_, ..] = delimiters::infer(samples).as_slice() {
+        if enabled.delimiters
+            && let found @ [_, ..] = delimiters::infer(samples).as_slice()
+        {
             let mut recipe = with_samples("delimiters", Some(Operator::EditField));
             recipe.delimiters = found.to_vec();
             live.set_built_in(&recipe);
         }
-        if byte_values && let Some(recipe) = self.byte_values.recipe() {
+        if enabled.byte_values
+            && let Some(recipe) = self.byte_values.recipe()
+        {
             live.set_built_in(&recipe);
         }
-        if layouts && let Some(layout) = self.formats.layout(&self.seeds, samples, live) {
+        if enabled.layouts
+            && let Some(layout) = self.formats.layout(&self.seeds, samples, live)
+        {
             let mut recipe = with_samples("layout", None);
             recipe.layout = Some(layout);
             recipe.tokens = self.binary.record_types();
-            recipe.operators = Operator::ALL
-                .iter()
-                .filter(|op| op.edits_records())
-                .map(|&op| (op, 1.0))
-                .collect();
+            let operators = Operator::ALL.iter().copied();
+            recipe.operators = equal_weights(operators.filter(|op| op.edits_records()));
             live.set_built_in(&recipe);
         }
-        if frontier {
+        if enabled.frontier {
             self.binary.publish_frontier(coverage, live);
         }
     }
@@ -211,10 +206,7 @@ fn load_dictionaries(campaign: &Campaign, live: &mut Live) {
     for path in given.chain(campaign.config.dictionary.as_deref()) {
         match dictionary::load(path) {
             Ok(more) => tokens.extend(more),
-            Err(cause) => live.say(&format!(
-                "dictionary {} is not used: {cause}",
-                path.display()
-            )),
+            Err(cause) => live.say_unused("dictionary", path, cause),
         }
     }
     if !tokens.is_empty() {

@@ -4,7 +4,8 @@ use fuzzpilot_campaign::afl::queue::MAX_ENTRY_BYTES;
 use fuzzpilot_engine::blob::Blob;
 use fuzzpilot_engine::lexer::{self, Kind};
 use fuzzpilot_engine::rng::Rng;
-use std::collections::HashMap;
+use std::cmp::Reverse;
+use std::collections::{HashMap, HashSet};
 
 const BUDGET_BYTES: usize = 128 << 10;
 const MAX_SAMPLES: usize = 2048;
@@ -66,48 +67,30 @@ impl Samples {
         }
         self.bytes += entry.len();
         while self.bytes > BUDGET_BYTES || self.samples.len() >= MAX_SAMPLES {
-            let evicted = self
-                .samples
-                .swap_remove(self.rng.between(self.seeds, self.samples.len() - 1));
-            self.bytes -= evicted.len();
+            let evicted = self.rng.between(self.seeds, self.samples.len() - 1);
+            self.bytes -= self.samples.swap_remove(evicted).len();
         }
         self.samples.push(entry);
     }
 
     /// Words that several samples have, the most widespread first.
     pub fn common_words(&self) -> Vec<Blob> {
-        // For each word: how many samples have it, and the last that did.
-        let mut counts: HashMap<&[u8], (usize, usize)> = HashMap::new();
+        let mut counts: HashMap<&[u8], usize> = HashMap::new();
         let mut tokens = Vec::new();
-        for (number, sample) in self
-            .samples
-            .iter()
-            .enumerate()
-            .filter(|(_, sample)| lexer::looks_like_text(sample))
-        {
+        for sample in self.samples.iter().filter(|s| lexer::looks_like_text(s)) {
             tokens.clear();
             lexer::lex(sample, 0..sample.len(), &mut tokens);
-            for token in tokens
-                .iter()
-                .filter(|token| token.is(Kind::Word) && token.range().len() <= MAX_WORD_BYTES)
-            {
-                let (count, last) = counts
-                    .entry(&sample[token.range()])
-                    .or_insert((0, usize::MAX));
-                *count += usize::from(std::mem::replace(last, number) != number);
+            let words = tokens.iter().filter(|token| token.is(Kind::Word));
+            let words: HashSet<&[u8]> = words.map(|token| &sample[token.range()]).collect();
+            for word in words {
+                *counts.entry(word).or_default() += 1;
             }
         }
-        let mut words: Vec<(usize, &[u8])> = counts
-            .into_iter()
-            .map(|(word, (count, _))| (count, word))
-            .filter(|&(count, _)| count > 1)
-            .collect();
-        words.sort_unstable_by(|a, b| b.cmp(a));
-        words
-            .into_iter()
-            .take(MAX_WORDS)
-            .map(|(_, word)| word.into())
-            .collect()
+        counts.retain(|word, count| *count > 1 && word.len() <= MAX_WORD_BYTES);
+        let mut words = Vec::from_iter(counts);
+        words.sort_unstable_by_key(|&(word, count)| Reverse((count, word)));
+        words.truncate(MAX_WORDS);
+        words.into_iter().map(|(word, _)| word.into()).collect()
     }
 }
 

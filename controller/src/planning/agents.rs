@@ -1,4 +1,4 @@
-//! Holds a round of planning: asks the roles in turn, with the rules beside them and behind them.
+//! Holds a round of planning: asks the roles in turn, and lets the rules fill the gaps.
 
 use super::board::Board;
 use super::proposal::{self, Proposal, Reply};
@@ -17,6 +17,7 @@ const START_UP_RULES: [&Role; 3] = [&roles::DICTIONARY, &roles::COMPARISON, &rol
 /// A model's error may quote its whole reply.
 const MAX_ERROR_CHARS: usize = 400;
 
+/// Makes the proposals of each round, by asking the model or applying the rules.
 pub struct Agents {
     gateway: Option<Gateway>,
     settings: ModelSettings,
@@ -34,14 +35,11 @@ type Listener<'a> = &'a mut dyn FnMut(Decision);
 impl Agents {
     /// `spent` is what earlier runs of the campaign used of the model's budget.
     pub fn new(campaign: &Campaign, spent: Usage) -> Result<Self, ModelError> {
-        let mut agents = Self::without_model(campaign);
-        agents.gateway = Gateway::new(
-            &agents.settings,
-            campaign.api_key()?,
-            &campaign.environment,
-            spent,
-        )?;
-        Ok(agents)
+        let (settings, key) = (&campaign.config.model, campaign.api_key()?);
+        Ok(Self {
+            gateway: Gateway::new(settings, key, &campaign.environment, spent)?,
+            ..Self::without_model(campaign)
+        })
     }
 
     pub(super) fn without_model(campaign: &Campaign) -> Self {
@@ -125,12 +123,8 @@ impl Agents {
         let Some(gateway) = self.gateway.as_mut().filter(|_| !is_out) else {
             return Vec::new();
         };
-        let ModelSettings {
-            max_prompt_tokens,
-            is_private,
-            ..
-        } = self.settings;
-        let user = prompt::write(role, board, max_prompt_tokens as usize, is_private);
+        let max_tokens = self.settings.max_prompt_tokens as usize;
+        let user = prompt::write(role, board, max_tokens, self.settings.is_private);
         let (system, schema) = (role.system_prompt(board), role.schema());
         let question = Question {
             agent: role.name,
@@ -140,10 +134,9 @@ impl Agents {
         };
         let answer = gateway.ask(&question, cancel);
         let mut decision = Decision {
-            source: if gateway.is_replay() {
-                Source::Replay
-            } else {
-                Source::Model
+            source: match gateway.is_replay() {
+                true => Source::Replay,
+                false => Source::Model,
             },
             latency_ms: answer.latency.as_millis() as u64,
             usage: answer.usage,
@@ -153,27 +146,23 @@ impl Agents {
             ..decision_by_rule(role, board)
         };
         let mut chosen = Vec::new();
-        match answer
-            .object
-            .map(|fields| Reply::read(role, fields, &board.samples))
-        {
+        let read = |fields| Reply::read(role, fields, &board.samples);
+        match answer.object.map(read) {
             Ok(Ok(reply)) => {
                 if board.diagnosis.is_empty() {
                     board.diagnosis = reply.diagnosis.clone();
                 }
                 (decision.diagnosis, decision.memory) = (reply.diagnosis, reply.memory);
-                let twin = |recipe: &Recipe| self.twin_of(recipe, board);
-                decision.repeats = reply.recipe.as_ref().and_then(twin);
-                decision.recipe = reply
-                    .recipe
-                    .and_then(|recipe| self.accept(role, recipe, board));
+                if let Some(recipe) = reply.recipe {
+                    decision.repeats = self.duplicate_of(&recipe, board);
+                    decision.recipe = self.accept(role, recipe, board);
+                }
                 chosen = reply.ask;
             }
-            Ok(Err(cause)) => note_failure(
-                &mut decision,
-                "off_schema",
-                &format!("the reply is not a valid recipe: {cause}"),
-            ),
+            Ok(Err(cause)) => {
+                let cause = format!("the reply is not a valid recipe: {cause}");
+                note_failure(&mut decision, "off_schema", &cause);
+            }
             Err(ModelError::Stopped) => return Vec::new(),
             Err(cause) => {
                 self.is_model_spent = cause.is_spent();
@@ -203,18 +192,16 @@ impl Agents {
         }
     }
 
-    fn twin_of(&self, recipe: &Recipe, board: &Board) -> Option<String> {
+    fn duplicate_of(&self, recipe: &Recipe, board: &Board) -> Option<String> {
         let digest = proposal::digest(recipe);
         let proposed = self.proposals.iter().map(|proposal| &proposal.recipe.name);
-        proposed
-            .chain(&board.live_recipes)
-            .find(|name| name.ends_with(&digest))
-            .cloned()
+        let mut names = proposed.chain(&board.live_recipes);
+        names.find(|name| name.ends_with(&digest)).cloned()
     }
 
     /// Adds a proposal, unless one that does the same is live or proposed already.
     fn accept(&mut self, role: &Role, recipe: Recipe, board: &Board) -> Option<Recipe> {
-        if self.twin_of(&recipe, board).is_some() {
+        if self.duplicate_of(&recipe, board).is_some() {
             return None;
         }
         self.proposals.push(Proposal {

@@ -21,6 +21,7 @@ const MAX_WORDS: usize = 2048;
 const MAX_PHRASES: usize = 256;
 const MAX_CONSTANTS: usize = 256;
 
+/// The facts about a campaign that prompts and rules draw on.
 #[derive(Clone, Debug, Default)]
 pub struct Board {
     /// The target's file name.
@@ -49,6 +50,7 @@ pub struct Board {
     pub diagnosis: String,
 }
 
+/// A seed or queue entry with its content.
 #[derive(Clone, Debug)]
 pub struct Sample {
     pub id: Option<u32>,
@@ -87,21 +89,14 @@ impl Board {
     pub fn add_samples(&mut self, entries: &[Entry]) {
         let usable = entries.iter().filter(|entry| entry.len <= MAX_SAMPLE_BYTES);
         let seeds = usable.clone().filter(|entry| entry.is_seed).take(MAX_SEEDS);
-        let finds = usable
-            .rev()
-            .filter(|entry| !entry.is_seed && entry.may_hold_edges());
-        self.samples = seeds
-            .chain(finds.take(MAX_FINDS))
-            .filter_map(Sample::read)
-            .collect();
+        let finds = usable.filter(|entry| !entry.is_seed && entry.may_hold_edges());
+        let chosen = seeds.chain(finds.rev().take(MAX_FINDS));
+        self.samples = chosen.filter_map(Sample::read).collect();
     }
 
     /// Adds what `fpctl cover` last found in the campaign of `instance`.
     pub fn add_blockers(&mut self, campaign: &Campaign, instance: &Path) {
-        if let Some(target) = campaign
-            .program()
-            .filter(|_| campaign.config.static_analysis)
-        {
+        if let Some(target) = campaign.program_to_analyse() {
             self.blockers = blockers::read(instance, &target);
         }
     }
@@ -122,22 +117,11 @@ impl Board {
         home: &Path,
         cancel: &Cancel,
     ) -> Result<(), GhidraError> {
-        let Campaign {
-            config,
-            environment,
-            ..
-        } = campaign;
         let binary = campaign.program().filter(|_| !self.frontier.is_empty());
-        if let Some((settings, binary)) = config.ghidra.as_ref().zip(binary) {
-            let folder = home.join("ghidra");
-            self.decompiled = ghidra::decompile(
-                settings,
-                &binary,
-                &self.frontier,
-                &folder,
-                environment,
-                cancel,
-            )?;
+        if let Some((settings, binary)) = campaign.config.ghidra.as_ref().zip(binary) {
+            let (folder, env) = (home.join("ghidra"), &campaign.environment);
+            self.decompiled =
+                ghidra::decompile(settings, &binary, &self.frontier, &folder, env, cancel)?;
         }
         Ok(())
     }

@@ -26,7 +26,7 @@ struct Tally {
     edge_finds: u64,
 }
 
-/// Times are the age of the run.
+/// Tracks one planned recipe's yield. Times are measured from the start of the run.
 pub(super) struct Expiry {
     pub tag: String,
     /// Kept for its promotion; `None` once it is promoted.
@@ -54,16 +54,15 @@ impl Expiry {
     pub fn count(&mut self, rows: &[YieldRow], now: Duration) {
         let mut has_paid = false;
         for row in rows {
-            let is_own = row.recipe == self.tag;
-            let tally = if is_own {
+            let tally = if row.recipe == self.tag {
+                self.barren_execs += row.execs;
+                has_paid |= row.edge_finds + row.faults > 0;
                 &mut self.own
             } else {
                 &mut self.others
             };
             tally.execs += row.execs;
             tally.edge_finds += row.edge_finds;
-            self.barren_execs += if is_own { row.execs } else { 0 };
-            has_paid |= is_own && row.edge_finds + row.faults > 0;
         }
         if has_paid {
             (self.last_paid, self.barren_execs) = (now, 0);

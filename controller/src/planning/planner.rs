@@ -3,17 +3,16 @@
 use super::board::Board;
 use super::roster::Roster;
 use super::schedule::Schedule;
-use super::worker::{News, Occasion, Worker};
+use super::worker::{News, Occasion, TrialSetup, Worker};
 use crate::campaign::Campaign;
 use crate::learning::Learning;
-use crate::link::Shared;
 use crate::live::Live;
 use crate::observer::Situation;
 use crate::trials::Launcher;
 use fuzzpilot_campaign::config::Ablation;
 use fuzzpilot_campaign::record::memory::{Memo, MemoKind};
 use fuzzpilot_campaign::record::summary::{ModelUse, Summary};
-use fuzzpilot_campaign::record::{Decision, Outcome, Source, YieldRow};
+use fuzzpilot_campaign::record::{Decision, Outcome, Record, Source, YieldRow};
 use serde_json::json;
 use std::collections::HashSet;
 use std::fs::{File, TryLockError};
@@ -30,12 +29,11 @@ const CHILDREN_DEADLINE: Duration = Duration::from_millis(700);
 
 pub(crate) struct Planner {
     campaign: Arc<Campaign>,
-    shared: Arc<Shared>,
     instance: PathBuf,
     roster: Roster,
     schedule: Schedule,
     /// `Some` in the instance that plans, with the lock if the file system has locks.
-    post: Option<(Worker, Option<File>)>,
+    worker: Option<(Worker, Option<File>)>,
     next_lock_attempt: Duration,
     owes_start_up_round: bool,
     is_in_round: bool,
@@ -46,23 +44,20 @@ pub(crate) struct Planner {
 
 impl Planner {
     /// `None` if nothing is to be planned.
-    pub fn new(campaign: &Arc<Campaign>, shared: &Arc<Shared>, live: &Live) -> Option<Self> {
+    pub fn new(campaign: &Arc<Campaign>, live: &Live) -> Option<Self> {
         let config = &campaign.config;
-        let instance = campaign
-            .instance
-            .clone()
-            .filter(|_| config.ablation != Ablation::BaselineAfl)?;
+        let instance = campaign.instance.clone();
+        let instance = instance.filter(|_| config.ablation != Ablation::BaselineAfl)?;
         let earlier = Summary::read(&instance)
             .filter(|_| campaign.is_resumed)
             .unwrap_or_default();
         let target = Board::about(campaign).target;
         Some(Self {
             campaign: Arc::clone(campaign),
-            shared: Arc::clone(shared),
             roster: Roster::new(&instance, target, config.memory.as_deref(), live),
             instance,
             schedule: Schedule::new(),
-            post: None,
+            worker: None,
             next_lock_attempt: Duration::ZERO,
             // With our stage off there is no probation.
             owes_start_up_round: config.mutation_enabled,
@@ -74,7 +69,7 @@ impl Planner {
     }
 
     pub fn is_planning(&self) -> bool {
-        self.post.is_some()
+        self.worker.is_some()
     }
 
     pub fn count(&mut self, rows: &[YieldRow], age: Duration) {
@@ -88,11 +83,11 @@ impl Planner {
         if self.roster.review(now, live) {
             self.schedule.note_promotion();
         }
-        if self.post.is_none() && now.age >= self.next_lock_attempt {
+        if self.worker.is_none() && now.age >= self.next_lock_attempt {
             self.next_lock_attempt = now.age + LOCK_INTERVAL;
-            self.take_post(live);
+            self.try_to_become_planner(live);
         }
-        if self.post.is_some()
+        if self.worker.is_some()
             && !self.is_in_round
             && !learning.is_mining()
             && let Some((occasion, reason)) = self.due_round(now, live)
@@ -104,26 +99,22 @@ impl Planner {
 
     /// Waits a moment for the children to go, and records what the round had got to.
     pub fn finish(&mut self, now: &Situation, live: &mut Live) {
-        if let Some((worker, _)) = &self.post {
+        if let Some((worker, _)) = &self.worker {
             worker.wait_for_children(CHILDREN_DEADLINE);
         }
         self.take_news(now, live);
     }
 
-    fn take_post(&mut self, live: &Live) {
+    fn try_to_become_planner(&mut self, live: &Live) {
         let lock = match lock(&self.instance.join("..").join(LOCK_FILE)) {
             Err(TryLockError::WouldBlock) => return self.owes_start_up_round = false,
-            // Two planners waste some time; none would lose all that planning brings.
+            // If locking fails, plan anyway: two planners only waste some time.
             lock => lock.ok(),
         };
-        let (campaign, shared) = (Arc::clone(&self.campaign), Arc::clone(&self.shared));
-        match Worker::start(
-            campaign,
-            self.instance.clone(),
-            shared,
-            self.model_use.usage,
-        ) {
-            Ok(worker) => self.post = Some((worker, lock)),
+        let (campaign, shared) = (Arc::clone(&self.campaign), Arc::clone(&live.shared));
+        let spent = self.model_use.usage;
+        match Worker::start(campaign, self.instance.clone(), shared, spent) {
+            Ok(worker) => self.worker = Some((worker, lock)),
             Err(cause) => live.say(&format!("nothing is planned: {cause}")),
         }
     }
@@ -148,11 +139,11 @@ impl Planner {
         }
         let budget = self.schedule.budget(now.age, now.window, &config.trials)?;
         let occasion = match Launcher::new(&self.campaign) {
-            Ok(launcher) => Occasion::WithTrials {
+            Ok(launcher) => Occasion::WithTrials(TrialSetup {
                 launcher,
                 budget,
-                today: live.playbook(),
-            },
+                live_playbook: live.playbook.clone(),
+            }),
             Err(cause) => {
                 live.say(&format!("proposals go live without a trial: {cause}"));
                 Occasion::WithoutTrials
@@ -169,42 +160,36 @@ impl Planner {
         learning: &Learning,
         live: &mut Live,
     ) {
-        live.log(
-            "planning_began",
-            json!({"round": self.rounds, "reason": reason, "elapsed_sec": now.elapsed_sec()}),
-        );
+        let detail =
+            json!({"round": self.rounds, "reason": reason, "elapsed_sec": now.elapsed_sec()});
+        live.log("planning_began", detail);
         let mut board = Board {
             round: self.rounds,
             reason,
             telemetry: Some(now.telemetry.clone()),
             outlook: now.outlook,
             live_recipes: live.recipe_tags(),
-            yields: live
-                .record
-                .as_ref()
-                .map(|record| record.yields())
-                .unwrap_or_default(),
+            yields: live.record.as_ref().map(Record::yields).unwrap_or_default(),
             memory: self.roster.memory.clone(),
             ..Board::about(&self.campaign)
         };
         if let Some(knowledge) = learning.knowledge() {
-            board.add_knowledge(knowledge, learning.frontier(&self.shared.coverage));
+            board.add_knowledge(knowledge, learning.frontier(&live.shared.coverage));
         }
         if !matches!(occasion, Occasion::StartUp) {
             self.schedule.begin_round();
         }
         (self.rounds, self.is_in_round) = (self.rounds + 1, true);
-        if let Some((worker, _)) = &self.post {
+        if let Some((worker, _)) = &self.worker {
             worker.hold_round(board, occasion);
         }
     }
 
     fn take_news(&mut self, now: &Situation, live: &mut Live) -> bool {
-        let all: Vec<News> = self
-            .post
-            .iter()
-            .flat_map(|(worker, _)| worker.news.try_iter())
-            .collect();
+        let Some((worker, _)) = &self.worker else {
+            return false;
+        };
+        let all: Vec<News> = worker.news.try_iter().collect();
         let has_news = !all.is_empty();
         for news in all {
             match news {
@@ -217,10 +202,8 @@ impl Planner {
                     if let Some(record) = &mut live.record {
                         record.trial(self.rounds - 1, now.elapsed_sec(), &result);
                     }
-                    if let Some(cause) = result
-                        .error
-                        .as_ref()
-                        .filter(|_| self.told_errors.insert("trial"))
+                    if let Some(cause) = &result.error
+                        && self.told_errors.insert("trial")
                     {
                         live.say(&format!("a trial failed: {cause}; fuzzing goes on"));
                     }
@@ -258,8 +241,8 @@ impl Planner {
         }
         let is_known = (self.roster.memory.iter()).any(|memo| memo.text == decision.memory);
         if !decision.memory.is_empty() && !is_known {
-            self.roster
-                .remember(Memo::new(MemoKind::Note, "", decision.memory.clone()), live);
+            let note = Memo::new(MemoKind::Note, "", decision.memory.clone());
+            self.roster.remember(note, live);
         }
     }
 }

@@ -10,20 +10,17 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 use std::{fs, io};
 
-pub const FOLDER: &str = "promoted_recipes";
-const MIN_REST: Duration = Duration::from_secs(1);
+const FOLDER: &str = "promoted_recipes";
+const MIN_DELAY: Duration = Duration::from_secs(1);
 /// Every instance reads every other's folder, which a shared file system must bear.
-const REST_PER_INSTANCE: Duration = Duration::from_millis(200);
+const DELAY_PER_INSTANCE: Duration = Duration::from_millis(200);
 
 /// Hands a recipe of the user's to the campaign of `instance`, under a name made from its content.
 pub fn hand_over(instance: &Path, recipe: &Recipe) -> io::Result<PathBuf> {
-    let (mut recipe, digest) = (recipe.clone(), proposal::digest(recipe));
-    let stem = recipe
-        .name
-        .trim_end_matches(&format!("-{digest}"))
-        .to_owned();
-    proposal::name_by_content(&mut recipe, &stem);
-    save(instance, &recipe)
+    let suffix = format!("-{}", proposal::digest(recipe));
+    let mut renamed = recipe.clone();
+    proposal::name_by_content(&mut renamed, recipe.name.trim_end_matches(&suffix));
+    save(instance, &renamed)
 }
 
 /// Writes the file in one step, since others are watching.
@@ -61,19 +58,12 @@ impl Watcher {
         if Instant::now() < self.next_look {
             return Vec::new();
         }
-        let instances = fs::read_dir(&self.sync_folder)
-            .into_iter()
-            .flatten()
-            .flatten();
-        let folders: Vec<PathBuf> = instances
-            .map(|entry| entry.path().join(FOLDER_NAME).join(FOLDER))
+        let folders: Vec<PathBuf> = files::children(&self.sync_folder)
+            .map(|instance| instance.join(FOLDER_NAME).join(FOLDER))
             .collect();
-        self.next_look = Instant::now() + MIN_REST.max(REST_PER_INSTANCE * folders.len() as u32);
-        let mut files: Vec<PathBuf> = folders
-            .iter()
-            .flat_map(|folder| recipe_files(folder))
-            .flatten()
-            .collect();
+        self.next_look = Instant::now() + MIN_DELAY.max(DELAY_PER_INSTANCE * folders.len() as u32);
+        let listings = folders.iter().flat_map(|folder| recipe_files(folder));
+        let mut files: Vec<PathBuf> = listings.flatten().collect();
         files.retain(|file| {
             file.file_name()
                 .is_some_and(|name| self.seen.insert(name.to_owned()))

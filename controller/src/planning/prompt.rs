@@ -4,6 +4,7 @@ use super::board::{Board, Sample};
 use super::roles::{COVERAGE, Role};
 use super::rules;
 use fuzzpilot_analysis::mining::FrontierFunction;
+use fuzzpilot_analysis::source::Excerpt;
 use fuzzpilot_campaign::blockers::Blocker;
 use fuzzpilot_campaign::record::YieldRow;
 use fuzzpilot_campaign::record::memory::{Memo, MemoKind};
@@ -101,22 +102,15 @@ fn items_of(section: Section, board: &Board, is_private: bool) -> (&'static str,
         }
         Section::Words => ("words", blobs(&board.words)),
         Section::Messages => ("messages", blobs(&board.phrases)),
-        Section::Constants => (
-            "constants",
-            board.constants.iter().map(|bytes| as_hex(bytes)).collect(),
-        ),
+        Section::Constants => ("constants", board.constants.iter().map(as_hex).collect()),
         Section::Recipes => {
             let describe = |name: &String| tally(name, board, |row| &row.recipe);
             ("recipes", board.live_recipes.iter().map(describe).collect())
         }
         Section::Operators => {
             let names = rules::plain_operators().map(|operator| operator.name());
-            (
-                "operators",
-                names
-                    .map(|name| tally(name, board, |row| &row.operator))
-                    .collect(),
-            )
+            let describe = |name| tally(name, board, |row| &row.operator);
+            ("operators", names.map(describe).collect())
         }
         Section::Earlier => {
             let outcomes = memos.filter(|memo| memo.kind != MemoKind::Note);
@@ -180,15 +174,12 @@ fn frontier_function(function: &FrontierFunction, board: &Board, has_code: bool)
     let decompiled = board.decompiled.get(&function.name);
     if let Some(decompiled) = decompiled {
         let constants = decompiled.constants.iter().take(WORDS_PER_FUNCTION);
-        item["constants"] = constants.map(|bytes| as_hex(bytes)).collect();
+        item["constants"] = constants.map(as_hex).collect();
     }
     match (board.excerpts.get(&function.name), decompiled) {
         _ if !has_code => {}
-        (Some(excerpt), _) => {
-            item["source"] = json!(format!(
-                "{}:{}\n{}",
-                excerpt.file, excerpt.line, excerpt.text
-            ))
+        (Some(Excerpt { file, line, text }), _) => {
+            item["source"] = json!(format!("{file}:{line}\n{text}"))
         }
         (None, Some(decompiled)) => item["decompiled"] = json!(decompiled.code),
         (None, None) => {}
@@ -203,11 +194,9 @@ fn tally(name: &str, board: &Board, key: fn(&YieldRow) -> &String) -> Value {
 }
 
 fn blobs(list: &[Vec<u8>]) -> Vec<Value> {
-    list.iter()
-        .map(|bytes| json!(Blob::from(bytes.as_slice())))
-        .collect()
+    list.iter().map(|word| json!(Blob(word.clone()))).collect()
 }
 
-fn as_hex(bytes: &[u8]) -> Value {
+fn as_hex(bytes: impl AsRef<[u8]>) -> Value {
     json!({"hex": hex::encode(bytes)})
 }

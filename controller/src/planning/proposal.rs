@@ -15,6 +15,7 @@ const MAX_STEM_BYTES: usize = 36;
 const SHOWN_ITEMS: usize = 5;
 const SHOWN_BYTES: usize = 24;
 
+/// A recipe, with the name of the role that proposed it.
 #[derive(Clone, Debug)]
 pub struct Proposal {
     pub agent: &'static str,
@@ -37,17 +38,10 @@ impl Reply {
         samples: &[Sample],
     ) -> Result<Self, RecipeError> {
         let names = fields.remove("ask").unwrap_or_default();
-        let names = names
-            .as_array()
-            .into_iter()
-            .flatten()
-            .filter_map(Value::as_str);
-        let specialist = |name: &str| {
-            SPECIALISTS
-                .into_iter()
-                .find(|role| role.name.eq_ignore_ascii_case(name))
-        };
-        let ask = names.filter_map(specialist).collect();
+        let names = names.as_array().into_iter().flatten();
+        let ask = names
+            .filter_map(|name| specialist(name.as_str()?))
+            .collect();
 
         let mut recipe = Recipe::parse(Value::Object(fields).to_string().as_bytes())?;
         for note in [&mut recipe.diagnosis, &mut recipe.memory] {
@@ -68,13 +62,18 @@ impl Reply {
     }
 }
 
-/// An entry has another number in a trial, in another instance and after a resume.
+/// The specialist with this name, ignoring case.
+fn specialist(name: &str) -> Option<&'static Role> {
+    let mut roles = SPECIALISTS.into_iter();
+    roles.find(|role| role.name.eq_ignore_ascii_case(name))
+}
+
+/// Selects a recipe's queue entry by its hash instead of its number, which differs in a trial, in
+/// another instance and after a resume.
 pub fn pin_to_content(recipe: &mut Recipe, samples: &[Sample]) {
     let selector = &mut recipe.applies_to;
-    if let Some(sample) = samples
-        .iter()
-        .find(|sample| sample.id.is_some() && sample.id == selector.seed_id)
-    {
+    let is_selected = |sample: &&Sample| sample.id.is_some() && sample.id == selector.seed_id;
+    if let Some(sample) = samples.iter().find(is_selected) {
         selector.seed_id = None;
         selector.seed_hash = Some(format!("{:016x}", fnv1a(&sample.bytes)));
     }
@@ -82,16 +81,13 @@ pub fn pin_to_content(recipe: &mut Recipe, samples: &[Sample]) {
 
 /// Names the recipe `<stem>-<digest>`. The name becomes a file's, so no reply has a say in it.
 pub(super) fn name_by_content(recipe: &mut Recipe, stem: &str) {
-    let stem: String = Recipe::named(stem)
-        .tag()
-        .chars()
-        .take(MAX_STEM_BYTES)
-        .collect();
+    let tag = Recipe::named(stem).tag();
+    let stem: String = tag.chars().take(MAX_STEM_BYTES).collect();
     recipe.name = format!("{}-{}", stem.trim_start_matches('.'), digest(recipe));
     recipe.version = Some(FORMAT_VERSION);
 }
 
-/// The same for recipes that do the same.
+/// A short hash of what the recipe does, which ignores its name, notes and priority.
 pub(super) fn digest(recipe: &Recipe) -> String {
     let json = serde_json::to_vec(&effect_of(recipe)).unwrap_or_default();
     hex::encode(&Sha256::digest(json)[..4])
@@ -100,14 +96,10 @@ pub(super) fn digest(recipe: &Recipe) -> String {
 fn effect_of(recipe: &Recipe) -> Recipe {
     let mut effect = recipe.clone();
     (effect.version, effect.priority) = (None, None);
-    for note in [
-        &mut effect.name,
-        &mut effect.description,
-        &mut effect.diagnosis,
-        &mut effect.memory,
-    ] {
-        note.clear();
-    }
+    effect.name.clear();
+    effect.description.clear();
+    effect.diagnosis.clear();
+    effect.memory.clear();
     effect
 }
 
@@ -127,11 +119,7 @@ pub fn outline(recipe: &Recipe) -> String {
     ] {
         parts.extend((count > 0).then(|| format!("{count} {field}")));
     }
-    let operators: Vec<&str> = recipe
-        .operators
-        .keys()
-        .map(|operator| operator.name())
-        .collect();
+    let operators: Vec<&str> = recipe.operators.keys().map(|op| op.name()).collect();
     parts.extend((!operators.is_empty()).then(|| format!("operators {}", operators.join(" "))));
     parts
         .extend((recipe.applies_to != Default::default()).then(|| "for chosen entries".to_owned()));

@@ -7,8 +7,9 @@ use serde_json::{Map, Value, json};
 const COMMON: &str = include_str!("prompts/common.md");
 const ABOUT_BLOCKERS: &str = include_str!("prompts/blockers.md");
 
+/// One agent: its instructions, what it is shown and what it must reply.
 #[derive(Debug)]
-pub struct Role {
+pub(super) struct Role {
     pub name: &'static str,
     brief: &'static str,
     /// Each with its share of the prompt.
@@ -135,10 +136,7 @@ impl Role {
     pub(super) fn sections(&self, board: &Board) -> Vec<(Section, usize)> {
         let shares: usize = self.sections.iter().map(|(_, share)| share).sum();
         let blockers = self.sees_blockers(board).then_some((Blockers, shares / 3));
-        blockers
-            .into_iter()
-            .chain(self.sections.iter().copied())
-            .collect()
+        [blockers.as_slice(), self.sections].concat()
     }
 
     fn sees_blockers(&self, board: &Board) -> bool {
@@ -159,10 +157,8 @@ fn schema_of(field: &str) -> Value {
     let list = |item: Value| json!({"type": "array", "items": item});
     let pair = |item: Value| json!({"type": "array", "items": item, "minItems": 2, "maxItems": 2});
     let record = |properties: Value| json!({"type": "object", "properties": properties, "additionalProperties": false});
-    let (text, number) = (
-        json!({"type": "string"}),
-        json!({"type": "integer", "minimum": 0}),
-    );
+    let text = json!({"type": "string"});
+    let number = json!({"type": "integer", "minimum": 0});
     let mut hex = record(json!({"hex": {"type": "string", "pattern": "^([0-9a-f]{2})+$"}}));
     hex["required"] = json!(["hex"]);
     let blob = json!({"anyOf": [text, hex]});

@@ -7,21 +7,28 @@ use crate::live::Live;
 use crate::observer::Situation;
 use fuzzpilot_campaign::afl::folder::FOLDER_NAME;
 use fuzzpilot_campaign::record::memory::{self, Memo, MemoKind};
-use fuzzpilot_campaign::record::{MEMORY_FILE, YieldRow};
+use fuzzpilot_campaign::record::{MEMORY_FILE, Record, YieldRow};
 use fuzzpilot_engine::recipe::Recipe;
 use serde_json::json;
-use std::io::ErrorKind;
+use std::io::ErrorKind::{NotADirectory, NotFound};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 /// Past this, the recipe that has gone longest without a find makes room.
 const MAX_LIVE_RECIPES: usize = 32;
 
+/// The terms on which a recipe goes live.
+enum Standing<'a> {
+    Probation,
+    /// With its file, unless that could not be saved.
+    Winner(Option<&'a Path>),
+}
+
 pub(super) struct Roster {
     instance: PathBuf,
     target: String,
     campaign_id: String,
-    expirys: Vec<Expiry>,
+    expiries: Vec<Expiry>,
     watcher: Watcher,
     pub memory: Vec<Memo>,
 }
@@ -32,32 +39,23 @@ impl Roster {
         let own = instance.join(FOLDER_NAME).join(MEMORY_FILE);
         let mut memory = Vec::new();
         for path in handed.into_iter().chain([own.as_path()]) {
+            let is_own = path == own;
             match memory::read(path) {
-                // An output folder may have served another target before.
-                Ok(memos) => memory.extend(
-                    memos
-                        .into_iter()
-                        .filter(|memo| path != own || memo.target == target),
-                ),
-                Err(cause)
-                    if path == own
-                        && matches!(
-                            cause.kind(),
-                            ErrorKind::NotFound | ErrorKind::NotADirectory
-                        ) => {}
-                Err(cause) => live.say(&format!("memory {} is not used: {cause}", path.display())),
+                Ok(mut memos) => {
+                    // An output folder may have served another target before.
+                    memos.retain(|memo| !is_own || memo.target == target);
+                    memory.extend(memos);
+                }
+                Err(cause) if is_own && matches!(cause.kind(), NotFound | NotADirectory) => {}
+                Err(cause) => live.say_unused("memory", path, cause),
             }
         }
         Self {
             watcher: Watcher::new(instance.join("..")),
             instance: instance.to_owned(),
             target,
-            campaign_id: live
-                .record
-                .as_ref()
-                .map_or("", |record| record.campaign_id())
-                .to_owned(),
-            expirys: Vec::new(),
+            campaign_id: live.record.iter().map(Record::campaign_id).collect(),
+            expiries: Vec::new(),
             memory,
         }
     }
@@ -72,21 +70,11 @@ impl Roster {
     }
 
     pub fn put_on_probation(&mut self, recipe: Recipe, now: &Situation, live: &mut Live) {
-        if self.admit(&recipe, None, now, live) {
-            live.log(
-                "recipe_on_probation",
-                json!({"recipe": recipe.name, "elapsed_sec": now.elapsed_sec()}),
-            );
-            self.remember(
-                Memo::new(
-                    MemoKind::Probation,
-                    &recipe.name,
-                    proposal::outline(&recipe),
-                ),
-                live,
-            );
-            self.expirys
-                .push(Expiry::new(recipe.tag(), Some(recipe), now.age));
+        if self.admit(&recipe, Standing::Probation, now, live) {
+            let detail = json!({"recipe": recipe.name, "elapsed_sec": now.elapsed_sec()});
+            live.log("recipe_on_probation", detail);
+            let outline = proposal::outline(&recipe);
+            self.remember(Memo::new(MemoKind::Probation, &recipe.name, outline), live);
         }
     }
 
@@ -98,18 +86,13 @@ impl Roster {
                 "winning recipes are live, but cannot be saved: {cause}"
             )),
         }
-        if self.admit(recipe, file.as_deref().ok(), now, live) {
-            self.expirys.push(Expiry::new(recipe.tag(), None, now.age));
-        }
-        live.log(
-            "recipe_promoted",
-            json!({"recipe": recipe.name, "why": memo.text, "elapsed_sec": now.elapsed_sec()}),
-        );
+        self.admit(recipe, Standing::Winner(file.as_deref().ok()), now, live);
+        log_change("recipe_promoted", &recipe.name, &memo.text, now, live);
         self.remember(memo, live);
     }
 
     pub fn count(&mut self, rows: &[YieldRow], age: Duration) {
-        self.expirys
+        self.expiries
             .iter_mut()
             .for_each(|expiry| expiry.count(rows, age));
     }
@@ -118,20 +101,13 @@ impl Roster {
     pub fn review(&mut self, now: &Situation, live: &mut Live) -> bool {
         let mut has_promoted = false;
         let review = |expiry: &Expiry| expiry.review(now.age, now.window);
-        while let Some(place) = self
-            .expirys
-            .iter()
-            .position(|expiry| review(expiry) != Review::Stay)
-        {
-            let expiry = self.expirys.swap_remove(place);
+        let is_due = |expiry: &Expiry| review(expiry) != Review::Stay;
+        while let Some(place) = self.expiries.iter().position(is_due) {
+            let expiry = self.expiries.swap_remove(place);
             match (review(&expiry), expiry.on_probation) {
                 (Review::Promote(why), Some(recipe)) => {
-                    self.promote(
-                        &recipe,
-                        Memo::new(MemoKind::Promoted, &recipe.name, why),
-                        now,
-                        live,
-                    );
+                    let memo = Memo::new(MemoKind::Promoted, &recipe.name, why);
+                    self.promote(&recipe, memo, now, live);
                     has_promoted = true;
                 }
                 (Review::Retire(why), _) => self.retire(&expiry.tag, why, now, live),
@@ -146,11 +122,7 @@ impl Roster {
         for file in self.watcher.new_files() {
             match Recipe::load(&file) {
                 Ok(recipe) if self.was_retired(&recipe.tag()) => {}
-                Ok(recipe) => {
-                    if self.admit(&recipe, Some(&file), now, live) {
-                        self.expirys.push(Expiry::new(recipe.tag(), None, now.age));
-                    }
-                }
+                Ok(recipe) => _ = self.admit(&recipe, Standing::Winner(Some(&file)), now, live),
                 Err(cause) => live.say(&format!("recipe {} refused: {cause}", file.display())),
             }
         }
@@ -163,38 +135,36 @@ impl Roster {
             == Some(MemoKind::Retired)
     }
 
-    /// Makes the recipe live, with room for its expiry.
-    fn admit(
-        &mut self,
-        recipe: &Recipe,
-        file: Option<&Path>,
-        now: &Situation,
-        live: &mut Live,
-    ) -> bool {
+    /// Makes the recipe live and starts to track its yield. False if the recipe is refused.
+    fn admit(&mut self, recipe: &Recipe, kind: Standing, now: &Situation, live: &mut Live) -> bool {
+        let (file, on_probation) = match kind {
+            Standing::Probation => (None, Some(recipe.clone())),
+            Standing::Winner(file) => (file, None),
+        };
         if let Err(cause) = live.set_planned(recipe, file) {
             live.say(&format!("recipe {} refused: {cause}", recipe.name));
             return false;
         }
-        self.expirys.retain(|expiry| expiry.tag != recipe.tag());
-        if self.expirys.len() >= MAX_LIVE_RECIPES {
-            self.expirys.sort_by_key(|expiry| expiry.last_paid);
-            let idlest = self.expirys.remove(0);
-            self.retire(
-                &idlest.tag,
-                format!("the idlest of {MAX_LIVE_RECIPES} planned recipes"),
-                now,
-                live,
-            );
+        self.expiries.retain(|expiry| expiry.tag != recipe.tag());
+        if self.expiries.len() >= MAX_LIVE_RECIPES {
+            self.expiries.sort_by_key(|expiry| expiry.last_paid);
+            let idlest = self.expiries.remove(0);
+            let why = format!("the idlest of {MAX_LIVE_RECIPES} planned recipes");
+            self.retire(&idlest.tag, why, now, live);
         }
+        self.expiries
+            .push(Expiry::new(recipe.tag(), on_probation, now.age));
         true
     }
 
     fn retire(&mut self, tag: &str, why: String, now: &Situation, live: &mut Live) {
         live.remove_planned(tag);
-        live.log(
-            "recipe_retired",
-            json!({"recipe": tag, "why": why, "elapsed_sec": now.elapsed_sec()}),
-        );
+        log_change("recipe_retired", tag, &why, now, live);
         self.remember(Memo::new(MemoKind::Retired, tag, why), live);
     }
+}
+
+fn log_change(kind: &str, recipe: &str, why: &str, now: &Situation, live: &mut Live) {
+    let detail = json!({"recipe": recipe, "why": why, "elapsed_sec": now.elapsed_sec()});
+    live.log(kind, detail);
 }

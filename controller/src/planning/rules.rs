@@ -6,12 +6,14 @@
 use super::board::Board;
 use super::proposal::{self, Proposal};
 use super::roles::{COVERAGE, Role, SPECIALISTS};
+use crate::learning::{VALUE_OPERATORS, equal_weights};
 use fuzzpilot_engine::blob::Blob;
 use fuzzpilot_engine::hash::fnv1a;
 use fuzzpilot_engine::lexer::looks_like_text;
 use fuzzpilot_engine::operators::Operator;
 use fuzzpilot_engine::recipe::{Recipe, limits};
 use fuzzpilot_engine::rng::Rng;
+use std::collections::BTreeSet;
 
 const FUNCTIONS_PER_BET: usize = 4;
 const WORDS_PER_BET: usize = 96;
@@ -27,13 +29,11 @@ pub fn propose(board: &Board, count: usize) -> Vec<Proposal> {
             recipe,
         })
     };
-    in_order(board.round)
-        .filter_map(propose)
-        .take(count)
-        .collect()
+    let proposals = in_order(board.round).filter_map(propose);
+    proposals.take(count).collect()
 }
 
-/// Every rule. That for coverage is first, as the user has measured what it goes on.
+/// Every rule. The coverage rule is first, because it rests on the user's own measurement.
 pub(super) fn in_order(round: u32) -> impl Iterator<Item = &'static Role> {
     [&COVERAGE].into_iter().chain(in_turn(round))
 }
@@ -41,18 +41,16 @@ pub(super) fn in_order(round: u32) -> impl Iterator<Item = &'static Role> {
 /// The specialists, so that those left out of one round come first in a later one.
 pub(super) fn in_turn(round: u32) -> impl Iterator<Item = &'static Role> {
     let first = round.saturating_sub(1) as usize * 2 % SPECIALISTS.len();
-    SPECIALISTS
-        .into_iter()
-        .cycle()
-        .skip(first)
-        .take(SPECIALISTS.len())
+    let mut roles = SPECIALISTS;
+    roles.rotate_left(first);
+    roles.into_iter()
 }
 
 /// The proposal of `role`'s rule, unless it has nothing to go on or has made it before.
 pub(super) fn apply(role: &Role, board: &Board) -> Option<Recipe> {
     let recipe = match role.name {
         "coverage" => return coverage(board).find_map(|bet| if_new(bet, role, board)),
-        "dictionary" => dictionary(board),
+        "dictionary" => with_tokens(tokens(board, &board.words, true)),
         "comparison" => comparison(board),
         "format" => format(board),
         "mutator" => with_operators(board, |execs, _| execs as f64),
@@ -68,19 +66,15 @@ pub(super) fn apply(role: &Role, board: &Board) -> Option<Recipe> {
 fn if_new(mut recipe: Recipe, role: &Role, board: &Board) -> Option<Recipe> {
     recipe.priority = Some(PRIORITY);
     proposal::name_by_content(&mut recipe, role.name);
-    let was_tried = board
-        .memory
-        .iter()
-        .any(|memo| memo.recipe == recipe.name && memo.kind.is_failure());
+    let mut failures = board.memory.iter().filter(|memo| memo.kind.is_failure());
+    let was_tried = failures.any(|memo| memo.recipe == recipe.name);
     (!was_tried && !board.live_recipes.contains(&recipe.name)).then_some(recipe)
 }
 
 /// The operators that any recipe may name, as they need nothing that cannot be borrowed.
 pub(super) fn plain_operators() -> impl Iterator<Item = Operator> {
-    Operator::ALL
-        .iter()
-        .copied()
-        .filter(|operator| operator.required_field().is_none())
+    let all = Operator::ALL.iter().copied();
+    all.filter(|operator| operator.required_field().is_none())
 }
 
 /// This round's part of a list that is ordered best first.
@@ -98,10 +92,8 @@ fn tokens(board: &Board, others: &[Vec<u8>], are_text: bool) -> Vec<Blob> {
     let mut words: Vec<&Vec<u8>> = functions
         .flat_map(|function| {
             let decompiled = board.decompiled.get(&function.name);
-            function
-                .words
-                .iter()
-                .chain(decompiled.into_iter().flat_map(|code| &code.constants))
+            let constants = decompiled.into_iter().flat_map(|code| &code.constants);
+            function.words.iter().chain(constants)
         })
         .filter(|word| is_text(word) == are_text)
         .collect();
@@ -111,106 +103,67 @@ fn tokens(board: &Board, others: &[Vec<u8>], are_text: bool) -> Vec<Blob> {
     words.retain(|word| word.len() <= limits::MAX_TOKEN_BYTES);
     words.sort();
     words.dedup();
-    words
-        .into_iter()
-        .map(|word| word.as_slice().into())
-        .collect()
+    words.into_iter().cloned().map(Blob).collect()
 }
 
-fn dictionary(board: &Board) -> Option<Recipe> {
+/// A recipe of only these tokens, if there are any.
+fn with_tokens(tokens: Vec<Blob>) -> Option<Recipe> {
     let mut recipe = Recipe::default();
-    recipe.tokens = tokens(board, &board.words, true);
+    recipe.tokens = tokens;
     (!recipe.tokens.is_empty()).then_some(recipe)
 }
 
 fn comparison(board: &Board) -> Option<Recipe> {
-    let mut recipe = Recipe::default();
-    recipe.tokens = tokens(board, &board.constants, false);
-    recipe.operators = [
-        (Operator::OverwriteToken, 2.0),
-        (Operator::InsertToken, 1.0),
-    ]
-    .into();
-    (!recipe.tokens.is_empty()).then_some(recipe)
+    let mut recipe = with_tokens(tokens(board, &board.constants, false))?;
+    recipe.operators = VALUE_OPERATORS.into();
+    Some(recipe)
 }
 
 /// The literals of a few blockers at a time, from the largest down.
 fn coverage(board: &Board) -> impl Iterator<Item = Recipe> {
-    board
-        .blockers
-        .chunks(FUNCTIONS_PER_BET)
-        .filter_map(|blockers| {
-            let mut recipe = Recipe::default();
-            recipe.tokens = blockers
-                .iter()
-                .flat_map(|blocker| blocker.words.clone())
-                .collect();
-            recipe.tokens.sort();
-            recipe.tokens.dedup();
-            (!recipe.tokens.is_empty()).then_some(recipe)
-        })
+    let groups = board.blockers.chunks(FUNCTIONS_PER_BET);
+    groups.filter_map(|blockers| {
+        let words: BTreeSet<&Blob> = blockers.iter().flat_map(|one| &one.words).collect();
+        with_tokens(words.into_iter().cloned().collect())
+    })
 }
 
 /// Crosses the latest finds, which hold what the campaign has only just learned to say.
 fn format(board: &Board) -> Option<Recipe> {
-    use Operator::*;
+    use Operator::{JoinFragment, Markov, SpliceContext, SpliceStatement, SpliceTree};
     let mut recipe = Recipe::default();
-    recipe.samples = board
-        .samples
-        .iter()
-        .map(|sample| sample.bytes.as_slice().into())
-        .collect();
-    let operators: &[Operator] = if is_text_format(board) {
-        &[
-            Markov,
-            JoinFragment,
-            SpliceTree,
-            SpliceContext,
-            SpliceStatement,
-        ]
-    } else {
-        &[Markov, JoinFragment]
-    };
-    recipe.operators = operators.iter().map(|&operator| (operator, 1.0)).collect();
+    let samples = board.samples.iter();
+    recipe.samples = samples.map(|sample| Blob(sample.bytes.clone())).collect();
+    let mut operators = vec![Markov, JoinFragment];
+    if is_text_format(board) {
+        operators.extend([SpliceTree, SpliceContext, SpliceStatement]);
+    }
+    recipe.operators = equal_weights(operators);
     (!recipe.samples.is_empty()).then_some(recipe)
 }
 
 /// Spends everything on one of the latest finds, which have had the fewest executions.
 fn corpus(board: &Board) -> Option<Recipe> {
-    let finds: Vec<_> = board
-        .samples
-        .iter()
-        .filter(|sample| !sample.is_seed)
-        .collect();
+    let finds = Vec::from_iter(board.samples.iter().filter(|sample| !sample.is_seed));
     let find = part(&finds, 1, board.round.saturating_sub(1)).first()?;
     let mut recipe = Recipe::default();
     recipe.applies_to.seed_hash = Some(format!("{:016x}", fnv1a(&find.bytes)));
-    recipe.operators = suitable_operators(board)
-        .map(|operator| (operator, 1.0))
-        .collect();
+    recipe.operators = equal_weights(suitable_operators(board));
     Some(recipe)
 }
 
 /// The operators that `rank`, given their executions and edge finds, puts lowest.
 fn with_operators(board: &Board, rank: fn(u64, u64) -> f64) -> Option<Recipe> {
     let rank_of = |operator: &Operator| {
-        let rows = board
-            .yields
-            .iter()
-            .filter(|row| row.operator == operator.name());
-        rank(
-            rows.clone().map(|row| row.execs).sum(),
-            rows.map(|row| row.edge_finds).sum(),
-        )
+        let name = operator.name();
+        let rows = board.yields.iter().filter(|row| row.operator == name);
+        let execs = rows.clone().map(|row| row.execs).sum();
+        rank(execs, rows.map(|row| row.edge_finds).sum())
     };
     let mut operators: Vec<Operator> = suitable_operators(board).collect();
     operators.sort_by(|a, b| rank_of(a).total_cmp(&rank_of(b)));
     let mut recipe = Recipe::default();
-    recipe.operators = operators
-        .into_iter()
-        .take(OPERATORS_PER_BET)
-        .map(|operator| (operator, 1.0))
-        .collect();
+    recipe.operators = equal_weights(operators.into_iter().take(OPERATORS_PER_BET));
     Some(recipe)
 }
 
@@ -225,10 +178,7 @@ fn suitable_operators(board: &Board) -> impl Iterator<Item = Operator> {
 }
 
 fn is_text_format(board: &Board) -> bool {
-    board
-        .samples
-        .first()
-        .is_some_and(|sample| looks_like_text(&sample.bytes))
+    matches!(board.samples.first(), Some(sample) if looks_like_text(&sample.bytes))
 }
 
 /// A recipe of the same size with random content, for the `random-recipe` mode.
@@ -239,11 +189,8 @@ pub(super) fn randomised(recipe: &Recipe, stem: &str) -> Recipe {
     random.tokens = recipe.tokens.iter().map(&mut noise).collect();
     random.samples = recipe.samples.iter().map(&mut noise).collect();
     let mut operators: Vec<Operator> = plain_operators().collect();
-    for _ in 0..recipe.operators.len() {
-        random
-            .operators
-            .insert(operators.swap_remove(rng.below(operators.len())), 1.0);
-    }
+    let draw = |_| operators.swap_remove(rng.below(operators.len()));
+    random.operators = equal_weights(recipe.operators.iter().map(draw));
     random.priority = recipe.priority;
     proposal::name_by_content(&mut random, stem);
     random

@@ -13,7 +13,7 @@ const MAX_BUDGET: Duration = Duration::from_secs(60);
 const BUDGETS_PER_WINDOW: u32 = 15;
 const FIRST_START_UP_GUESS: Duration = Duration::from_secs(1);
 
-/// Times are the age of the run.
+/// Spaces the rounds and budgets their trials. Times are measured from the start of the run.
 pub(super) struct Schedule {
     last_round_ended: Duration,
     /// Rounds since the last promotion.
@@ -35,11 +35,8 @@ impl Schedule {
 
     /// The rest after a round is one window, and doubles with each barren round if it `backs_off`.
     pub fn has_rested(&self, now: Duration, window: Duration, backs_off: bool) -> bool {
-        let doublings = if backs_off {
-            self.barren_rounds.saturating_sub(1)
-        } else {
-            0
-        };
+        let barren_rounds = if backs_off { self.barren_rounds } else { 0 };
+        let doublings = barren_rounds.saturating_sub(1);
         let rest = window.saturating_mul(1 << doublings.min(MAX_DOUBLINGS));
         now - self.last_round_ended >= rest.min(MAX_REST.max(window))
     }

@@ -25,11 +25,14 @@ pub(super) enum Occasion {
     StartUp,
     /// Proposals go live on probation.
     WithoutTrials,
-    WithTrials {
-        launcher: Launcher,
-        budget: Duration,
-        today: Vec<u32>,
-    },
+    WithTrials(TrialSetup),
+}
+
+pub(super) struct TrialSetup {
+    pub launcher: Launcher,
+    /// The fuzzing time of each arm.
+    pub budget: Duration,
+    pub live_playbook: Vec<u32>,
 }
 
 pub(super) enum News {
@@ -65,15 +68,15 @@ impl Worker {
             outbox,
             has_children: Arc::clone(&has_children),
         };
-        thread::Builder::new()
-            .name("fuzzpilot-plan".to_owned())
-            .spawn(move || {
-                let work = AssertUnwindSafe(|| rounds_side.serve(&inbox, spent));
-                if let Err(panic) = panic::catch_unwind(work) {
-                    let notices = &rounds_side.shared.notices;
-                    notices.say_panicked("planning", &*panic, "fuzzing goes on without it");
-                }
-            })?;
+        let work = move || {
+            let serve = AssertUnwindSafe(|| rounds_side.serve(&inbox, spent));
+            if let Err(panic) = panic::catch_unwind(serve) {
+                let notices = &rounds_side.shared.notices;
+                notices.say_panicked("planning", &*panic, "fuzzing goes on without it");
+            }
+        };
+        let thread = thread::Builder::new().name("fuzzpilot-plan".to_owned());
+        thread.spawn(work)?;
         Ok(Self {
             rounds,
             news,
@@ -85,7 +88,7 @@ impl Worker {
         let _ = self.rounds.send((board, occasion));
     }
 
-    /// After [`Shared::stop`] is set.
+    /// After [`Shared::cancel`] is set.
     pub fn wait_for_children(&self, deadline: Duration) {
         drop(self.has_children.try_lock_for(deadline));
     }
@@ -125,31 +128,23 @@ impl Rounds {
                 self.say(&format!("planning goes on without Ghidra: {cause}"));
             }
         }
-        let has_trials = matches!(occasion, Occasion::WithTrials { .. });
+        let has_trials = matches!(occasion, Occasion::WithTrials(_));
         let mut hear = |decision: Decision| {
             let untried = decision.recipe.clone().filter(|_| !has_trials);
             self.tell(News::Decided(Box::new(decision)));
-            untried
-                .into_iter()
-                .for_each(|recipe| self.tell(News::Probation(Box::new(recipe))));
+            if let Some(recipe) = untried {
+                self.tell(News::Probation(Box::new(recipe)));
+            }
         };
+        let count = self.campaign.config.trials.candidates;
         let proposals = match is_start_up {
             true => agents.plan_start_up(&mut board, cancel, &mut hear),
-            false => agents.plan(
-                &mut board,
-                self.campaign.config.trials.candidates,
-                cancel,
-                &mut hear,
-            ),
+            false => agents.plan(&mut board, count, cancel, &mut hear),
         };
-        if let Occasion::WithTrials {
-            launcher,
-            budget,
-            today,
-        } = occasion
+        if let Occasion::WithTrials(setup) = occasion
             && !proposals.is_empty()
         {
-            match self.try_out(proposals, &mut board, entries, &launcher, budget, &today) {
+            match self.try_out(proposals, &mut board, entries, &setup) {
                 Ok(()) => agents.analyse(&mut board, cancel, &mut hear),
                 Err(TrialError::Stopped) => {}
                 Err(cause) => self.say(&format!("no trials were run: {cause}")),
@@ -162,55 +157,40 @@ impl Rounds {
         proposals: Vec<Proposal>,
         board: &mut Board,
         entries: Vec<Entry>,
-        launcher: &Launcher,
-        budget: Duration,
-        today: &[u32],
+        setup: &TrialSetup,
     ) -> Result<(), TrialError> {
         let _children = self.has_children.lock();
         let (config, coverage) = (&self.campaign.config, &self.shared.coverage);
-        let candidates: Vec<Recipe> = proposals
-            .into_iter()
-            .map(|proposal| proposal.recipe)
-            .collect();
-        let shown: Vec<u32> = board
-            .samples
-            .iter()
-            .filter_map(|sample| sample.id)
-            .collect();
+        let candidates: Vec<Recipe> = proposals.into_iter().map(|one| one.recipe).collect();
+        let shown = Vec::from_iter(board.samples.iter().filter_map(|sample| sample.id));
         let speed =
             (board.telemetry.as_ref()).map(|now| now.execs_done as f64 / now.elapsed.as_secs_f64());
         let contest = Contest {
-            launcher,
+            launcher: &setup.launcher,
             home: &self.home(),
             snapshot: &snapshot::choose(entries, &coverage.edges_held(), &shown, speed),
-            today,
+            live_playbook: &setup.live_playbook,
             candidates: &candidates,
-            budget,
+            budget: setup.budget,
             parallel: config.trials.parallel,
             uses_dictionaries: !config.mutation_enabled,
             reached: &|| coverage.snapshot(),
         };
-        let verdict = contest.run(&self.shared.cancel, &mut |_| {})?;
+        let verdict = contest.run(&self.shared.cancel, &mut |_, _| {})?;
         for result in &verdict.results {
             let inputs = trials::inputs_of(&result.instance);
             if !inputs.is_empty() {
-                self.shared
-                    .imports
-                    .lock()
-                    .push(Batch::new(&result.recipe, inputs));
+                let batch = Batch::new(&result.recipe, inputs);
+                self.shared.imports.lock().push(batch);
             }
-            let judged = result.candidate.map(|place| {
-                (
-                    candidates[place].clone(),
-                    memo_of(result, &candidates[place]),
-                )
-            });
+            let recipe = result.candidate.map(|place| &candidates[place]);
+            let judged = recipe.map(|recipe| (recipe.clone(), memo_of(result, recipe)));
             if result.outcome == Outcome::Won {
                 board.live_recipes.push(result.recipe.clone());
             }
-            board
-                .memory
-                .extend(judged.iter().map(|(_, memo)| memo.clone()));
+            if let Some((_, memo)) = &judged {
+                board.memory.push(memo.clone());
+            }
             self.tell(News::Tried(result.clone(), judged.map(Box::new)));
         }
         Ok(())
@@ -235,12 +215,7 @@ fn memo_of(result: &TrialResult, recipe: &Recipe) -> Memo {
         Outcome::Failed => MemoKind::Untried,
         _ => MemoKind::Lost,
     };
-    let TrialResult {
-        new_edges, execs, ..
-    } = result;
-    let text = format!(
-        "{new_edges} new edges in a trial of {execs} executions; {}",
-        proposal::outline(recipe)
-    );
+    let (new_edges, execs, outline) = (result.new_edges, result.execs, proposal::outline(recipe));
+    let text = format!("{new_edges} new edges in a trial of {execs} executions; {outline}");
     Memo::new(kind, &recipe.name, text)
 }

@@ -63,7 +63,7 @@ impl Session {
         if is_ours {
             self.output = Output::None;
         }
-        // An import was paid for by a trial, so it speaks for neither stage.
+        // An import is a trial's find, so it must not shift time from one stage to the other.
         match self.imports.tally().filter(|_| is_ours) {
             Some(tally) => {
                 tally.finds += 1;

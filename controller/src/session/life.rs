@@ -56,10 +56,9 @@ impl Session {
     }
 
     fn join(&mut self, campaign: Campaign) {
-        campaign
-            .config_warnings
-            .iter()
-            .for_each(|warning| self.shared.notices.say(warning));
+        for warning in &campaign.config_warnings {
+            self.shared.notices.say(warning);
+        }
         self.instance = campaign.instance.clone();
         self.is_mutating = campaign.config.mutation_enabled;
         self.count_when_alone = campaign
@@ -71,9 +70,7 @@ impl Session {
                 || io::stdout().is_terminal() && !campaign.has_switch("AFL_NO_UI"));
         #[cfg(debug_assertions)]
         {
-            self.panics_on_request = campaign
-                .variable(super::PANIC_VARIABLE)
-                .is_some_and(|part| part == "hook");
+            self.panics_on_request = campaign.asks_for_panic("hook");
         }
         if campaign.is_in_afl_fuzz() && campaign.config.learners.follow_finds {
             self.mutator.follow_finds();
@@ -112,10 +109,9 @@ impl Session {
         if let Some(stats) = self.instance.as_deref().and_then(FuzzerStats::read) {
             self.shared.coverage.set_map_len(stats.total_edges as usize);
         }
-        self.trial_log = self
-            .arm
-            .as_deref()
-            .and_then(|arm| log::Writer::create(arm).ok());
+        if let Some(arm) = &self.arm {
+            self.trial_log = log::Writer::create(arm).ok();
+        }
         self.visit.began = Instant::now();
         self.shared.started.store(true, Relaxed);
         if let Some(controller) = &self.controller {

@@ -23,10 +23,8 @@ use std::time::{Duration, Instant};
 const YIELD_INTERVAL: Duration = Duration::from_secs(2);
 /// After this many panics our stage stops, as it would only slow the campaign down.
 const MAX_PANICS: u32 = 100;
-/// In a debug build, `hook` or `control` here makes that part panic, for the tests.
-#[cfg(debug_assertions)]
-pub(crate) const PANIC_VARIABLE: &str = "FUZZPILOT_TEST_PANIC";
 
+/// The mutator's state in one run of afl-fuzz, from `afl_custom_init` to `afl_custom_deinit`.
 pub struct Session {
     mutator: Mutator,
     stage: Stage,
@@ -103,9 +101,8 @@ impl Session {
         }
         let owed = imports + self.mutator.begin_visit(input, self.visit.seed_id) as u32;
         let count = self.stage.count(owed);
-        self.shared
-            .stage_permille
-            .store((self.stage.share() * 1000.0) as u32, Relaxed);
+        let permille = (self.stage.share() * 1000.0) as u32;
+        self.shared.stage_permille.store(permille, Relaxed);
         self.count_when_alone.map_or(count, |alone| owed + alone)
     }
 
@@ -135,9 +132,8 @@ impl Session {
     pub fn before_execution(&mut self, is_in_our_buffer: bool) -> Option<&[u8]> {
         // Only this thread writes, which spares the locked instruction.
         if self.has_started {
-            self.shared
-                .execs
-                .store(self.shared.execs.load(Relaxed) + 1, Relaxed);
+            let execs = &self.shared.execs;
+            execs.store(execs.load(Relaxed) + 1, Relaxed);
         }
         if is_in_our_buffer && self.output != Output::Returned {
             return None;
@@ -151,10 +147,8 @@ impl Session {
         }
         let now = Instant::now();
         self.stop_clock(now);
-        let receipt = self
-            .mutator
-            .receipt()
-            .filter(|_| !self.imports.is_current());
+        let is_import = self.imports.is_current();
+        let receipt = self.mutator.receipt().filter(|_| !is_import);
         self.running = receipt.map(|receipt| (receipt, now));
         self.output = Output::Executed;
         is_in_our_buffer.then(|| self.imports.input().unwrap_or(self.mutator.output()))

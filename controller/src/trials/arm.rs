@@ -3,7 +3,6 @@
 use super::score::Reach;
 use super::{finds, log};
 use fuzzpilot_base::process::{Capture, Child, Signal};
-use fuzzpilot_campaign::afl::queue;
 use fuzzpilot_campaign::afl::stats::FuzzerStats;
 use fuzzpilot_campaign::record::{Outcome, TrialResult};
 use std::fs::{self, File};
@@ -58,11 +57,7 @@ impl Arm {
         Self {
             result: TrialResult {
                 recipe: recipe.to_owned(),
-                outcome: if error.is_some() {
-                    Outcome::Failed
-                } else {
-                    Outcome::Lost
-                },
+                outcome: error.map_or(Outcome::Lost, |_| Outcome::Failed),
                 new_edges: 0,
                 execs: 0,
                 seconds: 0.0,
@@ -158,14 +153,9 @@ impl Arm {
             return false;
         }
         self.next_disk_check = Instant::now() + DISK_CHECK_INTERVAL;
-        let found =
-            ["queue", "crashes", "hangs"].map(|kind| finds::list(&self.result.instance, kind));
-        found
-            .iter()
-            .flatten()
-            .map(|entry: &queue::Entry| entry.len)
-            .sum::<u64>()
-            > MAX_FIND_BYTES
+        let list = |kind| finds::list(&self.result.instance, kind);
+        let found = ["queue", "crashes", "hangs"].into_iter().flat_map(list);
+        found.map(|entry| entry.len).sum::<u64>() > MAX_FIND_BYTES
     }
 }
 

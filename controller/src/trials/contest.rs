@@ -4,16 +4,15 @@ use super::arm::{Arm, START_LIMIT};
 use super::launch::Stage;
 use super::score::{self, Reach};
 use super::trial_dir::{self, TrialDir};
-use super::{CONTROL, Launcher, TrialError};
+use super::{CONTROL, Launcher, TrialError, read_each};
 use fuzzpilot_base::cancel::Cancel;
-use fuzzpilot_base::files::read_head;
 use fuzzpilot_campaign::afl::bitmap;
 use fuzzpilot_campaign::afl::queue::Entry;
 use fuzzpilot_campaign::record::{Outcome, TrialResult};
-use fuzzpilot_engine::MAX_INPUT;
 use fuzzpilot_engine::playbook::CompiledRecipe;
 use fuzzpilot_engine::portfolio::{Origin, Portfolio};
 use fuzzpilot_engine::recipe::{Recipe, limits};
+use std::cmp::Reverse;
 use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
@@ -21,13 +20,14 @@ use std::{io, thread};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(40);
 
+/// The recipes that one round of trials compares, and the conditions that they share.
 pub struct Contest<'a> {
     pub launcher: &'a Launcher,
     /// The `fuzzpilot` folder under which the trials run.
     pub home: &'a Path,
     pub snapshot: &'a [Entry],
-    /// The playbook of today's live recipes; empty for only the base recipe.
-    pub today: &'a [u32],
+    /// The playbook of the campaign's live recipes; empty for only the base recipe.
+    pub live_playbook: &'a [u32],
     pub candidates: &'a [Recipe],
     /// The fuzzing time of each arm.
     pub budget: Duration,
@@ -38,28 +38,23 @@ pub struct Contest<'a> {
     pub reached: &'a dyn Fn() -> Vec<u8>,
 }
 
-pub struct Progress<'a> {
-    pub arms_done: usize,
-    /// The arm that started last.
-    pub recipe: &'a str,
-}
-
+/// The results of a round of trials.
 pub struct Verdict {
     /// Winners first, the best at the top; the control last.
     pub results: Vec<TrialResult>,
     /// The arms' finds last as long as this does.
-    _ground: TrialDir,
+    _trial_dir: TrialDir,
 }
 
 impl Contest<'_> {
     /// Blocks until every arm has ended. The children end with the calling thread, too.
+    /// `progress` gets the recipe of the arm that started last, and how many arms have ended.
     pub fn run(
         &self,
         cancel: &Cancel,
-        progress: &mut dyn FnMut(Progress<'_>),
+        progress: &mut dyn FnMut(&str, usize),
     ) -> Result<Verdict, TrialError> {
-        let read = |entry: &Entry| read_head(&entry.path, MAX_INPUT as u64);
-        let inputs: Vec<Vec<u8>> = self.snapshot.iter().filter_map(read).collect();
+        let inputs = read_each(self.snapshot);
         if inputs.is_empty() {
             return Err(TrialError::NoInputs);
         }
@@ -90,15 +85,13 @@ impl Contest<'_> {
             } else if running == 0 {
                 break;
             }
-            progress(Progress {
-                arms_done: arms.iter().filter(|arm| !arm.is_running()).count(),
-                recipe: &arms[arms.len() - 1].result.recipe,
-            });
+            let arms_done = arms.iter().filter(|arm| !arm.is_running()).count();
+            progress(&arms[arms.len() - 1].result.recipe, arms_done);
             thread::sleep(POLL_INTERVAL);
         }
         Ok(Verdict {
             results: self.judge(&arms),
-            _ground: trial_dir,
+            _trial_dir: trial_dir,
         })
     }
 
@@ -124,32 +117,24 @@ impl Contest<'_> {
             return Err(io::Error::other("the recipe applies to none of the inputs"));
         }
         let seeds = arm.join("in");
-        trial_dir::write_each(&seeds, inputs.iter().filter(applies).map(Vec::as_slice))?;
-        let mut dictionary = None;
+        trial_dir::write_each(&seeds, inputs.iter().filter(applies))?;
         let stage = if self.uses_dictionaries {
-            if let Some(recipe) = candidate {
-                let words = recipe
-                    .tokens
-                    .iter()
-                    .chain(recipe.word_groups.iter().flatten());
-                let words: Vec<_> = words.chain(&recipe.fragments).collect();
-                dictionary = Some(trial_dir::write_dictionary(arm, &words)?);
-            }
-            Stage::Havoc(dictionary.as_deref())
+            let dictionary = candidate.map(|recipe| trial_dir::write_dictionary(arm, recipe));
+            Stage::Havoc(dictionary.transpose()?)
         } else {
             trial_dir::write_playbook(arm, &self.playbook(candidate)?)?;
             Stage::Ours
         };
-        Ok(self
-            .launcher
-            .command(arm, &seeds, self.budget + START_LIMIT, stage))
+        let limit = self.budget + START_LIMIT;
+        Ok(self.launcher.command(arm, &seeds, limit, stage))
     }
 
-    /// Today's recipes, which beside a candidate only lend it their words and donors.
+    /// The live recipes. Beside a candidate they get priority 0, and only lend it words and donors.
     fn playbook(&self, candidate: Option<&Recipe>) -> io::Result<Vec<u32>> {
         let mut portfolio = Portfolio::default();
         let base = CompiledRecipe::new(&Recipe::base()).map_err(io::Error::other)?;
-        for mut recipe in [base].into_iter().chain(CompiledRecipe::all_in(self.today)) {
+        let live = CompiledRecipe::all_in(self.live_playbook);
+        for mut recipe in [base].into_iter().chain(live) {
             recipe.skip_fragments();
             if candidate.is_some() {
                 recipe.set_priority(0);
@@ -170,10 +155,9 @@ impl Contest<'_> {
         // The bitmap has the inputs' own edges too, which matters when there is no campaign.
         let bitmap = bitmap::read(&control.result.instance);
         known.resize(known.len().max(bitmap.len()), 0);
-        known
-            .iter_mut()
-            .zip(bitmap)
-            .for_each(|(mark, more)| *mark |= more);
+        for (mark, more) in known.iter_mut().zip(bitmap) {
+            *mark |= more;
+        }
         control.reach.mark_in(&mut known);
         known
     }
@@ -197,11 +181,7 @@ impl Contest<'_> {
         }
         results.sort_by_key(|result| {
             let is_control = result.candidate.is_none();
-            (
-                is_control,
-                result.outcome,
-                std::cmp::Reverse(result.new_edges),
-            )
+            (is_control, result.outcome, Reverse(result.new_edges))
         });
         results
     }

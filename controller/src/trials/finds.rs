@@ -8,7 +8,7 @@ use sha2::{Digest, Sha256};
 use std::path::Path;
 use std::{fs, io};
 
-pub(super) const FAULT_KINDS: [&str; 2] = ["crashes", "hangs"];
+const FAULT_KINDS: [&str; 2] = ["crashes", "hangs"];
 
 /// The files that a child has added to `queue`, `crashes` or `hangs`.
 pub(super) fn list(instance: &Path, kind: &str) -> Vec<Entry> {
@@ -20,8 +20,13 @@ pub(super) fn list(instance: &Path, kind: &str) -> Vec<Entry> {
 /// Everything a child found, in the order to replay it. Hangs are slow, so they come last.
 pub(crate) fn inputs_of(instance: &Path) -> Vec<Vec<u8>> {
     let entries = ["crashes", "queue", "hangs"].map(|kind| list(instance, kind));
+    read_each(entries.iter().flatten())
+}
+
+/// The content of each entry that can still be read.
+pub(crate) fn read_each<'a>(entries: impl IntoIterator<Item = &'a Entry>) -> Vec<Vec<u8>> {
     let read = |entry: &Entry| read_head(&entry.path, MAX_INPUT as u64);
-    entries.iter().flatten().filter_map(read).collect()
+    entries.into_iter().filter_map(read).collect()
 }
 
 /// Copies a child's crashes and hangs to `faults`, under names made from their content.

@@ -4,7 +4,6 @@ use super::{ARM_VARIABLE, TrialError};
 use crate::campaign::Campaign;
 use fuzzpilot_base::environment::Environment;
 use fuzzpilot_campaign::afl::command::{AflCommand, Flag, find_target};
-use fuzzpilot_campaign::target::Target;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
@@ -35,32 +34,20 @@ pub struct Launcher {
 
 impl Launcher {
     pub fn new(campaign: &Campaign) -> Result<Self, TrialError> {
-        let Target {
-            afl,
-            working_folder,
-            ..
-        } = &campaign.target;
-        if campaign.target.input_file.is_some() && !campaign.target.names_input() {
+        let (target, afl) = (&campaign.target, &campaign.target.afl);
+        if target.input_file.is_some() && !target.names_input() {
             return Err(TrialError::FixedInputFile);
         }
         let mut flags = afl.flags_among(TARGET_FLAGS);
         flags.extend(afl.flags_among(b"x").into_iter().take(MAX_DICTIONARIES));
         // With a limit given, an entry that times out is skipped rather than fatal.
         flags.extend((!afl.has(b't')).then(|| Flag::new(b't', "1000+")));
-        flags.extend(
-            campaign
-                .target
-                .extension
-                .iter()
-                .map(|extension| Flag::new(b'e', extension)),
-        );
+        flags.extend(target.extension.as_ref().map(|text| Flag::new(b'e', text)));
 
-        let mut environment = campaign.target.fuzzer_environment(&campaign.environment);
+        let mut environment = target.fuzzer_environment(&campaign.environment);
         environment.extend(SWITCHES.map(|name| (name.into(), "1".into())));
-        let library = campaign
-            .library
-            .clone()
-            .ok_or(TrialError::Unknown("libfuzzpilot.so"))?;
+        let library = campaign.library.clone();
+        let library = library.ok_or(TrialError::Unknown("libfuzzpilot.so"))?;
         environment.insert("AFL_CUSTOM_MUTATOR_LIBRARY".into(), library.into());
         let program =
             find_target(&afl.program, &environment).ok_or(TrialError::Unknown("afl-fuzz"))?;
@@ -71,7 +58,7 @@ impl Launcher {
                 ..afl.clone()
             },
             environment,
-            working_folder: working_folder.clone(),
+            working_folder: target.working_folder.clone(),
         })
     }
 
@@ -81,7 +68,7 @@ impl Launcher {
         arm: &Path,
         inputs: &Path,
         limit: Duration,
-        stage: Stage<'_>,
+        stage: Stage,
     ) -> Command {
         let (mut afl, seconds) = (self.afl.clone(), (limit.as_secs() + 1).to_string());
         let own = [
@@ -90,24 +77,23 @@ impl Launcher {
             Flag::new(b'V', seconds),
         ];
         afl.flags.splice(..0, own);
-        if let Stage::Havoc(Some(dictionary)) = stage {
+        if let Stage::Havoc(Some(dictionary)) = &stage {
             afl.flags.push(Flag::new(b'x', dictionary));
         }
         let mut command = afl.to_command(&self.environment);
-        command
-            .env(ARM_VARIABLE, arm)
-            .current_dir(&self.working_folder);
+        command.env(ARM_VARIABLE, arm);
+        command.current_dir(&self.working_folder);
         command.envs(matches!(stage, Stage::Ours).then_some(("AFL_CUSTOM_MUTATOR_ONLY", "1")));
         command
     }
 }
 
 /// Who mutates in a trial.
-pub(super) enum Stage<'a> {
+pub(super) enum Stage {
     /// Our stage alone, so that the whole budget tests the recipes.
     Ours,
     /// AFL++ alone, with this dictionary.
-    Havoc(Option<&'a Path>),
+    Havoc(Option<PathBuf>),
 }
 
 #[cfg(test)]

@@ -9,8 +9,8 @@ mod score;
 pub mod snapshot;
 mod trial_dir;
 
-pub use contest::{Contest, Progress, Verdict};
-pub(crate) use finds::inputs_of;
+pub use contest::{Contest, Verdict};
+pub(crate) use finds::{inputs_of, read_each};
 pub use launch::Launcher;
 pub(crate) use trial_dir::write_each;
 
@@ -20,6 +20,7 @@ use std::path::PathBuf;
 pub(crate) const ARM_VARIABLE: &str = "FUZZPILOT_TRIAL";
 pub const CONTROL: &str = "control";
 
+/// Why a round of trials has no results.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum TrialError {

@@ -11,7 +11,7 @@ pub(super) struct Reach {
 }
 
 impl Reach {
-    /// `known[i]` is non-zero if map entry `i` is no news.
+    /// `known[i]` is non-zero if map entry `i` was reached before.
     pub fn beyond(&self, known: &[u8]) -> Self {
         let is_new = |edge: &&u32| known.get(**edge as usize).is_none_or(|&mark| mark == 0);
         Self {

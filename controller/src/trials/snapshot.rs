@@ -20,9 +20,7 @@ pub fn choose(
     execs_per_sec: Option<f64>,
 ) -> Vec<Entry> {
     let affordable = execs_per_sec.map(|speed| (speed * ENTRIES_PER_EXEC_PER_SEC) as usize);
-    let most = affordable
-        .unwrap_or(MAX_ENTRIES)
-        .clamp(MIN_ENTRIES, MAX_ENTRIES);
+    let most = affordable.map_or(MAX_ENTRIES, |most| most.clamp(MIN_ENTRIES, MAX_ENTRIES));
     let is_wanted = |entry: &Entry| entry.id.is_some_and(|id| wanted.contains(&id));
     entries.retain(|entry| entry.may_hold_edges() || is_wanted(entry));
     entries.sort_by_key(|entry| {

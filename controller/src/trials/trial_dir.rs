@@ -3,7 +3,7 @@
 use super::{arm, finds};
 use fuzzpilot_campaign::afl::folder::FAULTS_FOLDER;
 use fuzzpilot_engine::arena::{self, Writer};
-use fuzzpilot_engine::blob::Blob;
+use fuzzpilot_engine::recipe::Recipe;
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
@@ -15,7 +15,7 @@ const KEPT_ROUNDS: usize = 4;
 const MAX_TOKEN_BYTES: usize = 128;
 
 /// Dropping it keeps the crashes and hangs, and of the rest only logs and figures.
-pub struct TrialDir {
+pub(super) struct TrialDir {
     folder: PathBuf,
     faults: PathBuf,
     /// Keeps another process's pruning away.
@@ -52,20 +52,21 @@ impl Drop for TrialDir {
     }
 }
 
-/// Writes each item to a file of its own in `folder`, as afl-fuzz takes seeds and dictionaries.
-pub(crate) fn write_each<'a>(
-    folder: &Path,
-    items: impl Iterator<Item = &'a [u8]>,
+/// Writes each item to a file of its own in `dir`, as afl-fuzz takes seeds and dictionaries.
+pub(crate) fn write_each(
+    dir: &Path,
+    items: impl IntoIterator<Item: AsRef<[u8]>>,
 ) -> io::Result<()> {
-    fs::create_dir_all(folder)?;
-    let mut numbered = items.enumerate();
-    numbered.try_for_each(|(number, item)| fs::write(folder.join(format!("{number:05}")), item))
+    fs::create_dir_all(dir)?;
+    let mut numbered = items.into_iter().enumerate();
+    numbered.try_for_each(|(number, item)| fs::write(dir.join(format!("{number:05}")), item))
 }
 
-pub(super) fn write_dictionary(arm: &Path, tokens: &[&Blob]) -> io::Result<PathBuf> {
-    let usable = tokens
-        .iter()
-        .filter(|token| (1..=MAX_TOKEN_BYTES).contains(&token.len()));
+/// Writes the recipe's words and fragments as an AFL++ dictionary folder.
+pub(super) fn write_dictionary(arm: &Path, recipe: &Recipe) -> io::Result<PathBuf> {
+    let grouped = recipe.word_groups.iter().flatten();
+    let tokens = recipe.tokens.iter().chain(grouped).chain(&recipe.fragments);
+    let usable = tokens.filter(|token| (1..=MAX_TOKEN_BYTES).contains(&token.len()));
     let folder = arm.join("dictionary");
     write_each(&folder, usable.map(|token| &token[..]))?;
     Ok(folder)

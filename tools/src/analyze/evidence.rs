@@ -26,17 +26,15 @@ impl Evidence {
         (job.afl.target, job.cmplog_binary) = (find_file(&job.afl.target, &job.environment)?, None);
         let target = job.target();
         let (seeds, coverage) = match &job.seeds {
-            None => (
-                Vec::new(),
-                Err(anyhow!("it takes seeds: name their folder with -i")),
-            ),
+            None => {
+                let cause = anyhow!("it takes seeds: name their folder with -i");
+                (Vec::new(), Err(cause))
+            }
             Some(folder) => {
                 job.check_seeds()?;
+                let seeds = queue::seeds_in(folder);
                 let measure = |()| Coverage::of_seeds(&target, folder, &job.context(context));
-                (
-                    queue::seeds_in(folder),
-                    job.check_target().and_then(measure),
-                )
+                (seeds, job.check_target().and_then(measure))
             }
         };
         Ok(Self {
@@ -56,14 +54,9 @@ impl Evidence {
             out.display()
         );
         let instances = folder::instances(out)?;
-        let target_of = |instance: &PathBuf| {
-            Target::of_instance(instance, &environment)
-                .ok()?
-                .path
-                .canonicalize()
-                .ok()
-        };
-        let targets: Vec<Option<PathBuf>> = instances.iter().map(target_of).collect();
+        let target_of = |instance: &Path| Target::of_instance(instance, &environment).ok();
+        let program_of = |instance: &PathBuf| target_of(instance)?.path.canonicalize().ok();
+        let targets: Vec<Option<PathBuf>> = instances.iter().map(program_of).collect();
         let recorded = targets.iter().flatten().next();
         let program = match options.command.first() {
             Some(name) => find_file(name.as_ref(), &environment)?,
@@ -76,25 +69,17 @@ impl Evidence {
         };
         // Each build of a target numbers its edges in its own way.
         let file = program.canonicalize()?;
-        let wanted = targets
-            .iter()
-            .flatten()
-            .find(|&known| *known == file)
-            .or(recorded);
+        let same = targets.iter().flatten().find(|&known| *known == file);
+        let wanted = same.or(recorded);
         let alike: Vec<&Path> = (instances.iter().zip(&targets))
             .filter(|(_, target)| target.as_ref() == wanted)
             .map(|(instance, _)| instance.as_path())
             .collect();
+        let first = alike.first().copied();
         Ok(Self {
-            seeds: alike
-                .first()
-                .map(|instance| queue::seeds(instance))
-                .unwrap_or_default(),
+            seeds: first.map(queue::seeds).unwrap_or_default(),
             coverage: join_bitmaps(&alike),
-            target: (alike
-                .first()
-                .and_then(|first| Target::of_instance(first, &environment).ok()))
-            .unwrap_or_default(),
+            target: first.and_then(target_of).unwrap_or_default(),
             program,
         })
     }
@@ -112,9 +97,7 @@ fn find_file(name: &Path, environment: &Environment) -> Result<PathBuf> {
 }
 
 fn join_bitmaps(instances: &[&Path]) -> Result<Coverage> {
-    let maps = instances
-        .iter()
-        .map(|instance| Coverage::of_instance(instance));
+    let maps = instances.iter().copied().map(Coverage::of_instance);
     let mut maps = maps.filter(|map| map.reached.contains(&1));
     let mut joined = maps
         .next()

@@ -89,11 +89,8 @@ fn sample(stats: &FuzzerStats) -> Sample {
 
 /// Counts back from the last sample, so that it stays.
 fn thinned(curve: &[Sample]) -> Vec<Sample> {
-    let kept = curve
-        .iter()
-        .rev()
-        .step_by(curve.len().div_ceil(CHART_POINTS))
-        .rev();
+    let step = curve.len().div_ceil(CHART_POINTS);
+    let kept = curve.iter().rev().step_by(step).rev();
     kept.filter(|sample| sample.edges > 0).copied().collect()
 }
 
@@ -114,11 +111,8 @@ fn plan(config: &Config, plateaus: &[Plateau], context: &Context) -> Vec<(f64, P
 /// The statistics may come from another machine, so a missing target or seed is only a warning.
 fn board(config: &Config, context: &Context) -> Board {
     let mut board = Board::default();
-    if let Some(binary) = config
-        .run
-        .binary
-        .as_ref()
-        .filter(|_| config.static_analysis)
+    if let Some(binary) = &config.run.binary
+        && config.static_analysis
     {
         match mining::mine(binary, &[], &context.cancel) {
             Ok(knowledge) => board.add_knowledge(&knowledge, Vec::new()),
@@ -131,22 +125,16 @@ fn board(config: &Config, context: &Context) -> Board {
     if let Some(folder) = &config.run.input_dir {
         board.add_samples(&queue::list(folder, Kind::Seeds));
         if board.samples.is_empty() {
-            context.warn(&format!(
-                "the rules do without seeds: {} has none",
-                folder.display()
-            ));
+            let folder = folder.display();
+            context.warn(&format!("the rules do without seeds: {folder} has none"));
         }
     }
     board
 }
 
 fn save(proposals: &[(f64, Proposal)], folder: &Path) -> Result<()> {
-    let advice = || {
-        format!(
-            "cannot write to {}; choose another folder with -o",
-            folder.display()
-        )
-    };
+    let shown = folder.display();
+    let advice = || format!("cannot write to {shown}; choose another folder with -o");
     fs::create_dir_all(folder).with_context(advice)?;
     for (_, Proposal { recipe, .. }) in proposals {
         let path = folder.join(format!("{}.json", recipe.tag()));
@@ -157,21 +145,12 @@ fn save(proposals: &[(f64, Proposal)], folder: &Path) -> Result<()> {
 
 fn table(proposals: &[(f64, Proposal)]) -> Table {
     let row = |(at, Proposal { agent, recipe }): &(f64, Proposal)| {
-        [
-            duration(*at),
-            (*agent).into(),
-            recipe.name.clone(),
-            outline(recipe),
-        ]
+        let name = recipe.name.clone();
+        [duration(*at), (*agent).into(), name, outline(recipe)]
     };
     let note = format!(
         "What the rules would put on trial at each plateau. The recipes are in {PROPOSALS}/."
     );
-    Table::new(
-        "Proposals",
-        &note,
-        ["At", "Rule", "Recipe", "Holds"],
-        proposals.iter().map(row),
-        100,
-    )
+    let columns = ["At", "Rule", "Recipe", "Holds"];
+    Table::new("Proposals", &note, columns, proposals.iter().map(row), 100)
 }

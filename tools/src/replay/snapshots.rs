@@ -2,6 +2,7 @@
 
 use crate::Context;
 use anyhow::{Context as _, Result, anyhow, bail, ensure};
+use fuzzpilot_base::files::is_hidden;
 use fuzzpilot_campaign::afl::stats::{FILE_NAME, FuzzerStats};
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -35,10 +36,8 @@ pub fn read(sources: &[PathBuf], context: &Context) -> Result<Vec<FuzzerStats>> 
             }
         }
     }
-    let example = passed_over
-        .first()
-        .map(|first| format!(" ({first})"))
-        .unwrap_or_default();
+    let example = passed_over.first().map(|first| format!(" ({first})"));
+    let example = example.unwrap_or_default();
     ensure!(
         !snapshots.is_empty(),
         "no statistics to replay{example}; give copies of AFL++'s {FILE_NAME}"
@@ -53,10 +52,8 @@ pub fn read(sources: &[PathBuf], context: &Context) -> Result<Vec<FuzzerStats>> 
         );
     }
     if !passed_over.is_empty() {
-        context.warn(&format!(
-            "files passed over: {}{example}",
-            passed_over.len()
-        ));
+        let count = passed_over.len();
+        context.warn(&format!("files passed over: {count}{example}"));
     }
     Ok(snapshots.into_iter().map(|(_, stats)| stats).collect())
 }
@@ -71,15 +68,12 @@ fn files_in(folder: &Path) -> Result<Vec<PathBuf>> {
         fs::read_dir(folder).with_context(|| anyhow!("cannot read {}", folder.display()))?;
     let mut files: Vec<PathBuf> = entries
         .flatten()
-        .filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."))
-        .take(MAX_FILES + 1)
         .map(|entry| entry.path())
-        .map(|path| {
-            if path.is_dir() {
-                path.join(FILE_NAME)
-            } else {
-                path
-            }
+        .filter(|path| !is_hidden(path))
+        .take(MAX_FILES + 1)
+        .map(|path| match path.is_dir() {
+            true => path.join(FILE_NAME),
+            false => path,
         })
         .collect();
     files.sort();

@@ -44,9 +44,7 @@ impl Cancel {
 
     pub fn is_cancelled(&self) -> bool {
         self.flag.load(Relaxed)
-            || self
-                .deadline
-                .is_some_and(|deadline| Instant::now() >= deadline)
+            || self.deadline.is_some_and(|end| Instant::now() >= end)
             || self.parent.as_deref().is_some_and(Self::is_cancelled)
     }
 

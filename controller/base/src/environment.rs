@@ -12,6 +12,11 @@ pub fn variable(environment: &Environment, name: &str) -> Option<String> {
     Some(value.trim().to_owned()).filter(|value| !value.is_empty())
 }
 
+/// Whether a shell can set a variable with this name.
+pub fn is_variable_name(name: &str) -> bool {
+    name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+}
+
 /// Removes the variables whose names begin with any of `prefixes`.
 pub fn remove_prefixed(environment: &mut Environment, prefixes: &[&str]) {
     let has = |name: &OsStr, prefix: &str| name.as_encoded_bytes().starts_with(prefix.as_bytes());

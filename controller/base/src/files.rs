@@ -1,20 +1,31 @@
 //! Reading files with a limit, and writing them in one step.
 
 use std::fs::{self, File, Permissions};
-use std::io::{self, Read, Write};
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use tempfile::NamedTempFile;
 
 /// The start of a file, or `None` if it is gone or empty.
 pub fn read_head(path: &Path, limit: u64) -> Option<Vec<u8>> {
-    let mut bytes = Vec::new();
-    File::open(path)
-        .ok()?
-        .take(limit)
-        .read_to_end(&mut bytes)
-        .ok()?;
+    let bytes = read_up_to(path, limit).ok()?;
     (!bytes.is_empty()).then_some(bytes)
+}
+
+/// The first `limit` bytes of a file.
+pub fn read_up_to(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    File::open(path)?.take(limit).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+/// The last `limit` bytes of a file.
+pub fn read_tail(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
+    let (mut file, mut bytes) = (File::open(path)?, Vec::new());
+    let start = file.metadata()?.len().saturating_sub(limit);
+    file.seek(SeekFrom::Start(start))?;
+    file.take(limit).read_to_end(&mut bytes)?;
+    Ok(bytes)
 }
 
 /// A UTF-8 file without its byte order mark. The error does not name the path.
@@ -71,9 +82,7 @@ fn write_beside(
     let written = (builder.tempfile_in(path.parent().unwrap_or(path)))
         .and_then(|mut draft| draft.write_all(content).and_then(|()| publish(draft)));
     written.map(drop).map_err(|cause| {
-        io::Error::new(
-            cause.kind(),
-            format!("cannot write {}: {cause}", path.display()),
-        )
+        let message = format!("cannot write {}: {cause}", path.display());
+        io::Error::new(cause.kind(), message)
     })
 }

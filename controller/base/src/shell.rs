@@ -28,10 +28,8 @@ pub fn printf(bytes: &[u8]) -> String {
         b' '..=b'~' if byte != b'\'' && (at, byte) != (0, b'-') => char::from(byte).to_string(),
         _ => format!(r"\{byte:03o}"),
     };
-    format!(
-        "printf '{}'",
-        bytes.iter().enumerate().map(spell).collect::<String>()
-    )
+    let spelled: String = bytes.iter().enumerate().map(spell).collect();
+    format!("printf '{spelled}'")
 }
 
 #[cfg(test)]

@@ -20,7 +20,7 @@ pub fn clean(text: &str) -> String {
 }
 
 /// Whether a terminal may obey the character, or reorder text for it.
-pub fn steers_display(letter: char) -> bool {
+pub(crate) fn steers_display(letter: char) -> bool {
     letter.is_control() || matches!(letter, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
@@ -29,10 +29,8 @@ pub fn shortened(text: &str, most: usize) -> String {
     if text.chars().nth(most).is_none() {
         return text.to_owned();
     }
-    text.chars()
-        .take(most.saturating_sub(1))
-        .chain(['…'])
-        .collect()
+    let kept = text.chars().take(most.saturating_sub(1));
+    kept.chain(['…']).collect()
 }
 
 /// Such as `1,234,567`.
@@ -90,9 +88,8 @@ pub fn percent(part: f64, whole: f64) -> String {
 pub fn date(unix_seconds: f64) -> String {
     /// The formatter panics after the year 9999.
     const MAX_UNIX_SECONDS: u64 = 253_402_300_799;
-    httpdate::fmt_http_date(
-        UNIX_EPOCH + Duration::from_secs((unix_seconds as u64).min(MAX_UNIX_SECONDS)),
-    )
+    let seconds = (unix_seconds as u64).min(MAX_UNIX_SECONDS);
+    httpdate::fmt_http_date(UNIX_EPOCH + Duration::from_secs(seconds))
 }
 
 /// Recipes, targets and file names must not send escape sequences to the terminal.

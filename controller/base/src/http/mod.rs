@@ -123,8 +123,8 @@ impl Transport {
         url::address(&self.url)
     }
 
-    /// A blocking request cannot be interrupted, so it runs on a thread that `cancel` abandons to
-    /// its time-out.
+    /// A blocking request cannot be interrupted, so it runs on a thread of its own. After a
+    /// cancellation, that thread runs on until the request ends or times out.
     pub fn post(self: &Arc<Self>, body: String, cancel: &Cancel) -> Result<Response, HttpError> {
         let (sender, receiver) = mpsc::channel();
         let transport = Arc::clone(self);
@@ -180,13 +180,11 @@ impl Transport {
         if let Some(authorization) = &self.authorization {
             request = request.header(AUTHORIZATION, authorization);
         }
-        let mut response = request
-            .send()
-            .map_err(|cause| failed(&cause.without_url()))?;
+        let sent = request.send();
+        let mut response = sent.map_err(|cause| failed(&cause.without_url()))?;
         let mut body = Vec::new();
-        (response.by_ref().take(MAX_REPLY_BYTES as u64 + 1))
-            .read_to_end(&mut body)
-            .map_err(|cause| failed(&cause))?;
+        let mut limited = response.by_ref().take(MAX_REPLY_BYTES as u64 + 1);
+        (limited.read_to_end(&mut body)).map_err(|cause| failed(&cause))?;
         if body.len() > MAX_REPLY_BYTES {
             return Err(HttpError::TooLarge);
         }
@@ -216,25 +214,21 @@ impl Transport {
 /// The header holds seconds or a date.
 fn retry_after(headers: &HeaderMap) -> Option<Duration> {
     let text = headers.get(RETRY_AFTER)?.to_str().ok()?.trim();
-    match text.parse() {
-        Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
-        Err(_) => (httpdate::parse_http_date(text)
-            .ok()?
-            .duration_since(SystemTime::now()))
-        .ok(),
+    if let Ok(seconds) = text.parse() {
+        return Duration::try_from_secs_f64(seconds).ok();
     }
+    let date = httpdate::parse_http_date(text).ok()?;
+    date.duration_since(SystemTime::now()).ok()
 }
 
 fn read_certificates(path: &Path) -> Result<Vec<Certificate>, HttpError> {
-    read_text(path, MAX_CERTIFICATES_KIB)
-        .and_then(|text| {
-            Certificate::from_pem_bundle(text.as_bytes())
-                .ok()
-                .filter(|certificates| !certificates.is_empty())
-                .ok_or("expected certificates in PEM form".into())
-        })
-        .map_err(|cause| HttpError::BadVariable {
-            variable: CERTIFICATES_VARIABLE.into(),
-            cause,
-        })
+    let unusable = |cause| HttpError::BadVariable {
+        variable: CERTIFICATES_VARIABLE.into(),
+        cause,
+    };
+    let text = read_text(path, MAX_CERTIFICATES_KIB).map_err(unusable)?;
+    match Certificate::from_pem_bundle(text.as_bytes()) {
+        Ok(certificates) if !certificates.is_empty() => Ok(certificates),
+        _ => Err(unusable("expected certificates in PEM form".into())),
+    }
 }

@@ -64,10 +64,8 @@ impl Child {
         };
         let mark = Mark::unique();
         // SAFETY: `set_up` neither allocates nor locks, as code between fork and exec must not.
-        let mut child = Self::spawn_quickly(
-            unsafe { command.env(mark.name(), "1").pre_exec(set_up) },
-            capture,
-        )?;
+        unsafe { command.env(mark.name(), "1").pre_exec(set_up) };
+        let mut child = Self::spawn_quickly(command, capture)?;
         child.mark = Some(mark);
         Ok(child)
     }
@@ -183,13 +181,13 @@ impl Child {
         Ok(status)
     }
 
-    /// Whether there was anything to read within `patience`.
-    fn read(&mut self, patience: Duration) -> io::Result<bool> {
+    /// Whether there was anything to read within `timeout`.
+    fn read(&mut self, timeout: Duration) -> io::Result<bool> {
         let Some(pipe) = &mut self.pipe else {
             return Ok(false);
         };
-        let patience = Timespec::try_from(patience).map_err(io::Error::other)?;
-        match poll(&mut [PollFd::new(pipe, PollFlags::IN)], Some(&patience)) {
+        let timeout = Timespec::try_from(timeout).map_err(io::Error::other)?;
+        match poll(&mut [PollFd::new(pipe, PollFlags::IN)], Some(&timeout)) {
             Ok(0) | Err(rustix::io::Errno::INTR) => return Ok(false),
             outcome => outcome?,
         };

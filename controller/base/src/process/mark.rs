@@ -1,6 +1,8 @@
 //! Finds a child's descendants by a variable that they inherit.
 
+use crate::files::children;
 use rustix::process::{Pid, Signal, kill_process};
+use std::path::Path;
 use std::time::UNIX_EPOCH;
 use std::{fs, process, thread};
 
@@ -12,15 +14,9 @@ pub struct Mark(String);
 impl Mark {
     /// The name is unique, so that the descendants of a descendant keep the outer mark too.
     pub fn unique() -> Self {
-        let (thread, now) = (
-            thread::current().id(),
-            UNIX_EPOCH.elapsed().unwrap_or_default(),
-        );
-        let name = format!(
-            "FPCTL_CHILD_{}_{thread:?}_{}",
-            process::id(),
-            now.as_nanos()
-        );
+        let (pid, thread) = (process::id(), thread::current().id());
+        let now = UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos();
+        let name = format!("FPCTL_CHILD_{pid}_{thread:?}_{now}");
         Self(name.replace(['(', ')'], ""))
     }
 
@@ -51,6 +47,5 @@ impl Drop for Mark {
 }
 
 pub(super) fn numbered_entries(folder: &str) -> impl Iterator<Item = i32> {
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+    children(Path::new(folder)).filter_map(|path| path.file_name()?.to_str()?.parse().ok())
 }

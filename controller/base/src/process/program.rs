@@ -1,4 +1,4 @@
-//! Finds programs, and begins their commands.
+//! Finds programs, and runs them with a given environment.
 
 use super::{Capture, Child};
 use crate::cancel::{Cancel, Cancelled};
@@ -38,9 +38,8 @@ pub struct Output {
 /// Fails if it cannot start, or is cancelled.
 pub fn run(command: &mut Command, cancel: &Cancel) -> io::Result<(ExitStatus, String)> {
     let mut child = Child::spawn(command, Capture::Stderr)?;
-    let status = child
-        .wait(cancel, |_| false)?
-        .ok_or_else(|| io::Error::other(Cancelled))?;
+    let status = child.wait(cancel, |_| false)?;
+    let status = status.ok_or_else(|| io::Error::other(Cancelled))?;
     Ok((status, child.output.text()))
 }
 
@@ -52,9 +51,8 @@ pub fn output(command: &mut Command, input: &[u8], cancel: &Cancel) -> io::Resul
     stdin.write_all_at(input, 0)?;
     let (status, stderr) = run(command.stdin(stdin).stdout(written.try_clone()?), cancel)?;
     let mut stdout = Vec::new();
-    written
-        .rewind()
-        .and_then(|()| written.read_to_end(&mut stdout))?;
+    written.rewind()?;
+    written.read_to_end(&mut stdout)?;
     Ok(Output {
         status,
         stdout,

@@ -6,7 +6,8 @@
 
 mod redactor;
 
-pub use redactor::{Redactor, basic_credentials, one_line};
+pub(crate) use redactor::basic_credentials;
+pub use redactor::{Redactor, one_line};
 
 use crate::environment::{Environment, remove_prefixed};
 use std::ffi::{OsStr, OsString};
@@ -45,41 +46,32 @@ impl<'a> Secrets<'a> {
 
     /// Whether the library needs this variable in order to ask a model.
     pub fn is_for_model(self, name: &OsStr) -> bool {
-        let mut names = self
-            .key_variables()
-            .chain([KEY_FILE_VARIABLE, ENDPOINT_VARIABLE]);
-        names.any(|needed| name == needed)
+        self.key_variables().any(|key| name == key)
+            || name == KEY_FILE_VARIABLE
+            || name == ENDPOINT_VARIABLE
     }
 
     /// The variables that hold the model's key or a webhook's URL, under any name.
     pub fn credentials(self, environment: &Environment) -> Vec<OsString> {
-        let is_named = |name: &OsStr| {
-            self.key_variables()
-                .chain(WEBHOOK_VARIABLES)
-                .any(|known| name == known)
-        };
-        let values = || {
-            environment
-                .iter()
-                .map(|(name, value)| (name, value.as_encoded_bytes().trim_ascii()))
-        };
-        let secrets: Vec<&[u8]> = values()
+        let named: Vec<&str> = self.key_variables().chain(WEBHOOK_VARIABLES).collect();
+        let is_named = |name: &OsStr| named.iter().any(|known| name == *known);
+        let values = environment
+            .iter()
+            .map(|(name, value)| (name, value.as_encoded_bytes().trim_ascii()));
+        let secrets: Vec<&[u8]> = values
+            .clone()
             .filter(|(name, value)| is_named(name) && value.len() >= MIN_DISTINCT_BYTES)
             .map(|(_, value)| value)
             .collect();
-        let holders = values().filter(|(name, value)| is_named(name) || secrets.contains(value));
+        let holders = values.filter(|(name, value)| is_named(name) || secrets.contains(value));
         holders.map(|(name, _)| name.clone()).collect()
     }
 
     /// The variables that no target, build or tool may get.
     pub fn withheld(self, environment: &Environment) -> Vec<OsString> {
         let mut names = self.credentials(environment);
-        names.extend(
-            environment
-                .keys()
-                .filter(|name| self.is_for_model(name))
-                .cloned(),
-        );
+        let for_model = environment.keys().filter(|name| self.is_for_model(name));
+        names.extend(for_model.cloned());
         names
     }
 
@@ -102,11 +94,10 @@ impl<'a> Secrets<'a> {
     /// Blanks the values that [`Self::shareable`] leaves out, wherever they turn up.
     pub fn redactor(self, environment: &Environment) -> Redactor {
         let (mut redactor, shown) = (Redactor::default(), self.shareable(environment));
-        for (_, value) in environment
-            .iter()
-            .filter(|(name, _)| !shown.contains_key(*name))
-        {
-            redactor.add(value.to_string_lossy().trim());
+        for (name, value) in environment {
+            if !shown.contains_key(name) {
+                redactor.add(value.to_string_lossy().trim());
+            }
         }
         redactor
     }

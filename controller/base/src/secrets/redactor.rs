@@ -44,12 +44,9 @@ impl Redactor {
 
     /// The text without the secrets that are too long to be ordinary words.
     pub fn hide(&self, text: &str) -> String {
-        self.0
-            .iter()
-            .filter(|secret| secret.len() >= MIN_DISTINCT_BYTES)
-            .fold(text.to_owned(), |text, secret| {
-                text.replace(secret, REDACTED)
-            })
+        let is_long = |secret: &&String| secret.len() >= MIN_DISTINCT_BYTES;
+        let blank = |text: String, secret: &String| text.replace(secret, REDACTED);
+        self.0.iter().filter(is_long).fold(text.to_owned(), blank)
     }
 
     /// An argument or a variable's value, also without `NAME=secret` and the credentials in URLs.
@@ -60,16 +57,14 @@ impl Redactor {
 
     /// A server's words as part of an error: without any secret, short and on one line.
     pub fn quote(&self, text: &str) -> String {
-        let short = self
-            .0
-            .iter()
-            .filter(|secret| secret.len() < MIN_DISTINCT_BYTES);
+        let is_short = |secret: &&String| secret.len() < MIN_DISTINCT_BYTES;
+        let short = self.0.iter().filter(is_short);
         one_line(&short.fold(self.hide(text), |text, secret| hide_word(&text, secret)))
     }
 }
 
 /// The URL's user and password as HTTP's basic authentication sends them.
-pub fn basic_credentials(url: &Url) -> Option<String> {
+pub(crate) fn basic_credentials(url: &Url) -> Option<String> {
     let pair = format!("{}:{}", url.username(), url.password().unwrap_or_default());
     (pair != ":").then(|| BASE64_STANDARD.encode(percent_decode_str(&pair).collect::<Vec<u8>>()))
 }

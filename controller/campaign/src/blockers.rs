@@ -15,6 +15,7 @@ pub const MAX_BLOCKERS: usize = 24;
 pub const MAX_WORDS: usize = 48;
 const MAX_BYTES: u64 = 1 << 20;
 
+/// The content of `planner.json`.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Blockers {
     pub version: u32,
@@ -24,6 +25,7 @@ pub struct Blockers {
     pub blockers: Vec<Blocker>,
 }
 
+/// A function whose untaken branches keep the campaign from other code.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Blocker {

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 const SPACING: f64 = 1.03;
 const MIN_EXECS: u64 = 1000;
 
+/// What more fuzzing is likely to find.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Outlook {
     pub edges_per_million_execs: f64,
@@ -25,6 +26,7 @@ struct Point {
     edges: u32,
 }
 
+/// A thinned history of edges over executions, from which the [`Outlook`] is estimated.
 #[derive(Clone, Debug, Default)]
 pub struct Discovery {
     first_execs: Option<u64>,
@@ -36,19 +38,16 @@ impl Discovery {
     /// Takes the campaign's totals. Figures lower than earlier ones are stale, and change nothing.
     pub fn observe(&mut self, execs: u64, edges: u32) {
         let execs = execs.saturating_sub(*self.first_execs.get_or_insert(execs));
-        let point = self
-            .points
-            .last()
-            .map_or(Point { execs, edges }, |last| Point {
-                execs: execs.max(last.execs),
-                edges: edges.max(last.edges),
-            });
+        let (execs, edges) = match self.points.last() {
+            Some(last) => (execs.max(last.execs), edges.max(last.edges)),
+            None => (execs, edges),
+        };
         if let [.., before, last] = self.points[..]
             && last.execs as f64 <= before.execs as f64 * SPACING
         {
             self.points.pop();
         }
-        self.points.push(point);
+        self.points.push(Point { execs, edges });
     }
 
     /// `None` until there are enough executions to tell.

@@ -11,31 +11,24 @@ const MAX_WINDOW: Duration = Duration::from_secs(600);
 /// A large target never quite stops finding some.
 const PROGRESS_ONE_IN: u32 = 1000;
 
+/// The start or the end of a plateau.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum PlateauChange {
-    /// The `window` before `elapsed` brought too few new edges.
-    Began {
-        elapsed: Duration,
-        execs: u64,
-        edges: u32,
-        window: Duration,
-    },
+    /// The `window` before `at` brought too few new edges.
+    Began { at: Point, window: Duration },
     /// Enough new edges have come since the plateau began, `lasted` ago.
-    Ended {
-        elapsed: Duration,
-        execs: u64,
-        edges: u32,
-        lasted: Duration,
-    },
+    Ended { at: Point, lasted: Duration },
 }
 
-#[derive(Clone, Copy, Debug)]
-struct Point {
-    elapsed: Duration,
-    execs: u64,
-    edges: u32,
+/// An instance's figures at one moment.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Point {
+    pub elapsed: Duration,
+    pub execs: u64,
+    pub edges: u32,
 }
 
+/// Follows an instance's coverage and tells when a plateau begins or ends.
 #[derive(Debug)]
 pub struct PlateauDetector {
     window: Option<Duration>,
@@ -58,15 +51,8 @@ pub struct Plateau {
 
 impl Plateau {
     pub fn reason(&self) -> String {
-        let Self {
-            lasted,
-            execs,
-            new_edges,
-        } = self;
-        format!(
-            "plateau: {new_edges} new edges in the last {} s and {execs} executions",
-            lasted.as_secs()
-        )
+        let (new_edges, seconds, execs) = (self.new_edges, self.lasted.as_secs(), self.execs);
+        format!("plateau: {new_edges} new edges in the last {seconds} s and {execs} executions")
     }
 }
 
@@ -93,32 +79,25 @@ impl PlateauDetector {
 
     /// The user's window, or the time that the adaptive one takes at the campaign's mean speed.
     pub fn window(&self) -> Duration {
-        let adaptive = self
-            .latest
-            .filter(|now| now.execs > 0)
-            .map_or(MAX_WINDOW, |now| {
-                let seconds = now.elapsed.as_secs_f64() * WINDOW_EXECS as f64 / now.execs as f64;
-                Duration::from_secs(seconds as u64).clamp(MIN_WINDOW, MAX_WINDOW)
-            });
+        let latest = self.latest.filter(|now| now.execs > 0);
+        let adaptive = latest.map_or(MAX_WINDOW, |now| {
+            let seconds = now.elapsed.as_secs_f64() * WINDOW_EXECS as f64 / now.execs as f64;
+            Duration::from_secs(seconds as u64).clamp(MIN_WINDOW, MAX_WINDOW)
+        });
         self.window.unwrap_or(adaptive)
     }
 
     pub fn observe(&mut self, elapsed: Duration, execs: u64, edges: u32) -> Option<PlateauChange> {
         // A stale reading may be lower than an earlier one; coverage itself never falls.
-        let edges = self
-            .rises
-            .back()
-            .map_or(edges, |last| last.edges.max(edges));
+        let edges = self.rises.back().map_or(0, |last| last.edges).max(edges);
         let now = Point {
             elapsed,
             execs,
             edges,
         };
         self.latest = Some(now);
-        let min_new_edges = self
-            .min_new_edges
-            .unwrap_or(1 + edges / PROGRESS_ONE_IN)
-            .max(1);
+        let adaptive = 1 + edges / PROGRESS_ONE_IN;
+        let min_new_edges = self.min_new_edges.unwrap_or(adaptive).max(1);
         if self.rises.back().is_none_or(|last| last.edges < edges) {
             self.rises.push_back(now);
         }
@@ -133,30 +112,18 @@ impl PlateauDetector {
             self.began = None;
             self.rises = [now].into();
             let lasted = elapsed.saturating_sub(began.elapsed);
-            return Some(PlateauChange::Ended {
-                elapsed,
-                execs,
-                edges,
-                lasted,
-            });
+            return Some(PlateauChange::Ended { at: now, lasted });
         }
 
         let quiet_since = *self.rises.front()?;
         let window = elapsed.saturating_sub(quiet_since.elapsed);
-        let needed = self
-            .window
-            .unwrap_or(match execs.saturating_sub(quiet_since.execs) {
-                WINDOW_EXECS.. => MIN_WINDOW,
-                _ => MAX_WINDOW,
-            });
-        (window >= needed).then(|| {
+        let adaptive = match execs.saturating_sub(quiet_since.execs) {
+            WINDOW_EXECS.. => MIN_WINDOW,
+            _ => MAX_WINDOW,
+        };
+        (window >= self.window.unwrap_or(adaptive)).then(|| {
             self.began = Some((now, quiet_since));
-            PlateauChange::Began {
-                elapsed,
-                execs,
-                edges,
-                window,
-            }
+            PlateauChange::Began { at: now, window }
         })
     }
 }

@@ -9,13 +9,9 @@ pub fn reason(log: &str) -> Option<String> {
     let (_, rest) = MARKERS.iter().find_map(|marker| log.rsplit_once(marker))?;
     let rest = without_colours(rest);
     let reason = rest.lines().next()?.trim();
-    Some(
-        match rest
-            .lines()
-            .find_map(|line| line.split_once("OS message :"))
-        {
-            Some((_, cause)) => format!("{reason}: {}", cause.trim()),
-            None => reason.to_owned(),
-        },
-    )
+    let mut lines = rest.lines();
+    match lines.find_map(|line| line.split_once("OS message :")) {
+        Some((_, cause)) => Some(format!("{reason}: {}", cause.trim())),
+        None => Some(reason.to_owned()),
+    }
 }

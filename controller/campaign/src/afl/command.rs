@@ -55,10 +55,8 @@ impl AflCommand {
             && word != "--"
         {
             let letters = &word.as_bytes()[1..];
-            let count = letters
-                .iter()
-                .take_while(|letter| !FLAGS_WITH_VALUE.contains(letter))
-                .count();
+            let takes_value = |letter| FLAGS_WITH_VALUE.contains(letter);
+            let count = (letters.iter().position(takes_value)).unwrap_or(letters.len());
             flags.extend(letters[..count].iter().copied().map(Flag::switch));
             match &letters[count..] {
                 [] => {}
@@ -92,11 +90,8 @@ impl AflCommand {
 
     /// Those of the flags that have one of these letters.
     pub fn flags_among(&self, letters: &[u8]) -> Vec<Flag> {
-        self.flags
-            .iter()
-            .filter(|flag| letters.contains(&flag.letter))
-            .cloned()
-            .collect()
+        let is_among = |flag: &&Flag| letters.contains(&flag.letter);
+        self.flags.iter().filter(is_among).cloned().collect()
     }
 
     pub fn to_command(&self, environment: &Environment) -> Command {

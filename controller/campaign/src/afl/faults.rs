@@ -4,39 +4,29 @@
 
 use crate::afl::folder;
 use crate::afl::inputs::{self, Kind};
-use crate::record::Telemetry;
 use fuzzpilot_base::files;
 use std::path::{Path, PathBuf};
 
-/// Leaves a count as it is, and lists no files, unless a resume has set some aside.
-pub fn count_earlier_runs(instance: &Path, figures: &mut Telemetry) {
-    for (kind, figure) in [
-        ("crashes", &mut figures.unique_crashes),
-        ("hangs", &mut figures.unique_hangs),
-    ] {
-        if folders(instance, kind)
-            .iter()
-            .any(|folder| !folder.ends_with(kind))
-        {
-            *figure = count_saved(instance, kind);
-        }
+/// Corrects AFL++'s `count` if a resume has set some `crashes` or `hangs` aside. Only then are
+/// files listed, which is slow.
+pub(crate) fn count_earlier_runs(instance: &Path, kind: &str, count: &mut u64) {
+    let is_set_aside = |folder: &PathBuf| !folder.ends_with(kind);
+    if folders(instance, kind).iter().any(is_set_aside) {
+        *count = count_saved(instance, kind);
     }
 }
 
 /// The `crashes` or `hangs` of all runs.
 pub fn count_saved(instance: &Path, kind: &str) -> u64 {
-    let folders = folders(instance, kind);
-    folders
-        .iter()
-        .flat_map(|folder| inputs::readable(folder, Kind::Saved))
-        .count() as u64
+    let count = |folder: &PathBuf| inputs::readable(folder, Kind::Saved).count() as u64;
+    folders(instance, kind).iter().map(count).sum()
 }
 
-/// Those of all these instances, the earliest first.
+/// The crashes of all these instances, the earliest first.
 pub fn crash_files(instances: &[PathBuf]) -> Vec<PathBuf> {
     let mut files = Vec::new();
     for folder in instances.iter().flat_map(|one| folders(one, "crashes")) {
-        // It decides if a copy of the campaign has lost the times.
+        // This breaks ties, as in a copy of the campaign that has lost the files' times.
         let is_latest_run = folder.ends_with("crashes");
         files.extend(inputs::readable(&folder, Kind::Saved).map(|file| {
             let saved = file.metadata().and_then(|file| file.modified()).ok();

@@ -1,5 +1,6 @@
 //! A campaign's output folder, and the instances in it.
 
+use super::{setup, stats};
 use fuzzpilot_base::files;
 use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind};
@@ -29,10 +30,8 @@ pub fn instances(out: &Path) -> io::Result<Vec<PathBuf>> {
         .filter(|folder| !files::is_hidden(folder) && is_instance(folder))
         .collect();
     if folders.is_empty() {
-        return Err(refusal(
-            ErrorKind::NotFound,
-            "no AFL++ instance has started here",
-        ));
+        let cause = "no AFL++ instance has started here";
+        return Err(refusal(ErrorKind::NotFound, cause));
     }
     folders.sort();
     Ok(folders)
@@ -40,11 +39,7 @@ pub fn instances(out: &Path) -> io::Result<Vec<PathBuf>> {
 
 /// AFL++ makes the queue first, `fuzzer_setup` before it runs the seeds, and `fuzzer_stats` after.
 pub fn is_instance(folder: &Path) -> bool {
-    let marks = [
-        super::stats::FILE_NAME,
-        super::setup::FILE_NAME,
-        "queue/.state",
-    ];
+    let marks = [stats::FILE_NAME, setup::FILE_NAME, "queue/.state"];
     marks.iter().any(|name| folder.join(name).exists())
 }
 

@@ -2,8 +2,8 @@
 
 use super::folder::is_triage_folder;
 use fuzzpilot_base::files::is_hidden;
-use std::io;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 use walkdir::{DirEntry, WalkDir};
 
 /// What the files of a folder are for, which decides those that count.
@@ -27,12 +27,8 @@ pub fn walk(folder: &Path, kind: Kind) -> impl Iterator<Item = io::Result<PathBu
         (path, Kind::Saved) => !is_hidden(path) && !path.ends_with("README.txt"),
     };
     let is_input = move |entry: &DirEntry| {
-        let has_content = || {
-            entry
-                .path()
-                .metadata()
-                .is_ok_and(|file| file.is_file() && file.len() > 0)
-        };
+        let has_content =
+            || fs::metadata(entry.path()).is_ok_and(|it| it.is_file() && it.len() > 0);
         match kind {
             _ if entry.file_type().is_dir() => false,
             Kind::Seeds => !entry.path_is_symlink() && has_content(),

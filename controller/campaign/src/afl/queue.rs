@@ -19,12 +19,7 @@ pub fn seeds(instance: &Path) -> Vec<Vec<u8>> {
 pub fn seeds_in(folder: &Path) -> Vec<Vec<u8>> {
     let mut first = BTreeSet::new();
     for path in inputs::readable(folder, Kind::Corpus) {
-        let is_find = !path
-            .file_name()
-            .unwrap_or_default()
-            .to_string_lossy()
-            .contains("orig:");
-        first.insert((is_find, path));
+        first.insert((!has_seed_name(&path), path));
         if first.len() > MAX_SEEDS {
             first.pop_last();
         }
@@ -34,6 +29,11 @@ pub fn seeds_in(folder: &Path) -> Vec<Vec<u8>> {
     chosen
         .filter_map(|(_, path)| read_head(path, MAX_SEED_BYTES))
         .collect()
+}
+
+fn has_seed_name(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default();
+    name.to_string_lossy().contains("orig:")
 }
 
 /// A file in a queue, among the crashes or hangs, or in a folder of seeds.
@@ -61,7 +61,7 @@ pub fn list(folder: &Path, kind: Kind) -> Vec<Entry> {
         let name = EntryName::parse(&path);
         Some(Entry {
             id: name.as_ref().map(|name| name.id),
-            is_seed: kind == Kind::Seeds || path.file_name()?.to_string_lossy().contains("orig:"),
+            is_seed: kind == Kind::Seeds || has_seed_name(&path),
             has_new_edges: name.is_some_and(|name| name.has_new_edges),
             path,
             len,

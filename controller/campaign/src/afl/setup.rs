@@ -38,10 +38,8 @@ impl Setup {
             .ok_or_else(|| failure(&"it holds no command line"))?;
         let variable = |line: &[u8]| {
             let (name, value) = line.split_at(memchr::memchr(b'=', line)?);
-            Some((
-                OsStr::from_bytes(name).into(),
-                OsStr::from_bytes(&value[1..]).into(),
-            ))
+            let owned = |bytes| OsStr::from_bytes(bytes).to_owned();
+            Some((owned(name), owned(&value[1..])))
         };
         // Plain AFL++ has no such file.
         let json = fs::read(instance.join(FOLDER_NAME).join("run_metadata.json"));
@@ -52,12 +50,10 @@ impl Setup {
         let config_file = metadata["config_path"]
             .as_str()
             .map(|file| working_folder.join(file));
+        let lines = text[..at].split(|&byte| byte == b'\n');
         Ok(Self {
             command: AflCommand::parse(argv.into_iter().map(OsString::from_vec)),
-            variables: text[..at]
-                .split(|&byte| byte == b'\n')
-                .filter_map(variable)
-                .collect(),
+            variables: lines.filter_map(variable).collect(),
             config_file: config_file.filter(|file| file.is_file()),
             working_folder,
             is_private: metadata["private"] == true,

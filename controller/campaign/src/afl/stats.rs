@@ -1,8 +1,8 @@
 //! AFL++'s `fuzzer_stats` file.
 
+use fuzzpilot_base::files::read_up_to;
 use std::collections::HashMap;
-use std::fs::File;
-use std::io::{self, Read};
+use std::io;
 use std::path::Path;
 use std::str::FromStr;
 use std::time::Duration;
@@ -12,6 +12,7 @@ const NEEDED_KEYS: [&str; 3] = ["run_time", "execs_done", "edges_found"];
 /// The file ends with the command line, which the kernel limits to about this.
 const MAX_FILE_BYTES: u64 = 4 << 20;
 
+/// The figures of one instance that FuzzPilot reads from `fuzzer_stats`.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct FuzzerStats {
     /// As AFL++ writes it, such as `++4.04c`.
@@ -124,10 +125,7 @@ fn read_text(path: &Path) -> io::Result<String> {
     if !path.metadata()?.is_file() {
         return Err(io::Error::other("it is not a regular file"));
     }
-    let mut bytes = Vec::new();
-    File::open(path)?
-        .take(MAX_FILE_BYTES)
-        .read_to_end(&mut bytes)?;
+    let bytes = read_up_to(path, MAX_FILE_BYTES)?;
     Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
 

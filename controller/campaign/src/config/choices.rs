@@ -3,6 +3,7 @@
 use super::wording::{quoted, shortened, suggestion};
 use std::str::FromStr;
 
+/// Which built-in packs of recipes a campaign uses.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum PackChoice {
     Auto,
@@ -30,6 +31,7 @@ impl FromStr for PackChoice {
     }
 }
 
+/// A mode that turns parts of FuzzPilot off, to measure what they are worth.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Ablation {
     FullAgent,
@@ -73,13 +75,11 @@ impl FromStr for Ablation {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let name = shortened(text).to_lowercase().replace('_', "-");
-        Self::ALL
-            .into_iter()
-            .find(|mode| mode.name() == name)
-            .ok_or_else(|| {
-                let modes = Self::ALL.map(Self::name).join(", ");
-                format!("expected one of {modes}; found {}", quoted(text))
-            })
+        let mode = Self::ALL.into_iter().find(|mode| mode.name() == name);
+        mode.ok_or_else(|| {
+            let modes = Self::ALL.map(Self::name).join(", ");
+            format!("expected one of {modes}; found {}", quoted(text))
+        })
     }
 }
 

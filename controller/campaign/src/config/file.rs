@@ -1,10 +1,11 @@
 //! Reads the YAML file into a flat list of settings.
 
 use super::wording::{looks_like_key, shortened};
+use fuzzpilot_base::files::read_text;
 use serde::de::{Deserialize, DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_norway::{Deserializer, Value};
+use std::fmt;
 use std::path::Path;
-use std::{fmt, fs};
 
 pub(super) const MAX_FILE_BYTES: u64 = 256 << 10;
 /// The YAML scanner's time grows with the square of the nesting, so this is checked first.
@@ -14,18 +15,10 @@ const MAX_BRACKETS: usize = 1000;
 pub(super) type Setting = (String, Value);
 
 pub(super) fn read(path: &Path, sections: &[&str]) -> Result<Vec<Setting>, String> {
-    let file = fs::metadata(path).map_err(|cause| cause.to_string())?;
-    if !file.is_file() {
-        return Err("it is not a regular file".into());
-    }
-    if file.len() > MAX_FILE_BYTES {
-        return Err(format!("it is larger than {} KiB", MAX_FILE_BYTES >> 10));
-    }
-    let text = fs::read_to_string(path).map_err(|cause| cause.to_string())?;
+    let text = &read_text(path, MAX_FILE_BYTES >> 10)?;
     if text.matches(['[', '{']).count() > MAX_BRACKETS {
         return Err(format!("it opens more than {MAX_BRACKETS} brackets"));
     }
-    let text = text.trim_start_matches('\u{feff}');
     let document = parse(text).map_err(|cause| explain(&cause, text))?;
 
     let mut settings = Vec::new();
@@ -102,19 +95,14 @@ impl<'de> Visitor<'de> for AsWritten<'_> {
 fn entries(value: Value, place: &str) -> Result<Vec<Setting>, String> {
     let misshapen =
         || format!("{place} must hold `key: value` lines, with a space after the colon");
+    let setting = |(key, value)| match scalar(&key).filter(|key| !key.contains(':')) {
+        None => Err(misshapen()),
+        Some(key) if looks_like_key(&key) => Ok(("(perhaps a secret)".to_owned(), value)),
+        Some(key) => Ok((shortened(&key).to_lowercase(), value)),
+    };
     match value {
         Value::Null => Ok(Vec::new()),
-        Value::Mapping(mapping) => mapping
-            .into_iter()
-            .map(|(key, value)| {
-                let name = match scalar(&key).filter(|key| !key.contains(':')) {
-                    None => return Err(misshapen()),
-                    Some(key) if looks_like_key(&key) => "(perhaps a secret)".to_owned(),
-                    Some(key) => shortened(&key).to_lowercase(),
-                };
-                Ok((name, value))
-            })
-            .collect(),
+        Value::Mapping(mapping) => mapping.into_iter().map(setting).collect(),
         _ => Err(misshapen()),
     }
 }

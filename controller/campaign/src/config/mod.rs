@@ -4,7 +4,6 @@ mod choices;
 mod draft;
 mod file;
 mod keys;
-
 mod sections;
 #[cfg(test)]
 mod tests;
@@ -13,14 +12,15 @@ mod variables;
 mod wording;
 
 pub use choices::{Ablation, Learners, PackChoice};
-
 pub use sections::{GhidraSettings, ModelSettings, RunSettings, TrialSettings};
 
 use fuzzpilot_base::environment::Environment;
 use fuzzpilot_base::secrets::Secrets;
+use fuzzpilot_base::text::printable;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+/// All of a campaign's settings, once the file and the variables are applied.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Config {
     /// The file that `FUZZPILOT_CONFIG` names, even if it was refused.
@@ -88,17 +88,18 @@ impl Config {
                 ));
             }
         }
-        (loaded.config, lines.into_iter().map(one_line).collect())
+        let lines = lines.iter().map(|line| printable(line));
+        (loaded.config, lines.collect())
     }
 
     /// For fpctl, which can still stop: a refused file or a bad variable is an error.
     pub fn load_strictly(environment: &Environment) -> Result<(Config, Vec<String>), String> {
         let loaded = Loaded::from(environment);
         if let Some(Refusal { subject, cause, .. }) = loaded.errors.first() {
-            return Err(one_line(format!("{subject} cannot be used: {cause}")));
+            return Err(printable(&format!("{subject} cannot be used: {cause}")));
         }
-        let warnings = loaded.warnings.into_iter().map(one_line).collect();
-        Ok((loaded.config, warnings))
+        let warnings = loaded.warnings.iter().map(|line| printable(line));
+        Ok((loaded.config, warnings.collect()))
     }
 
     pub fn secrets(&self) -> Secrets<'_> {
@@ -107,7 +108,7 @@ impl Config {
         }
     }
 
-    /// The mode has the last word: it only ever turns things off.
+    /// Turns off what the ablation mode excludes, whatever the other settings say.
     fn ablate(&mut self) {
         match self.ablation {
             Ablation::FullAgent | Ablation::NoPlateau => {}
@@ -158,8 +159,4 @@ impl Loaded {
         });
         loaded
     }
-}
-
-fn one_line(message: String) -> String {
-    message.replace(char::is_control, " ")
 }

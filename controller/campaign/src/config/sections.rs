@@ -21,6 +21,7 @@ pub struct RunSettings {
     pub budget: Option<Duration>,
 }
 
+/// Which language model is asked, and the limits on its use.
 #[derive(Clone, PartialEq)]
 pub struct ModelSettings {
     /// Whether a model may be used. It also takes an `endpoint` or a `replay`.
@@ -83,6 +84,7 @@ impl fmt::Debug for ModelSettings {
     }
 }
 
+/// How proposed recipes are tried in short campaigns before they go live.
 #[derive(Clone, Debug, PartialEq)]
 pub struct TrialSettings {
     /// Without trials, proposals go live at once.
@@ -104,6 +106,7 @@ impl Default for TrialSettings {
     }
 }
 
+/// Where Ghidra is, and how long it may run.
 #[derive(Clone, Debug, PartialEq)]
 pub struct GhidraSettings {
     /// `None` leaves it to `GHIDRA_INSTALL_DIR`.

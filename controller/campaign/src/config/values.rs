@@ -2,6 +2,7 @@
 
 use super::file::scalar;
 use super::wording::{looks_like_key, quoted};
+use fuzzpilot_base::environment::is_variable_name;
 use serde_norway::Value;
 use std::collections::BTreeMap;
 use std::fmt::Display;
@@ -52,13 +53,13 @@ fn within<T>(kind: &str, text: &str, range: RangeInclusive<T>) -> Result<T, Stri
 where
     T: FromStr + PartialOrd + Display,
 {
-    let number = text.replace('_', "").parse().ok();
-    number
-        .filter(|number| range.contains(number))
-        .ok_or_else(|| {
+    match text.replace('_', "").parse() {
+        Ok(number) if range.contains(&number) => Ok(number),
+        _ => {
             let (least, most) = range.into_inner();
-            expected(&format!("{kind} from {least} to {most}"), text)
-        })
+            Err(expected(&format!("{kind} from {least} to {most}"), text))
+        }
+    }
 }
 
 /// Whether the provider is a server.
@@ -78,8 +79,7 @@ pub(super) fn endpoint(text: &str) -> Result<String, String> {
 }
 
 pub(super) fn key_variable(text: &str) -> Result<String, String> {
-    let is_name = (text.bytes()).all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
-    if !is_name || looks_like_key(text) {
+    if !is_variable_name(text) || looks_like_key(text) {
         return Err("expected the name of a variable, such as MY_API_KEY, not the key".into());
     }
     Ok(text.to_owned())

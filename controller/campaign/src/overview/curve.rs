@@ -16,6 +16,7 @@ const COLUMNS: [&[&str]; 4] = [
 /// A century. A later time is damage, and must not overflow a `Duration`.
 const MAX_CAMPAIGN_SEC: f64 = 3.2e9;
 
+/// One point of an instance's coverage curve.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Sample {
     /// The instance's fuzzing time, over all of its runs.
@@ -26,7 +27,7 @@ pub struct Sample {
     pub ts: f64,
 }
 
-/// Times are the instance's fuzzing time.
+/// A stretch without progress. Times are the instance's fuzzing time.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Plateau {
     /// When coverage stopped growing, which is a window before that is noticed.
@@ -41,12 +42,8 @@ pub struct Plateau {
 pub(super) fn read(path: &Path, most: u64) -> Option<Vec<Sample>> {
     let mut lines = Lines::open(path)?;
     let header = lines.next()?.trim_start_matches('#').to_ascii_lowercase();
-    let position = |names: &[&str]| {
-        header
-            .split(',')
-            .position(|name| names.contains(&name.trim()))
-    };
-    let columns = COLUMNS.map(position);
+    let headings: Vec<&str> = header.split(',').map(str::trim).collect();
+    let columns = COLUMNS.map(|names| headings.iter().position(|name| names.contains(name)));
     let mut samples: Vec<Sample> = Vec::new();
     while let Some(line) = lines.next() {
         if let Some(sample) = parse_row(line, columns) {
@@ -74,7 +71,7 @@ fn parse_row(line: &str, columns: [Option<usize>; 4]) -> Option<Sample> {
         .then_some(sample)
 }
 
-/// What the library would have made of a curve, had it been there.
+/// The plateaus and outlook of a curve, worked out afterwards for a run without FuzzPilot.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Trend {
     pub plateaus: Vec<Plateau>,
@@ -91,15 +88,13 @@ impl Trend {
         for sample in samples.iter().filter(|sample| sample.edges > 0) {
             discovery.observe(sample.execs, sample.edges);
             let elapsed = Duration::from_secs_f64(sample.elapsed_sec.clamp(0.0, MAX_CAMPAIGN_SEC));
-            match (
-                detector.observe(elapsed, sample.execs, sample.edges),
-                plateaus.last_mut(),
-            ) {
-                (Some(PlateauChange::Began { edges, window, .. }), _) => plateaus.push(Plateau {
+            let change = detector.observe(elapsed, sample.execs, sample.edges);
+            match (change, plateaus.last_mut()) {
+                (Some(PlateauChange::Began { at, window }), _) => plateaus.push(Plateau {
                     from_sec: sample.elapsed_sec - window.as_secs_f64(),
                     noticed_sec: sample.elapsed_sec,
                     to_sec: None,
-                    edges,
+                    edges: at.edges,
                 }),
                 (Some(PlateauChange::Ended { .. }), Some(open)) => {
                     open.to_sec = Some(sample.elapsed_sec)
@@ -108,9 +103,7 @@ impl Trend {
             }
         }
         Self {
-            plateau_sec: detector
-                .plateau()
-                .map(|plateau| plateau.lasted.as_secs_f64()),
+            plateau_sec: detector.plateau().map(|open| open.lasted.as_secs_f64()),
             outlook: discovery.outlook(),
             plateaus,
         }

@@ -1,14 +1,13 @@
 //! The edges that several instances have reached between them.
 
 use super::instance::Instance;
+use crate::afl::bitmap::VIRGIN;
 use std::fs::File;
 use std::io::Read;
 
-/// AFL++'s bitmap marks a map entry that was never hit with this.
-const VIRGIN: u8 = 0xff;
 const MAX_MAP_BYTES: u32 = 64 << 20;
 
-/// The edges in the union of the bitmaps of `best` and its like, and how many bitmaps those were.
+/// The edges in the joined bitmaps of the instances that run `best`'s build, and their count.
 /// Another build of the target numbers its edges differently, so its bitmap is left out.
 pub(super) fn union(instances: &[Instance], best: &Instance) -> Option<(u32, usize)> {
     let build = |instance: &Instance| (instance.summary.telemetry.total_edges, instance.target());
@@ -20,10 +19,7 @@ pub(super) fn union(instances: &[Instance], best: &Instance) -> Option<(u32, usi
     let mut virgin = vec![[VIRGIN; 16]; length.div_ceil(16)];
     let mut bitmap = virgin.clone();
     let mut joined = 0;
-    for instance in instances
-        .iter()
-        .filter(|instance| build(instance) == wanted)
-    {
+    for instance in instances.iter().filter(|one| build(one) == wanted) {
         let path = instance.folder.join("fuzz_bitmap");
         let read = |mut file: File| file.read_exact(&mut bitmap.as_flattened_mut()[..length]);
         // AFL++ rewrites the file in place, so it may be short for a moment.
@@ -34,9 +30,6 @@ pub(super) fn union(instances: &[Instance], best: &Instance) -> Option<(u32, usi
             }
         }
     }
-    let edges = virgin
-        .as_flattened()
-        .iter()
-        .filter(|&&entry| entry != VIRGIN);
+    let edges = virgin.iter().flatten().filter(|&&entry| entry != VIRGIN);
     (joined > 1).then(|| (edges.count() as u32, joined))
 }

@@ -41,7 +41,7 @@ struct Line {
     detail: Event,
 }
 
-/// Lists are in order of time.
+/// What the logs of all instances say. Lists are in order of time.
 #[derive(Clone, Debug, Default)]
 pub struct Events {
     pub rounds: u64,
@@ -101,14 +101,8 @@ impl Events {
                 self.recipe_changes.push(event);
             }
             "recipe_on_probation" | "recipe_retired" => self.recipe_changes.push(event),
-            "notice"
-                if self
-                    .notices
-                    .iter()
-                    .all(|known| known.message != event.message) =>
-            {
-                self.notices.push(event);
-            }
+            "notice" if self.notices.iter().any(|old| old.message == event.message) => {}
+            "notice" => self.notices.push(event),
             _ => {}
         }
         let lists = self.lists().into_iter();
@@ -124,9 +118,7 @@ fn keep_latest(list: &mut Vec<Event>) {
 }
 
 fn follow_plateaus(plateaus: &mut Vec<Plateau>, event: &Event, curve: &[Sample]) {
-    let open = plateaus
-        .last_mut()
-        .filter(|plateau| plateau.to_sec.is_none());
+    let open = plateaus.last_mut().filter(|last| last.to_sec.is_none());
     match (event.kind.as_str(), open) {
         ("plateau_began", None) => plateaus.push(Plateau {
             from_sec: (event.elapsed_sec - event.window_sec).max(0.0),

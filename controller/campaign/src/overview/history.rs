@@ -13,9 +13,10 @@ use std::path::Path;
 
 /// About one for each pixel of a chart.
 const CURVE_ROWS: u64 = 800;
-const SPREAD_ROWS: u32 = 200;
+const SPREAD_ROWS: u64 = 200;
 const MAX_METADATA_BYTES: u64 = 8 << 20;
 
+/// How a campaign went: its coverage over time, its events, and the finds of each stage.
 #[derive(Clone, Debug, Default)]
 pub struct History {
     /// The lead instance's, like the plateaus and the metadata.
@@ -46,11 +47,7 @@ impl History {
     /// Returns the instance's curve.
     fn add(&mut self, instance: &Instance, is_lead: bool) -> Vec<Sample> {
         let record = instance.folder.join(FOLDER_NAME);
-        let rows = if is_lead {
-            CURVE_ROWS
-        } else {
-            SPREAD_ROWS.into()
-        };
+        let rows = if is_lead { CURVE_ROWS } else { SPREAD_ROWS };
         let recorded = curve::read(&record.join("coverage.csv"), rows).unwrap_or_default();
         let last_ts = recorded.last().map(|last| last.ts);
         let mut plateaus = Vec::new();
@@ -63,18 +60,16 @@ impl History {
             }
         }
         let is_recorded = last_ts.is_some_and(|ts| instance.is_current(ts));
-        let mut curve = if is_recorded {
-            recorded
-        } else {
-            instance.plot(rows)
+        let mut curve = match is_recorded {
+            true => recorded,
+            false => instance.plot(rows),
         };
         // Before AFL++ has counted the seeds' edges, a sample shows none.
         curve.retain(|sample| sample.edges > 0);
         if is_lead {
-            self.plateaus = if is_recorded {
-                plateaus
-            } else {
-                instance.plot_trend().plateaus
+            self.plateaus = match is_recorded {
+                true => plateaus,
+                false => instance.plot_trend().plateaus,
             };
             self.curve.clone_from(&curve);
         }
@@ -92,8 +87,8 @@ fn read_metadata(path: &Path) -> Option<Value> {
 fn spread(curves: &[Vec<Sample>]) -> Vec<(f64, u32, u32)> {
     let ends = curves.iter().filter_map(|curve| curve.last());
     let end = ends.fold(0.0, |end, last| last.elapsed_sec.max(end));
-    let range_at = |step: u32| {
-        let time = end * (f64::from(step) / f64::from(SPREAD_ROWS));
+    let range_at = |step: u64| {
+        let time = end * (step as f64 / SPREAD_ROWS as f64);
         let edges = curves.iter().filter_map(|curve| {
             let known = curve.partition_point(|sample| sample.elapsed_sec <= time);
             curve[..known].last().map(|sample| sample.edges)

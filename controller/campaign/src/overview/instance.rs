@@ -7,6 +7,7 @@ use crate::afl::stats::FuzzerStats;
 use crate::plateau::PlateauDetector;
 use crate::record::Telemetry;
 use crate::record::summary::Summary;
+use fuzzpilot_base::files::children;
 use serde::Serialize;
 use std::fs;
 use std::os::unix::fs::MetadataExt;
@@ -18,11 +19,11 @@ const MAX_SILENCE_SEC: f64 = 180.0;
 /// A week of `plot_data` then has a row for every minute, which is fine enough for its plateaus.
 const MAX_TREND_ROWS: u64 = 10_000;
 
-/// In the order in which they deserve attention.
+/// Whether an instance runs. The states that most need attention come first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum State {
-    /// Silent, with no word of an orderly end. Plain AFL++ never leaves one.
+    /// It no longer writes, and recorded no orderly end, which plain AFL++ never does.
     Stopped,
     /// It has written no figures: it is still running its seeds, or failed on them.
     Unstarted,
@@ -48,6 +49,7 @@ impl State {
     }
 }
 
+/// One afl-fuzz process of a campaign, as its folder shows it.
 #[derive(Clone, Debug)]
 pub struct Instance {
     pub name: String,
@@ -66,20 +68,17 @@ pub fn now() -> f64 {
 
 impl Instance {
     pub fn read(folder: &Path) -> Self {
-        let named = fs::canonicalize(folder)
-            .ok()
-            .filter(|_| folder.file_name().is_none());
-        let name = named
-            .as_deref()
-            .unwrap_or(folder)
-            .file_name()
-            .unwrap_or_default();
+        // A path such as `.` has a name only once it is resolved.
+        let resolved = fs::canonicalize(folder).unwrap_or_default();
+        let name = (folder.file_name().or(resolved.file_name())).unwrap_or_default();
         let mut instance = Self::from_stats(&name.to_string_lossy(), FuzzerStats::read(folder));
         instance.folder = folder.to_owned();
         if let Some(summary) = Summary::read(folder) {
             instance.merge(summary);
         }
-        faults::count_earlier_runs(folder, &mut instance.summary.telemetry);
+        let figures = &mut instance.summary.telemetry;
+        faults::count_earlier_runs(folder, "crashes", &mut figures.unique_crashes);
+        faults::count_earlier_runs(folder, "hangs", &mut figures.unique_hangs);
         let is_here = |stats: &FuzzerStats| holds_open(stats.pid, folder);
         instance.set_state(if instance.summary.is_finished {
             State::Finished
@@ -181,11 +180,8 @@ impl Instance {
     pub(super) fn plot(&self, most: u64) -> Vec<Sample> {
         let mut samples = curve::read(&self.folder.join("plot_data"), most).unwrap_or_default();
         let present = self.sample();
-        if present.edges > 0
-            && samples
-                .last()
-                .is_none_or(|last| last.elapsed_sec < present.elapsed_sec)
-        {
+        let is_earlier = |last: &Sample| last.elapsed_sec < present.elapsed_sec;
+        if present.edges > 0 && samples.last().is_none_or(is_earlier) {
             samples.push(present);
         }
         samples
@@ -216,9 +212,6 @@ impl Instance {
 fn holds_open(pid: u32, folder: &Path) -> bool {
     let identity = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
     let wanted = identity(folder);
-    let mut descriptors = fs::read_dir(format!("/proc/{pid}/fd"))
-        .into_iter()
-        .flatten()
-        .flatten();
-    wanted.is_some() && descriptors.any(|entry| identity(&entry.path()) == wanted)
+    let mut descriptors = children(Path::new(&format!("/proc/{pid}/fd")));
+    wanted.is_some() && descriptors.any(|path| identity(&path) == wanted)
 }

@@ -35,6 +35,7 @@ pub struct Overview {
     lead: usize,
 }
 
+/// The figures of all of a campaign's instances together.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Totals {
     pub alive: usize,
@@ -107,12 +108,8 @@ impl Overview {
     pub fn new(folder: &Path, instances: Vec<Instance>) -> Self {
         let rank = |&index: &usize| {
             let Instance { state, summary, .. } = &instances[index];
-            (
-                state.is_alive(),
-                summary.is_planner,
-                summary.telemetry.edges_found,
-                Reverse(index),
-            )
+            let edges = summary.telemetry.edges_found;
+            (state.is_alive(), summary.is_planner, edges, Reverse(index))
         };
         let lead = (0..instances.len())
             .max_by_key(rank)
@@ -134,18 +131,13 @@ impl Overview {
 }
 
 fn totals(instances: &[Instance], lead: &Instance) -> Totals {
-    let best = instances
-        .iter()
-        .max_by_key(|instance| instance.summary.telemetry.edges_found);
-    let best = best.unwrap_or(lead);
-    let best_edges = best.summary.telemetry.edges_found;
+    let edges_of = |instance: &&Instance| instance.summary.telemetry.edges_found;
+    let best = instances.iter().max_by_key(edges_of).unwrap_or(lead);
+    let best_edges = edges_of(&best);
     // Bitmaps are up to a minute old, so one instance may know of more.
     let union = edges::union(instances, best).filter(|&(edges, _)| edges >= best_edges);
     let mut totals = Totals {
-        alive: instances
-            .iter()
-            .filter(|instance| instance.state.is_alive())
-            .count(),
+        alive: instances.iter().filter(|one| one.state.is_alive()).count(),
         edges: union.map_or(best_edges, |(edges, _)| edges),
         bitmaps_joined: union.map(|(_, joined)| joined),
         total_edges: best.summary.telemetry.total_edges,
@@ -153,13 +145,8 @@ fn totals(instances: &[Instance], lead: &Instance) -> Totals {
         outlook: lead.summary.outlook,
         ..Totals::default()
     };
-    for Instance {
-        state,
-        summary,
-        stats,
-        ..
-    } in instances
-    {
+    for instance in instances {
+        let Instance { state, summary, .. } = instance;
         let (figures, model) = (&summary.telemetry, &summary.model);
         for (sum, part) in [
             (&mut totals.execs, figures.execs_done),
@@ -179,11 +166,8 @@ fn totals(instances: &[Instance], lead: &Instance) -> Totals {
         totals.elapsed_sec = totals.elapsed_sec.max(figures.elapsed.as_secs_f64());
         totals.corpus = totals.corpus.max(figures.paths_total);
         totals.updated_ts = totals.updated_ts.max(summary.ts);
-        let last_find = stats
-            .as_ref()
-            .map(|stats| stats.last_find)
-            .filter(|&ts| ts > 0);
-        totals.last_find_ts = totals.last_find_ts.max(last_find);
+        let last_find = instance.stats.as_ref().map(|stats| stats.last_find);
+        totals.last_find_ts = totals.last_find_ts.max(last_find.filter(|&ts| ts > 0));
     }
     totals
 }
@@ -192,19 +176,13 @@ fn recipes(instances: &[Instance]) -> Vec<RecipeYield> {
     let is_over = !instances.iter().any(|instance| instance.state.is_alive());
     let mut by_name: BTreeMap<&str, RecipeYield> = BTreeMap::new();
     for Instance { state, summary, .. } in instances {
-        for rows in summary
-            .yields
-            .chunk_by(|one, next| one.recipe == next.recipe)
-        {
-            let sum = by_name.entry(&rows[0].recipe).or_default();
-            rows.iter().for_each(|row| sum.add(row));
+        for row in &summary.yields {
+            by_name.entry(&row.recipe).or_default().add(row);
         }
-        for name in summary
-            .live_recipes
-            .iter()
-            .filter(|_| is_over || state.is_alive())
-        {
-            by_name.entry(name).or_default().is_live = true;
+        if is_over || state.is_alive() {
+            for name in &summary.live_recipes {
+                by_name.entry(name).or_default().is_live = true;
+            }
         }
     }
     let named = |(name, sum): (&str, RecipeYield)| RecipeYield {

@@ -7,6 +7,7 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::path::Path;
 
+/// How many of the saved inputs one stage made.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct StageFinds {
     pub entries: u64,
@@ -22,10 +23,7 @@ pub(super) fn count(instance: &Path, stages: &mut BTreeMap<String, StageFinds>) 
             let name = file.file_name().unwrap_or_default();
             let name = name.to_string_lossy();
             let (stage, fields) = origin(&name);
-            match stages.get_mut(&*stage) {
-                Some(finds) => tally(finds, fields),
-                None => tally(stages.entry(stage.into_owned()).or_default(), fields),
-            }
+            tally(stages.entry(stage.into_owned()).or_default(), fields);
         }
     };
     add(&instance.join("queue"), |finds, fields| {
@@ -42,9 +40,8 @@ pub(super) fn count(instance: &Path, stages: &mut BTreeMap<String, StageFinds>) 
     let [crashes, hangs] = ["crashes", "hangs"]
         .map(|kind| inputs::readable(&kept.join(kind), Kind::Saved).count() as u64);
     if crashes + hangs > 0 {
-        let finds = stages
-            .entry(format!("kept in {FOLDER_NAME}/{FAULTS_FOLDER}"))
-            .or_default();
+        let stage = format!("kept in {FOLDER_NAME}/{FAULTS_FOLDER}");
+        let finds = stages.entry(stage).or_default();
         finds.crashes += crashes;
         finds.hangs += hangs;
     }

@@ -3,7 +3,8 @@
 use super::rows::{YieldRow, Yields};
 use super::trouble::{Reporter, Trouble};
 use rusqlite::config::DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE;
-use rusqlite::{Connection, ToSql, TransactionBehavior, params, params_from_iter};
+use rusqlite::types::FromSql;
+use rusqlite::{Connection, Params, ToSql, TransactionBehavior, params, params_from_iter};
 use rusqlite_migration::{M, Migrations};
 use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
@@ -26,6 +27,7 @@ pub(super) struct Write {
     pub values: Vec<Box<dyn ToSql + Send>>,
 }
 
+#[derive(Default)]
 pub(super) struct Database {
     folder: PathBuf,
     connection: Option<Connection>,
@@ -41,12 +43,7 @@ impl Database {
     pub(super) fn new(folder: &Path) -> Self {
         Self {
             folder: folder.to_owned(),
-            connection: None,
-            retry_at: None,
-            waiting: VecDeque::new(),
-            waiting_yields: Yields::default(),
-            run: None,
-            run_saved: true,
+            ..Self::default()
         }
     }
 
@@ -108,12 +105,8 @@ impl Database {
             closed => closed.insert(connect(&self.folder)?),
         };
         let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-        for write in self
-            .run
-            .iter()
-            .filter(|_| !self.run_saved)
-            .chain(&self.waiting)
-        {
+        let unsaved_run = self.run.iter().filter(|_| !self.run_saved);
+        for write in unsaved_run.chain(&self.waiting) {
             transaction
                 .prepare_cached(write.sql)?
                 .execute(params_from_iter(&write.values))?;
@@ -138,28 +131,26 @@ impl Database {
 
     pub(super) fn latest_campaign(&self) -> Option<String> {
         let sql = "SELECT campaign_id FROM runs ORDER BY rowid DESC LIMIT 1";
-        self.connection
-            .as_ref()?
-            .query_row(sql, [], |row| row.get(0))
-            .ok()
+        self.query_value(sql, [])
     }
 
     pub(super) fn first_seen_ms(&self, campaign_id: &str, recipe: &str, hash: &str) -> Option<u64> {
         let sql = "SELECT first_seen_ms FROM recipes_seen WHERE campaign_id = ? AND recipe = ? AND content_hash = ?";
-        self.connection
-            .as_ref()?
-            .query_row(sql, [campaign_id, recipe, hash], |row| row.get(0))
-            .ok()
+        self.query_value(sql, [campaign_id, recipe, hash])
+    }
+
+    fn query_value<T: FromSql>(&self, sql: &str, values: impl Params) -> Option<T> {
+        let connection = self.connection.as_ref()?;
+        connection.query_row(sql, values, |row| row.get(0)).ok()
     }
 
     /// The stored totals, if they can be read, plus what still waits.
     pub(super) fn yields(&self, campaign_id: &str) -> Vec<YieldRow> {
         let mut totals = self.waiting_yields.clone();
-        let stored = self
-            .connection
-            .iter()
-            .flat_map(|connection| stored_yields(connection, campaign_id));
-        stored.flatten().for_each(|row| totals.add(&row));
+        if let Some(connection) = &self.connection {
+            let stored = stored_yields(connection, campaign_id).unwrap_or_default();
+            stored.iter().for_each(|row| totals.add(row));
+        }
         totals.rows().cloned().collect()
     }
 }
@@ -213,11 +204,10 @@ fn set_aside(folder: &Path) -> io::Result<String> {
         .map(|number| format!("{FILE_NAME}.corrupt-{number}"))
         .find(|name| SUFFIXES.iter().all(|suffix| !path(name, suffix).exists()))
         .ok_or(io::ErrorKind::AlreadyExists)?;
-    for suffix in SUFFIXES
-        .into_iter()
-        .filter(|suffix| path(FILE_NAME, suffix).exists())
-    {
-        fs::rename(path(FILE_NAME, suffix), path(&name, suffix))?;
+    for suffix in SUFFIXES {
+        if path(FILE_NAME, suffix).exists() {
+            fs::rename(path(FILE_NAME, suffix), path(&name, suffix))?;
+        }
     }
     Ok(name)
 }

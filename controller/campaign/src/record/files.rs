@@ -1,5 +1,6 @@
 //! The plain files beside the database.
 
+use super::summary::FILE_NAME as SUMMARY;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::unix::fs::FileExt;
@@ -46,15 +47,12 @@ impl Files {
             .append(true)
             .create(true)
             .open(self.folder.join(name))?;
-        let header = if drop_torn_line(&file)? == 0 {
-            header
-        } else {
-            ""
-        };
+        let is_new = drop_torn_line(&file)? == 0;
+        let header = if is_new { header } else { "" };
         file.write_all(format!("{header}{line}\n").as_bytes())
     }
 
-    /// Does whatever is still owed, such as what a full disk prevented.
+    /// Archives the earlier campaign and saves the metadata, if a full disk or the like put that off.
     pub(super) fn catch_up(&mut self) -> io::Result<()> {
         fs::create_dir_all(&self.folder)?;
         if let Some(campaign_id) = &self.earlier_campaign {
@@ -77,14 +75,7 @@ pub(super) fn recorded_campaign(folder: &Path) -> Option<String> {
 
 fn archive(folder: &Path, campaign_id: &str) -> io::Result<()> {
     // The metadata names the campaign, so it moves last.
-    let mut names = vec![
-        EVENTS,
-        COVERAGE,
-        DECISIONS,
-        crate::record::summary::FILE_NAME,
-        "report.md",
-        METADATA,
-    ];
+    let mut names = vec![EVENTS, COVERAGE, DECISIONS, SUMMARY, "report.md", METADATA];
     names.retain(|name| folder.join(name).exists());
     let earlier_runs = folder.join("earlier_runs");
     let mut destination = earlier_runs.join(campaign_id);

@@ -10,10 +10,7 @@ const TIME_LIMIT: Duration = Duration::from_secs(1);
 
 /// The commit, and whether a tracked file differs from it; `None` where git cannot say in time.
 pub(super) fn state(folder: &Path, environment: &Environment) -> (Option<String>, Option<bool>) {
-    if !folder
-        .ancestors()
-        .any(|ancestor| ancestor.join(".git").exists())
-    {
+    if !folder.ancestors().any(|path| path.join(".git").exists()) {
         return (None, None);
     }
     let mut environment = environment.clone();
@@ -25,10 +22,8 @@ pub(super) fn state(folder: &Path, environment: &Environment) -> (Option<String>
             .arg(folder)
             .args(["--no-optional-locks", "-c", "core.fsmonitor=false"]);
         let output = process::output(git.args(arguments), b"", &deadline).ok()?;
-        output
-            .status
-            .success()
-            .then(|| String::from_utf8_lossy(&output.stdout).into_owned())
+        let text = String::from_utf8_lossy(&output.stdout).into_owned();
+        output.status.success().then_some(text)
     };
     let commit = git(&["rev-parse", "--verify", "HEAD"]).map(|name| name.trim().to_owned());
     let changes = git(&["status", "--porcelain", "--untracked-files=no"]);

@@ -2,15 +2,16 @@
 
 use crate::afl::folder::FOLDER_NAME;
 use crate::record::MEMORY_FILE;
+use fuzzpilot_base::files::read_tail;
 use serde::{Deserialize, Serialize};
-use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
+use std::io;
 use std::path::{Path, PathBuf};
 
 /// Older memos stay in the file, but no prompt has room for them.
 const MAX_MEMOS: usize = 1024;
 const MAX_BYTES_READ: u64 = 4 << 20;
 
+/// What a memo records: a lesson, or what became of a recipe.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum MemoKind {
@@ -30,6 +31,7 @@ impl MemoKind {
     }
 }
 
+/// One line of the memory file, which later prompts quote.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Memo {
     pub kind: MemoKind,
@@ -84,25 +86,17 @@ fn files_at(path: &Path) -> io::Result<Vec<PathBuf>> {
     files.retain(|file| file.is_file());
     files.sort();
     if files.is_empty() {
-        return Err(io::Error::new(
-            io::ErrorKind::NotFound,
-            format!("it holds no {MEMORY_FILE}"),
-        ));
+        let cause = format!("it holds no {MEMORY_FILE}");
+        return Err(io::Error::new(io::ErrorKind::NotFound, cause));
     }
     Ok(files)
 }
 
 fn read_file(path: &Path, memos: &mut Vec<Memo>) -> io::Result<()> {
-    let mut file = File::open(path)?;
-    let start = file.metadata()?.len().saturating_sub(MAX_BYTES_READ);
-    file.seek(SeekFrom::Start(start))?;
     let (before, mut first_error) = (memos.len(), None);
-    for line in BufReader::new(file.take(MAX_BYTES_READ)).split(b'\n') {
-        let line = line?;
-        let line = line
-            .strip_prefix("\u{feff}".as_bytes())
-            .unwrap_or(&line)
-            .trim_ascii();
+    for line in read_tail(path, MAX_BYTES_READ)?.split(|&byte| byte == b'\n') {
+        let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
+        let line = line.trim_ascii();
         // A kill may have torn the last line, and the first is cut if the file is long.
         match serde_json::from_slice(line) {
             Ok(memo) => memos.push(memo),

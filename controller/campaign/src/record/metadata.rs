@@ -8,6 +8,7 @@ use std::ffi::OsString;
 use std::fs::File;
 use std::path::Path;
 
+/// The command, versions and hashes of one run, as `run_metadata.json` holds them.
 #[derive(Clone, Debug, PartialEq, serde::Serialize)]
 pub struct RunMetadata {
     pub fuzzpilot_version: &'static str,

@@ -44,6 +44,7 @@ pub fn initialize_sqlite() {
     drop(rusqlite::Connection::open_in_memory());
 }
 
+/// The writer of one run's database and log files.
 pub struct Record {
     campaign_id: String,
     /// One start of afl-fuzz. A campaign has one run more for each resume.
@@ -69,24 +70,17 @@ impl Record {
             .into_iter()
             .flatten()
             .find(|id| is_campaign_id(id));
-        let (campaign_id, earlier_campaign) = if resumed {
-            (previous.unwrap_or_else(|| run_id.clone()), None)
-        } else {
-            (
-                run_id.clone(),
-                Some(previous.unwrap_or_else(|| "unknown".into())),
-            )
+        let (campaign_id, earlier_campaign) = match resumed {
+            true => (previous.unwrap_or(run_id.clone()), None),
+            false => (run_id.clone(), previous.or(Some("unknown".into()))),
         };
         let mut files = Files::new(folder, earlier_campaign);
-        if let Err(cause) = files.catch_up() {
-            reporter.report(&cause.into());
-        }
-        let started_ts = timestamp();
+        reporter.check(files.catch_up());
         let mut record = Record {
             campaign_id,
             run_id,
             resumed,
-            started_ts,
+            started_ts: timestamp(),
             metadata: None,
             database,
             files,
@@ -104,10 +98,8 @@ impl Record {
     pub fn start_run(&mut self, metadata: &RunMetadata) {
         self.metadata = Some(metadata.clone());
         self.save_run(None);
-        self.event(
-            "run_started",
-            json!({"run_id": self.run_id, "resumed": self.resumed}),
-        );
+        let detail = json!({"run_id": self.run_id, "resumed": self.resumed});
+        self.event("run_started", detail);
     }
 
     /// AFL++ tells its version only in `fuzzer_stats`. Call this after `start_run`, as often as you like.
@@ -169,14 +161,11 @@ impl Record {
 
     /// Also logs a `plateau_began` or `plateau_ended` event.
     pub fn plateau(&mut self, change: &PlateauChange) {
+        let (PlateauChange::Began { at, .. } | PlateauChange::Ended { at, .. }) = *change;
+        let (elapsed, execs, edges) = (at.elapsed.as_secs_f64(), at.execs, at.edges);
         match *change {
-            PlateauChange::Began {
-                elapsed,
-                execs,
-                edges,
-                window,
-            } => {
-                let (elapsed, window) = (elapsed.as_secs_f64(), window.as_secs_f64());
+            PlateauChange::Began { window, .. } => {
+                let window = window.as_secs_f64();
                 self.database.queue(statement!(
                     "INSERT INTO plateaus VALUES (?, ?, ?, ?, ?, ?, ?, NULL, NULL)",
                     self.campaign_id.clone(),
@@ -190,13 +179,8 @@ impl Record {
                 let detail = json!({"elapsed_sec": elapsed, "execs": execs, "edges": edges, "window_sec": window});
                 self.event("plateau_began", detail);
             }
-            PlateauChange::Ended {
-                elapsed,
-                execs,
-                edges,
-                lasted,
-            } => {
-                let (elapsed, lasted) = (elapsed.as_secs_f64(), lasted.as_secs_f64());
+            PlateauChange::Ended { lasted, .. } => {
+                let lasted = lasted.as_secs_f64();
                 self.database.queue(statement!(
                     "UPDATE plateaus SET ended_ts = ?, edges_at_end = ? WHERE run_id = ? AND ended_ts IS NULL",
                     timestamp(), edges, self.run_id.clone()
@@ -242,12 +226,9 @@ impl Record {
     /// Replaces `summary.json`.
     pub fn summarise(&mut self, summary: &mut Summary) {
         summary.ts = timestamp();
-        if let Err(cause) = self
-            .files
-            .replace(summary::FILE_NAME, &json!(summary).to_string())
-        {
-            self.reporter.report(&cause.into());
-        }
+        let json = json!(summary).to_string();
+        let written = self.files.replace(summary::FILE_NAME, &json);
+        self.reporter.check(written);
     }
 
     pub fn finish(mut self) {
@@ -264,13 +245,10 @@ impl Record {
             document["resumed"] = json!(self.resumed);
             document["started_ts"] = json!(self.started_ts);
             document["ended_ts"] = json!(ended_ts);
-            document
+            let written = self.files.set_metadata(format!("{document:#}\n"));
+            self.reporter.check(written);
+            document.to_string()
         });
-        if let Some(document) = &document
-            && let Err(cause) = self.files.set_metadata(format!("{document:#}\n"))
-        {
-            self.reporter.report(&cause.into());
-        }
         self.database.queue_run(statement!(
             "INSERT OR REPLACE INTO runs VALUES (?, ?, ?, ?, ?, ?)",
             self.run_id.clone(),
@@ -278,7 +256,7 @@ impl Record {
             self.resumed,
             self.started_ts,
             ended_ts,
-            document.map(|document| document.to_string())
+            document
         ));
     }
 
@@ -297,9 +275,7 @@ impl Record {
     }
 
     fn append(&mut self, name: &str, header: &str, line: &str) {
-        if let Err(cause) = self.files.append(name, header, line) {
-            self.reporter.report(&cause.into());
-        }
+        self.reporter.check(self.files.append(name, header, line));
     }
 
     fn flush(&mut self) {

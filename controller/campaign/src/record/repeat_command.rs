@@ -1,7 +1,7 @@
 //! A shell command that repeats the run and holds no secret.
 
 use crate::afl::command::AflCommand;
-use fuzzpilot_base::environment::Environment;
+use fuzzpilot_base::environment::{Environment, is_variable_name};
 use fuzzpilot_base::secrets::{REDACTED, Secrets, is_secret_name};
 use fuzzpilot_base::shell;
 use std::ffi::{OsStr, OsString};
@@ -48,9 +48,7 @@ pub(super) fn build(argv: &[OsString], environment: &Environment, secrets: Secre
 fn is_users_setting(name: &str) -> bool {
     (name.starts_with("AFL_") || name.starts_with("FUZZPILOT_"))
         && !name.starts_with("AFL_CUSTOM_INFO_")
-        && name
-            .bytes()
-            .all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+        && is_variable_name(name)
 }
 
 #[cfg(test)]

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use std::ops::AddAssign;
 use std::time::Duration;
 
+/// One reading of an instance's figures: AFL++'s, and those of FuzzPilot's stage.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Telemetry {
     pub elapsed: Duration,

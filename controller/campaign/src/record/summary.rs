@@ -1,5 +1,6 @@
 //! `summary.json`: an instance's present state, for readers that must not open its database.
 
+use crate::afl::folder::FOLDER_NAME;
 use crate::discovery::Outlook;
 use crate::record::{Telemetry, Usage, YieldRow};
 use serde::{Deserialize, Serialize};
@@ -7,6 +8,7 @@ use std::path::Path;
 
 pub const FILE_NAME: &str = "summary.json";
 
+/// The content of `summary.json`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Summary {
@@ -28,6 +30,7 @@ pub struct Summary {
     pub frontier: Vec<FrontierRow>,
 }
 
+/// What the model has cost, and how often its reply was usable.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct ModelUse {
@@ -37,6 +40,7 @@ pub struct ModelUse {
     pub failures: u64,
 }
 
+/// A partly reached function, as reports show it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct FrontierRow {
@@ -51,9 +55,7 @@ pub struct FrontierRow {
 impl Summary {
     /// `None` for an instance that FuzzPilot has not run in.
     pub fn read(instance: &Path) -> Option<Self> {
-        let path = instance
-            .join(crate::afl::folder::FOLDER_NAME)
-            .join(FILE_NAME);
+        let path = instance.join(FOLDER_NAME).join(FILE_NAME);
         serde_json::from_slice(&std::fs::read(path).ok()?).ok()
     }
 }

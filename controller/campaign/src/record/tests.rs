@@ -1,6 +1,7 @@
 use super::database::{FILE_NAME, MAX_WAITING_ROWS};
 use super::*;
 use crate::config::Config;
+use crate::plateau::Point;
 use fuzzpilot_base::environment::Environment;
 use rusqlite::Connection;
 use rusqlite::types::FromSql;
@@ -100,15 +101,19 @@ fn a_run_fills_every_file_and_answers_the_documented_queries() {
     let mut record = campaign.run(false);
     let elapsed = Duration::from_secs(60);
     record.plateau(&PlateauChange::Began {
-        elapsed,
-        execs: 1,
-        edges: 5,
+        at: Point {
+            elapsed,
+            execs: 1,
+            edges: 5,
+        },
         window: elapsed,
     });
     record.plateau(&PlateauChange::Ended {
-        elapsed,
-        execs: 2,
-        edges: 8,
+        at: Point {
+            elapsed,
+            execs: 2,
+            edges: 8,
+        },
         lasted: elapsed,
     });
     record.set_afl_version("++4.04c");

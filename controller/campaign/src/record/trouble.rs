@@ -1,5 +1,6 @@
 //! Why the record could not be written, and saying so once.
 
+use fuzzpilot_base::text::printable;
 use rusqlite::ErrorCode;
 use std::io;
 use std::mem::{Discriminant, discriminant};
@@ -65,15 +66,20 @@ impl Reporter {
         }
     }
 
+    /// Reports the failure of a write to a plain file.
+    pub(super) fn check(&mut self, written: io::Result<()>) {
+        if let Err(cause) = written {
+            self.report(&cause.into());
+        }
+    }
+
     pub(super) fn report(&mut self, trouble: &Trouble) {
         if !self.reported.contains(&discriminant(trouble)) {
             self.reported.push(discriminant(trouble));
             let cause: String = trouble.to_string().chars().take(300).collect();
-            let line = format!(
-                "record in {}: {cause}; fuzzing goes on",
-                self.folder.display()
-            );
-            (self.warn)(line.replace(char::is_control, " "));
+            let folder = self.folder.display();
+            let line = format!("record in {folder}: {cause}; fuzzing goes on");
+            (self.warn)(printable(&line));
         }
     }
 }

@@ -36,23 +36,17 @@ impl Target {
         let name = program_in(&folder, &afl.target);
         let path = find_target(&name, environment).and_then(|path| absolute(path).ok());
         let input_file = afl.value(b'f').map(|file| folder.join(file));
-        let suffix = input_file
-            .as_deref()
-            .and_then(|file| file.extension()?.to_str());
-        let milliseconds = afl
-            .value(b't')
-            .and_then(|text| text.trim_end_matches('+').parse().ok());
+        let suffix = (input_file.as_deref()).and_then(|file| file.extension()?.to_str());
+        let timeout = afl.value(b't').map(|text| text.trim_end_matches('+'));
+        let milliseconds = timeout.and_then(|text| text.parse().ok());
+        let args = afl.target_args.iter();
         let exit_code =
             variable(environment, "AFL_CRASH_EXITCODE").and_then(|code| code.parse::<i16>().ok());
         let mut afl_variables = environment.clone();
         afl_variables.retain(|name, _| name.as_encoded_bytes().starts_with(b"AFL_"));
         let mut target = Self {
             path: path.unwrap_or(name),
-            args: (afl
-                .target_args
-                .iter()
-                .map(|word| word.to_string_lossy().into()))
-            .collect(),
+            args: args.map(|word| word.to_string_lossy().into()).collect(),
             working_folder: folder.components().collect(),
             variables: environment::from_config(config),
             inherited: Default::default(),
@@ -70,9 +64,9 @@ impl Target {
         target.variables.extend(target.variables_from_afl());
         target.inherited = target.inherited_from(environment);
         // In FRIDA mode, afl-fuzz has put its own tracer there.
-        target
-            .inherited
-            .retain(|name, _| name != "LD_PRELOAD" || !target.afl.has(b'O'));
+        if target.afl.has(b'O') {
+            target.inherited.remove("LD_PRELOAD");
+        }
         target
     }
 
@@ -80,18 +74,18 @@ impl Target {
     ///
     /// For a run that saved none, as under plain AFL++, it is rebuilt from AFL++'s own record.
     pub fn of_instance(instance: &Path, environment: &Environment) -> io::Result<Self> {
-        let Setup {
-            command,
-            mut variables,
-            working_folder,
-            config_file,
-            ..
-        } = Setup::read(instance)?;
+        let mut setup = Setup::read(instance)?;
         let path = environment.iter().filter(|(name, _)| *name == "PATH");
-        variables.extend(path.map(|(name, value)| (name.clone(), value.clone())));
-        let file = config_file.map(|file| ("FUZZPILOT_CONFIG".into(), file.into()));
+        let path = path.map(|(name, value)| (name.clone(), value.clone()));
+        setup.variables.extend(path);
+        let file = (setup.config_file).map(|file| ("FUZZPILOT_CONFIG".into(), file.into()));
         let (config, _) = Config::load(&file.into_iter().collect());
-        let mut target = Self::of_afl(command, &variables, &working_folder, &config);
+        let mut target = Self::of_afl(
+            setup.command,
+            &setup.variables,
+            &setup.working_folder,
+            &config,
+        );
 
         let json = fs::read(instance.join(FOLDER_NAME).join(FILE_NAME)).unwrap_or_default();
         if let Ok(Saved { version: ..=VERSION, target: saved }) = serde_json::from_slice(&json)

@@ -2,7 +2,7 @@
 
 use super::Target;
 use crate::config::Config;
-use fuzzpilot_base::environment::{Environment, remove_prefixed, variable};
+use fuzzpilot_base::environment::{Environment, is_variable_name, remove_prefixed, variable};
 use fuzzpilot_base::secrets::Secrets;
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
@@ -53,11 +53,9 @@ impl Target {
         for (name, value) in &self.inherited {
             environment.entry(name.into()).or_insert(value.into());
         }
-        environment.extend(
-            self.variables
-                .iter()
-                .map(|(name, value)| (name.into(), value.into())),
-        );
+        for (name, value) in &self.variables {
+            environment.insert(name.into(), value.into());
+        }
         environment
     }
 
@@ -100,26 +98,22 @@ impl Target {
 
     /// The folders of `LD_LIBRARY_PATH`.
     pub fn library_path(&self, caller: &Environment) -> Vec<PathBuf> {
-        let list = self
-            .environment(caller)
-            .remove(OsStr::new("LD_LIBRARY_PATH"));
-        let folders = list.iter().flat_map(std::env::split_paths);
-        folders
-            .map(|folder| self.working_folder.join(folder))
-            .collect()
+        let environment = self.environment(caller);
+        let list = environment.get(OsStr::new("LD_LIBRARY_PATH"));
+        let folders = list.into_iter().flat_map(std::env::split_paths);
+        folders.map(|path| self.working_folder.join(path)).collect()
     }
 
     /// What afl-fuzz sets for the target and not for itself.
     pub(super) fn variables_from_afl(&self) -> BTreeMap<String, String> {
         let value = |name: &str| variable(&self.afl_variables, name);
         let listed = value("AFL_TARGET_ENV").and_then(|list| shlex::split(&list));
-        let pairs = listed
-            .iter()
-            .flatten()
-            .filter_map(|setting| setting.split_once('='));
-        let mut variables: Environment = pairs
-            .map(|(name, value)| (name.into(), value.into()))
-            .collect();
+        let mut variables = Environment::new();
+        for setting in listed.unwrap_or_default() {
+            if let Some((name, value)) = setting.split_once('=') {
+                variables.insert(name.into(), value.into());
+            }
+        }
         variables.extend(value("AFL_PRELOAD").map(|list| ("LD_PRELOAD".into(), list.into())));
         as_text(variables)
     }
@@ -127,11 +121,8 @@ impl Target {
 
 /// The part of the config's `base_env` that is meant for the target, and may be saved.
 pub(super) fn from_config(config: &Config) -> BTreeMap<String, String> {
-    let listed = config
-        .run
-        .base_env
-        .iter()
-        .map(|(name, value)| (name.into(), value.into()));
+    let base_env = config.run.base_env.iter();
+    let listed = base_env.map(|(name, value)| (name.into(), value.into()));
     let mut variables = config.secrets().shareable(&listed.collect());
     remove_prefixed(&mut variables, &["AFL_", "FUZZPILOT_"]);
     as_text(variables)
@@ -142,10 +133,5 @@ fn as_text(variables: Environment) -> BTreeMap<String, String> {
     let pairs = variables
         .into_iter()
         .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
-    pairs
-        .filter(|(name, _)| {
-            name.bytes()
-                .all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
-        })
-        .collect()
+    pairs.filter(|(name, _)| is_variable_name(name)).collect()
 }

@@ -91,13 +91,11 @@ impl Target {
 
     /// A line for a shell that runs the program on an input, with `settings` in its environment.
     pub fn shell_line(&self, input_path: &Path, settings: &BTreeMap<String, String>) -> String {
-        let (input, mut words) = (
-            shell::quote(input_path),
-            vec![format!("cd {} &&", shell::quote(&self.working_folder))],
-        );
-        words.extend(
-            (self.input_file.iter()).map(|fixed| format!("cp {input} {} &&", shell::quote(fixed))),
-        );
+        let input = shell::quote(input_path);
+        let mut words = vec![format!("cd {} &&", shell::quote(&self.working_folder))];
+        if let Some(fixed) = &self.input_file {
+            words.push(format!("cp {input} {} &&", shell::quote(fixed)));
+        }
         let variables = self.variables.iter().chain(settings);
         words.extend(variables.map(|(name, value)| format!("{name}={}", shell::quote(value))));
         words.extend(self.words(input_path).iter().map(shell::quote));

@@ -3,9 +3,10 @@
 use super::GhidraError;
 use fuzzpilot_base::cancel::Cancel;
 use fuzzpilot_base::environment::Environment;
+use fuzzpilot_base::files::read_tail;
 use fuzzpilot_base::process::{self, Capture, Child};
 use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io;
 use std::path::Path;
 use std::time::Duration;
 
@@ -62,10 +63,8 @@ impl Headless<'_> {
         // Every way out drops this, which ends Ghidra.
         let mut ghidra = Child::spawn(&mut command, Capture::Nothing).map_err(io_error)?;
         let is_flooding = || log.metadata().is_ok_and(|file| file.len() > MAX_LOG_BYTES);
-        match ghidra
-            .wait(&cancel.within(self.timeout), |_| is_flooding())
-            .map_err(io_error)?
-        {
+        let ending = ghidra.wait(&cancel.within(self.timeout), |_| is_flooding());
+        match ending.map_err(io_error)? {
             Some(status) if status.success() => Ok(()),
             Some(status) => Err(self.failure(&status.to_string())),
             None if cancel.is_cancelled() => Err(GhidraError::Stopped),
@@ -87,8 +86,8 @@ impl Headless<'_> {
     /// Adds Ghidra's own words to `cause`.
     pub fn failure(&self, cause: &str) -> GhidraError {
         let log = self.folder.join(LOG);
-        let cause = match last_complaint(&log) {
-            Some(complaint) => format!("{cause}, after {complaint:?}"),
+        let cause = match last_error(&log) {
+            Some(error) => format!("{cause}, after {error:?}"),
             None => cause.to_owned(),
         };
         GhidraError::Failed { cause, log }
@@ -96,12 +95,8 @@ impl Headless<'_> {
 }
 
 /// The last error near the end of the log, or else its last line.
-fn last_complaint(log: &Path) -> Option<String> {
-    let mut log = File::open(log).ok()?;
-    let start = log.metadata().ok()?.len().saturating_sub(LOG_TAIL_BYTES);
-    log.seek(SeekFrom::Start(start)).ok()?;
-    let mut tail = Vec::new();
-    log.take(LOG_TAIL_BYTES).read_to_end(&mut tail).ok()?;
+fn last_error(log: &Path) -> Option<String> {
+    let tail = read_tail(log, LOG_TAIL_BYTES).ok()?;
     let tail = String::from_utf8_lossy(&tail);
     let error = tail.lines().rfind(|line| line.starts_with("ERROR"));
     let line = error.or(tail.trim_end().lines().next_back())?;

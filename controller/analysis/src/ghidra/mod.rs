@@ -29,6 +29,7 @@ const RESULT: &str = "result.json";
 /// Says which binary the project holds. It is written once an import has succeeded.
 const STAMP: &str = "analysed";
 
+/// What Ghidra made of one function.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Decompiled {
     /// The start of the function as C, without declarations or AFL++'s counters.
@@ -37,6 +38,7 @@ pub struct Decompiled {
     pub constants: Vec<Vec<u8>>,
 }
 
+/// Why Ghidra gave no result.
 #[derive(Debug, thiserror::Error)]
 pub enum GhidraError {
     #[error("Ghidra was not found: set static_analysis.ghidra_home or GHIDRA_INSTALL_DIR")]
@@ -153,10 +155,8 @@ fn arguments(is_analysed: bool, timeout: Duration) -> Vec<String> {
         true => "-process -noanalysis -readOnly".to_owned(),
         false => format!("-import {TARGET} -analysisTimeoutPerFile {}", share(2)),
     };
-    let script = format!(
-        "-scriptPath {SCRIPTS} -postScript {SCRIPT} {RESULT} {}",
-        share(4)
-    );
+    let seconds = share(4);
+    let script = format!("-scriptPath {SCRIPTS} -postScript {SCRIPT} {RESULT} {seconds}");
     let line = format!("{PROJECT} {PROJECT_NAME} {input} -max-cpu 1 {script}");
     line.split(' ').map(str::to_owned).collect()
 }

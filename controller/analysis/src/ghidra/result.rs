@@ -53,13 +53,9 @@ fn decode(entry: &Entry) -> Result<Decompiled, hex::FromHexError> {
 
 /// Declarations and coverage counters would fill the room that a function has in a prompt.
 fn is_clutter(line: &str) -> bool {
-    let is_declaration = line.contains(' ')
-        && line
-            .chars()
-            .all(|letter| letter.is_alphanumeric() || " _*[]:;".contains(letter))
-        && !["return ", "goto "]
-            .iter()
-            .any(|jump| line.starts_with(jump));
+    let fits_declaration = |letter: char| letter.is_alphanumeric() || " _*[]:;".contains(letter);
+    let is_jump = line.starts_with("return ") || line.starts_with("goto ");
+    let is_declaration = line.contains(' ') && line.chars().all(fits_declaration) && !is_jump;
     line.starts_with("/* WARNING")
         || line.ends_with(';') && (is_declaration || line.contains("__afl_area_ptr"))
 }

@@ -55,8 +55,8 @@ impl Facts {
     }
 }
 
-/// A reference, and a place in the code that the next guard read after it speaks for.
-struct Sighting {
+/// A reference whose guard is not known yet: it will be the first guard that is read after `place`.
+struct PendingReference {
     address: u64,
     access: Option<Access>,
     place: u64,
@@ -67,14 +67,14 @@ struct Scan<'a> {
     functions: &'a Functions,
     facts: Facts,
     guard_reads: Vec<(u64, Slot)>,
-    sightings: Vec<Sighting>,
+    pending: Vec<PendingReference>,
     block_start: u64,
-    /// The first sighting that can be an argument of the next call.
+    /// The first reference that can be an argument of the next call.
     arguments: usize,
     /// Arguments of a comparing call whose result has not been branched on yet.
     undecided: Range<usize>,
     matches_on_zero: bool,
-    /// The register that the previous instruction pointed at the latest sighting.
+    /// The register that the previous instruction pointed at the latest reference.
     fresh_pointer: Option<Register>,
 }
 
@@ -89,7 +89,7 @@ pub(super) fn scan(
         functions,
         facts: Facts::default(),
         guard_reads: Vec::new(),
-        sightings: Vec::new(),
+        pending: Vec::new(),
         block_start: function.addresses.start,
         arguments: 0,
         undecided: 0..0,
@@ -131,12 +131,12 @@ impl Scan<'_> {
         };
         let (callee, role) = self.functions.callee(target);
         self.facts.callees.extend(callee);
-        let arguments = self.arguments..self.sightings.len();
-        for sighting in &mut self.sightings[arguments.clone()] {
-            match (role, sighting.access) {
-                (Role::Unrelated, _) => sighting.access = None,
+        let arguments = self.arguments..self.pending.len();
+        for reference in &mut self.pending[arguments.clone()] {
+            match (role, reference.access) {
+                (Role::Unrelated, _) => reference.access = None,
                 (Role::Compares | Role::Matches, Some(Access::Address)) => {
-                    sighting.access = Some(Access::Compared)
+                    reference.access = Some(Access::Compared)
                 }
                 _ => {}
             }
@@ -151,11 +151,11 @@ impl Scan<'_> {
             (Mnemonic::Je, true) | (Mnemonic::Jne, false) => branch.near_branch64(),
             _ => branch.next_ip(),
         };
-        for sighting in &mut self.sightings[std::mem::take(&mut self.undecided)] {
-            sighting.place = on_match;
+        for reference in &mut self.pending[std::mem::take(&mut self.undecided)] {
+            reference.place = on_match;
         }
         self.block_start = branch.next_ip();
-        self.arguments = self.sightings.len();
+        self.arguments = self.pending.len();
     }
 
     fn operands(&mut self, instruction: &Instruction) {
@@ -170,27 +170,27 @@ impl Scan<'_> {
             && pointer != Register::None
             && registers.contains(&pointer)
             && registers[1] != Register::None
-            && let Some(sighting) = self.sightings.last_mut()
+            && let Some(reference) = self.pending.last_mut()
         {
-            sighting.access = Some(Access::Indexed);
+            reference.access = Some(Access::Indexed);
         }
         if instruction.memory_base() == Register::RIP {
-            let known = self.sightings.len();
-            self.sight(instruction, instruction.memory_displacement64(), access);
-            self.fresh_pointer = (self.sightings.len() > known).then(|| instruction.op0_register());
+            let known = self.pending.len();
+            self.refer(instruction, instruction.memory_displacement64(), access);
+            self.fresh_pointer = (self.pending.len() > known).then(|| instruction.op0_register());
         } else if self.image.is_fixed {
-            self.sight(instruction, instruction.memory_displacement64(), access);
+            self.refer(instruction, instruction.memory_displacement64(), access);
             let is_immediate = matches!(
                 instruction.op1_kind(),
                 OpKind::Immediate32 | OpKind::Immediate32to64 | OpKind::Immediate64
             );
             if is_immediate && instruction.mnemonic() == Mnemonic::Mov {
-                self.sight(instruction, instruction.immediate(1), Access::Address);
+                self.refer(instruction, instruction.immediate(1), Access::Address);
             }
         }
     }
 
-    fn sight(&mut self, instruction: &Instruction, operand: u64, access: Access) {
+    fn refer(&mut self, instruction: &Instruction, operand: u64, access: Access) {
         let image = self.image;
         if image.guards.contains(&operand) {
             let slot = ((operand - image.guards.start) / 4) as Slot;
@@ -201,12 +201,9 @@ impl Scan<'_> {
         if Some(address) == image.map_pointer {
             self.facts.writes_map = true;
         } else if !image.memory.from(address).is_empty() {
-            let access = Some(if address == operand {
-                access
-            } else {
-                Access::Address
-            });
-            self.sightings.push(Sighting {
+            let is_direct = address == operand;
+            let access = Some(if is_direct { access } else { Access::Address });
+            self.pending.push(PendingReference {
                 address,
                 access,
                 place: self.block_start,
@@ -224,20 +221,16 @@ impl Scan<'_> {
         if let Some((first, last)) = slots().min().zip(slots().max()) {
             self.facts.guards = first..last.saturating_add(1);
         }
-        let reference = |sighting: &Sighting| {
-            let guard = guard_after(sighting.place);
-            Some(Reference {
-                address: sighting.address,
-                access: sighting.access?,
-                guard,
-            })
-        };
-        self.facts.references = self.sightings.iter().filter_map(reference).collect();
-        let unrelated = self
-            .sightings
-            .iter()
-            .filter(|sighting| sighting.access.is_none());
-        self.facts.unrelated = unrelated.map(|sighting| sighting.address).collect();
+        for reference in &self.pending {
+            match reference.access {
+                Some(access) => self.facts.references.push(Reference {
+                    address: reference.address,
+                    access,
+                    guard: guard_after(reference.place),
+                }),
+                None => self.facts.unrelated.push(reference.address),
+            }
+        }
         self.facts.references.shrink_to_fit();
         let literals = comparisons.literals().into_iter();
         self.facts.literals = literals

@@ -30,10 +30,8 @@ enum Value {
     Constant(u64),
     /// An address this far past another.
     Offset(i32),
-    Loaded {
-        displacement: i64,
-        width: usize,
-    },
+    /// A load from memory: its displacement, and its width in bytes.
+    Loaded(i64, usize),
 }
 
 #[derive(Clone, Copy)]
@@ -86,9 +84,8 @@ impl Comparisons {
             Jne => return self.branch(at, next, instruction.near_branch64()),
             Jmp if instruction.op0_kind() == OpKind::NearBranch64 => {
                 self.pending = None;
-                return self
-                    .events
-                    .push((at, Event::Jump(instruction.near_branch64())));
+                let jump = Event::Jump(instruction.near_branch64());
+                return self.events.push((at, jump));
             }
             Call | Ret | Jmp => {
                 self.pending = None;
@@ -123,7 +120,7 @@ impl Comparisons {
             // Unoptimised code reloads a pointer and steps it before each load.
             Add => {
                 self.pending = None;
-                if let (Value::Loaded { width: 8, .. }, Value::Constant(step @ 1..64)) =
+                if let (Value::Loaded(_, 8), Value::Constant(step @ 1..64)) =
                     (self.operand(instruction, 0), self.operand(instruction, 1))
                 {
                     result = Value::Offset(step as i32);
@@ -142,10 +139,10 @@ impl Comparisons {
         match instruction.op_kind(index) {
             OpKind::Register => register_number(instruction.op_register(index))
                 .map_or(Value::Unknown, |number| self.registers[number]),
-            OpKind::Memory if instruction.memory_base() == Register::RIP => Value::Loaded {
-                displacement: instruction.memory_displacement64() as i64,
-                width: memory_width(instruction),
-            },
+            OpKind::Memory if instruction.memory_base() == Register::RIP => {
+                let displacement = instruction.memory_displacement64() as i64;
+                Value::Loaded(displacement, memory_width(instruction))
+            }
             OpKind::Memory => {
                 let base =
                     register_number(instruction.memory_base()).map(|number| self.registers[number]);
@@ -153,10 +150,7 @@ impl Comparisons {
                     (0, Some(Value::Offset(offset))) => offset,
                     (displacement, _) => displacement,
                 };
-                Value::Loaded {
-                    displacement: displacement.into(),
-                    width: memory_width(instruction),
-                }
+                Value::Loaded(displacement.into(), memory_width(instruction))
             }
             _ => instruction
                 .try_immediate(index)
@@ -167,7 +161,7 @@ impl Comparisons {
     fn test(&self, instruction: &Instruction) -> Option<Test> {
         let (value, other) = match (self.operand(instruction, 0), self.operand(instruction, 1)) {
             (other, Value::Constant(value)) => (value, other),
-            (Value::Constant(value), other @ Value::Loaded { .. }) => (value, other),
+            (Value::Constant(value), other @ Value::Loaded(..)) => (value, other),
             (Value::Constant(value), other) if value > u32::MAX.into() => (value, other),
             _ => return None,
         };
@@ -176,10 +170,7 @@ impl Comparisons {
             _ => memory_width(instruction),
         };
         let (displacement, width) = match other {
-            Value::Loaded {
-                displacement,
-                width,
-            } => (Some(displacement), width.min(operand_width)),
+            Value::Loaded(displacement, width) => (Some(displacement), width.min(operand_width)),
             _ => (None, operand_width),
         };
         let value = value & (u64::MAX >> (64 - 8 * width));
@@ -264,11 +255,8 @@ impl Comparisons {
                 && !matches!(test.displacement, Some(0 | 1))
                 && leads_on()
             {
-                self.tests[index] = Test {
-                    displacement: Some(0),
-                    width: 1,
-                    ..test
-                };
+                self.tests[index].displacement = Some(0);
+                self.tests[index].width = 1;
             }
         }
     }
@@ -276,11 +264,8 @@ impl Comparisons {
     /// Every literal, with the place that the code reaches when it matches.
     pub fn literals(mut self) -> Vec<(Literal, u64)> {
         self.place_first_characters();
-        let links: Vec<_> = self
-            .tests
-            .iter()
-            .map(|test| self.continuations(test))
-            .collect();
+        let tests = self.tests.iter();
+        let links: Vec<_> = tests.map(|test| self.continuations(test)).collect();
         let mut continues_another = vec![false; links.len()];
         for (test, next) in self.tests.iter().zip(&links) {
             for &(index, _) in next.iter().filter(|_| test.bytes().all(is_signature_byte)) {
@@ -292,17 +277,9 @@ impl Comparisons {
         for first in (0..links.len()).filter(|&i| !continues_another[i] && !links[i].is_empty()) {
             self.spell(first, &links, &mut in_text, &mut literals);
         }
-        for (test, _) in self
-            .tests
-            .iter()
-            .zip(in_text)
-            .filter(|(_, in_text)| !in_text)
-        {
-            let place = if test.if_unequal.is_some() {
-                test.if_equal
-            } else {
-                test.at
-            };
+        let tests = self.tests.iter().zip(in_text);
+        for (test, _) in tests.filter(|(_, in_text)| !in_text) {
+            let place = test.if_unequal.map_or(test.at, |_| test.if_equal);
             literals.extend(number(test).map(|literal| (literal, place)));
         }
         let tags = self.tags.iter();
@@ -369,10 +346,7 @@ fn number(test: &Test) -> Option<Literal> {
         return None;
     }
     if test.width == 8 {
-        let bytes: Vec<u8> = test
-            .bytes()
-            .take_while(|&byte| text::is_text(byte))
-            .collect();
+        let bytes: Vec<u8> = test.bytes().take_while(|&b| text::is_text(b)).collect();
         if bytes.len() == 8 || bytes.len() == 7 && value >> 56 == 0 {
             return Some(Literal::Text(bytes.into()));
         }

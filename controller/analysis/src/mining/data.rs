@@ -8,6 +8,7 @@ use super::text;
 
 /// Only the start of a longer variable is searched for inline text.
 const MAX_INLINE_BYTES: usize = 256 << 10;
+const MAX_CELLS: usize = 1 << 14;
 
 /// A string in a table.
 pub(super) struct Cell<'a> {
@@ -41,9 +42,8 @@ impl<'a> Data<'a> {
     pub fn extent(&self, address: u64) -> Range<u64> {
         self.variable(address).unwrap_or_else(|| {
             let section_end = address + self.memory.from(address).len() as u64;
-            let next = self
-                .anchors
-                .get(self.anchors.partition_point(|&a| a <= address));
+            let after = self.anchors.partition_point(|&anchor| anchor <= address);
+            let next = self.anchors.get(after);
             address..next.map_or(section_end, |&next| next.min(section_end))
         })
     }
@@ -58,14 +58,10 @@ impl<'a> Data<'a> {
         let rest = extent.get(string.len()..).unwrap_or_default();
         let mut rest = rest.iter().take(32);
         let is_alone = rest.all(|&byte| byte == 0 || text::is_text(byte));
+        let is_prose = |byte: &&u8| byte.is_ascii_lowercase() || **byte == b' ';
         let is_wordy = string.len() >= 6
             && self.variable(address).is_none()
-            && string
-                .iter()
-                .filter(|b| b.is_ascii_lowercase() || **b == b' ')
-                .count()
-                * 5
-                >= string.len() * 4;
+            && string.iter().filter(is_prose).count() * 5 >= string.len() * 4;
         (is_alone || is_wordy).then_some(string)
     }
 
@@ -84,20 +80,11 @@ impl<'a> Data<'a> {
         let pointers = self.memory.pointers_in(extent);
         let cell = |(index, &(slot, target)): (usize, &(u64, u64))| {
             let neighbour = pointers.get(index + 1).map(|next| next.1);
-            Some((
-                slot,
-                Cell {
-                    text: self.string(target)?,
-                    neighbour,
-                },
-            ))
+            let text = self.string(target)?;
+            Some((slot, Cell { text, neighbour }))
         };
-        let cells: Vec<_> = pointers
-            .iter()
-            .enumerate()
-            .take(1 << 14)
-            .filter_map(cell)
-            .collect();
+        let rows = pointers.iter().enumerate().take(MAX_CELLS);
+        let cells: Vec<_> = rows.filter_map(cell).collect();
         if cells.is_empty() && !pointers.is_empty() {
             return Vec::new();
         }
@@ -106,23 +93,15 @@ impl<'a> Data<'a> {
             if texts.is_empty() {
                 texts = inline_table(self.memory.bytes(extent));
             }
-            return vec![
-                texts
-                    .into_iter()
-                    .map(|text| Cell {
-                        text,
-                        neighbour: None,
-                    })
-                    .collect(),
-            ];
+            let neighbour = None;
+            let cells = texts.into_iter().map(|text| Cell { text, neighbour });
+            return vec![cells.collect()];
         }
         let row_bytes = row_bytes(&cells.iter().take(64).map(|c| c.0).collect::<Vec<_>>());
         let mut columns: BTreeMap<u64, Vec<Cell>> = BTreeMap::new();
         for (slot, cell) in cells {
-            columns
-                .entry((slot - extent.start) % row_bytes)
-                .or_default()
-                .push(cell);
+            let field = (slot - extent.start) % row_bytes;
+            columns.entry(field).or_default().push(cell);
         }
         columns.into_values().collect()
     }
@@ -130,24 +109,17 @@ impl<'a> Data<'a> {
     /// Clang stores a constant table of strings as 32-bit offsets from the table itself.
     fn relative_table(&self, extent: &Range<u64>) -> Vec<&'a [u8]> {
         let offsets = self.memory.bytes(extent).as_chunks::<4>().0;
-        let padding = offsets
-            .iter()
-            .rev()
-            .take(4)
-            .take_while(|o| **o == [0; 4])
-            .count();
+        let last_offsets = offsets.iter().rev().take(4);
+        let padding = last_offsets.take_while(|offset| **offset == [0; 4]).count();
         let string = |offset: &[u8; 4]| {
-            let address = extent
-                .start
-                .checked_add_signed(i32::from_le_bytes(*offset).into())?;
+            let offset = i32::from_le_bytes(*offset).into();
+            let address = extent.start.checked_add_signed(offset)?;
             let bytes = self.memory.from(address);
             let is_empty = bytes.first() == Some(&0);
-            let string = text::c_string(bytes).or(is_empty.then_some(&[]));
-            string
-                .filter(|_| !extent.contains(&address))
-                .map(|string| (address, string))
+            let string = text::c_string(bytes).or(is_empty.then_some(&[]))?;
+            (!extent.contains(&address)).then_some((address, string))
         };
-        let offsets = offsets[..offsets.len() - padding].iter().take(1 << 14);
+        let offsets = offsets[..offsets.len() - padding].iter().take(MAX_CELLS);
         let Some(strings) = offsets.map(string).collect::<Option<Vec<_>>>() else {
             return Vec::new();
         };
@@ -176,9 +148,7 @@ fn row_bytes(slots: &[u64]) -> u64 {
 /// Strings stored in the variable itself: back to back, or at the start of equal rows.
 fn inline_table(bytes: &[u8]) -> Vec<&[u8]> {
     let bytes = &bytes[..bytes.len().min(MAX_INLINE_BYTES)];
-    let is_name = |run: &[u8]| {
-        run.len() >= 2 && run.iter().filter(|b| b.is_ascii_alphabetic()).count() * 2 > run.len()
-    };
+    let is_name = |run: &[u8]| run.len() >= 2 && text::count_letters(run) * 2 > run.len();
     let pool = || bytes.split(|&byte| byte == 0).filter(|run| !run.is_empty());
     let is_table = |runs: &[&[u8]]| {
         runs.len() >= 3
@@ -186,9 +156,8 @@ fn inline_table(bytes: &[u8]) -> Vec<&[u8]> {
             && runs.iter().any(|run| run.len() >= 3)
     };
     if bytes.iter().all(|&byte| byte == 0 || text::is_text(byte)) {
-        return Some(pool().collect::<Vec<_>>())
-            .filter(|runs| is_table(runs))
-            .unwrap_or_default();
+        let runs: Vec<_> = pool().collect();
+        return if is_table(&runs) { runs } else { Vec::new() };
     }
     let rows_of = |row_bytes: usize| {
         let rows = bytes.chunks_exact(row_bytes);

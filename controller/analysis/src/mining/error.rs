@@ -30,8 +30,5 @@ impl MiningError {
 }
 
 pub(super) fn check_cancel(cancel: &Cancel) -> Result<(), MiningError> {
-    if cancel.is_cancelled() {
-        return Err(MiningError::Stopped);
-    }
-    Ok(())
+    cancel.check().map_err(|_| MiningError::Stopped)
 }

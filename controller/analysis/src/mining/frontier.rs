@@ -151,30 +151,25 @@ impl<'a> Placed<'a> {
         self,
         caller: &'a MappedFunction,
     ) -> impl Iterator<Item = &'a MappedFunction> {
-        let callees = caller
-            .callees
-            .iter()
-            .map(move |&index| &self.module.functions[index as usize]);
+        let functions = &self.module.functions;
+        let callees = caller.callees.iter().map(|&at| &functions[at as usize]);
         callees.filter(move |callee| self.hits(&callee.guards) == 0)
     }
 
     /// How much there is to gain in `function`, if it is on the frontier.
-    fn promise(&self, function: &'a MappedFunction) -> Option<f32> {
+    fn potential(&self, function: &'a MappedFunction) -> Option<f32> {
         let hits = self.hits(&function.guards);
         if hits == 0 {
             return None;
         }
         let mut edges = function.guards.len() - hits as usize;
-        let mut words = function
-            .words
-            .iter()
-            .filter(|word| !self.is_hit(word.guard))
-            .count();
+        let is_unreached = |word: &&WordUse| !self.is_hit(word.guard);
+        let mut words = function.words.iter().filter(is_unreached).count();
         for callee in self.unreached_callees(function) {
             edges += callee.guards.len();
             words += callee.words.len().min(4);
         }
-        // Words are the only lever on a function, so one without any comes late.
+        // Mutation can aim at a function only through its words, so one without any ranks low.
         (edges > 0).then(|| (edges as f32).sqrt() * (0.25 + (words.min(MAX_WORDS) as f32).sqrt()))
     }
 
@@ -191,12 +186,7 @@ impl<'a> Placed<'a> {
         let mut callees: Vec<_> = self.unreached_callees(function).collect();
         callees.sort_by_key(|callee| std::cmp::Reverse(callee.guards.len()));
         callees.truncate(MAX_CALLEES);
-        let own = |hit: bool| {
-            function
-                .words
-                .iter()
-                .filter(move |w| self.is_hit(w.guard) == hit)
-        };
+        let own = |hit| (function.words.iter()).filter(move |word| self.is_hit(word.guard) == hit);
         let of_callees = callees
             .iter()
             .flat_map(|callee| callee.words.iter().take(MAX_WORDS / 4));
@@ -217,10 +207,7 @@ impl<'a> Placed<'a> {
             unreached_addresses: self.unreached_addresses(function),
             reached_edges,
             unreached_edges: function.guards.len() as u32 - reached_edges,
-            unreached_callees: callees
-                .iter()
-                .map(|callee| callee.name.to_string())
-                .collect(),
+            unreached_callees: callees.iter().map(|it| it.name.to_string()).collect(),
             words: words.into_iter().map(<[u8]>::to_vec).collect(),
         }
     }
@@ -251,11 +238,7 @@ impl WordPool {
 
 impl CodeMap {
     pub fn start_module(&mut self, slots: u64) -> ModuleBuilder<'_> {
-        let slots = if slots <= MAX_SLOTS {
-            slots as usize
-        } else {
-            0
-        };
+        let slots = if slots <= MAX_SLOTS { slots } else { 0 } as usize;
         let is_executable = !std::mem::replace(&mut self.has_executable, true);
         let placed_slots = if is_executable { MAX_PLACED_SLOTS } else { 0 };
         let module = Module {
@@ -290,7 +273,7 @@ impl CodeMap {
         };
         let mut candidates = Vec::new();
         for placed in self.place(&coverage, first_entry) {
-            let rated = |function| Some((placed.promise(function)?, placed, function));
+            let rated = |function| Some((placed.potential(function)?, placed, function));
             candidates.extend(placed.module.functions.iter().filter_map(rated));
         }
         candidates.sort_by(|a, b| b.0.total_cmp(&a.0));
@@ -305,17 +288,15 @@ impl CodeMap {
         coverage: &'a Coverage,
         first_entry: usize,
     ) -> impl Iterator<Item = Placed<'a>> {
-        self.modules
-            .iter()
-            .rev()
-            .scan(first_entry, move |next, module| {
-                let first_entry = std::mem::replace(next, *next + module.slots);
-                Some(Placed {
-                    module,
-                    coverage,
-                    first_entry,
-                })
+        let modules = self.modules.iter().rev();
+        modules.scan(first_entry, move |next, module| {
+            let first_entry = std::mem::replace(next, *next + module.slots);
+            Some(Placed {
+                module,
+                coverage,
+                first_entry,
             })
+        })
     }
 
     /// The map entry of the first guard, if the coverage bears it out.

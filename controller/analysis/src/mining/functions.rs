@@ -38,6 +38,7 @@ const RUNTIME_PREFIXES: [&str; 24] = [
     "write_error_with_location",
 ];
 
+/// One function's code, or a piece of a very long one. Its name is empty if unknown.
 pub struct Function {
     pub addresses: Range<u64>,
     pub file_offset: u64,
@@ -82,6 +83,7 @@ impl Role {
     }
 }
 
+/// The functions of one ELF file, and what each call leads to.
 pub struct Functions {
     /// Sorted by address, without overlaps.
     pub list: Vec<Function>,
@@ -103,11 +105,7 @@ impl Functions {
                 unnamed.extend(call_targets(image, cancel)?);
             }
             unnamed.extend(image.code.iter().map(|region| region.address));
-            starts.extend(
-                unnamed
-                    .into_iter()
-                    .map(|start| (start, u64::MAX, "".into())),
-            );
+            starts.extend(unnamed.iter().map(|&start| (start, u64::MAX, "".into())));
         }
         check_cancel(cancel)?;
         starts.sort_unstable_by_key(|start| (start.0, start.1));
@@ -145,10 +143,7 @@ impl Functions {
 
     /// The index of the function that a call to `address` reaches, and its role.
     pub(super) fn callee(&self, address: u64) -> (Option<u32>, Role) {
-        self.callees
-            .get(&address)
-            .copied()
-            .unwrap_or((None, Role::Other))
+        *self.callees.get(&address).unwrap_or(&(None, Role::Other))
     }
 
     fn add_imports(&mut self, image: &Image, cancel: &Cancel) -> Result<(), MiningError> {
@@ -187,13 +182,9 @@ fn unwind_starts(image: &Image) -> Result<Vec<u64>, MiningError> {
         return Ok(Vec::new());
     };
     let offsets = pairs.as_chunks::<4>().0.iter().step_by(2);
-    Ok(offsets
-        .map(|offset| {
-            index
-                .address
-                .wrapping_add_signed(i32::from_le_bytes(*offset).into())
-        })
-        .collect())
+    let offsets = offsets.map(|offset| i64::from(i32::from_le_bytes(*offset)));
+    let starts = offsets.map(|offset| index.address.wrapping_add_signed(offset));
+    Ok(starts.collect())
 }
 
 fn call_targets(image: &Image, cancel: &Cancel) -> Result<Vec<u64>, MiningError> {

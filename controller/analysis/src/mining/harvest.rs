@@ -54,18 +54,12 @@ pub(super) fn harvest(
     let (mut facts, anchors) = scan_all(&mut image, &functions, cancel)?;
     keep_own(&functions, &mut facts);
 
-    let names = functions
-        .list
-        .iter()
-        .map(|function| &function.name)
-        .chain(&names);
+    let own_names = functions.list.iter().map(|function| &function.name);
+    let names = own_names.chain(&names).map(|name| name.as_bytes());
     let mut harvest = Harvest {
         data: Data::new(&image.memory, anchors),
         functions: &functions,
-        symbol_names: names
-            .map(|name| name.as_bytes())
-            .filter(|n| is_code_name(n))
-            .collect(),
+        symbol_names: names.filter(|name| is_code_name(name)).collect(),
         vocabulary,
         variables: HashMap::new(),
         unpacked: HashMap::new(),
@@ -81,18 +75,14 @@ pub(super) fn harvest(
                 "" => format!("sub_{:x}", function.addresses.start).into(),
                 name => name.into(),
             };
-            let guards = facts[index].guards.clone();
-            module.add(
-                index as u32,
-                MappedFunction {
-                    name,
-                    address: function.addresses.start,
-                    guards,
-                    words,
-                    callees,
-                },
-                &facts[index].guard_reads,
-            );
+            let mapped = MappedFunction {
+                name,
+                address: function.addresses.start,
+                guards: facts[index].guards.clone(),
+                words,
+                callees,
+            };
+            module.add(index as u32, mapped, &facts[index].guard_reads);
         }
     }
     module.finish();
@@ -137,7 +127,7 @@ fn scan_all(
     Ok((all, anchors.into_iter().collect()))
 }
 
-/// Forgets the runtimes. In an instrumented module they are the code that is not instrumented.
+/// Drops the facts of runtime libraries' functions, known by name or by not being instrumented.
 fn keep_own(functions: &Functions, facts: &mut [Facts]) {
     let has_guards = facts.iter().any(|facts| !facts.guards.is_empty());
     let is_instrumented = facts.iter().any(Facts::is_instrumented);
@@ -192,13 +182,11 @@ impl Harvest<'_> {
         let addresses: HashSet<u64> = facts.references.iter().map(|r| r.address).collect();
         let memory = self.data.memory;
         let is_tail = |before: u64| addresses.contains(&before) && memory.from(before)[0] != 0;
-        for reference in facts
-            .references
-            .iter()
-            .filter(|r| !is_tail(r.address.wrapping_sub(1)))
-        {
-            let id = self.string(name, reference.address, reference.access);
-            words.extend(id.map(|id| (id, reference.guard)));
+        for reference in &facts.references {
+            if !is_tail(reference.address.wrapping_sub(1)) {
+                let id = self.string(name, reference.address, reference.access);
+                words.extend(id.map(|id| (id, reference.guard)));
+            }
         }
 
         let entries = &self.vocabulary.entries;
@@ -206,12 +194,8 @@ impl Harvest<'_> {
         words.dedup();
         callees.sort_unstable();
         callees.dedup();
-        let uses = words.into_iter().filter_map(|(word, guard)| {
-            Some(WordUse {
-                word,
-                guard: guard?,
-            })
-        });
+        let guarded = |(word, guard): (_, Option<Slot>)| guard.map(|guard| WordUse { word, guard });
+        let uses = words.into_iter().filter_map(guarded);
         (uses.take(MAX_WORDS_PER_FUNCTION).collect(), callees)
     }
 
@@ -223,7 +207,7 @@ impl Harvest<'_> {
                 let is_text = bytes.iter().all(|&byte| text::is_text(byte));
                 return is_text.then(|| self.vocabulary.add_text(bytes, Evidence::Compared))?;
             }
-            Access::Indexed if self.data.string(address).is_some_and(text::is_doubtful) => {
+            Access::Indexed if self.data.string(address).is_some_and(text::may_be_numbers) => {
                 return None;
             }
             Access::Address | Access::Indexed => Evidence::Mentioned,
@@ -261,16 +245,13 @@ impl Harvest<'_> {
             return Vec::new();
         };
         let is_path = packed.contains(&b'/');
-        if is_path || self.unpackings == MAX_UNPACKINGS || check_cancel(self.cancel).is_err() {
+        if is_path || self.unpackings == MAX_UNPACKINGS || self.cancel.is_cancelled() {
             return Vec::new();
         }
         let holds_numbers =
             |bytes: &&[u8]| bytes.iter().take(16).any(|&b| b != 0 && !text::is_text(b));
-        let arrays: Vec<_> = all
-            .iter()
-            .map(|other| memory.bytes(&other.0))
-            .filter(holds_numbers)
-            .collect();
+        let variables = all.iter().map(|other| memory.bytes(&other.0));
+        let arrays: Vec<_> = variables.filter(holds_numbers).collect();
         self.unpackings += usize::from(!arrays.is_empty());
         self.vocabulary.add_searchable(packed);
         let Some(words) = keywords::unpack(packed, &arrays) else {
@@ -288,7 +269,7 @@ impl Harvest<'_> {
         if let Some(known) = self.variables.get(&extent.start) {
             return known.clone();
         }
-        if check_cancel(self.cancel).is_err() {
+        if self.cancel.is_cancelled() {
             return Vec::new();
         }
         // Marked at once, because variables can point to each other.
@@ -305,9 +286,7 @@ impl Harvest<'_> {
             };
             let first = words.len();
             for cell in column {
-                let handler = cell
-                    .neighbour
-                    .and_then(|address| self.functions.callee(address).0);
+                let handler = cell.neighbour.and_then(|at| self.functions.callee(at).0);
                 if is_list || !self.symbol_names.contains(cell.text) {
                     let id = self.vocabulary.add_text(cell.text, evidence);
                     words.extend(id.map(|id| (id, handler)));
@@ -319,13 +298,8 @@ impl Harvest<'_> {
             }
         }
         words.truncate(MAX_WORDS_PER_FUNCTION);
-        for &(_, target) in self
-            .data
-            .memory
-            .pointers_in(extent)
-            .iter()
-            .filter(|_| depth > 0)
-        {
+        let pointers = self.data.memory.pointers_in(extent);
+        for &(_, target) in pointers.iter().filter(|_| depth > 0) {
             if !self.data.memory.from(target).is_empty() && self.data.string(target).is_none() {
                 words.extend(self.variable(&self.data.extent(target), depth - 1));
                 words.truncate(MAX_WORDS_PER_FUNCTION);
@@ -351,16 +325,12 @@ impl Harvest<'_> {
                 at = if extent.end > at { extent.end } else { end };
             }
         }
-        for run in memory
-            .blocks
-            .iter()
-            .flat_map(|block| block.1.split(|&byte| byte == 0))
-        {
+        let blocks = memory.blocks.iter();
+        for run in blocks.flat_map(|block| block.1.split(|&byte| byte == 0)) {
             check_cancel(self.cancel)?;
-            let letters = || run.iter().filter(|byte| byte.is_ascii_alphabetic()).count();
             if run.len() >= 3
                 && run.iter().all(|&byte| text::is_text(byte))
-                && letters() * 2 > run.len()
+                && text::count_letters(run) * 2 > run.len()
                 && !self.symbol_names.contains(run)
             {
                 self.vocabulary.add_text(run, Evidence::Mentioned);

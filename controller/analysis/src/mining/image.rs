@@ -35,11 +35,13 @@ impl Region {
     }
 }
 
+/// A function in the symbol table.
 pub struct Symbol {
     pub addresses: Range<u64>,
     pub name: Box<str>,
 }
 
+/// The libraries that a file needs, and where it tells the loader to look.
 #[derive(Default)]
 pub struct Links {
     pub needed: Vec<String>,
@@ -88,6 +90,7 @@ impl Memory {
     }
 }
 
+/// One loaded ELF file: its data, its symbols and where its code lies.
 pub struct Image {
     path: PathBuf,
     file: File,
@@ -310,10 +313,8 @@ impl Image {
         names: &Elf::SectionHeader,
         cancel: &Cancel,
     ) -> Result<(), MiningError> {
-        let (table, names) = (
-            self.read_table(endian, table)?,
-            self.read_table(endian, names)?,
-        );
+        let table = self.read_table(endian, table)?;
+        let names = self.read_table(endian, names)?;
         for symbol in entries::<Elf::Sym>(&table) {
             check_cancel(cancel)?;
             let start: u64 = symbol.st_value(endian).into();
@@ -342,10 +343,8 @@ impl Image {
         table: &Elf::SectionHeader,
         names: &Elf::SectionHeader,
     ) -> Result<(), MiningError> {
-        let (table, names) = (
-            self.read_table(endian, table)?,
-            self.read_table(endian, names)?,
-        );
+        let table = self.read_table(endian, table)?;
+        let names = self.read_table(endian, names)?;
         for entry in entries::<Elf::Dyn>(&table).iter().take(MAX_NEEDED) {
             let text = || string_at(&names, entry.d_val(endian).into(), 4096);
             match entry.tag32(endian) {
@@ -379,9 +378,8 @@ impl Image {
             let addend: i64 = relocation.r_addend(endian).into();
             let mut target = addend as u64;
             let index = relocation.r_sym(endian, false) as usize;
-            if let Some(symbol) = entries::<Elf::Sym>(&symbols)
-                .get(index)
-                .filter(|_| index > 0)
+            if index > 0
+                && let Some(symbol) = entries::<Elf::Sym>(&symbols).get(index)
             {
                 target = target.wrapping_add(symbol.st_value(endian).into());
                 let name = string_at(&names, symbol.st_name(endian).into(), MAX_NAME_BYTES);
@@ -416,11 +414,9 @@ impl Image {
                     Endianness::Little => word.iter().rev().fold(0, append),
                     Endianness::Big => word.iter().fold(0, append),
                 };
-                let is_mapped = !self.memory.from(target).is_empty()
-                    || self
-                        .code
-                        .iter()
-                        .any(|code| code.addresses().contains(&target));
+                let holds_target = |code: &Region| code.addresses().contains(&target);
+                let is_mapped =
+                    !self.memory.from(target).is_empty() || self.code.iter().any(holds_target);
                 if target != 0 && is_mapped && found.len() < MAX_POINTERS {
                     found.push((start + (skip + index * width) as u64, target));
                 }

@@ -18,26 +18,18 @@ struct Column<'a> {
 
 impl Column<'_> {
     fn values(self) -> impl Iterator<Item = usize> {
-        let cells = self
-            .bytes
-            .chunks(self.stride)
-            .map_while(move |row| row.get(..self.width));
-        cells.map(|cell| {
-            cell.iter()
-                .rev()
-                .fold(0, |value, &byte| value << 8 | usize::from(byte))
-        })
+        let rows = self.bytes.chunks(self.stride);
+        let cells = rows.map_while(move |row| row.get(..self.width));
+        let append = |value: usize, byte: &u8| value << 8 | usize::from(*byte);
+        cells.map(move |cell| cell.iter().rev().fold(0, append))
     }
 }
 
 /// The text of a variable that holds nothing but one long run of characters.
 pub(super) fn packed_text(variable: &[u8]) -> Option<&[u8]> {
     let is_part = |byte: &&u8| text::is_text(**byte) && !byte.is_ascii_whitespace();
-    let length = variable
-        .iter()
-        .take(MAX_TEXT_BYTES)
-        .take_while(is_part)
-        .count();
+    let head = variable.iter().take(MAX_TEXT_BYTES);
+    let length = head.take_while(is_part).count();
     let is_whole = variable.get(length).is_none_or(|&byte| byte == 0);
     (length >= MIN_TEXT_BYTES && is_whole).then(|| &variable[..length])
 }

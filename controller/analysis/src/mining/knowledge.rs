@@ -5,10 +5,10 @@ use std::collections::HashSet;
 use super::frontier::{CodeMap, FrontierFunction, WordPool};
 use super::vocabulary::{Entry, EntryId, Kind, Vocabulary};
 
-const WORD_BYTES: usize = 1 << 20;
-const TABLE_BYTES: usize = 1 << 20;
-const CONSTANT_BYTES: usize = 256 << 10;
-const PHRASE_BYTES: usize = 1 << 20;
+const MAX_WORDS_BYTES: usize = 1 << 20;
+const MAX_TABLES_BYTES: usize = 1 << 20;
+const MAX_CONSTANTS_BYTES: usize = 256 << 10;
+const MAX_PHRASES_BYTES: usize = 1 << 20;
 /// What a `Vec` and its allocation cost beyond their contents.
 const ITEM_OVERHEAD: usize = 48;
 
@@ -32,12 +32,7 @@ pub struct Knowledge {
 
 impl Knowledge {
     pub(super) fn new(vocabulary: Vocabulary, code_map: CodeMap, note: Option<String>) -> Self {
-        let Vocabulary {
-            entries,
-            mut tables,
-            searchable,
-            ..
-        } = vocabulary;
+        let (entries, mut tables) = (vocabulary.entries, vocabulary.tables);
         let ranked = |kind: Kind, mut room: usize| {
             let mut list: Vec<&Entry> = entries.iter().filter(|e| e.kind == kind).collect();
             list.sort_by_key(|entry| -entry.score);
@@ -50,25 +45,22 @@ impl Knowledge {
             let total: i32 = table.iter().map(|id| entry(id).score).sum();
             -(total / table.len() as i32 + 4 * table.len().ilog2() as i32)
         });
-        let mut room = TABLE_BYTES;
+        let mut room = MAX_TABLES_BYTES;
         let tables = tables
             .iter()
             .map(|table| copy_while_room(table.iter().map(entry), &mut room));
         let mut pool = WordPool::default();
         for entry in &entries {
-            pool.push(if entry.kind == Kind::Phrase {
-                &[]
-            } else {
-                &entry.bytes
-            });
+            let is_phrase = entry.kind == Kind::Phrase;
+            pool.push(if is_phrase { &[] } else { &entry.bytes });
         }
         Self {
-            words: ranked(Kind::Word, WORD_BYTES),
+            words: ranked(Kind::Word, MAX_WORDS_BYTES),
             tables: tables.filter(|table| table.len() >= 2).collect(),
-            constants: ranked(Kind::Constant, CONSTANT_BYTES),
-            phrases: ranked(Kind::Phrase, PHRASE_BYTES),
+            constants: ranked(Kind::Constant, MAX_CONSTANTS_BYTES),
+            phrases: ranked(Kind::Phrase, MAX_PHRASES_BYTES),
             note,
-            searchable: searchable.into(),
+            searchable: vocabulary.searchable.into(),
             code_map,
             pool,
         }

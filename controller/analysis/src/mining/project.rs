@@ -53,13 +53,8 @@ impl Project {
         fs::create_dir_all(self.path("in")).unwrap();
         fs::write(self.path("in/seed"), input).unwrap();
         let report = self.run("afl-showmap", "-t 5000 -i in -o maps -- ./target");
-        let size = report
-            .rsplit("map size ")
-            .next()
-            .unwrap()
-            .split(',')
-            .next()
-            .unwrap();
+        let (_, rest) = report.rsplit_once("map size ").unwrap();
+        let size = rest.split(',').next().unwrap();
         let mut map = vec![0; size.parse().unwrap()];
         for line in fs::read_to_string(self.path("maps/seed")).unwrap().lines() {
             map[line.split(':').next().unwrap().parse::<usize>().unwrap()] = 1;

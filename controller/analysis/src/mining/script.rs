@@ -1,8 +1,8 @@
 //! Quoted strings of a target that is a script.
 
-use std::fs::{self, File};
-use std::io::{self, Read};
+use fuzzpilot_base::files::read_up_to;
 use std::path::Path;
+use std::{fs, io};
 
 use super::MiningError;
 use super::vocabulary::{Evidence, Vocabulary};
@@ -16,9 +16,7 @@ pub(super) fn read(path: &Path) -> Result<Option<Vec<u8>>, MiningError> {
         if !fs::metadata(path)?.is_file() {
             return Err(io::Error::other("not a regular file"));
         }
-        let mut bytes = Vec::new();
-        File::open(path)?.take(limit).read_to_end(&mut bytes)?;
-        Ok(bytes)
+        read_up_to(path, limit)
     };
     let unreadable = |error| MiningError::unreadable(path, error);
     match read_start(5).map_err(unreadable)?[..] {

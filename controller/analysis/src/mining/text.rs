@@ -74,28 +74,23 @@ pub(super) fn is_text(byte: u8) -> bool {
 
 /// Whether `bytes` look like a four-character code, such as `IHDR` or `fmt `.
 pub(super) fn is_tag(bytes: &[u8]) -> bool {
-    bytes.len() == 4
-        && bytes
-            .iter()
-            .all(|byte| byte.is_ascii_alphanumeric() || b" _".contains(byte))
-        && bytes
-            .iter()
-            .filter(|byte| byte.is_ascii_alphabetic())
-            .count()
-            >= 2
+    let is_tag_byte = |byte: &u8| byte.is_ascii_alphanumeric() || b" _".contains(byte);
+    bytes.len() == 4 && bytes.iter().all(is_tag_byte) && count_letters(bytes) >= 2
+}
+
+pub(super) fn count_letters(bytes: &[u8]) -> usize {
+    bytes.iter().filter(|b| b.is_ascii_alphabetic()).count()
 }
 
 /// Whether `bytes` are short and odd enough to be a few small numbers.
-pub(super) fn is_doubtful(bytes: &[u8]) -> bool {
+pub(super) fn may_be_numbers(bytes: &[u8]) -> bool {
     bytes.len() < 5 && !bytes.iter().all(u8::is_ascii_lowercase)
 }
 
 /// The text at the start of `bytes`, if a NUL ends it within the limit of length.
 pub(super) fn c_string(bytes: &[u8]) -> Option<&[u8]> {
-    let end = bytes
-        .iter()
-        .take(MAX_PHRASE_BYTES + 1)
-        .position(|&byte| !is_text(byte))?;
+    let mut head = bytes.iter().take(MAX_PHRASE_BYTES + 1);
+    let end = head.position(|&byte| !is_text(byte))?;
     (bytes[end] == 0 && end > 0).then(|| &bytes[..end])
 }
 
@@ -110,9 +105,7 @@ pub(super) fn shape(text: &str) -> Shape {
         let is_bare = text.len() == converted_bytes + blanks;
         return if is_bare { Shape::Noise } else { Shape::Phrase };
     }
-    let is_shouted = !text
-        .bytes()
-        .any(|byte| byte.is_ascii_lowercase() || byte == b'\n');
+    let is_shouted = !text.contains(|c: char| c.is_ascii_lowercase() || c == '\n');
     let is_word = match blanks {
         0 => text.len() <= MAX_WORD_BYTES,
         1 | 2 => text.len() <= 20 && is_shouted,
@@ -134,20 +127,11 @@ fn is_noise(text: &str) -> bool {
             && text.ends_with('E')
             && (bytes[1].is_ascii_digit() || text.starts_with("NSt"));
     // AddressSanitizer describes each stack frame as "2 32 4 5 count 48 ...".
-    let is_number = |field: &str| field.parse::<u32>().is_ok();
-    let is_frame = text
-        .split(' ')
-        .take(4)
-        .filter(|field| is_number(field))
-        .count()
-        == 4;
-    let steps = |step: u8| {
-        bytes
-            .windows(2)
-            .filter(|w| w[1].wrapping_sub(w[0]) == step)
-            .count()
-    };
-    let is_alphabet = bytes.len() >= 8 && (steps(0) + steps(1)) * 10 >= bytes.len() * 7;
+    let is_number = |field: &&str| field.parse::<u32>().is_ok();
+    let is_frame = text.split(' ').take(4).filter(is_number).count() == 4;
+    let repeats_or_ascends = |pair: &&[u8]| pair[1].wrapping_sub(pair[0]) <= 1;
+    let steps = bytes.windows(2).filter(repeats_or_ascends).count();
+    let is_alphabet = bytes.len() >= 8 && steps * 10 >= bytes.len() * 7;
     let is_digest = bytes.len() >= 32 && bytes.iter().all(u8::is_ascii_hexdigit);
     is_path
         || is_digest
@@ -196,14 +180,10 @@ pub(super) fn phrase_merit(phrase: &str) -> i32 {
         let letters = word.trim_matches(|c: char| !c.is_ascii_alphabetic());
         let is_upper = letters.len() > 1 && letters.bytes().all(|b| b.is_ascii_uppercase());
         words += 1;
+        let is_this_word = |known: &&str| known.eq_ignore_ascii_case(letters);
         merit += match () {
             () if is_upper => 100,
-            () if MESSAGE_WORDS
-                .iter()
-                .any(|m| m.eq_ignore_ascii_case(letters)) =>
-            {
-                -200
-            }
+            () if MESSAGE_WORDS.iter().any(is_this_word) => -200,
             () if word.contains(|c| "<>=(){}[];&|".contains(c)) => 80,
             () if letters.len() > 1 => -40,
             () => 0,

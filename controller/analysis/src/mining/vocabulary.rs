@@ -50,9 +50,10 @@ impl Vocabulary {
     /// Files `bytes` as a word or a phrase, and returns its id if it is a word.
     pub fn add_text(&mut self, bytes: &[u8], evidence: Evidence) -> Option<EntryId> {
         let text = str::from_utf8(bytes.trim_ascii()).ok()?;
+        let is_compared = evidence == Evidence::Compared;
         let shape = match text::shape(text) {
-            Shape::Phrase if evidence == Evidence::Compared && text.len() <= 32 => Shape::Word,
-            Shape::Noise if evidence == Evidence::Compared && text.len() == 2 => Shape::Word,
+            Shape::Phrase if is_compared && text.len() <= 32 => Shape::Word,
+            Shape::Noise if is_compared && text.len() == 2 => Shape::Word,
             shape => shape,
         };
         let known = self.entries.len();
@@ -60,24 +61,12 @@ impl Vocabulary {
             Shape::Noise => return None,
             Shape::Word => {
                 // Blanks around a compared string are part of what the input must hold.
-                let word = if evidence == Evidence::Compared {
-                    bytes
-                } else {
-                    text.as_bytes()
-                };
+                let word = if is_compared { bytes } else { text.as_bytes() };
                 self.add(Kind::Word, word, evidence as i32 + text::word_merit(text))
             }
             Shape::Phrase => {
-                let bonus = if evidence == Evidence::Compared {
-                    200
-                } else {
-                    0
-                };
-                self.add(
-                    Kind::Phrase,
-                    text.as_bytes(),
-                    text::phrase_merit(text) + bonus,
-                )
+                let score = text::phrase_merit(text) + if is_compared { 200 } else { 0 };
+                self.add(Kind::Phrase, text.as_bytes(), score)
             }
         };
         if self.entries.len() > known || id.is_none() {
@@ -115,12 +104,8 @@ impl Vocabulary {
                 && tail.len() >= 3
             {
                 let bytes = self.entries[whole as usize].bytes.clone();
-                let score = Evidence::Keyword as i32;
-                self.entries[id as usize] = Entry {
-                    bytes,
-                    kind: Kind::Word,
-                    score,
-                };
+                let entry = &mut self.entries[id as usize];
+                (entry.bytes, entry.score) = (bytes, Evidence::Keyword as i32);
             }
         }
     }
@@ -172,11 +157,8 @@ impl Vocabulary {
             return Some(id);
         }
         // The last fifth of the room is kept for strong evidence.
-        let fifths = if score >= Evidence::InTable as i32 {
-            5
-        } else {
-            4
-        };
+        let is_strong = score >= Evidence::InTable as i32;
+        let fifths = if is_strong { 5 } else { 4 };
         if self.entries.len() >= MAX_ENTRIES / 5 * fifths
             || self.entry_bytes >= MAX_ENTRY_BYTES / 5 * fifths
         {

@@ -88,10 +88,8 @@ fn read_sections(binary: &Path) -> Option<(Sections, RunTimeEndian)> {
         true => RunTimeEndian::Little,
         false => RunTimeEndian::Big,
     };
-    Some((
-        extents.into_iter().map(read).collect::<Option<_>>()?,
-        endian,
-    ))
+    let sections = extents.into_iter().map(read).collect::<Option<_>>()?;
+    Some((sections, endian))
 }
 
 fn search(

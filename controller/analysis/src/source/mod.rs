@@ -7,13 +7,13 @@ mod tests;
 
 use crate::mining::FrontierFunction;
 use fuzzpilot_base::cancel::Cancel;
+use fuzzpilot_base::files::read_up_to;
 use line_table::Place;
 use std::collections::BTreeMap;
-use std::fs::{self, File};
-use std::io::Read;
+use std::fs;
 use std::path::Path;
 
-pub use passages::squeeze;
+pub(crate) use passages::squeeze;
 
 /// How many functions a prompt has room for.
 pub const MAX_FUNCTIONS: usize = 16;
@@ -23,6 +23,7 @@ const SOURCE_EXTENSIONS: [&str; 24] = [
     "rs", "go", "zig", "swift", "y", "yy", "l", "ll", "rl",
 ];
 
+/// The source lines of one function that go into a prompt.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Excerpt {
     /// The base name only: folders would give away the user's name.
@@ -81,7 +82,7 @@ pub fn excerpts(
 }
 
 /// The first functions that have an entry in the executable, each with that address.
-pub fn in_executable(functions: &[FrontierFunction]) -> Vec<(u64, &FrontierFunction)> {
+pub(crate) fn in_executable(functions: &[FrontierFunction]) -> Vec<(u64, &FrontierFunction)> {
     (functions.iter())
         .filter_map(|function| Some((function.address?, function)))
         .take(MAX_FUNCTIONS)
@@ -98,8 +99,5 @@ fn read_source(path: &Path) -> Option<Vec<u8>> {
     if !is_source || !file.is_file() || file.len() > MAX_SOURCE_BYTES {
         return None;
     }
-    let mut bytes = Vec::with_capacity(file.len() as usize);
-    let mut source = File::open(&path).ok()?.take(file.len());
-    source.read_to_end(&mut bytes).ok()?;
-    Some(bytes)
+    read_up_to(&path, file.len()).ok()
 }

@@ -1,5 +1,6 @@
 //! Chooses the lines of a function that are worth a place in a prompt.
 
+use fuzzpilot_base::text::printable;
 use std::borrow::Cow;
 use std::collections::BTreeSet;
 
@@ -93,9 +94,8 @@ pub fn squeeze(lines: impl Iterator<Item = impl AsRef<str>>) -> String {
     let mut text = String::new();
     let filled = lines.filter(|line| !line.as_ref().trim().is_empty());
     for line in filled.take(MAX_LINES) {
-        let line: String = (line.as_ref().trim().chars().take(MAX_LINE_CHARS))
-            .map(|letter| if letter.is_control() { ' ' } else { letter })
-            .collect();
+        let line: String = line.as_ref().trim().chars().take(MAX_LINE_CHARS).collect();
+        let line = printable(&line);
         if text.len() + line.len() > MAX_BYTES {
             break;
         }

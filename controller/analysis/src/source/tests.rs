@@ -5,6 +5,7 @@ use super::*;
 use crate::mining::project::{AFL, Project};
 use fuzzpilot_engine::rng::Rng;
 use object::{Object, ObjectSection, ObjectSymbol};
+use std::fs::File;
 use std::time::Duration;
 
 /// A function that runs for 200 lines before it comes to what the input does not reach.

@@ -13,6 +13,7 @@ use std::process::ExitCode;
 /// How much of each list the terminal gets.
 const MAX_SHOWN_ITEMS: usize = 8;
 
+/// The arguments of `fpctl cover`.
 #[derive(clap::Args)]
 #[command(after_help = "\
 A campaign whose target is from `fpctl build` needs no command: its `coverage` build is used.
@@ -39,22 +40,17 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn run(self, out: &mut impl Write) -> Result<ExitCode> {
-        let Self {
-            folder,
-            output,
-            jobs,
-            command,
-            json,
-        } = self;
         let request = cover::Request {
-            folder,
-            output,
-            jobs: jobs.map(usize::from),
-            command,
+            folder: self.folder,
+            output: self.output,
+            jobs: self.jobs.map(usize::from),
+            command: self.command,
         };
-        let advice = Terminal::cancellable()?.run(cover::run, &request).inspect_err(warn_if_cancelled)?.context(
-"no coverage build is known for these inputs: make one with `fpctl build -p coverage`, and name its program after `--`")?;
-        match json {
+        let advice = Terminal::cancellable()?.run(cover::run, &request);
+        let advice = advice.inspect_err(warn_if_cancelled)?.context(
+    "no coverage build is known for these inputs: make one with `fpctl build -p coverage`, and name its program after `--`",
+)?;
+        match self.json {
             true => print_json(&advice, out)?,
             false => write!(out, "{}", advice.to_text(MAX_SHOWN_ITEMS))?,
         }

@@ -34,7 +34,7 @@ pub struct Build {
     pub log: Option<PathBuf>,
 }
 
-/// Written last, so that only a build that ran to its end has one.
+/// How a build ended. It is written last, so an interrupted build has none.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 enum Record {
@@ -43,7 +43,8 @@ enum Record {
     TimedOut { after: Duration },
 }
 
-#[derive(Clone, Serialize)]
+/// How many builds a run made, and how many it found in the cache.
+#[derive(Clone, Default, Serialize)]
 pub struct Tally {
     /// Builds made by this run, failed ones too.
     pub made: usize,
@@ -54,6 +55,7 @@ pub struct Tally {
     pub cache: String,
 }
 
+/// Runs the build command in a checkout of a commit, unless the cache has the result.
 pub struct Builder {
     repository: Repository,
     command: String,
@@ -85,10 +87,8 @@ impl Builder {
             format!("set XDG_CACHE_HOME to a writable folder, as {folder:?} cannot be made")
         })?;
         let tally = Tally {
-            made: 0,
-            failed: 0,
-            cached: 0,
             cache: folder.to_string_lossy().into_owned(),
+            ..Tally::default()
         };
         Ok(Self {
             repository,
@@ -111,7 +111,8 @@ impl Builder {
         };
         let stored = fs::read(&result).ok();
         let stored = stored.and_then(|bytes| serde_json::from_slice(&bytes).ok());
-        let record = if let Some(record) = stored.filter(|&record| self.stands(record, &tree)) {
+        let record = if let Some(record) = stored.filter(|&record| self.is_reusable(record, &tree))
+        {
             self.tally.cached += 1;
             record
         } else {
@@ -143,7 +144,7 @@ impl Builder {
         Ok(Some(Build { tree, log }))
     }
 
-    fn stands(&self, record: Record, tree: &Path) -> bool {
+    fn is_reusable(&self, record: Record, tree: &Path) -> bool {
         match record {
             Record::Built => tree.is_dir(),
             Record::TimedOut { after } if after < self.limit => false,
@@ -164,33 +165,26 @@ impl Builder {
         }
         let mut environment = self.repository.environment.clone();
         // A leak in a generator that the build runs must not fail the build.
-        environment
-            .entry("ASAN_OPTIONS".into())
-            .or_insert("detect_leaks=0".into());
-        // Shared by all commits, this folder would leave one's program in the place of another's.
+        let asan_options = environment.entry("ASAN_OPTIONS".into());
+        asan_options.or_insert("detect_leaks=0".into());
+        // All commits would share this folder, and overwrite each other's programs.
         environment.remove(OsStr::new("CARGO_TARGET_DIR"));
         let mut shell = process::command("sh", &environment);
-        shell
-            .args(["-c", "--", &self.command])
-            .current_dir(tree)
-            .env("PWD", tree);
+        shell.args(["-c", "--", &self.command]);
+        shell.current_dir(tree).env("PWD", tree);
         let mut child = Child::spawn(&mut shell, Capture::Both).context("cannot start sh")?;
         // The log's start is written as it comes, for a user who follows a long build.
         let start = log.stream_position()?;
         let status = child.wait(&context.cancel.within(self.limit), |child| {
-            let written = log
-                .stream_position()
-                .map_or(0, |end| end.saturating_sub(start));
-            log.write_all(&child.output.head()[written as usize..])
-                .is_err()
+            let end = log.stream_position().unwrap_or(start);
+            let unwritten = &child.output.head()[end.saturating_sub(start) as usize..];
+            log.write_all(unwritten).is_err()
         })?;
         child.end(GRACE)?;
         log.write_all_at(child.output.text().as_bytes(), start)?;
-        Ok(match status {
-            Some(status) if status.success() => Record::Built,
-            Some(status) => Record::Failed {
-                code: status.code(),
-            },
+        Ok(match status.map(|status| status.code()) {
+            Some(Some(0)) => Record::Built,
+            Some(code) => Record::Failed { code },
             None => Record::TimedOut { after: self.limit },
         })
     }

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{fs, io};
 
-/// These would lead git, ours or a build's, from the folder that it is in to the user's files.
+/// These variables would point git, also when a build runs it, at the user's repository.
 const REDIRECTIONS: [&str; 10] = [
     "GIT_DIR",
     "GIT_WORK_TREE",
@@ -25,6 +25,7 @@ const REDIRECTIONS: [&str; 10] = [
     "GIT_CONFIG",
 ];
 
+/// One commit of the history, or one prebuilt folder that stands for a commit.
 #[derive(Clone, Debug, Default)]
 pub struct Commit {
     /// The full hash; without a repository, the name of its folder.
@@ -32,10 +33,11 @@ pub struct Commit {
     /// The word that the user chose it by, unless that is its hash.
     pub name: Option<String>,
     pub parents: Vec<String>,
-    /// Foreign text.
+    /// Untrusted text, to be cleaned before it is shown.
     pub subject: String,
 }
 
+/// A git repository, which is read by running git.
 #[derive(Clone)]
 pub struct Repository {
     /// Any folder of it.
@@ -75,29 +77,21 @@ impl Repository {
     }
 
     pub fn resolve_all(&self, revisions: &[impl AsRef<str>]) -> Result<Vec<String>> {
-        let found = self.resolve(revisions)?.into_iter().zip(revisions);
-        let checked = found.map(|(hash, revision)| {
+        let folder = &self.folder;
+        let revisions_as_text = revisions.iter().map(AsRef::as_ref);
+        let found = self.resolve(revisions)?.into_iter().zip(revisions_as_text);
+        let checked = found.map(|(hash, name)| {
             hash.with_context(|| {
-                let (revision, folder) = (revision.as_ref(), &self.folder);
-                format!(
-                    "{revision:?} names no single commit of {folder:?}: correct it, or fetch it"
-                )
+                format!("{name:?} names no single commit of {folder:?}: correct it, or fetch it")
             })
         });
         checked.collect()
     }
 
-    /// `hashes` may begin with `^`.
+    /// Lists commits with `git rev-list`. A hash that begins with `^` excludes its ancestors.
     pub fn list(&self, options: &[&str], hashes: &[String]) -> Result<Vec<Commit>> {
         let format = ["--no-commit-header", "--format=%H%x00%P%x00%s"];
-        let words = [
-            &["rev-list", "--encoding=UTF-8"],
-            options,
-            &format,
-            &["--stdin"],
-        ]
-        .concat();
-        let output = self.read(&words, &(hashes.join("\n") + "\n"))?;
+        let output = self.rev_list(&[&["--encoding=UTF-8"], options, &format].concat(), hashes)?;
         let commit = |line: &str| {
             let mut fields = line.splitn(3, '\0');
             Some(Commit {
@@ -113,13 +107,11 @@ impl Repository {
     /// The hashes of these commits and of their ancestors, parents first. Each line has one, and
     /// then its parents.
     pub fn ancestry(&self, hashes: &[String]) -> Result<String> {
-        let words = [
-            "rev-list",
-            "--date-order",
-            "--reverse",
-            "--parents",
-            "--stdin",
-        ];
+        self.rev_list(&["--date-order", "--reverse", "--parents"], hashes)
+    }
+
+    fn rev_list(&self, options: &[&str], hashes: &[String]) -> Result<String> {
+        let words = [&["rev-list"], options, &["--stdin"]].concat();
         self.read(&words, &(hashes.join("\n") + "\n"))
     }
 

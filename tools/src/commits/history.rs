@@ -71,16 +71,18 @@ pub fn sort(repository: &Repository, commits: &mut Vec<Commit>) -> Result<Option
     let ancestry = repository.ancestry(&hashes)?;
     let mut by_hash: HashMap<String, Commit> = hashes.into_iter().zip(commits.drain(..)).collect();
     // The latest of `commits` so far, and its descendants.
-    let (mut heirs, mut fork) = (HashSet::new(), None);
+    let (mut descendants, mut fork) = (HashSet::new(), None);
     for line in ancestry.lines() {
         let (hash, parents) = line.split_once(' ').unwrap_or((line, ""));
-        let descends = parents.split(' ').any(|parent| heirs.contains(parent));
+        let descends = parents
+            .split(' ')
+            .any(|parent| descendants.contains(parent));
         if let Some(commit) = by_hash.remove(hash) {
             fork = fork.or((!descends && !commits.is_empty()).then_some(commits.len()));
             commits.push(commit);
-            heirs = HashSet::from([hash]);
+            descendants = HashSet::from([hash]);
         } else if descends {
-            heirs.insert(hash);
+            descendants.insert(hash);
         }
     }
     Ok(fork)
@@ -102,6 +104,7 @@ pub fn read_list(file: &Path) -> Result<Vec<String>> {
     Ok(words.map(String::from).collect())
 }
 
+/// Gives each commit the name by which the user chose it, unless that is just its hash.
 fn name(commits: &mut [Commit], hashes: &[String], names: &[impl AsRef<str>]) {
     let pairs = hashes.iter().zip(names.iter().map(AsRef::as_ref));
     let names: HashMap<&String, &str> = pairs

@@ -19,6 +19,7 @@ const MAX_TRIES: u32 = 200;
 /// The accepted chance that a flaky bug hides from all tries at a commit.
 const MISS_CHANCE: f64 = 0.001;
 
+/// A file to run at each commit.
 pub struct Input {
     pub path: PathBuf,
     /// Without one, its bugs are whichever the commits show.
@@ -26,6 +27,7 @@ pub struct Input {
     pub tries: u32,
 }
 
+/// The bug that triage found with an input.
 pub struct Known {
     pub id: String,
     pub title: String,
@@ -35,7 +37,7 @@ pub struct Known {
 
 impl Input {
     fn of_bug(bug: &Bug) -> Self {
-        // One more miss than was seen, as few runs overstate the chance easily.
+        // Assume one more miss than was seen, because a few runs easily overstate the chance.
         let chance = f64::from(bug.reproduced) / (f64::from(bug.runs) + 1.0);
         let needed = (MISS_CHANCE.ln() / (1.0 - chance).ln()).ceil() as u32;
         Self {
@@ -58,7 +60,7 @@ impl Input {
     }
 }
 
-/// Also the triage's program and limits, on which its bugs may depend.
+/// The inputs, with the program and the limits of their triage, on which its bugs may depend.
 pub fn gather(folder: &Path, context: &Context) -> Result<(Vec<Input>, Target, Limits)> {
     ensure!(
         folder.exists(),
@@ -113,9 +115,8 @@ fn usable(mut files: Vec<PathBuf>, context: &Context) -> Vec<PathBuf> {
     });
     if let Some(example) = example {
         let number = before - files.len();
-        context.warn(&format!(
-            "leaving out {number} of the files, such as {example}"
-        ));
+        let notice = format!("leaving out {number} of the files, such as {example}");
+        context.warn(&notice);
     }
     files
 }

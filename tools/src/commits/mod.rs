@@ -4,7 +4,6 @@ mod builder;
 mod git;
 mod history;
 mod inputs;
-
 mod prebuilt;
 mod rows;
 mod search;
@@ -64,10 +63,7 @@ pub enum Builds {
 
 /// Once cancelled, gives the commits that were tried.
 pub fn run(request: &Request, context: &Context) -> Result<Table> {
-    let (program, args) = request
-        .command
-        .split_first()
-        .context("no program is named")?;
+    let (program, args) = (request.command.split_first()).context("no program is named")?;
     let program = Path::new(program);
     ensure!(
         (program.components()).all(|c| matches!(c, Component::Normal(_) | Component::CurDir)),
@@ -75,28 +71,22 @@ pub fn run(request: &Request, context: &Context) -> Result<Table> {
     );
     let mut source = Source::open(request, context)?;
     let first = source.positions(&request.seen_at)?;
-    let (inputs, triaged, usual) = inputs::gather(&request.folder, context)?;
+    let (inputs, mut triaged, usual) = inputs::gather(&request.folder, context)?;
     // The libraries that the campaign inherited are those of one commit, and would hide the others'.
-    let mut template = Target {
+    triaged.inherited.retain(|name, _| !name.starts_with("LD_"));
+    let template = Target {
         path: program.to_owned(),
         args: args.to_vec(),
         ..triaged
     };
-    template
-        .inherited
-        .retain(|name, _| !name.starts_with("LD_"));
     let limits = Limits {
         time: request.timeout.unwrap_or(usual.time),
         memory_mb: request.memory_mb.unwrap_or(usual.memory_mb),
     };
     let mut survey = Survey::new(inputs, template, limits);
     explore(request, &mut source, &mut survey, &first, context)?;
-    Ok(Table::new(
-        &source,
-        &survey,
-        request.bisect,
-        context.is_cancelled(),
-    ))
+    let interrupted = context.is_cancelled();
+    Ok(Table::new(&source, &survey, request.bisect, interrupted))
 }
 
 /// Every input runs at every commit that is tried, so that bugs share the builds.
@@ -125,11 +115,8 @@ fn explore(
     while let Some(at) = next(survey).filter(|_| !context.is_cancelled()) {
         // A bisection's length is not known beforehand.
         let done = survey.columns.len();
-        context.progress(
-            &source.commits[at].id,
-            done,
-            steps.min(length).max(done + 1),
-        );
+        let total = steps.min(length).max(done + 1);
+        context.progress(&source.commits[at].id, done, total);
         if let Some(build) = source.build(at, context)? {
             survey.visit(at, build, context)?;
         }

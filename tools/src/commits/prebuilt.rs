@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf, absolute};
 /// git's shortest abbreviation.
 const MIN_DIGITS: usize = 4;
 
+/// A folder of builds that the user made.
 pub struct Prebuilt {
     root: PathBuf,
     /// Names of folders by the commit's hash; without a repository, by themselves.
@@ -54,19 +55,13 @@ impl Prebuilt {
         })
     }
 
-    /// With numbers in their order, so that `v1.9` comes before `v1.10`.
+    /// The folders' names in natural order, so that `v1.9` comes before `v1.10`.
     pub fn names(&self) -> Vec<String> {
         let mut names: Vec<String> = self.folders.values().cloned().collect();
         names.sort_by_cached_key(|name| {
             let runs = (name.as_bytes()).chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit());
-            let width = |run: &[u8]| {
-                if run[0].is_ascii_digit() {
-                    run.len()
-                } else {
-                    0
-                }
-            };
-            (runs.map(|run| (width(run), run.to_owned()))).collect::<Vec<_>>()
+            let digits = |run: &[u8]| run.iter().filter(|byte| byte.is_ascii_digit()).count();
+            Vec::from_iter(runs.map(|run| (digits(run), run.to_owned())))
         });
         names
     }
@@ -74,12 +69,9 @@ impl Prebuilt {
     /// The folder with this id, or the only one whose hash is a longer or shorter form of it.
     pub fn find(&self, id: &str) -> Option<PathBuf> {
         let abbreviated = || {
-            if self.is_by_hash {
-                return None;
-            }
             let mut found = (self.folders.iter()).filter(|(other, _)| is_same_hash(id, other));
-            let first = found.next()?;
-            found.next().is_none().then_some(first.1)
+            let (_, first) = found.next().filter(|_| !self.is_by_hash)?;
+            found.next().is_none().then_some(first)
         };
         Some(self.root.join(self.folders.get(id).or_else(abbreviated)?))
     }

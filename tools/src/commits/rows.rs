@@ -1,20 +1,21 @@
 //! The table's rows: each triaged bug, and each bug that the other inputs show at some commit.
 
-use super::search::{Search, Sight};
+use super::search::{Evidence, Search};
 use super::survey::{Cell, Survey, Symptom};
 use crate::exec::Detector;
 use crate::fault::Identity;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
 
+/// One bug, with the inputs that show it.
 pub struct Row<'a> {
-    /// Triage's.
+    /// The bug's id, if triage found it.
     pub id: Option<&'a str>,
     pub title: &'a str,
     /// `None` for the inputs that have never failed.
     pub identity: Option<&'a Identity>,
-    /// All fail in the same place at the same commits, where no other bug hides it. The row has
-    /// the cells of the first.
+    /// Indices of inputs that fail in the same place at the same commits, except where another bug
+    /// hides this one. The row shows the cells of the first.
     pub inputs: Vec<usize>,
 }
 
@@ -35,8 +36,8 @@ impl Row<'_> {
             }
     }
 
-    /// The inputs differ only where another bug hides this one, so the one with most passes tells
-    /// most. Passes that rest on fewer tries than a flaky bug needs do not count.
+    /// The inputs differ only where another bug hides this one, so the one with most passes is the
+    /// most informative. More tries rank higher still, as a flaky bug can pass a few by chance.
     fn put_most_telling_first(&mut self, survey: &Survey) {
         let key = |&at: &usize| {
             let input = self.inputs[at];
@@ -48,20 +49,20 @@ impl Row<'_> {
     }
 
     pub fn search(&self, survey: &Survey, length: usize) -> Search {
-        let sights = self.sights(survey);
-        Search { length, sights }
+        let evidence = self.evidence(survey);
+        Search { length, evidence }
     }
 
-    fn sights(&self, survey: &Survey) -> BTreeMap<usize, Sight> {
-        let mut sights: BTreeMap<usize, Sight> =
-            (survey.columns.keys().map(|&at| (at, Sight::Unknown))).collect();
-        sights.extend(cells(survey, self.inputs[0]).map(|(at, cell)| match cell {
-            Cell::Passed(_) => (at, Sight::Absent),
-            Cell::Failed(n) if self.is(&survey.symptoms[n].identity) => (at, Sight::Present),
-            Cell::Failed(n) if self.shows_beside(&survey.symptoms[n]) => (at, Sight::Absent),
-            _ => (at, Sight::Unknown),
+    fn evidence(&self, survey: &Survey) -> BTreeMap<usize, Evidence> {
+        let mut evidence: BTreeMap<usize, Evidence> =
+            (survey.columns.keys().map(|&at| (at, Evidence::Unknown))).collect();
+        evidence.extend(cells(survey, self.inputs[0]).map(|(at, cell)| match cell {
+            Cell::Passed(_) => (at, Evidence::Absent),
+            Cell::Failed(n) if self.is(&survey.symptoms[n].identity) => (at, Evidence::Present),
+            Cell::Failed(n) if self.shows_beside(&survey.symptoms[n]) => (at, Evidence::Absent),
+            _ => (at, Evidence::Unknown),
         }));
-        sights
+        evidence
     }
 }
 
@@ -70,14 +71,13 @@ pub fn of(survey: &Survey) -> Vec<Row<'_>> {
     let mut by_failures: HashMap<Vec<(usize, usize)>, usize> = HashMap::new();
     for input in 0..survey.inputs.len() {
         for row in of_input(survey, input) {
-            let own =
-                failures(survey, input).filter(|&(_, n)| row.is(&survey.symptoms[n].identity));
-            let own: Vec<(usize, usize)> = own.collect();
+            let is_own = |&(_, n): &(usize, usize)| row.is(&survey.symptoms[n].identity);
+            let own: Vec<_> = failures(survey, input).filter(is_own).collect();
             if let Some(&alike) = by_failures.get(&own).filter(|_| row.id.is_none()) {
                 rows[alike].inputs.push(input);
                 continue;
             }
-            // A triaged bug takes in other inputs only once it has shown.
+            // Other inputs join a triaged bug only once some commit has shown it.
             if row.id.is_none() || !own.is_empty() {
                 by_failures.entry(own).or_insert(rows.len());
             }
@@ -92,24 +92,24 @@ pub fn of(survey: &Survey) -> Vec<Row<'_>> {
     rows
 }
 
-/// Drops each untriaged row that tells only a part of what another tells of the same bug.
+/// Merges an untriaged row into another of the same bug that agrees with it wherever it is known.
 fn absorb_partly_hidden(rows: &mut Vec<Row>, survey: &Survey) {
     let known = |row: &Row| {
-        let mut sights = row.sights(survey);
-        sights.retain(|_, sight| *sight != Sight::Unknown);
-        sights
+        let mut evidence = row.evidence(survey);
+        evidence.retain(|_, found| *found != Evidence::Unknown);
+        evidence
     };
-    let sights: Vec<_> = rows.iter().map(known).collect();
+    let evidence: Vec<_> = rows.iter().map(known).collect();
     for part in 0..rows.len() {
         let Some(identity) = rows[part].identity.filter(|_| rows[part].id.is_none()) else {
             continue;
         };
         let tells_all = |&whole: &usize| {
-            let agrees = |(at, sight): (&usize, &Sight)| sights[whole].get(at) == Some(sight);
+            let agrees = |(at, found): (&usize, &Evidence)| evidence[whole].get(at) == Some(found);
             whole != part
                 && !rows[whole].inputs.is_empty()
                 && rows[whole].is(identity)
-                && sights[part].iter().all(agrees)
+                && evidence[part].iter().all(agrees)
         };
         if let Some(whole) = (0..rows.len()).find(tells_all) {
             let inputs = std::mem::take(&mut rows[part].inputs);
@@ -149,7 +149,7 @@ pub fn cells(survey: &Survey, input: usize) -> impl Iterator<Item = (usize, Cell
     columns.filter_map(move |(&at, column)| Some((at, column.cells.as_ref().ok()?[input])))
 }
 
-/// Each with its commit's position and its symptom's number.
+/// The position of each commit at which the input fails, with the number of its symptom.
 fn failures(survey: &Survey, input: usize) -> impl Iterator<Item = (usize, usize)> {
     cells(survey, input).filter_map(|(at, cell)| match cell {
         Cell::Failed(number) => Some((at, number)),

@@ -8,9 +8,10 @@ use crate::Context;
 use anyhow::{Context as _, Result, bail, ensure};
 use fuzzpilot_base::text::count;
 
-/// Without bisection, or without a repository to look them up in.
+/// The limit for a plain table, and for a bisection with no repository.
 const MAX_TABLE_COMMITS: usize = 1000;
 
+/// The chosen commits, and the way to get a program for each.
 pub struct Source {
     /// Oldest first for a bisection. Never empty.
     pub commits: Vec<Commit>,
@@ -65,39 +66,9 @@ impl Source {
 
     fn choose(&self, request: &Request) -> Result<Vec<Commit>> {
         let repository = self.repository.as_ref();
-        let commits = if let (Selection::Range(range), Some(repository)) =
-            (&request.selection, repository)
-        {
-            history::of_range(repository, range)?
-        } else {
-            let is_listed = !matches!(request.selection, Selection::All);
-            let names = match (&request.selection, &self.programs) {
-                (Selection::File(file), _) => history::read_list(file)?,
-                (Selection::Revisions(names), _) => {
-                    (names.iter().map(|name| name.trim().to_owned()))
-                        .filter(|name| !name.is_empty())
-                        .collect()
-                }
-                (_, Programs::Prebuilt(prebuilt)) => prebuilt.names(),
-                _ => Vec::new(),
-            };
-            ensure!(!names.is_empty(), "the list of commits is empty: name one");
-            ensure!(
-                is_listed || repository.is_some() || !request.bisect,
-                "a bisection needs the folders' order: give --repo, or --commits with the oldest first"
-            );
-            let mut commits = history::of_names(repository, &names)?;
-            if let Some(repository) = repository.filter(|_| request.bisect || !is_listed)
-                && let Some(at) = history::sort(repository, &mut commits)?
-                && request.bisect
-            {
-                let [one, other] =
-                    [at - 1, at].map(|at| commits[at].name.as_ref().unwrap_or(&commits[at].id));
-                bail!(
-                    "{one:?} and {other:?} are on different branches, and a bisection needs one line of history: choose the commits of one, or drop --bisect for a table"
-                );
-            }
-            commits
+        let commits = match (&request.selection, repository) {
+            (Selection::Range(range), Some(repository)) => history::of_range(repository, range)?,
+            _ => self.named_commits(request)?,
         };
         ensure!(
             commits.len() <= MAX_TABLE_COMMITS || (request.bisect && repository.is_some()),
@@ -105,6 +76,36 @@ impl Source {
             count(commits.len() as u64),
             count(MAX_TABLE_COMMITS as u64)
         );
+        Ok(commits)
+    }
+
+    /// The commits that a list or the prebuilt folders name.
+    fn named_commits(&self, request: &Request) -> Result<Vec<Commit>> {
+        let repository = self.repository.as_ref();
+        let is_listed = !matches!(request.selection, Selection::All);
+        let mut names = match (&request.selection, &self.programs) {
+            (Selection::File(file), _) => history::read_list(file)?,
+            (Selection::Revisions(names), _) => names.iter().map(|n| n.trim().into()).collect(),
+            (_, Programs::Prebuilt(prebuilt)) => prebuilt.names(),
+            _ => Vec::new(),
+        };
+        names.retain(|name| !name.is_empty());
+        ensure!(!names.is_empty(), "the list of commits is empty: name one");
+        ensure!(
+            is_listed || repository.is_some() || !request.bisect,
+            "a bisection needs the folders' order: give --repo, or --commits with the oldest first"
+        );
+        let mut commits = history::of_names(repository, &names)?;
+        if let Some(repository) = repository.filter(|_| request.bisect || !is_listed)
+            && let Some(at) = history::sort(repository, &mut commits)?
+            && request.bisect
+        {
+            let [one, other] =
+                [at - 1, at].map(|at| commits[at].name.as_ref().unwrap_or(&commits[at].id));
+            bail!(
+                "{one:?} and {other:?} are on different branches, and a bisection needs one line of history: choose the commits of one, or drop --bisect for a table"
+            );
+        }
         Ok(commits)
     }
 

@@ -12,15 +12,17 @@ use parking_lot::Mutex;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+/// What one input did at one commit.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Cell {
     Passed(i32),
     /// With this one of [`Survey::symptoms`].
     Failed(usize),
-    /// The exit code by which a loader or a shell says so.
+    /// With the exit code by which a loader or a shell reports that.
     DidNotStart(i32),
 }
 
+/// One distinct way in which runs have failed.
 pub struct Symptom {
     pub identity: Identity,
     pub title: String,
@@ -29,6 +31,7 @@ pub struct Symptom {
     pub is_survived: bool,
 }
 
+/// The results of all inputs at one commit.
 pub struct Column {
     /// A cell for each input, or why the commit has no program that runs.
     pub cells: Result<Vec<Cell>, String>,
@@ -38,6 +41,7 @@ pub struct Column {
     program: Option<Target>,
 }
 
+/// All results so far: a column for each commit tried, with a cell for each input.
 pub struct Survey {
     pub inputs: Vec<Input>,
     /// By the commit's position.
@@ -62,10 +66,7 @@ impl Survey {
     /// Adds a column, unless an interrupt comes.
     pub fn visit(&mut self, at: usize, build: Build, context: &Context) -> Result<()> {
         let program = build.tree.and_then(|tree| {
-            let path = tree
-                .join(&self.template.path)
-                .components()
-                .collect::<PathBuf>();
+            let path = PathBuf::from_iter(tree.join(&self.template.path).components());
             let mut program = self.template.clone();
             // A file that the target opens by itself moves with the folder that it runs in.
             if let Some(file) = &mut program.input_file
@@ -87,7 +88,7 @@ impl Survey {
         if context.is_cancelled() {
             return Ok(());
         }
-        // Their passes at other commits rest on too few tries.
+        // An input that has just proved flaky had too few tries at earlier commits: run those again.
         flaky.retain(|&input| !self.inputs[input].is_flaky());
         (flaky.iter()).for_each(|&input| self.inputs[input].tries = FLAKY_TRIES);
         let mut columns = std::mem::take(&mut self.columns);
@@ -136,14 +137,8 @@ impl Survey {
             Ok(())
         };
         let start = || Replayer::new(program, self.limits, &symbolizer, context);
-        exec::each(
-            "",
-            &chosen,
-            exec::jobs_for(program, None),
-            &context.in_background(),
-            start,
-            work,
-        )?;
+        let (jobs, background) = (exec::jobs_for(program, None), context.in_background());
+        exec::each("", &chosen, jobs, &background, start, work)?;
         if let Some(reason) = refusal {
             column.cells = Err(reason);
         }
@@ -151,7 +146,7 @@ impl Survey {
     }
 }
 
-/// The run that tells most, and whether any run passed.
+/// The most informative outcome of the input's tries, and whether any of them passed.
 fn try_input(
     replayer: &mut Replayer,
     input: &Input,
@@ -159,19 +154,18 @@ fn try_input(
     context: &Context,
 ) -> Result<(Outcome, bool)> {
     let (mut best, mut has_passed) = (Outcome::Interrupted, false);
+    let is_other_bug = |fault: &Fault| {
+        (input.bug.as_ref()).is_some_and(|bug| !bug.identity.matches(&Identity::of(fault)))
+    };
     for _ in 0..input.tries {
         match replayer.run(bytes, &context.cancel)? {
             Outcome::Interrupted => return Ok((Outcome::Interrupted, false)),
             Outcome::Failed(mut fault) => {
-                let differs = |fault: &Fault| {
-                    (input.bug.as_ref())
-                        .is_some_and(|bug| !bug.identity.matches(&Identity::of(fault)))
-                };
                 // The bug may be any of UBSan's warnings.
-                if let Some(same) = fault.clone().into_all().find(|one| !differs(one)) {
+                if let Some(same) = fault.clone().into_all().find(|one| !is_other_bug(one)) {
                     *fault = same;
                 }
-                let is_other = differs(&fault);
+                let is_other = is_other_bug(&fault);
                 best = Outcome::Failed(fault);
                 // A flaky bug's input may well end one way now and another way next.
                 if !(is_other && input.is_flaky()) {
@@ -194,10 +188,9 @@ fn number_of(fault: &Fault, symptoms: &mut Vec<Symptom>) -> usize {
     let known = (symptoms.iter())
         .position(|other| other.identity == identity && other.is_survived == fault.is_survived);
     known.unwrap_or_else(|| {
-        let title = title(&Cause::of(fault), fault);
         symptoms.push(Symptom {
             identity,
-            title,
+            title: title(&Cause::of(fault), fault),
             has_source: warnings::has_source(fault),
             is_survived: fault.is_survived,
         });

@@ -8,6 +8,7 @@ use super::survey::{Cell, Column, Survey};
 use super::warnings;
 use serde::Serialize;
 
+/// Which of the commits that were tried have which bug.
 #[derive(Serialize)]
 pub struct Table {
     /// Those that were tried.
@@ -19,6 +20,7 @@ pub struct Table {
     pub interrupted: bool,
 }
 
+/// A commit that was tried.
 #[derive(Serialize)]
 pub struct Tried {
     pub commit: String,
@@ -27,6 +29,7 @@ pub struct Tried {
     pub is_merge: bool,
 }
 
+/// One bug, with its result at each commit.
 #[derive(Serialize)]
 pub struct Bug {
     pub id: Option<String>,
@@ -42,6 +45,7 @@ pub struct Bug {
     pub warning: Option<String>,
 }
 
+/// What a bug's input did at one commit.
 #[derive(PartialEq, Serialize)]
 #[serde(tag = "result", rename_all = "kebab-case")]
 pub enum Verdict {
@@ -51,6 +55,7 @@ pub enum Verdict {
     FailedBuild { reason: String, log: Option<String> },
 }
 
+/// The commits that brought a bug in and fixed it.
 #[derive(Serialize)]
 pub struct Bisection {
     pub introduced: Change,
@@ -58,6 +63,7 @@ pub struct Bisection {
     pub comes_and_goes: bool,
 }
 
+/// The commit at which a bug came or went, as exactly as it is known.
 #[derive(Clone, Serialize)]
 #[serde(tag = "status", rename_all = "kebab-case")]
 pub enum Change {
@@ -89,7 +95,12 @@ pub enum Change {
 }
 
 impl Table {
-    pub fn new(source: &Source, survey: &Survey, is_bisection: bool, interrupted: bool) -> Self {
+    pub(super) fn new(
+        source: &Source,
+        survey: &Survey,
+        is_bisection: bool,
+        interrupted: bool,
+    ) -> Self {
         let tried = |&at: &usize| {
             let commit = source.commits[at].clone();
             Tried {

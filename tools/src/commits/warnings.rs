@@ -31,9 +31,9 @@ pub fn of(survey: &Survey, row: &Row) -> Option<String> {
         && plain().any(|cell| matches!(cell, Cell::Passed(_)))
         && !plain().any(shows_bug)
     {
+        let detector = bug.identity.detector().words();
         return Some(format!(
-            "builds lack {}, which found a bug, so their passes prove little: build with -fsanitize={flag}",
-            bug.identity.detector().words()
+            "builds lack {detector}, which found a bug, so their passes prove little: build with -fsanitize={flag}"
         ));
     }
 

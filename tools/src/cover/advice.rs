@@ -19,6 +19,7 @@ use std::path::Path;
 
 pub const MAX_TEXT_CHARS: usize = 160;
 
+/// The coverage that a corpus reaches and what holds it back, as `advice.json` has it.
 #[derive(Default, Serialize)]
 pub struct Advice {
     pub page: String,
@@ -32,6 +33,7 @@ pub struct Advice {
     pub notes: Vec<String>,
 }
 
+/// A source function, and how many of its lines never ran.
 #[derive(Serialize)]
 pub struct Entry {
     pub function: String,
@@ -40,18 +42,20 @@ pub struct Entry {
     pub unreached_lines: u64,
 }
 
+/// A function that ran, with the unreached code in it and in the functions that it leads to.
 #[derive(Serialize)]
 pub struct Blocker {
     #[serde(flatten)]
     pub entry: Entry,
     pub lines_behind: u64,
     pub functions_behind: u64,
-    /// The largest of those.
+    /// The names of the largest functions behind it.
     pub never_called: Vec<String>,
     pub branches: Vec<Branch>,
     pub words: Vec<Blob>,
 }
 
+/// A line of a blocker that keeps code from running.
 #[derive(Serialize)]
 pub struct Branch {
     pub line: u32,
@@ -61,7 +65,7 @@ pub struct Branch {
 }
 
 impl Branch {
-    /// To end a line with. Empty if the source is not known.
+    /// The source line after a colon, or nothing if the source is not known.
     pub fn quotation(&self) -> String {
         match self.source.as_str() {
             "" => String::new(),
@@ -71,7 +75,12 @@ impl Branch {
 }
 
 impl Advice {
-    pub fn new(mapping: &Mapping, build: &Build, tools: &Tools, inputs: Runs) -> Result<Self> {
+    pub(super) fn new(
+        mapping: &Mapping,
+        build: &Build,
+        tools: &Tools,
+        inputs: Runs,
+    ) -> Result<Self> {
         let functions = &mapping.functions[..];
         let mut advice = Self {
             modules: (build.modules.iter().map(|path| path.display().to_string())).collect(),
@@ -84,23 +93,24 @@ impl Advice {
             names: tools.demangle(functions.iter().map(Function::symbol))?,
             leads: vec![Vec::new(); functions.len()],
         };
+        let notes = &mut advice.notes;
         match Machine::read(build, &tools.context.cancel) {
             Ok(machine) => {
                 graph.leads = leads::of(functions, &machine, build, tools)?;
                 match callable::of(functions, &machine, build) {
                     Ok(is_callable) => advice.uncallable = Some(graph.uncallable(&is_callable)),
-                    Err(cause) => (advice.notes)
-                        .push(format!("what can never be called is unknown, as {cause}")),
+                    Err(cause) => {
+                        notes.push(format!("what can never be called is unknown, as {cause}"))
+                    }
                 }
             }
-            Err(cause) => (advice.notes).push(format!("calls are not followed, as {cause}")),
+            Err(cause) => notes.push(format!("calls are not followed, as {cause}")),
         }
-        let mut files: BTreeSet<&String> =
-            functions.iter().map(|function| &function.file).collect();
+        let mut files = BTreeSet::from_iter(functions.iter().map(|function| &function.file));
         let mut missing = files.iter().filter(|file| !Path::new(file).is_file());
         if let Some(file) = missing.next() {
             let count = missing.count() + 1;
-            advice.notes.push(format!(
+            notes.push(format!(
                 "missing source files have no page ({count}, such as {file}): keep them where they were compiled"
             ));
         }
@@ -110,7 +120,7 @@ impl Advice {
         let mut edited = files.iter().filter(|file| sources.is_edited(file));
         if let Some(file) = edited.next() {
             let count = edited.count() + 1;
-            advice.notes.push(format!(
+            notes.push(format!(
                 "source files newer than the program are not quoted, and their pages may be wrong ({count}, such as {file}): build again"
             ));
         }
@@ -118,14 +128,9 @@ impl Advice {
         Ok(advice)
     }
 
-    /// The file's folders are left out, as this may go to a model.
-    pub fn for_planner(&self, target: &Path) -> blockers::Blockers {
-        let base = |path: &Path| {
-            path.file_name()
-                .unwrap_or_default()
-                .to_string_lossy()
-                .into_owned()
-        };
+    /// The blockers for the planner. Paths lose their folders, as this may go to a model.
+    pub(super) fn for_planner(&self, target: &Path) -> blockers::Blockers {
+        let base = |path: &Path| path.file_name().unwrap_or_default().display().to_string();
         let short = |name: &String| shortened(name, MAX_TEXT_CHARS);
         let describe = |blocker: &Blocker| {
             let file = base(blocker.entry.file.as_ref());

@@ -14,6 +14,7 @@ use std::path::{Path, PathBuf};
 
 const LIBRARY_PATH: &str = "LD_LIBRARY_PATH";
 
+/// A program built for coverage, with the libraries that it loads.
 #[derive(Default)]
 pub struct Build {
     pub program: PathBuf,
@@ -28,25 +29,21 @@ pub struct Build {
 /// The campaign's target, with `X/coverage/program` in place of `X/afl/program`.
 pub fn twin_of(instances: &[PathBuf], context: &Context) -> Result<Option<Target>> {
     let for_coverage = |path: &Path| twin(&path.canonicalize().ok()?, Profile::Coverage);
-    for mut target in
-        (instances.iter()).flat_map(|one| Target::of_instance(one, &context.environment))
-    {
+    let target_of = |instance: &PathBuf| Target::of_instance(instance, &context.environment);
+    for mut target in instances.iter().flat_map(target_of) {
         let Some(path) = for_coverage(&target.path).filter(|path| path.is_file()) else {
             continue;
         };
         // The fuzzed build's libraries have the same names, and would be found instead.
         let folders = target.library_path(&context.environment);
         if !folders.is_empty() {
-            let moved = folders
-                .into_iter()
-                .map(|folder| for_coverage(&folder).unwrap_or(folder));
-            target.variables.insert(
-                LIBRARY_PATH.into(),
-                env::join_paths(moved)?.to_string_lossy().into(),
-            );
+            let relocate = |folder: PathBuf| for_coverage(&folder).unwrap_or(folder);
+            let moved = env::join_paths(folders.into_iter().map(relocate))?;
+            let moved = moved.to_string_lossy().into();
+            target.variables.insert(LIBRARY_PATH.into(), moved);
         }
-        return exec::beside_fuzzers(exec::standalone(Target { path, ..target })?, instances)
-            .map(Some);
+        let twin = exec::standalone(Target { path, ..target })?;
+        return exec::beside_fuzzers(twin, instances).map(Some);
     }
     Ok(None)
 }
@@ -90,19 +87,16 @@ impl Build {
     }
 }
 
-/// What the loader picks, in the environment that the program will have.
+/// The libraries that the loader picks, in the environment that the program will have.
 fn libraries(target: &Target, context: &Context) -> Result<Vec<PathBuf>> {
     let environment = target.environment(&settings::child_environment(context)?);
     let mut ldd = process::command("ldd", &environment);
-    ldd.arg(&target.path)
-        .current_dir(&target.working_folder)
-        .env_remove("LD_PRELOAD");
+    ldd.arg(&target.path).current_dir(&target.working_folder);
+    ldd.env_remove("LD_PRELOAD");
     // ldd fails on a static program, which has no libraries.
-    let listing = process::output(&mut ldd, b"", &context.cancel)
-        .context("cannot run ldd")?
-        .stdout;
+    let listing = process::output(&mut ldd, b"", &context.cancel).context("cannot run ldd")?;
     let mut libraries = Vec::new();
-    for line in String::from_utf8_lossy(&listing).lines() {
+    for line in String::from_utf8_lossy(&listing.stdout).lines() {
         if let Some(name) = line.trim().strip_suffix(" => not found") {
             bail!("the program's library {name} is not found: put its folder in {LIBRARY_PATH}");
         }

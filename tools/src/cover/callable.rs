@@ -9,10 +9,10 @@ use std::collections::HashSet;
 /// For each of `functions`, whether any path leads to it.
 pub fn of(functions: &[Function], machine: &Machine, build: &Build) -> Result<Vec<bool>> {
     let routines = &machine.routines;
-    // Code without counters is the runtime, the driver, or what the compiler wrote. It is where
-    // the program begins, and may call in ways that no one can see.
+    // Code without counters is the runtime, the driver, or what the compiler wrote. The program
+    // starts there, and its indirect calls cannot be followed, so all of it counts as callable.
     let mut pending: Vec<usize> = (0..routines.len())
-        .filter(|&index| routines[index].steps.is_empty())
+        .filter(|&index| routines[index].increments.is_empty())
         .chain(machine.stored.iter().copied())
         .collect();
     pending.extend((build.foreign_names.iter()).flat_map(|name| machine.exported_as(name)));
@@ -26,22 +26,22 @@ pub fn of(functions: &[Function], machine: &Machine, build: &Build) -> Result<Ve
         let Some(index) = pending.pop() else { break };
         if !std::mem::replace(&mut is_callable[index], true) {
             let routine = &routines[index];
-            pending.extend(routine.mentions.iter().map(|&(_, other)| other));
+            pending.extend(routine.references.iter().map(|&(_, other)| other));
             // The sanitizers' runtimes look up only the C library's functions.
-            is_any_export_open |= routine.looks_up_names && !routine.steps.is_empty();
+            is_any_export_open |= routine.looks_up_names && !routine.increments.is_empty();
         }
     }
-    let stepped: HashSet<NameHash> = (routines.iter().zip(is_callable))
+    let counted: HashSet<NameHash> = (routines.iter().zip(is_callable))
         .filter(|(_, is_callable)| *is_callable)
-        .flat_map(|(routine, _)| routine.steps.iter().map(|step| step.function))
+        .flat_map(|(routine, _)| routine.increments.iter().map(|one| one.function))
         .collect();
-    // The export spells other bytes than UTF-8 as U+FFFD, and then the hash is another.
-    let is_found = |name: &String| stepped.contains(&name_hash(name)) || name.contains('\u{fffd}');
+    // llvm-cov exports a byte that is not UTF-8 as U+FFFD, so such a name's hash cannot match.
+    let is_found = |name: &String| counted.contains(&name_hash(name)) || name.contains('\u{fffd}');
     let mut answers = Vec::new();
     for function in functions {
         let is_callable = function.names.iter().any(is_found);
         if function.has_run && !is_callable {
-            // One path has been missed, so others may have been.
+            // The analysis missed this path, so it may have missed others.
             bail!("{} ran, but no path to it was found", function.symbol());
         }
         answers.push(is_callable);

@@ -14,6 +14,7 @@ use walkdir::WalkDir;
 pub const MANIFEST: &str = ".fpctl-cover";
 const DRAFT: &str = ".fpctl-cover-draft";
 
+/// The output folder, locked against other runs of `fpctl cover`.
 pub struct Folder {
     path: PathBuf,
     _lock: File,
@@ -45,7 +46,7 @@ impl Folder {
             fs::create_dir_all(path)?;
             let lock = (File::options().create(true).append(true)).open(path.join(MANIFEST))?;
             lock.lock()?;
-            // One that was killed leaves its draft.
+            // A run that was killed leaves its draft behind.
             let _ = fs::remove_dir_all(path.join(DRAFT));
             fs::create_dir(path.join(DRAFT)).map(|()| lock)
         };
@@ -90,8 +91,8 @@ impl Folder {
     }
 
     fn list<'a>(&self, names: impl Iterator<Item = &'a PathBuf>) -> Result<()> {
-        let ended = names.flat_map(|name| [name.as_os_str().as_bytes(), b"\0"].concat());
-        let bytes: Vec<u8> = ended.collect();
+        let terminated = |name: &PathBuf| [name.as_os_str().as_bytes(), b"\0"].concat();
+        let bytes: Vec<u8> = names.flat_map(terminated).collect();
         Ok(fs::write(self.path.join(MANIFEST), bytes)?)
     }
 }

@@ -6,6 +6,7 @@ use super::sources::Sources;
 use serde::Serialize;
 use std::collections::BTreeMap;
 
+/// Why the code behind a line never ran.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
 #[expect(clippy::enum_variant_names, reason = "they are the words in the JSON")]
@@ -34,7 +35,7 @@ pub struct Gate<'a> {
     pub callees: Vec<usize>,
 }
 
-/// By the position of the branch.
+/// The gates of a function, by the position of their branch.
 pub fn of<'a>(
     function: &'a Function,
     leads: &[Lead],
@@ -60,7 +61,7 @@ pub fn of<'a>(
         } else if has_run {
             continue;
         }
-        // The last such branch before the gap; for an `else`, before the other arm.
+        // Blame the last one-sided branch before the gap, or for an `else`, before its `if` arm.
         let other_arm = (sources.follows_else(&function.file, span.start))
             .then(|| last_region_before(function, span.start));
         let limit = other_arm.flatten().unwrap_or(span.start);
@@ -75,13 +76,10 @@ pub fn of<'a>(
     };
     // Code in a macro has the line of the macro's name, which may have run.
     let macro_on = |line: u32| {
+        let is_on_line = |(condition, _): &(&Passage, _)| condition.site.start.0 == line;
         let next = one_sided.partition_point(|(condition, _)| condition.site.start.0 < line);
-        let mut on_line = one_sided[next..]
-            .iter()
-            .take_while(|(c, _)| c.site.start.0 == line);
-        on_line
-            .find(|(condition, _)| condition.in_macro.is_some())
-            .copied()
+        let mut on_line = one_sided[next..].iter().copied().take_while(is_on_line);
+        on_line.find(|(condition, _)| condition.in_macro.is_some())
     };
     for &line in &function.unreached_lines {
         if let Some((condition, verdict)) = gap_at((line, 0), (line, u32::MAX)) {
@@ -92,9 +90,8 @@ pub fn of<'a>(
     for &Lead { position, callee } in leads.iter().filter(|lead| lead.position.0 > 0) {
         let branch = gap_at(position, position).or_else(|| macro_on(position.0));
         let key = branch.map(|(condition, verdict)| (condition.site.start, verdict));
-        let gate = gates
-            .entry(key.unwrap_or(((position.0, 0), Verdict::NeverCalled)))
-            .or_default();
+        let key = key.unwrap_or(((position.0, 0), Verdict::NeverCalled));
+        let gate = gates.entry(key).or_default();
         gate.condition = branch.map(|(condition, _)| condition);
         gate.callees.push(callee);
     }

@@ -15,7 +15,7 @@ use std::collections::{HashMap, HashSet};
 const MAX_BRANCHES: usize = 3;
 const MAX_CALLEES: usize = 8;
 
-/// The lists run side by side.
+/// The call graph of the source functions. The three lists share their indices.
 pub struct Graph<'a> {
     pub functions: &'a [Function],
     pub names: Vec<String>,
@@ -62,8 +62,9 @@ impl Graph<'_> {
         found
     }
 
-    /// Many functions may name one table, as to test an object's type. What no branch guards is
-    /// left to the one with the most unreached lines, so that the others do not fill the list.
+    /// Many functions may refer to one table of functions, as when they test an object's type.
+    /// A callee that no branch guards counts only for the caller with the most unreached lines,
+    /// so that the other callers do not fill the list.
     fn credit_addresses_once(&mut self, sources: &mut Sources) {
         let mut reached: Vec<usize> = self.reached().collect();
         reached.sort_by_key(|&index| {
@@ -71,11 +72,11 @@ impl Graph<'_> {
         });
         let mut credited: HashMap<usize, usize> = HashMap::new();
         for index in reached {
-            let gates =
-                gates::of(&self.functions[index], &self.leads[index], sources).into_values();
-            let guarded: HashSet<usize> = (gates.filter(|gate| gate.condition.is_some()))
-                .flat_map(|gate| gate.callees)
-                .collect();
+            let gates = gates::of(&self.functions[index], &self.leads[index], sources);
+            let guarded: HashSet<usize> =
+                (gates.into_values().filter(|gate| gate.condition.is_some()))
+                    .flat_map(|gate| gate.callees)
+                    .collect();
             self.leads[index].retain(|Lead { callee, .. }| {
                 guarded.contains(callee) || *credited.entry(*callee).or_insert(index) == index
             });
@@ -132,8 +133,8 @@ impl Graph<'_> {
         }
     }
 
-    /// What may open the `gates` of a function, then what may call the functions that it names,
-    /// then what the conditions `behind` it wait for.
+    /// Literals worth trying, best first: those in the function's `gates`, the strings that
+    /// dispatch to its callees, and those in the untaken conditions of the functions `behind` it.
     fn words<'a>(
         &self,
         index: usize,
@@ -147,10 +148,8 @@ impl Graph<'_> {
             .collect();
         let mut callees: Vec<usize> = self.callees(index).collect();
         callees.sort_by_key(|&callee| Reverse(self.lines(&[callee])));
-        let symbols: Vec<&str> = callees
-            .iter()
-            .map(|&callee| self.functions[callee].symbol())
-            .collect();
+        let symbol = |&callee: &usize| self.functions[callee].symbol();
+        let symbols: Vec<&str> = callees.iter().map(symbol).collect();
         words.extend(literals::beside(&symbols, sources.whole(&function.file)));
         let waiting = [&index].into_iter().chain(behind).flat_map(|&index| {
             let function = &self.functions[index];
@@ -160,10 +159,8 @@ impl Graph<'_> {
         let later = waiting
             .flat_map(|(function, condition)| literals::of_condition(function, condition, sources));
         let mut seen = HashSet::new();
-        let distinct = words
-            .into_iter()
-            .chain(later)
-            .filter(|word| seen.insert(word.clone()));
+        let all = words.into_iter().chain(later);
+        let distinct = all.filter(|word| seen.insert(word.clone()));
         distinct.take(MAX_WORDS).collect()
     }
 }

@@ -9,7 +9,7 @@ use std::path::Path;
 
 const SOURCE_FILE: &[u8] = b"SF:";
 
-/// Copies llvm-cov's, with the user's own files in place of `fpctl build`'s copies.
+/// Copies llvm-cov's export, and names the user's own files in place of `fpctl build`'s copies.
 pub fn publish(exported: &Path, to: &Path) -> io::Result<()> {
     let (mut out, mut originals) = (BufWriter::new(File::create(to)?), Originals::default());
     for row in BufReader::new(File::open(exported)?).split(b'\n') {

@@ -8,6 +8,7 @@ use anyhow::{Context as _, Result};
 use serde::Deserialize;
 use std::collections::{HashMap, HashSet};
 
+/// A place in a function's source that calls, or takes the address of, a function that never ran.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Lead {
     /// Line 0 without debug information.
@@ -51,13 +52,14 @@ pub fn of(
     }
     // By symbol, the source functions that each routine holds.
     let held_by = |routine: &Routine| -> HashMap<&str, usize> {
-        let found = (routine.steps.iter()).filter_map(|step| known.get(&step.function));
+        let found = (routine.increments.iter()).filter_map(|one| known.get(&one.function));
         found.map(|&(index, symbol)| (symbol, index)).collect()
     };
     let held: Vec<_> = machine.routines.iter().map(held_by).collect();
-    // The symbol may be an alias, or cut short; but a function begins by counting itself.
+    // The symbol may be an alias or cut short. The first counter then tells, as a function begins
+    // by incrementing its own.
     let owner_of = |(routine, held): (&Routine, &HashMap<&str, usize>)| {
-        let first = || Some(known.get(&routine.steps.first()?.function)?.0);
+        let first = || Some(known.get(&routine.increments.first()?.function)?.0);
         held.get(&*routine.name).copied().or_else(first)
     };
     let owners: Vec<Option<usize>> = machine.routines.iter().zip(&held).map(owner_of).collect();
@@ -67,10 +69,10 @@ pub fn of(
         if held[index].is_empty() {
             continue;
         }
-        let inlined = (routine.steps.iter().filter(|step| step.is_entry))
-            .filter_map(|step| Some((step.address, known.get(&step.function)?.0)))
+        let inlined = (routine.increments.iter().filter(|one| one.is_entry))
+            .filter_map(|one| Some((one.address, known.get(&one.function)?.0)))
             .filter(|&(_, callee)| Some(callee) != owners[index]);
-        let called = routine.mentions.iter().flat_map(|&(address, other)| {
+        let called = routine.references.iter().flat_map(|&(address, other)| {
             let callees = owners_behind(other, machine, &owners).into_iter();
             callees.map(move |callee| (address, callee))
         });
@@ -107,8 +109,8 @@ pub fn of(
     Ok(leads)
 }
 
-/// The source function of a routine, or those that it leads to if it has none, as a thunk or a
-/// template of the standard library has not.
+/// The source function of a routine. A thunk or a template of the standard library has none, and
+/// gives those that it leads to.
 fn owners_behind(routine: usize, machine: &Machine, owners: &[Option<usize>]) -> Vec<usize> {
     /// Enough for `std::sort` to reach its comparison, without a walk through a whole runtime.
     const MAX_ROUTINES: usize = 64;
@@ -117,12 +119,8 @@ fn owners_behind(routine: usize, machine: &Machine, owners: &[Option<usize>]) ->
         match owners[next] {
             Some(owner) => found.push(owner),
             None if seen.insert(next) => {
-                pending.extend(
-                    machine.routines[next]
-                        .mentions
-                        .iter()
-                        .map(|&(_, other)| other),
-                );
+                let references = machine.routines[next].references.iter();
+                pending.extend(references.map(|&(_, other)| other));
             }
             None => {}
         }

@@ -18,7 +18,7 @@ static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?s-u)\\(?:x([0-9a-fA-F]{1,2})|([0-7]{1,3})|(.))").expect("the pattern is valid")
 });
 
-/// Those of the condition's text, and of the macros that it uses.
+/// The literals in the condition's text, and in the macros that it uses.
 pub fn of_condition(function: &Function, condition: &Passage, sources: &mut Sources) -> Vec<Blob> {
     let mut site = condition.site;
     let mut words = Vec::new();
@@ -41,10 +41,8 @@ pub fn of_condition(function: &Function, condition: &Passage, sources: &mut Sour
 pub fn beside(symbols: &[&str], source: &[u8]) -> Vec<Blob> {
     let ranks: HashMap<&[u8], usize> = (symbols.iter().map(|s| s.as_bytes())).zip(0..).collect();
     let mut words = Vec::new();
-    for line in source
-        .split(|&byte| byte == b'\n')
-        .filter(|line| line.contains(&b'"'))
-    {
+    let lines = source.split(|&byte| byte == b'\n');
+    for line in lines.filter(|line| line.contains(&b'"')) {
         let mut last_string = None;
         for found in LEXEME.captures_iter(line) {
             last_string = found.name("string").and(found.get(0)).or(last_string);
@@ -52,11 +50,8 @@ pub fn beside(symbols: &[&str], source: &[u8]) -> Vec<Blob> {
                 && let Some(&rank) = ranks.get(name.as_bytes())
                 && !line[name.end()..].trim_ascii_start().starts_with(b"(")
             {
-                words.extend(
-                    in_text(string.as_bytes())
-                        .into_iter()
-                        .map(|word| (rank, word)),
-                );
+                let literals = in_text(string.as_bytes());
+                words.extend(literals.into_iter().map(|word| (rank, word)));
             }
         }
     }
@@ -68,11 +63,8 @@ fn in_text(text: &[u8]) -> Vec<Blob> {
     let mut words = Vec::new();
     for found in LEXEME.captures_iter(text) {
         if let Some(quoted) = found.name("string").or(found.name("letters")) {
-            words.push(
-                ESCAPE
-                    .replace_all(quoted.as_bytes(), unescaped)
-                    .into_owned(),
-            );
+            let bytes = ESCAPE.replace_all(quoted.as_bytes(), unescaped);
+            words.push(bytes.into_owned());
         } else if let Some(number) = found.name("number") {
             words.extend(integer(number.as_bytes()).into_iter().flat_map(spellings));
         }
@@ -103,8 +95,7 @@ fn unescaped(escape: &Captures) -> [u8; 1] {
 fn integer(literal: &[u8]) -> Option<u64> {
     let literal = str::from_utf8(literal).ok()?.to_ascii_lowercase();
     let digits = literal.trim_end_matches(['u', 'l', 'z']).replace('\'', "");
-    let prefixed = [("0x", 16), ("0b", 2), ("0", 8), ("", 10)].into_iter();
-    let (digits, radix) = prefixed
+    let (digits, radix) = [("0x", 16), ("0b", 2), ("0", 8), ("", 10)]
         .into_iter()
         .find_map(|(prefix, radix)| Some((digits.strip_prefix(prefix)?, radix)))?;
     u64::from_str_radix(digits, radix).ok()

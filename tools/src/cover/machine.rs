@@ -1,7 +1,7 @@
-//! The build's machine code: whose counters each routine steps, and which routines it mentions.
+//! The build's machine code: which counters each routine increments, and what it refers to.
 //!
-//! A source function is wherever its counters are stepped. That holds after inlining and
-//! cloning, and tells static functions of one name apart, where symbols would not.
+//! A source function's code is wherever its counters are incremented. Unlike its symbol, that
+//! survives inlining and cloning, and tells static functions of one name apart.
 
 use super::build::Build;
 use super::module::{Module, addresses_in, decode, word};
@@ -30,21 +30,22 @@ pub struct Routine {
     /// Its place in [`Build::modules`].
     pub module: usize,
     pub name: Box<str>,
-    pub steps: Vec<Step>,
+    pub increments: Vec<Increment>,
     /// An instruction's address, and a routine that it calls, takes the address of, or finds in
     /// a table.
-    pub mentions: Vec<(u64, usize)>,
-    /// It mentions `dlsym` or its like.
+    pub references: Vec<(u64, usize)>,
+    /// It refers to `dlsym` or its like.
     pub looks_up_names: bool,
 }
 
 /// An instruction that touches a counter.
-pub struct Step {
+pub struct Increment {
     pub address: u64,
     pub function: NameHash,
     pub is_entry: bool,
 }
 
+/// The routines of all modules of a build, with the references between them.
 #[derive(Default)]
 pub struct Machine {
     pub routines: Vec<Routine>,
@@ -130,46 +131,45 @@ impl Machine {
                 && !BOOKKEEPING.iter().any(|start| name.starts_with(start));
             if holds_data {
                 let is_relocated = !name.starts_with(".got");
-                (self.stored).extend(module.stored_in(
-                    section.address(),
-                    section.data()?,
-                    is_relocated,
-                ));
+                let stored = module.stored_in(section.address(), section.data()?, is_relocated);
+                self.stored.extend(stored);
             }
         }
         for (piece, index) in &module.pieces {
             let Range { start, end } = piece.addresses;
             let bytes = module.image.read(piece.file_offset, end - start)?;
             let routine = &mut self.routines[*index];
-            // The profile's runtime takes the address of the first counter, and steps none.
+            // The profile's runtime takes the address of the first counter, but increments none.
             let is_runtime = routine.name.starts_with("__llvm_profile_");
             let mut tables = HashSet::new();
             for instruction in decode(&bytes, start) {
                 let at = instruction.ip();
-                for address in addresses_in(&instruction, module.image.is_fixed) {
+                for address in addresses_in(instruction, module.image.is_fixed) {
                     let owner = owners.range(..=address).next_back();
                     if let Some((&first, &function)) = owner
                         && counters.contains(&address)
                     {
-                        routine.steps.extend((!is_runtime).then_some(Step {
-                            address: at,
-                            function,
-                            is_entry: address == first,
-                        }));
+                        routine
+                            .increments
+                            .extend((!is_runtime).then_some(Increment {
+                                address: at,
+                                function,
+                                is_entry: address == first,
+                            }));
                     } else if !piece.addresses.contains(&address) {
                         routine.looks_up_names |= module.look_ups.contains(&address);
                         let others = module.routines_at(address, &mut tables);
-                        (routine.mentions).extend(others.into_iter().map(|other| (at, other)));
+                        (routine.references).extend(others.into_iter().map(|other| (at, other)));
                     }
                 }
             }
         }
-        self.stored.extend(module.mentioned_between_routines()?);
+        self.stored.extend(module.referenced_between_routines()?);
         Ok(())
     }
 }
 
-/// By the address of a function's first counter.
+/// The function that owns each run of counters, by the address of its first counter.
 ///
 /// A record begins with the hash of the name, another hash, and the distance from the record to
 /// its counters. Its size depends on LLVM's version, so every word is tried.

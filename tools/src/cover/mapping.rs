@@ -14,6 +14,7 @@ const EXPANSION: u64 = 1;
 /// A line and a column, both from 1.
 pub type Position = (u32, u32);
 
+/// A stretch of a source file, up to but not including `end`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Span {
     pub start: Position,
@@ -44,12 +45,14 @@ pub struct Function {
     pub macros: Vec<Passage>,
 }
 
+/// How many lines, functions or branches were covered, out of how many.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Share {
     pub covered: u64,
     pub count: u64,
 }
 
+/// The coverage of a whole build.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Totals {
     pub lines: Share,
@@ -57,6 +60,7 @@ pub struct Totals {
     pub branches: Share,
 }
 
+/// The source functions of a build, with what ran of each.
 pub struct Mapping {
     pub functions: Vec<Function>,
     pub totals: Totals,
@@ -126,7 +130,7 @@ impl Instance {
 }
 
 impl Function {
-    /// As the linker knows its first instance.
+    /// The linker's name for its first instance.
     pub fn symbol(&self) -> &str {
         symbol_of(&self.names[0])
     }
@@ -167,7 +171,7 @@ impl Function {
     }
 }
 
-/// Without the file of a static function, which ends in `;` from LLVM 18 on.
+/// A profile name without the file before a static function: `file:`, or `file;` from LLVM 18 on.
 pub fn symbol_of(name: &str) -> &str {
     name.rsplit([':', ';']).next().unwrap_or(name)
 }
@@ -179,7 +183,7 @@ fn span_of<const N: usize>(row: &[u64; N]) -> Span {
     }
 }
 
-/// By file, in order. Taken from llvm-cov, so that the advice counts as the pages do.
+/// Each file's unreached lines, in order. They come from llvm-cov, so advice and pages agree.
 fn unreached_lines(lcov: &Path) -> Result<HashMap<String, Vec<u32>>> {
     let (mut files, mut name, mut lines) = (HashMap::new(), String::new(), Vec::new());
     for row in BufReader::new(File::open(lcov)?).split(b'\n') {

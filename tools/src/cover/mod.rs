@@ -28,7 +28,7 @@ use fuzzpilot_campaign::afl::folder::instances;
 use fuzzpilot_campaign::blockers;
 use fuzzpilot_campaign::target::Target;
 use mapping::Mapping;
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::fs;
 use std::path::{PathBuf, absolute};
 use tools::Tools;
@@ -49,18 +49,14 @@ pub struct Request {
 
 /// `None` if no coverage build is known. Earlier results stay as they are unless this succeeds.
 pub fn run(request: &Request, context: &Context) -> Result<Option<Advice>> {
-    let Request {
-        folder, command, ..
-    } = request;
+    let (folder, command) = (&request.folder, &request.command);
     let inputs = corpus::files::list(folder)?;
     let instances = instances(folder).unwrap_or_default();
-    let target = match &command[..] {
+    let first = instances.first().map(PathBuf::as_path);
+    let named = || exec::standalone(exec::find_target(first, command, context)?);
+    let target = match command[..] {
         [] => build::twin_of(&instances, context)?,
-        _ => Some(exec::standalone(exec::find_target(
-            instances.first().map(PathBuf::as_path),
-            command,
-            context,
-        )?)?),
+        _ => Some(named()?),
     };
     let Some(target) = target else {
         return Ok(None);
@@ -81,10 +77,7 @@ pub fn run(request: &Request, context: &Context) -> Result<Option<Advice>> {
 
     let results = Folder::claim(&output)?;
     let draft = results.draft();
-    let (lcov, export) = (
-        scratch.path().join(LCOV),
-        scratch.path().join("export.json"),
-    );
+    let [lcov, export] = [LCOV, "export.json"].map(|name| scratch.path().join(name));
     tools.export(&profile, &export, &lcov)?;
     lcov::publish(&lcov, &draft.join(LCOV))?;
     let mut advice = Advice::new(&Mapping::read(&export, &lcov)?, &build, &tools, runs)?;
@@ -92,9 +85,8 @@ pub fn run(request: &Request, context: &Context) -> Result<Option<Advice>> {
     tools.write_pages(&profile, &draft.join("html"))?;
     fs::write(draft.join("advice.txt"), advice.to_text(usize::MAX))?;
     fs::write(draft.join("advice.json"), serde_json::to_vec(&advice)?)?;
-    if let Some(fuzzed) =
-        (instances.iter()).find_map(|one| Target::of_instance(one, &context.environment).ok())
-    {
+    let target_of = |instance: &PathBuf| Target::of_instance(instance, &context.environment).ok();
+    if let Some(fuzzed) = instances.iter().find_map(target_of) {
         let json = serde_json::to_vec(&advice.for_planner(&fuzzed.path))?;
         fs::write(draft.join(blockers::FILE_NAME), json)?;
     }
@@ -108,9 +100,7 @@ impl Request {
         let output = match &self.output {
             Some(named) => absolute(named)?,
             None if is_campaign => inputs.join(blockers::FOLDER_NAME),
-            None => [inputs.as_os_str(), "-coverage".as_ref()]
-                .join(OsStr::new(""))
-                .into(),
+            None => OsString::from_iter([inputs.as_os_str(), "-coverage".as_ref()]).into(),
         };
         let existing = output.ancestors().find_map(|path| path.canonicalize().ok());
         ensure!(

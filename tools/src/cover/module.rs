@@ -8,6 +8,7 @@ use std::collections::{HashMap, HashSet};
 
 const LOOK_UPS: [&str; 4] = ["dlopen", "dlmopen", "dlsym", "dlvsym"];
 
+/// One ELF file, with the routine behind each address that code may call.
 pub struct Module {
     pub image: Image,
     /// Each with its place in [`Machine::routines`]. A long routine is in several pieces.
@@ -66,14 +67,8 @@ impl Module {
 
     /// The routines whose address is in a section's bytes or, if `is_relocated`, will be put there.
     pub fn stored_in(&self, start: u64, bytes: &[u8], is_relocated: bool) -> Vec<usize> {
-        let Image {
-            memory,
-            imports,
-            code,
-            stubs,
-            ..
-        } = &self.image;
-        let regions = || code.iter().chain(stubs);
+        let image = &self.image;
+        let regions = || image.code.iter().chain(&image.stubs);
         let lowest = regions().map(|region| region.address).min();
         let highest = regions().map(|region| region.addresses().end).max();
         let span = lowest.unwrap_or(0)..highest.unwrap_or(0);
@@ -83,17 +78,16 @@ impl Module {
             .collect();
         if is_relocated {
             let section = start..start.saturating_add(bytes.len() as u64);
-            addresses.extend(memory.pointers_in(&section).iter().map(|pointer| pointer.1));
-            addresses.extend(imports.keys().filter(|slot| section.contains(slot)));
+            let pointers = image.memory.pointers_in(&section);
+            addresses.extend(pointers.iter().map(|&(_, target)| target));
+            addresses.extend(image.imports.keys().filter(|slot| section.contains(slot)));
         }
-        let routines = addresses
-            .into_iter()
-            .flat_map(|address| self.entry(address));
+        let routines = addresses.iter().flat_map(|&address| self.entry(address));
         routines.copied().collect()
     }
 
-    /// What code without a sized symbol mentions. Assembly often has none.
-    pub fn mentioned_between_routines(&self) -> Result<Vec<usize>> {
+    /// The routines that code without a sized symbol refers to. Assembly often has no such symbols.
+    pub fn referenced_between_routines(&self) -> Result<Vec<usize>> {
         let mut routines = Vec::new();
         for region in &self.image.code {
             let whole = region.addresses();
@@ -104,7 +98,7 @@ impl Module {
                 let offset = region.offset + (from - whole.start);
                 let bytes = self.image.read(offset, piece.start.saturating_sub(from))?;
                 let addresses = decode(&bytes, from)
-                    .flat_map(|instruction| addresses_in(&instruction, self.image.is_fixed));
+                    .flat_map(|instruction| addresses_in(instruction, self.image.is_fixed));
                 routines.extend(addresses.flat_map(|address| self.entry(address)));
                 from = piece.end;
             }
@@ -121,12 +115,8 @@ pub fn decode(code: &[u8], address: u64) -> impl Iterator<Item = Instruction> {
     Decoder::with_ip(64, code, address, DecoderOptions::NONE).into_iter()
 }
 
-/// Every operand that may be an address. Without PIE, which is `is_fixed`, any number may be.
-pub fn addresses_in(
-    instruction: &Instruction,
-    is_fixed: bool,
-) -> impl Iterator<Item = u64> + use<> {
-    let instruction = *instruction;
+/// Every operand that may be an address. In a program without PIE (`is_fixed`), any number may be.
+pub fn addresses_in(instruction: Instruction, is_fixed: bool) -> impl Iterator<Item = u64> {
     (0..instruction.op_count()).filter_map(move |operand| match instruction.op_kind(operand) {
         OpKind::NearBranch64 => Some(instruction.near_branch64()),
         OpKind::Memory if is_fixed || instruction.is_ip_rel_memory_operand() => {

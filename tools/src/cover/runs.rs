@@ -11,8 +11,9 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
-use walkdir::WalkDir;
+use walkdir::{DirEntry, WalkDir};
 
+/// How the runs of the inputs ended. Only a run that exits normally adds to the coverage.
 #[derive(Default, Serialize)]
 pub struct Runs {
     pub covered: u64,
@@ -69,11 +70,12 @@ pub fn run(
         target.shell_line(&std::path::absolute(&inputs[0])?, &BTreeMap::new())
     );
     let files = WalkDir::new(scratch).min_depth(2).into_iter();
-    let raw = files.map(|file| file.map(|file| file.into_path()));
+    let raw = files.map(|file| file.map(DirEntry::into_path));
     Ok((runs, raw.collect::<Result<_, _>>()?))
 }
 
-/// Since the last call. An exit code would not tell: libFuzzer and sanitizers exit on a crash.
+/// Whether a profile in `pool` was written since the last call. An exit code would not tell,
+/// because libFuzzer and sanitizers also exit on a crash.
 fn was_written(pool: &Path) -> io::Result<bool> {
     let mut is_written = false;
     for entry in fs::read_dir(pool)? {

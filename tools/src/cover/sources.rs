@@ -10,6 +10,7 @@ const MAX_FILE_BYTES: u64 = 64 << 20;
 /// No condition is longer, but a generated line may be.
 const MAX_PASSAGE_BYTES: usize = 4 << 10;
 
+/// The source files, each read once on first use.
 pub struct Sources {
     files: HashMap<String, Source>,
     built: Option<SystemTime>,
@@ -51,7 +52,7 @@ impl Sources {
         }
     }
 
-    /// If so, the mapping's positions may point at other text.
+    /// Whether the file is newer than the build, so that the mapping may point at other text.
     pub fn is_edited(&self, file: &str) -> bool {
         self.built.is_some() && date(file) > self.built
     }
@@ -70,11 +71,8 @@ impl Sources {
     pub fn line(&mut self, file: &str, line: u32) -> String {
         let (start, end) = ((line, 1), (line, u32::MAX));
         let text = String::from_utf8_lossy(self.text(file, Span { start, end }));
-        let words: Vec<&str> = text
-            .trim_start_matches('\u{feff}')
-            .split_whitespace()
-            .collect();
-        words.join(" ")
+        let words = text.trim_start_matches('\u{feff}').split_whitespace();
+        Vec::from_iter(words).join(" ")
     }
 
     pub fn follows_else(&mut self, file: &str, position: Position) -> bool {

@@ -4,13 +4,14 @@ use super::build::Build;
 use crate::{Context, settings};
 use anyhow::{Context as _, Result, ensure};
 use fuzzpilot_base::environment::Environment;
-use fuzzpilot_base::process::{self, Output, find_program};
+use fuzzpilot_base::process::{self, find_program};
 use regex::Regex;
 use std::ffi::OsStr;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
 
+/// The LLVM programs that turn a build's raw profiles into exports and pages.
 pub struct Tools<'a> {
     cov: PathBuf,
     profdata: PathBuf,
@@ -63,7 +64,7 @@ impl<'a> Tools<'a> {
 
     pub fn merge(&self, raw: &[PathBuf], profile: &Path) -> Result<()> {
         let mut command = self.command(&self.profdata);
-        // A run that is killed as it begins a file leaves that file useless, but no other.
+        // A run killed while it creates its profile leaves a useless file, which must not fail the rest.
         command.args(["merge", "-sparse", "-failure-mode=all", "-o"]);
         self.run(command.arg(profile).args(raw), "").map(drop)
     }
@@ -83,11 +84,8 @@ impl<'a> Tools<'a> {
     pub fn write_pages(&self, profile: &Path, folder: &Path) -> Result<()> {
         let mut command = self.cov("show", profile);
         command.args(["-format=html", "-show-branches=count", "-Xdemangler"]);
-        self.run(
-            command.arg(&self.demangler).arg("-output-dir").arg(folder),
-            "",
-        )
-        .map(drop)
+        command.arg(&self.demangler).arg("-output-dir").arg(folder);
+        self.run(&mut command, "").map(drop)
     }
 
     /// A line of JSON for each address, with its inlined frames.
@@ -105,10 +103,8 @@ impl<'a> Tools<'a> {
     pub fn demangle<'n>(&self, names: impl Iterator<Item = &'n str>) -> Result<Vec<String>> {
         let lines: String = names.map(|name| name.replace('\n', " ") + "\n").collect();
         let answer = self.run(&mut self.command(&self.demangler), &lines)?;
-        Ok(String::from_utf8_lossy(&answer)
-            .lines()
-            .map(String::from)
-            .collect())
+        let answer = String::from_utf8_lossy(&answer);
+        Ok(answer.lines().map(String::from).collect())
     }
 
     fn command(&self, tool: &Path) -> Command {
@@ -118,13 +114,9 @@ impl<'a> Tools<'a> {
     /// Returns what the tool prints for `input`.
     fn run(&self, command: &mut Command, input: &str) -> Result<Vec<u8>> {
         let tool = command.get_program().to_owned();
-        let Output {
-            status,
-            stdout,
-            stderr,
-        } = process::output(command, input.as_bytes(), &self.context.cancel)
+        let output = process::output(command, input.as_bytes(), &self.context.cancel)
             .with_context(|| format!("cannot run {tool:?}"))?;
-        check(tool.as_ref(), status, &stderr).map(|()| stdout)
+        check(tool.as_ref(), output.status, &output.stderr).map(|()| output.stdout)
     }
 
     fn cov(&self, action: &str, profile: &Path) -> Command {
@@ -140,10 +132,7 @@ impl<'a> Tools<'a> {
 
 fn check(tool: &Path, status: ExitStatus, stderr: &str) -> Result<()> {
     let complaint = stderr.lines().rfind(|line| !line.is_empty());
-    ensure!(
-        status.success(),
-        "{tool:?} failed: {}",
-        complaint.map_or(status.to_string(), String::from)
-    );
+    let complaint = complaint.map_or(status.to_string(), String::from);
+    ensure!(status.success(), "{tool:?} failed: {complaint}");
     Ok(())
 }

@@ -19,7 +19,7 @@ const COLOURS: usize = 8;
 const TIME_UNITS: [(f64, &str); 4] = [(86400.0, "d"), (3600.0, "h"), (60.0, "min"), (1.0, "s")];
 const STYLE: &str = include_str!("chart.css");
 
-/// Times are in seconds.
+/// Curves over time, with shaded stretches and markers. Times are in seconds.
 #[derive(Default)]
 pub struct Chart {
     /// What the vertical axis counts; shown above it.
@@ -33,6 +33,7 @@ pub struct Chart {
     pub markers_name: String,
 }
 
+/// One curve of a chart.
 #[derive(Default)]
 pub struct Series {
     pub name: String,
@@ -138,11 +139,8 @@ impl Drawing<'_> {
             let x = SIDE * part(time, self.end);
             let y = SIDE * (1.0 - part(value, self.top));
             let held = last_y.replace(y).filter(|&held| is_stepped && held != y);
-            corners.extend(
-                held.into_iter()
-                    .chain([y])
-                    .map(|y| format!("{x:.1},{y:.1}")),
-            );
+            let heights = held.into_iter().chain([y]);
+            corners.extend(heights.map(|y| format!("{x:.1},{y:.1}")));
         }
         corners
     }
@@ -165,9 +163,8 @@ impl Drawing<'_> {
                     r#"<polygon class="band c{colour}" points="{outline}"/>"#
                 )?;
             }
-            let line = self
-                .corners(series.points.iter().copied(), is_stepped)
-                .join(" ");
+            let points = series.points.iter().copied();
+            let line = self.corners(points, is_stepped).join(" ");
             writeln!(
                 svg,
                 r#"<polyline class="curve c{colour}" points="{line}"/>"#

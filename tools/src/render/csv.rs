@@ -8,3 +8,8 @@ pub fn field(text: &str) -> String {
     let guard = if is_formula { "'" } else { "" };
     format!("\"{guard}{}\"", clean(text).replace('"', "\"\""))
 }
+
+/// One row of quoted fields, without its line break.
+pub fn line<'a>(fields: impl Iterator<Item = &'a str>) -> String {
+    Vec::from_iter(fields.map(field)).join(",")
+}

@@ -14,6 +14,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
+/// The arguments of `fpctl commits`.
 #[derive(clap::Args)]
 #[command(
     group = ArgGroup::new("programs").required(true),
@@ -111,9 +112,7 @@ impl Arguments {
                     limit: self.build_timeout,
                     retries_failures: self.retry,
                 },
-                None => {
-                    Builds::Prebuilt(self.prebuilt.expect("clap requires --prebuilt or --build"))
-                }
+                None => Builds::Prebuilt(self.prebuilt.expect("clap requires it without --build")),
             },
             bisect: self.bisect,
             seen_at: self.seen_at,

@@ -42,12 +42,8 @@ pub fn print(table: &Table, out: &mut impl Write) -> io::Result<()> {
         if builds.failed > 0 {
             write!(out, ", {} failed", builds.failed)?;
         }
-        write!(
-            out,
-            ", {} cached, in {}",
-            builds.cached,
-            clean(&builds.cache)
-        )?;
+        let cache = clean(&builds.cache);
+        write!(out, ", {} cached, in {cache}", builds.cached)?;
     }
     writeln!(out)
 }
@@ -65,15 +61,13 @@ fn print_bug(table: &Table, number: usize, bug: &Bug, out: &mut impl Write) -> i
         return Ok(());
     };
     let describe = |id: &str| {
-        let commit = table.commits.iter().find(|commit| commit.commit == id);
-        commit.map_or(id.into(), |commit| match commit.subject.as_str() {
+        let Some(commit) = table.commits.iter().find(|commit| commit.commit == id) else {
+            return id.into();
+        };
+        match shortened(&commit.subject, MAX_SUBJECT_CHARS).as_str() {
             "" => label(commit),
-            subject => format!(
-                "{} \"{}\"",
-                label(commit),
-                shortened(subject, MAX_SUBJECT_CHARS)
-            ),
-        })
+            subject => format!("{} \"{subject}\"", label(commit)),
+        }
     };
     if let Change::NotSeen { longest_untried } = bisection.introduced {
         // More commits help only if the search ended, and their builds can show the bug.
@@ -81,19 +75,15 @@ fn print_bug(table: &Table, number: usize, bug: &Bug, out: &mut impl Write) -> i
             true => "",
             false => ": use --seen-at, or raise --scan",
         };
-        return match longest_untried {
-            _ if !table.has_run_anything() => writeln!(out, "   unknown, as nothing ran"),
-            0 => writeln!(out, "   not seen at any commit"),
-            most => writeln!(
-                out,
-                "   not seen, with up to {most} commits in a row untried{advice}"
-            ),
+        let finding = match longest_untried {
+            _ if !table.has_run_anything() => "unknown, as nothing ran",
+            0 => "not seen at any commit",
+            gap => &format!("not seen, with up to {gap} commits in a row untried{advice}"),
         };
+        return writeln!(out, "   {finding}");
     }
-    for (what, change) in [
-        ("introduced", &bisection.introduced),
-        ("fixed", &bisection.fixed),
-    ] {
+    let (introduced, fixed) = (&bisection.introduced, &bisection.fixed);
+    for (what, change) in [("introduced", introduced), ("fixed", fixed)] {
         writeln!(out, "   {what}: {}", clean(&sentence(change, describe)))?;
         if let Change::Exact { commit: id } = change
             && (table.commits.iter()).any(|commit| commit.commit == *id && commit.is_merge)
@@ -103,10 +93,8 @@ fn print_bug(table: &Table, number: usize, bug: &Bug, out: &mut impl Write) -> i
         }
     }
     if bisection.comes_and_goes {
-        writeln!(
-            out,
-            "   a commit in between passes, so the bug came more than once"
-        )?;
+        let note = "a commit in between passes, so the bug came more than once";
+        writeln!(out, "   {note}")?;
     }
     Ok(())
 }
@@ -125,23 +113,19 @@ fn sentence(change: &Change, describe: impl Fn(&str) -> String) -> String {
             describe(by)
         ),
         Change::AtOrBefore { by } => {
-            format!(
-                "at or before {}; no older commit of these passes",
-                describe(by)
-            )
+            let by = describe(by);
+            format!("at or before {by}; no older commit of these passes")
         }
         Change::NotFixed { at } => format!("no, {} still has it", describe(at)),
         Change::UnknownAfter { after } => {
-            format!(
-                "unknown; no commit tried after {} can tell",
-                describe(after)
-            )
+            let after = describe(after);
+            format!("unknown; no commit tried after {after} can tell")
         }
         Change::NotSeen { .. } => "not seen".into(),
     }
 }
 
-/// `others` collects the titles of bugs that have no row.
+/// The text of one cell. `others` collects the titles of bugs that have no row, for the footnotes.
 fn word<'a>(table: &Table, cell: &'a Verdict, others: &mut Vec<&'a str>) -> String {
     match cell {
         Verdict::SameBug => "BUG".into(),
@@ -164,11 +148,10 @@ fn spelled_out(cell: &Verdict) -> String {
         Verdict::SameBug => "same-bug".into(),
         Verdict::OtherBug { title } => format!("other-bug: {title}"),
         Verdict::Pass { .. } => "pass".into(),
-        Verdict::FailedBuild { reason, log: None } => format!("failed-build: {reason}"),
-        Verdict::FailedBuild {
-            reason,
-            log: Some(log),
-        } => format!("failed-build: {reason}; see {log}"),
+        Verdict::FailedBuild { reason, log } => match log {
+            Some(log) => format!("failed-build: {reason}; see {log}"),
+            None => format!("failed-build: {reason}"),
+        },
     }
 }
 
@@ -187,23 +170,18 @@ pub fn print_csv(table: &Table, is_bisection: bool, out: &mut impl Write) -> io:
     let headings = ["bug", "title", "input", "introduced", "fixed"];
     let headings = &headings[..if is_bisection { 5 } else { 3 }];
     let commits = table.commits.iter().map(|commit| commit.commit.as_str());
-    let line: Vec<String> = headings
-        .iter()
-        .copied()
-        .chain(commits)
-        .map(csv::field)
-        .collect();
-    writeln!(out, "{}", line.join(","))?;
+    writeln!(
+        out,
+        "{}",
+        csv::line(headings.iter().copied().chain(commits))
+    )?;
     for bug in &table.bugs {
         let id = bug.id.clone().unwrap_or_default();
+        let mut fields = vec![id, bug.title.clone(), bug.inputs[0].clone()];
         let changes = (bug.bisection.iter()).flat_map(|found| [&found.introduced, &found.fixed]);
-        let line: Vec<String> = [id, bug.title.clone(), bug.inputs[0].clone()]
-            .into_iter()
-            .chain(changes.map(|change| sentence(change, str::to_owned)))
-            .chain(bug.cells.iter().map(spelled_out))
-            .map(|text| csv::field(&text))
-            .collect();
-        writeln!(out, "{}", line.join(","))?;
+        fields.extend(changes.map(|change| sentence(change, str::to_owned)));
+        fields.extend(bug.cells.iter().map(spelled_out));
+        writeln!(out, "{}", csv::line(fields.iter().map(String::as_str)))?;
     }
     Ok(())
 }

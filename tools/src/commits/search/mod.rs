@@ -7,11 +7,12 @@ mod tests;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-/// After this many commits in a row that cannot tell, those between them are not tried.
-const PATIENCE: usize = 8;
+/// After this many commits in a row with no verdict, those between them are not tried.
+const MAX_SKIPS: usize = 8;
 
+/// What trying one commit has shown about one bug.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Sight {
+pub enum Evidence {
     Present,
     Absent,
     /// The build failed, or another bug may hide this one.
@@ -21,7 +22,7 @@ pub enum Sight {
 /// What is known of one bug in `length` commits.
 pub struct Search {
     pub length: usize,
-    pub sights: BTreeMap<usize, Sight>,
+    pub evidence: BTreeMap<usize, Evidence>,
 }
 
 /// Where a bug comes or goes.
@@ -38,7 +39,7 @@ impl Search {
     /// until every untried stretch is shorter than one part in `parts` of the commits.
     pub fn next(&self, parts: usize) -> Option<usize> {
         let mut ends = [self.length - 1, 0].into_iter();
-        if let Some(end) = ends.find(|end| !self.sights.contains_key(end)) {
+        if let Some(end) = ends.find(|end| !self.evidence.contains_key(end)) {
             return Some(end);
         }
         let Some((start, end)) = self.edges() else {
@@ -50,17 +51,17 @@ impl Search {
         self.narrow(before).or_else(|| self.narrow(after))
     }
 
-    /// Of the bug's first coming and its last going. `None` if it has not been seen.
+    /// Where the bug first appears and where it last disappears. `None` if it has not been seen.
     pub fn edges(&self) -> Option<(Edge, Edge)> {
-        let first = self.with(Sight::Present).next()?;
-        let last = self.with(Sight::Present).next_back()?;
+        let first = self.with(Evidence::Present).next()?;
+        let last = self.with(Evidence::Present).next_back()?;
         let start = Edge {
             present: first,
-            absent: self.with(Sight::Absent).rfind(|&at| at < first),
+            absent: self.with(Evidence::Absent).rfind(|&at| at < first),
         };
         let end = Edge {
             present: last,
-            absent: self.with(Sight::Absent).find(|&at| at > last),
+            absent: self.with(Evidence::Absent).find(|&at| at > last),
         };
         Some((start, end))
     }
@@ -68,7 +69,7 @@ impl Search {
     /// Whether a commit passes between two that show the bug.
     pub fn comes_and_goes(&self) -> bool {
         self.edges().is_some_and(|(start, end)| {
-            (self.with(Sight::Absent)).any(|at| (start.present..end.present).contains(&at))
+            (self.with(Evidence::Absent)).any(|at| (start.present..end.present).contains(&at))
         })
     }
 
@@ -77,14 +78,14 @@ impl Search {
         widest(self.gaps(0..self.length))
     }
 
-    fn with(&self, wanted: Sight) -> impl DoubleEndedIterator<Item = usize> {
-        (self.sights.iter()).filter_map(move |(&at, &sight)| (sight == wanted).then_some(at))
+    fn with(&self, wanted: Evidence) -> impl DoubleEndedIterator<Item = usize> {
+        (self.evidence.iter()).filter_map(move |(&at, &found)| (found == wanted).then_some(at))
     }
 
-    /// Every tried commit within `span` is one that cannot tell.
+    /// The next commit to try in `span`, where no commit tried so far has given a verdict.
     fn narrow(&self, span: Range<usize>) -> Option<usize> {
         let mut gaps = self.gaps(span);
-        if gaps.len() > PATIENCE {
+        if gaps.len() > MAX_SKIPS {
             // Most likely one long broken stretch, whose two ends can still be bisected.
             gaps.drain(1..gaps.len() - 1);
         }
@@ -94,7 +95,7 @@ impl Search {
 
     /// The stretches before, between and after the tried commits of `span`. Some may be empty.
     fn gaps(&self, span: Range<usize>) -> Vec<Range<usize>> {
-        let tried = self.sights.range(span.clone()).map(|(&at, _)| at);
+        let tried = self.evidence.range(span.clone()).map(|(&at, _)| at);
         let starts = [span.start].into_iter();
         let starts = starts.chain(tried.clone().map(|at| at + 1));
         let ends = tried.chain([span.end]);

@@ -8,15 +8,15 @@ const PARTS: usize = 16;
 fn search(length: usize, bug: &Range<usize>, is_broken: impl Fn(usize) -> bool) -> Search {
     let mut search = Search {
         length,
-        sights: BTreeMap::new(),
+        evidence: BTreeMap::new(),
     };
     while let Some(at) = search.next(PARTS) {
-        let sight = match (is_broken(at), bug.contains(&at)) {
-            (true, _) => Sight::Unknown,
-            (_, true) => Sight::Present,
-            _ => Sight::Absent,
+        let found = match (is_broken(at), bug.contains(&at)) {
+            (true, _) => Evidence::Unknown,
+            (_, true) => Evidence::Present,
+            _ => Evidence::Absent,
         };
-        assert!(at < length && search.sights.insert(at, sight).is_none());
+        assert!(at < length && search.evidence.insert(at, found).is_none());
     }
     search
 }
@@ -58,7 +58,7 @@ proptest! {
     #[test]
     fn where_all_builds_the_answer_is_exact_and_takes_few_tries((length, bug, _) in histories()) {
         let search = search(length, &bug, |_| false);
-        let tries = search.sights.len();
+        let tries = search.evidence.len();
         if search.edges().is_none() {
             prop_assert!(bug.len() * PARTS < length && tries <= PARTS + 1);
             return Ok(());
@@ -78,13 +78,13 @@ proptest! {
         if search.edges().is_some() {
             prop_assert_eq!(search.edges(), truth(length, &bug, is_broken));
         }
-        prop_assert!(search.sights.len() <= 1 + PARTS + 2 * PATIENCE + 4 * log(length));
+        prop_assert!(search.evidence.len() <= 1 + PARTS + 2 * MAX_SKIPS + 4 * log(length));
     }
 
     #[test]
     fn a_few_broken_commits_never_blur_the_answer_more_than_they_must(
         (length, bug, _) in histories(),
-        offsets in vec((any::<bool>(), 0..8usize), 0..PATIENCE),
+        offsets in vec((any::<bool>(), 0..8usize), 0..MAX_SKIPS),
     ) {
         let near = |&(is_start, offset): &(bool, usize)| {
             (if is_start { bug.start } else { bug.end } + offset).saturating_sub(4)
@@ -95,19 +95,19 @@ proptest! {
         if search.edges().is_some() {
             prop_assert_eq!(search.edges(), truth(length, &bug, is_broken));
         }
-        prop_assert!(search.sights.len() <= 1 + PARTS + 2 * log(length) + 2 * broken.len());
+        prop_assert!(search.evidence.len() <= 1 + PARTS + 2 * log(length) + 2 * broken.len());
     }
 }
 
 #[test]
 fn a_bug_that_returns_is_noticed() {
-    use Sight::*;
-    let sights = [Absent, Present, Absent, Present, Unknown];
+    use Evidence::*;
+    let evidence = [Absent, Present, Absent, Present, Unknown];
     let mut search = Search {
         length: 5,
-        sights: sights.into_iter().enumerate().collect(),
+        evidence: evidence.into_iter().enumerate().collect(),
     };
     assert!(search.comes_and_goes());
-    search.sights.insert(2, Unknown);
+    search.evidence.insert(2, Unknown);
     assert!(!search.comes_and_goes());
 }

@@ -17,6 +17,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
+/// The arguments of `fpctl compare`.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   fpctl compare -i seeds -o results --time 30m -j 4 -- ./target @@
@@ -69,10 +70,10 @@ impl Arguments {
         let terminal = Terminal::cancellable()?;
         // Slurm's tasks run this same command, and a dry run shows the one that they would run.
         let mut arguments: Vec<OsString> = env::args_os().skip(1).collect();
-        let dry_run = arguments
-            .iter()
-            .position(|word| self.dry_run && word == "--dry-run");
-        dry_run.map(|at| arguments.remove(at));
+        let is_dry_run = |word: &OsString| self.dry_run && word == "--dry-run";
+        if let Some(at) = arguments.iter().position(is_dry_run) {
+            arguments.remove(at);
+        }
         let request = compare::Request {
             configs: self.configs,
             target: self.target.into(),
@@ -86,7 +87,7 @@ impl Arguments {
             slurm: self.slurm.options(arguments, &terminal.context)?,
             is_dry_run: self.dry_run,
         };
-        // Beside JSON, the news of Slurm must stay off standard output.
+        // Messages about Slurm go to standard error if standard output is JSON.
         let mut news = Vec::new();
         let mut code = ExitCode::SUCCESS;
         match terminal.run(compare::run, &request)? {
@@ -99,9 +100,9 @@ impl Arguments {
                     true => print_json(&json!({"plan": plan, "runs": runs}), out)?,
                     false => print_plan(&runs, compare::plan_notes(&plan, &runs), out)?,
                 }
-                sbatch_line
-                    .iter()
-                    .try_for_each(|line| writeln!(news, "{line}"))?;
+                if let Some(line) = sbatch_line {
+                    writeln!(news, "{line}")?;
+                }
             }
             Outcome::Ran {
                 summary,
@@ -132,16 +133,10 @@ impl Arguments {
 }
 
 fn print_plan(runs: &[PlannedRun], notes: Vec<String>, out: &mut impl Write) -> io::Result<()> {
-    for PlannedRun {
-        label,
-        is_finished,
-        command,
-        ..
-    } in runs
-    {
-        match is_finished {
-            true => writeln!(out, "# {label}: finished")?,
-            false => writeln!(out, "# {label}\n{command}")?,
+    for run in runs {
+        match run.is_finished {
+            true => writeln!(out, "# {}: finished", run.label)?,
+            false => writeln!(out, "# {}\n{}", run.label, run.command)?,
         }
     }
     notes.iter().try_for_each(|note| writeln!(out, "# {note}"))
@@ -149,28 +144,18 @@ fn print_plan(runs: &[PlannedRun], notes: Vec<String>, out: &mut impl Write) -> 
 
 fn print_results(summary: &Summary, folder: &Path, out: &mut impl Write) -> io::Result<()> {
     let table = compare::table(summary);
-    let heading = table
-        .columns
-        .iter()
-        .map(|column| column.name.into())
-        .collect();
-    let lines = output::table([heading].into_iter().chain(table.rows), |at| {
-        table.columns[at].is_number
-    });
-    writeln!(
-        out,
-        "{}\n\n{}",
-        lines.join("\n"),
-        compare::notes(summary).join("\n")
-    )?;
+    let heading = table.columns.iter().map(|column| column.name.into());
+    let rows = [heading.collect()].into_iter().chain(table.rows);
+    let lines = output::table(rows, |at| table.columns[at].is_number);
+    writeln!(out, "{}\n", lines.join("\n"))?;
+    writeln!(out, "{}", compare::notes(summary).join("\n"))?;
     let page = compare::results_file(folder).unwrap_or_default();
     writeln!(out, "The table and the plots are in {page:?}.")
 }
 
 fn parse_time(text: &str) -> Result<Duration, &'static str> {
-    let time = parse_duration(text)
-        .ok()
-        .filter(|time| (1..=compare::MAX_SECONDS).contains(&time.as_secs()));
+    let is_allowed = |time: &Duration| (1..=compare::MAX_SECONDS).contains(&time.as_secs());
+    let time = parse_duration(text).ok().filter(is_allowed);
     time.ok_or("expected a time from a second to a year, such as 90s, 30m or 24h")
 }
 

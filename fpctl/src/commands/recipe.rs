@@ -12,6 +12,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+/// The subcommands of `fpctl recipe`.
 #[derive(Subcommand)]
 pub enum Command {
     /// Check recipe files, or folders of them, as a campaign would
@@ -36,21 +37,7 @@ pub enum Command {
     #[command(
         after_help = "Example: fpctl recipe sample json --what generated --count 20 -o samples"
     )]
-    Sample {
-        /// A file, or the name of a pack
-        recipe: PathBuf,
-        #[arg(long, value_enum)]
-        what: Samples,
-        /// How many to generate or mutate
-        #[arg(long, default_value_t = 100, value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
-        count: u32,
-        /// The same seed gives the same samples
-        #[arg(long, default_value_t = 1)]
-        seed: u64,
-        /// A new or empty folder
-        #[arg(short, long)]
-        output: PathBuf,
-    },
+    Sample(Sample),
     /// Turn an AFL++ dictionary into a recipe
     #[command(after_help = "Example: fpctl recipe from-dict sql.dict -o recipes/words.json")]
     FromDict {
@@ -72,6 +59,7 @@ pub enum Command {
     Import(Import),
 }
 
+/// The arguments of `fpctl recipe check`.
 #[derive(clap::Args)]
 pub struct Check {
     /// Recipes, or folders of them
@@ -82,6 +70,7 @@ pub struct Check {
     json: bool,
 }
 
+/// The arguments of `fpctl recipe preview`.
 #[derive(clap::Args)]
 pub struct Preview {
     /// A file, or the name of a pack
@@ -99,6 +88,25 @@ pub struct Preview {
     json: bool,
 }
 
+/// The arguments of `fpctl recipe sample`.
+#[derive(clap::Args)]
+pub struct Sample {
+    /// A file, or the name of a pack
+    recipe: PathBuf,
+    #[arg(long, value_enum)]
+    what: Samples,
+    /// How many to generate or mutate
+    #[arg(long, default_value_t = 100, value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
+    count: u32,
+    /// The same seed gives the same samples
+    #[arg(long, default_value_t = 1)]
+    seed: u64,
+    /// A new or empty folder
+    #[arg(short, long)]
+    output: PathBuf,
+}
+
+/// The arguments of `fpctl recipe import`.
 #[derive(clap::Args)]
 pub struct Import {
     /// The old recipes, or folders of them
@@ -112,6 +120,7 @@ pub struct Import {
     overwrite: bool,
 }
 
+/// The values of `--what`.
 #[derive(Clone, ValueEnum)]
 pub enum Samples {
     /// Every fragment
@@ -122,6 +131,7 @@ pub enum Samples {
     Mutated,
 }
 
+/// Where a converter's result goes.
 #[derive(clap::Args)]
 pub struct Destination {
     /// The file to write, in place of standard output
@@ -141,28 +151,7 @@ impl Command {
             Self::Preview(arguments) => arguments.run(context, out)?,
             Self::List { json } => list(json, out)?,
             Self::Show { recipe } => print_json(&recipes::load(&recipe)?.0, out)?,
-            Self::Sample {
-                recipe,
-                what,
-                count,
-                seed,
-                output,
-            } => {
-                let what = match what {
-                    Samples::Fragments => sample::Samples::Fragments,
-                    Samples::Generated => sample::Samples::Generated,
-                    Samples::Mutated => sample::Samples::Mutated,
-                };
-                let request = sample::Request {
-                    recipe,
-                    what,
-                    count: count as usize,
-                    seed,
-                    output,
-                };
-                let written = sample::run(&request, context)?;
-                writeln!(out, "{written} samples in {}", request.output.display())?;
-            }
+            Self::Sample(arguments) => arguments.run(context, out)?,
             Self::FromDict {
                 dictionary,
                 destination,
@@ -183,55 +172,62 @@ impl Check {
             print_json(&verdicts, out)?;
         }
         for verdict in verdicts.iter().filter(|_| !self.json) {
+            let file = &verdict.file;
             match (&verdict.error, &verdict.warning) {
                 (Some(error), _) => print_line(error, &mut io::stderr())?,
-                (None, Some(warning)) => {
-                    print_line(&format!("{}: ok, but {warning}", verdict.file), out)?
-                }
-                (None, None) => print_line(&format!("{}: ok", verdict.file), out)?,
+                (None, Some(warning)) => print_line(&format!("{file}: ok, but {warning}"), out)?,
+                (None, None) => print_line(&format!("{file}: ok"), out)?,
             }
         }
-        Ok(failure_if(
-            verdicts.iter().any(|verdict| verdict.error.is_some()),
-        ))
+        let has_failed = verdicts.iter().any(|verdict| verdict.error.is_some());
+        Ok(failure_if(has_failed))
     }
 }
 
 impl Import {
     fn run(self, context: &Context, out: &mut impl Write) -> Result<ExitCode> {
-        let Self {
-            files,
-            output,
-            overwrite,
-        } = self;
-        let conversions = import::run(
-            &import::Request {
-                files,
-                output,
-                overwrite,
-            },
-            context,
-        )?;
+        let request = import::Request {
+            files: self.files,
+            output: self.output,
+            overwrite: self.overwrite,
+        };
+        let conversions = import::run(&request, context)?;
         for conversion in &conversions {
-            let file = conversion.file.display();
+            let (file, destination) = (conversion.file.display(), conversion.destination.display());
             match &conversion.losses {
                 Ok(losses) => {
-                    print_line(
-                        &format!("{file} -> {}", conversion.destination.display()),
-                        out,
-                    )?;
-                    losses.iter().try_for_each(|loss| {
-                        print_line(&format!("  not carried over: {loss}"), out)
-                    })?;
+                    print_line(&format!("{file} -> {destination}"), out)?;
+                    for loss in losses {
+                        print_line(&format!("  not carried over: {loss}"), out)?;
+                    }
                 }
                 Err(cause) => warn(&format!("{file}: {cause:#}")),
             }
         }
-        Ok(failure_if(
-            conversions
-                .iter()
-                .any(|conversion| conversion.losses.is_err()),
-        ))
+        let has_failed = conversions.iter().any(|one| one.losses.is_err());
+        Ok(failure_if(has_failed))
+    }
+}
+
+impl Sample {
+    fn run(self, context: &Context, out: &mut impl Write) -> Result<()> {
+        let request = sample::Request {
+            recipe: self.recipe,
+            what: match self.what {
+                Samples::Fragments => sample::Samples::Fragments,
+                Samples::Generated => sample::Samples::Generated,
+                Samples::Mutated => sample::Samples::Mutated,
+            },
+            count: self.count as usize,
+            seed: self.seed,
+            output: self.output,
+        };
+        let written = sample::run(&request, context)?;
+        Ok(writeln!(
+            out,
+            "{written} samples in {}",
+            request.output.display()
+        )?)
     }
 }
 
@@ -243,16 +239,15 @@ impl Preview {
             count: self.count as usize,
             seed: self.seed,
         };
-        for (number, preview::Mutation { operator, edits }) in
-            (1..).zip(preview::run(&request, context)?)
-        {
+        let mutations = preview::run(&request, context)?;
+        for (number, preview::Mutation { operator, edits }) in (1..).zip(mutations) {
             if self.json {
                 writeln!(out, "{}", json!({"operator": operator, "changes": edits}))?;
             } else {
                 writeln!(out, "{number}. {operator}")?;
-                edits
-                    .iter()
-                    .try_for_each(|edit| writeln!(out, "   at {}: {}", edit.at, edit.line))?;
+                for edit in edits {
+                    writeln!(out, "   at {}: {}", edit.at, edit.line)?;
+                }
             }
         }
         Ok(())

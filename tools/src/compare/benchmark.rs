@@ -44,17 +44,15 @@ pub fn resolve(
 ) -> Result<Vec<FuzzJob>> {
     let mut options = options.clone();
     // The cores are chosen by us or by Slurm.
-    options
-        .variables
-        .insert("AFL_NO_AFFINITY".into(), "1".into());
+    let variables = &mut options.variables;
+    variables.insert("AFL_NO_AFFINITY".into(), "1".into());
     if configs.is_empty() {
         return Ok(vec![options.resolve(Path::new(""), context)?]);
     }
     let resolve = |config: &PathBuf| {
         options.config = Some(config.clone());
-        options
-            .resolve(Path::new(""), context)
-            .with_context(|| config.display().to_string())
+        let job = options.resolve(Path::new(""), context);
+        job.with_context(|| config.display().to_string())
     };
     configs.iter().map(resolve).collect()
 }
@@ -68,26 +66,19 @@ pub fn check(job: &FuzzJob) -> Result<()> {
 pub fn describe(jobs: &[FuzzJob], time: Option<Duration>) -> Vec<Benchmark> {
     let mut targets: Vec<Benchmark> = Vec::new();
     for (job, number) in jobs.iter().zip(1..) {
-        let program = job
-            .afl
-            .target
-            .file_name()
-            .unwrap_or_default()
-            .to_string_lossy();
+        let program = job.afl.target.file_name().unwrap_or_default();
+        let program = program.to_string_lossy();
         let given = job.config.target_name.as_deref().unwrap_or(&program);
         let mut name = clean(&shortened(given.trim(), MAX_NAME_CHARS));
         let is_unsafe = |letter: char| !letter.is_ascii_alphanumeric() && letter != '_';
-        let folder = format!(
-            "{number}-{}",
-            shortened(&name, MAX_NAME_CHARS).replace(is_unsafe, "-")
-        );
+        let safe_name = shortened(&name, MAX_NAME_CHARS).replace(is_unsafe, "-");
         while targets.iter().any(|earlier| earlier.name == name) {
             name += &format!(" ({number})");
         }
         let time = time.or(job.config.run.budget).unwrap_or(DEFAULT_TIME);
         targets.push(Benchmark {
             name,
-            folder,
+            folder: format!("{number}-{safe_name}"),
             seconds: time.as_secs_f64().ceil() as u64,
             hashes: identity::hashes(job),
         });

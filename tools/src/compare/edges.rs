@@ -22,22 +22,16 @@ pub fn curve(
     let mut inputs =
         inputs::list(&queue, Kind::Corpus).with_context(|| format!("cannot read {queue:?}"))?;
     let step = |path: &PathBuf| {
-        step_of(
-            &path.file_name().unwrap_or_default().to_string_lossy(),
-            time,
-        )
+        let name = path.file_name().unwrap_or_default();
+        step_of(&name.to_string_lossy(), time)
     };
     inputs.sort_by_cached_key(step);
     let (mut edges, mut curve) = (HashSet::new(), [0; STEPS + 1]);
-    showmap::edges_of_each(
-        &job.target(),
-        &inputs,
-        &job.context(context),
-        |index, reached| {
-            edges.extend(reached);
-            curve[step(&inputs[index])..].fill(edges.len() as u32);
-        },
-    )?;
+    let add = |index: usize, reached| {
+        edges.extend(reached);
+        curve[step(&inputs[index])..].fill(edges.len() as u32);
+    };
+    showmap::edges_of_each(&job.target(), &inputs, &job.context(context), add)?;
     ensure!(
         !edges.is_empty(),
         "no input in {queue:?} reaches an edge: try them with afl-showmap"
@@ -45,11 +39,10 @@ pub fn curve(
     Ok(curve)
 }
 
-/// By the milliseconds in the entry's name. Without them, an entry counts at the very end.
+/// The step in which an entry was found, by the milliseconds in its name, or else the last step.
 fn step_of(name: &str, time: Duration) -> usize {
-    let found_at = name
-        .split(',')
-        .find_map(|part| part.strip_prefix("time:")?.parse::<u64>().ok());
+    let millis = |field: &str| field.strip_prefix("time:")?.parse::<u64>().ok();
+    let found_at = name.split(',').find_map(millis);
     found_at.map_or(STEPS, |millis| {
         let step = (u128::from(millis) * STEPS as u128).div_ceil(time.as_millis());
         step.min(STEPS as u128) as usize

@@ -20,20 +20,15 @@ pub fn write(summary: &Summary, folder: &Path) -> Result<()> {
     let mut page = document(summary).to_markdown();
     page +=
         "\n## Edges over time\n\nA line is a mode's median, and its band spans all of its runs.\n";
-    for (target, rows) in plan
-        .targets
-        .iter()
-        .zip(summary.rows.chunks(plan.modes.len()))
-    {
+    let rows_by_target = summary.rows.chunks(plan.modes.len());
+    for (target, rows) in plan.targets.iter().zip(rows_by_target) {
         let name = format!("{}.svg", target.folder);
         files::replace(&folder.join(&name), &chart(target, rows).to_svg())?;
         page += &format!("\n![Edges over time]({name})\n");
     }
     files::replace(&folder.join(MARKDOWN), &page)?;
-    files::replace(
-        &folder.join("results.json"),
-        &serde_json::to_string_pretty(summary)?,
-    )?;
+    let json = serde_json::to_string_pretty(summary)?;
+    files::replace(&folder.join("results.json"), json)?;
     Ok(files::replace(&folder.join("results.csv"), &csv(summary))?)
 }
 
@@ -47,6 +42,7 @@ fn document(summary: &Summary) -> Document {
     let seconds: BTreeSet<u64> = plan.targets.iter().map(|target| target.seconds).collect();
     let time = |seconds| humantime::format_duration(Duration::from_secs(seconds)).to_string();
     let times: Vec<String> = seconds.into_iter().map(time).collect();
+    let [repeats, seed] = [plan.repeats, plan.first_seed].map(|number| number.to_string());
     Document {
         subject: "a comparison of modes".into(),
         headline: format!(
@@ -56,16 +52,8 @@ fn document(summary: &Summary) -> Document {
         ),
         figures: vec![
             figure("Time", times.join(", "), "for each run"),
-            figure(
-                "Repeats",
-                plan.repeats.to_string(),
-                "of each mode on each target",
-            ),
-            figure(
-                "First seed",
-                plan.first_seed.to_string(),
-                "a repeat has one seed in all modes",
-            ),
+            figure("Repeats", repeats, "of each mode on each target"),
+            figure("First seed", seed, "a repeat has one seed in all modes"),
             figure("fpctl", plan.version.clone(), ""),
         ],
         tables: vec![presentation::table(summary)],
@@ -74,22 +62,20 @@ fn document(summary: &Summary) -> Document {
 
 fn chart(target: &Benchmark, rows: &[Row]) -> Chart {
     let series = |row: &Row| {
-        let mut series = Series {
-            name: row.mode.clone(),
-            ..Series::default()
-        };
+        let (mut points, mut band) = (Vec::new(), Vec::new());
         for step in 0..=STEPS {
             let time = target.seconds as f64 * step as f64 / STEPS as f64;
             let edges: Vec<u32> = row.runs.iter().map(|run| run.curve[step]).collect();
-            series
-                .points
-                .extend(statistics::median(&edges).map(|median| (time, median)));
+            points.extend(statistics::median(&edges).map(|median| (time, median)));
             let range = edges.iter().min().zip(edges.iter().max());
-            series
-                .band
-                .extend(range.map(|(&low, &high)| (time, low.into(), high.into())));
+            band.extend(range.map(|(&low, &high)| (time, low.into(), high.into())));
         }
-        series
+        Series {
+            name: row.mode.clone(),
+            points,
+            band,
+            is_stepped: false,
+        }
     };
     Chart {
         title: format!("Edges of {}", target.name),

@@ -14,12 +14,14 @@ const LOCK: &str = ".lock";
 const FUZZED: &str = "fuzzed";
 const OUTCOME: &str = "result.json";
 
-pub enum Use {
+/// Whether a caller needs the folder for itself, or shares it.
+pub enum Access {
     Whole,
     /// Beside the other tasks of a Slurm job, for which the plan is already saved.
     OneTask,
 }
 
+/// The output folder of a plan, which records how far each run has come.
 pub struct Folder<'a> {
     path: &'a Path,
     plan: &'a Plan,
@@ -30,13 +32,12 @@ impl<'a> Folder<'a> {
         Self { path, plan }
     }
 
-    /// Fails if the folder holds anything but this comparison, or one that never got anywhere.
+    /// Fails unless the folder is empty, holds this comparison, or holds one that never began.
     pub fn check(&self, context: &Context) -> Result<()> {
         let path = self.path;
         let Ok(text) = fs::read(path.join(PLAN)) else {
-            let mut entries = fs::read_dir(path).into_iter().flatten().flatten();
             ensure!(
-                entries.all(|entry| entry.file_name() == LOCK),
+                files::children(path).all(|entry| entry.ends_with(LOCK)),
                 "{path:?} holds something other than a comparison: give -o a new folder"
             );
             return Ok(());
@@ -46,10 +47,7 @@ impl<'a> Folder<'a> {
         })?;
         if let Some(change) = self.plan.change_since(&old) {
             let old_folder = Folder::new(path, &old);
-            let has_begun = old
-                .cells()
-                .into_iter()
-                .any(|cell| old_folder.is_fuzzed(cell))
+            let has_begun = old.cells().iter().any(|&cell| old_folder.is_fuzzed(cell))
                 || slurm::queued_job(&self.slurm_logs(), context).is_some();
             ensure!(
                 !has_begun,
@@ -60,7 +58,7 @@ impl<'a> Folder<'a> {
     }
 
     /// The folder is ours while the returned file is open.
-    pub fn claim(&self, purpose: Use, context: &Context) -> Result<File> {
+    pub fn claim(&self, purpose: Access, context: &Context) -> Result<File> {
         let path = self.path;
         self.check(context)?;
         let mut options = File::options();
@@ -69,14 +67,14 @@ impl<'a> Folder<'a> {
             .and_then(|()| options.open(path.join(LOCK)))
             .with_context(|| format!("cannot write in {path:?}"))?;
         let attempt = match purpose {
-            Use::Whole => lock.try_lock(),
-            Use::OneTask => lock.try_lock_shared(),
+            Access::Whole => lock.try_lock(),
+            Access::OneTask => lock.try_lock_shared(),
         };
         // Other errors mean that the file system has no locks, as on some clusters.
         if let Err(TryLockError::WouldBlock) = attempt {
             bail!("{path:?} is in use by another comparison: wait for it, or give -o a new folder");
         }
-        if let Use::Whole = purpose {
+        if let Access::Whole = purpose {
             files::replace(&path.join(PLAN), &serde_json::to_string_pretty(self.plan)?)?;
         }
         Ok(lock)
@@ -104,23 +102,18 @@ impl<'a> Folder<'a> {
     }
 
     pub fn save(&self, cell: Cell, outcome: &Outcome) -> Result<()> {
-        Ok(files::replace(
-            &self.of(cell).join(OUTCOME),
-            &serde_json::to_string(outcome)?,
-        )?)
+        let json = serde_json::to_string(outcome)?;
+        Ok(files::replace(&self.of(cell).join(OUTCOME), json)?)
     }
 
     pub fn finished(&self) -> Vec<(Cell, Outcome)> {
-        let cells = self.plan.cells().into_iter();
-        cells
-            .filter_map(|cell| Some((cell, self.outcome(cell)?)))
-            .collect()
+        let with_outcome = |cell| Some((cell, self.outcome(cell)?));
+        let cells = self.plan.cells();
+        cells.into_iter().filter_map(with_outcome).collect()
     }
 
-    pub fn unfinished(&self, cells: impl IntoIterator<Item = Cell>) -> Vec<Cell> {
+    pub fn unfinished(&self, mut cells: Vec<Cell>) -> Vec<Cell> {
+        cells.retain(|&cell| self.outcome(cell).is_none());
         cells
-            .into_iter()
-            .filter(|&cell| self.outcome(cell).is_none())
-            .collect()
     }
 }

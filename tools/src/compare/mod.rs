@@ -19,7 +19,7 @@ use crate::engines::afl::TargetOptions;
 use crate::library::Library;
 use crate::{Context, slurm};
 use anyhow::{Context as _, Result};
-use folder::{Folder, Use};
+use folder::{Access, Folder};
 use fuzzpilot_base::secrets::Secrets;
 use fuzzpilot_campaign::config::Ablation;
 use plan::Plan;
@@ -71,12 +71,8 @@ pub fn run(request: &Request, context: &Context) -> Result<Outcome> {
             outcome => outcome?,
         }
     }
-    let plan = Plan::new(
-        benchmark::describe(&jobs, request.time),
-        &request.modes,
-        request.repeats,
-        request.seed,
-    )?;
+    let targets = benchmark::describe(&jobs, request.time);
+    let plan = Plan::new(targets, &request.modes, request.repeats, request.seed)?;
     let folder = Folder::new(&request.output, &plan);
     let comparison = Comparison {
         plan: &plan,
@@ -88,23 +84,13 @@ pub fn run(request: &Request, context: &Context) -> Result<Outcome> {
     let secrets: Vec<Secrets> = jobs.iter().map(|job| job.config.secrets()).collect();
     // Every run gets a task. Those of finished runs end at once.
     let slurm_job = |options| {
-        slurm::Job::new(
-            "fpctl-compare",
-            plan.cells().len(),
-            folder.slurm_logs(),
-            options,
-            &secrets,
-            context,
-        )
+        let (tasks, logs) = (plan.cells().len(), folder.slurm_logs());
+        slurm::Job::new("fpctl-compare", tasks, logs, options, &secrets, context)
     };
     if request.is_dry_run {
         folder.check(context)?;
-        let sbatch_line = request
-            .slurm
-            .as_ref()
-            .map(slurm_job)
-            .transpose()?
-            .map(|job| job.shell_line());
+        let job = request.slurm.as_ref().map(slurm_job).transpose()?;
+        let sbatch_line = job.map(|job| job.shell_line());
         return Ok(Outcome::Planned {
             runs: presentation::planned_runs(&comparison),
             plan,
@@ -112,10 +98,10 @@ pub fn run(request: &Request, context: &Context) -> Result<Outcome> {
         });
     }
     if let Some(index) = slurm::task_index(&context.environment) {
-        let _lock = folder.claim(Use::OneTask, context)?;
+        let _lock = folder.claim(Access::OneTask, context)?;
         let cell = *(plan.cells().get(index)).context("the plan has no run for this task")?;
         // Slurm chooses the core. Tasks that chose for themselves would all take the same.
-        let has_failed = comparison.run_all(&folder.unfinished([cell]), None)?;
+        let has_failed = comparison.run_all(&folder.unfinished(vec![cell]), None)?;
         return Ok(Outcome::Ran {
             summary: None,
             has_failed,
@@ -132,15 +118,14 @@ pub fn run(request: &Request, context: &Context) -> Result<Outcome> {
             "Slurm job {job} is still at work: run this again when it has ended"
         ));
     } else if let Some(options) = &request.slurm {
-        drop(folder.claim(Use::Whole, context)?);
+        drop(folder.claim(Access::Whole, context)?);
         submission = Some(slurm_job(options)?.submit(context)?);
     } else {
-        let _lock = folder.claim(Use::Whole, context)?;
+        let _lock = folder.claim(Access::Whole, context)?;
         let cores = request.jobs.min(cells.len());
-        jobs[0]
-            .host_warnings(cores)
-            .iter()
-            .for_each(|warning| context.warn(warning));
+        for warning in jobs[0].host_warnings(cores) {
+            context.warn(&warning);
+        }
         has_failed = comparison.run_all(&cells, Some(cores))?;
     }
     let summary = Summary::new(&plan, folder.finished());

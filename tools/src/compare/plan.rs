@@ -36,10 +36,8 @@ impl Plan {
         first_seed: u32,
     ) -> Result<Self> {
         if let Some(twice) = (0..modes.len()).find(|&at| modes[..at].contains(&modes[at])) {
-            bail!(
-                "--modes names {} twice: --repeats sets the number of runs",
-                modes[twice].name()
-            );
+            let mode = modes[twice].name();
+            bail!("--modes names {mode} twice: --repeats sets the number of runs");
         }
         let runs = targets.len() * modes.len() * repeats as usize;
         ensure!(
@@ -89,33 +87,20 @@ impl Plan {
     /// The first thing that differs, in words.
     pub fn change_since(&self, old: &Self) -> Option<String> {
         let (names, old_names) = (self.target_names(), old.target_names());
-        let changes = [
-            (
-                self.version != old.version,
-                format!("fpctl {}", old.version),
-            ),
-            (
-                names != old_names,
-                format!("the targets {}", old_names.join(", ")),
-            ),
-            (
-                self.modes != old.modes,
-                format!("--modes {}", old.modes.join(",")),
-            ),
-            (
-                self.repeats != old.repeats,
-                format!("--repeats {}", old.repeats),
-            ),
-            (
-                self.first_seed != old.first_seed,
-                format!("--seed {}", old.first_seed),
-            ),
-        ];
-        let own = changes
-            .into_iter()
-            .find_map(|(differs, was)| differs.then_some(was));
-        let mut pairs = self.targets.iter().zip(&old.targets);
-        own.or_else(|| pairs.find_map(|(target, old)| target.change_since(old)))
+        if self.version != old.version {
+            Some(format!("fpctl {}", old.version))
+        } else if names != old_names {
+            Some(format!("the targets {}", old_names.join(", ")))
+        } else if self.modes != old.modes {
+            Some(format!("--modes {}", old.modes.join(",")))
+        } else if self.repeats != old.repeats {
+            Some(format!("--repeats {}", old.repeats))
+        } else if self.first_seed != old.first_seed {
+            Some(format!("--seed {}", old.first_seed))
+        } else {
+            let mut pairs = self.targets.iter().zip(&old.targets);
+            pairs.find_map(|(target, old)| target.change_since(old))
+        }
     }
 
     fn target_names(&self) -> Vec<&str> {

@@ -24,20 +24,15 @@ pub struct PlannedRun {
 }
 
 pub(super) fn planned_runs(comparison: &Comparison) -> Vec<PlannedRun> {
-    let Comparison {
-        plan,
-        jobs,
-        folder,
-        context,
-        ..
-    } = comparison;
+    let (plan, jobs) = (comparison.plan, comparison.jobs);
+    let environment = &comparison.context.environment;
     let describe = |cell: Cell| PlannedRun {
         target: plan.targets[cell.target].name.clone(),
         mode: plan.modes[cell.mode].clone(),
         repeat: cell.repeat + 1,
         seed: plan.seed_of(cell),
-        is_finished: folder.outcome(cell).is_some(),
-        command: jobs[cell.target].shell_line(&comparison.instance(cell), &context.environment),
+        is_finished: comparison.folder.outcome(cell).is_some(),
+        command: jobs[cell.target].shell_line(&comparison.instance(cell), environment),
         label: plan.label_of(cell),
         seconds: plan.targets[cell.target].seconds,
     };
@@ -46,15 +41,9 @@ pub(super) fn planned_runs(comparison: &Comparison) -> Vec<PlannedRun> {
 
 /// What is left to do, and whether that can show a difference.
 pub fn plan_notes(plan: &Plan, runs: &[PlannedRun]) -> Vec<String> {
-    let left: Vec<u64> = runs
-        .iter()
-        .filter(|run| !run.is_finished)
-        .map(|run| run.seconds)
-        .collect();
-    let (runs, time) = (
-        counted(left.len() as u64, "run", "runs"),
-        duration(left.iter().sum::<u64>() as f64),
-    );
+    let left = runs.iter().filter(|run| !run.is_finished);
+    let runs = counted(left.clone().count() as u64, "run", "runs");
+    let time = duration(left.map(|run| run.seconds).sum::<u64>() as f64);
     let mut notes = vec![format!("{runs} to do, {time} on one core.")];
     notes.extend((plan.modes.len() > 1 && (plan.repeats as usize) < MIN_RUNS).then(too_few_runs));
     notes
@@ -73,14 +62,8 @@ pub fn table(summary: &Summary) -> Table {
         "#A12",
         "Verdict",
     ];
-    let rows = summary.rows.iter().map(cells);
-    Table::new(
-        "Edges",
-        &notes(summary).join(" "),
-        columns,
-        rows,
-        usize::MAX,
-    )
+    let (rows, note) = (summary.rows.iter().map(cells), notes(summary).join(" "));
+    Table::new("Edges", &note, columns, rows, usize::MAX)
 }
 
 fn cells(row: &Row) -> [String; 10] {
@@ -88,15 +71,13 @@ fn cells(row: &Row) -> [String; 10] {
     let contrast = |show: fn(&Contrast) -> String| known(row.against_reference.as_ref().map(show));
     let with_half =
         |median: f64| count(median as u64) + if median.fract() > 0.0 { ".5" } else { "" };
+    let range = |[low, high]: [u32; 2]| format!("{} to {}", count(low), count(high));
     [
         row.target.clone(),
         row.mode.clone(),
         row.runs.len().to_string(),
         known(row.median_edges.map(with_half)),
-        known(
-            row.interval
-                .map(|[low, high]| format!("{} to {}", count(low), count(high))),
-        ),
+        known(row.interval.map(range)),
         contrast(|contrast| format!("{:.2}", contrast.ratio)),
         contrast(|contrast| contrast.test.u.to_string()),
         contrast(|contrast| match contrast.test.p {
@@ -131,11 +112,8 @@ pub fn notes(summary: &Summary) -> Vec<String> {
             summary.plan.modes[0]
         ));
     }
-    if verdicts.len() > 1 {
-        notes.push(format!(
-            "No p is corrected for there being {} tests.",
-            verdicts.len()
-        ));
+    if let tests @ 2.. = verdicts.len() {
+        notes.push(format!("No p is corrected for there being {tests} tests."));
     }
     if verdicts.contains(&Verdict::TooFewRuns) {
         notes.push(too_few_runs());

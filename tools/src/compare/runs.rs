@@ -55,8 +55,8 @@ impl Comparison<'_> {
         }
     }
 
-    /// Runs `cores` at a time, each pinned to its own, or else one on any core. A failure is told at
-    /// once, and ends the runs of that target only. Returns whether there was one.
+    /// Does `cores` runs at a time, each pinned to its own core, or with `None` one on any core.
+    /// A failure is reported at once and ends only that target's runs. Returns whether one failed.
     pub fn run_all(&self, cells: &[Cell], cores: Option<usize>) -> Result<bool> {
         self.library.unpack()?;
         let (failed, told) = (Mutex::new(HashSet::new()), Mutex::new(HashSet::new()));
@@ -67,7 +67,7 @@ impl Comparison<'_> {
         };
         let work = |(): &mut (), &cell: &Cell| {
             if !failed.lock().contains(&cell.target)
-                && let Err(cause) = self.run(cell, self.context, tell)
+                && let Err(cause) = self.run(cell, tell)
                 && !self.context.is_cancelled()
                 && failed.lock().insert(cell.target)
             {
@@ -77,31 +77,23 @@ impl Comparison<'_> {
         };
         let allowed = sched_getaffinity(None)?;
         let start = || cores.map_or(Ok(()), |_| pin_worker(&allowed));
-        exec::each(
-            "comparing",
-            cells,
-            cores.unwrap_or(1),
-            self.context,
-            start,
-            work,
-        )?;
+        let workers = cores.unwrap_or(1);
+        exec::each("comparing", cells, workers, self.context, start, work)?;
         Ok(!failed.lock().is_empty())
     }
 
     /// `tell` gets the library's messages. Cancellation is an error.
-    fn run(&self, cell: Cell, context: &Context, tell: impl Fn(String)) -> Result<()> {
+    fn run(&self, cell: Cell, tell: impl Fn(String)) -> Result<()> {
         if !self.folder.is_fuzzed(cell) {
-            self.fuzz(cell, context, tell)?;
+            self.fuzz(cell, tell)?;
             self.folder.mark_fuzzed(cell)?;
         }
-        let instance = self.instance(cell);
+        let (job, instance) = (&self.jobs[cell.target], self.instance(cell));
+        let output = &instance.output;
         let stats = FuzzerStats::read(&instance.folder()).with_context(|| {
-            format!(
-                "{:?} lacks its fuzzer_stats: remove it to repeat the run",
-                instance.output
-            )
+            format!("{output:?} lacks its fuzzer_stats: remove it to repeat the run")
         })?;
-        let curve = edges::curve(&self.jobs[cell.target], &instance, self.time(cell), context)?;
+        let curve = edges::curve(job, &instance, self.time(cell), self.context)?;
         let outcome = Outcome {
             repeat: cell.repeat + 1,
             seed: self.plan.seed_of(cell),
@@ -113,7 +105,7 @@ impl Comparison<'_> {
         self.folder.save(cell, &outcome)
     }
 
-    fn fuzz(&self, cell: Cell, context: &Context, tell: impl Fn(String)) -> Result<()> {
+    fn fuzz(&self, cell: Cell, tell: impl Fn(String)) -> Result<()> {
         // A resumed run would differ from the others, so an interrupted one starts afresh.
         let folder = self.folder.of(cell);
         if folder.exists() {
@@ -124,8 +116,8 @@ impl Comparison<'_> {
         let log = folder.join("afl-fuzz.log");
         let start = Instant::now();
         let mut fuzzer = Fuzzer::start(&self.jobs[cell.target], &self.instance(cell), &log)?;
-        while !fuzzer.has_ended()? && context.cancel.sleep(POLL_INTERVAL).is_ok() {
-            // Until then, a notice may be the first half of an error.
+        while !fuzzer.has_ended()? && self.context.cancel.sleep(POLL_INTERVAL).is_ok() {
+            // Before fuzzing begins, a notice may be the first half of an error message.
             if fuzzer.has_begun() {
                 fuzzer.take_notices().into_iter().for_each(&tell);
             }
@@ -137,7 +129,7 @@ impl Comparison<'_> {
         }
         fuzzer.take_notices().into_iter().for_each(&tell);
         ensure!(
-            had_full_time && !context.is_cancelled(),
+            had_full_time && !self.context.is_cancelled(),
             "afl-fuzz ended early, so the run does not count: leave out -E and AFL_EXIT_* (see {log:?})"
         );
         Ok(())
@@ -151,13 +143,9 @@ impl Comparison<'_> {
 /// Gives each worker a core from the highest down, as other afl-fuzz processes take the lowest.
 /// Children inherit the core, so our control thread and trials get no more than plain AFL++.
 fn pin_worker(allowed: &CpuSet) -> Result<()> {
-    let mut cores = (0..CpuSet::MAX_CPU)
-        .rev()
-        .filter(|&core| allowed.is_set(core))
-        .cycle();
-    let core = cores
-        .nth(rayon::current_thread_index().unwrap_or(0))
-        .unwrap_or(0);
+    let cores = (0..CpuSet::MAX_CPU).filter(|&core| allowed.is_set(core));
+    let worker = rayon::current_thread_index().unwrap_or(0);
+    let core = cores.rev().cycle().nth(worker).unwrap_or(0);
     let mut only = CpuSet::new();
     only.set(core);
     sched_setaffinity(None, &only).with_context(|| format!("cannot move to core {core}"))

@@ -5,6 +5,7 @@ use super::runs::Outcome;
 use super::statistics::{self, MannWhitney, SIGNIFICANCE};
 use serde::Serialize;
 
+/// The results of a comparison so far, as `results.json` has them.
 #[derive(Serialize)]
 pub struct Summary {
     pub plan: Plan,
@@ -13,6 +14,7 @@ pub struct Summary {
     pub rows: Vec<Row>,
 }
 
+/// The finished runs of one mode on one target.
 #[derive(Serialize)]
 pub struct Row {
     pub target: String,
@@ -24,6 +26,7 @@ pub struct Row {
     pub runs: Vec<Outcome>,
 }
 
+/// How a mode's edges compare with those of the reference mode.
 #[derive(Serialize)]
 pub struct Contrast {
     /// Of the medians.
@@ -33,6 +36,7 @@ pub struct Contrast {
     pub verdict: Verdict,
 }
 
+/// What a test of a mode against the reference allows one to conclude.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {

@@ -38,10 +38,8 @@ pub fn between(input: &[u8], output: &[u8]) -> Vec<Change> {
             _ => changes.push(Change { old, new }),
         }
     }
-    changes
-        .into_iter()
-        .map(|change| change.narrowed(input, output))
-        .collect()
+    let narrow = |change: Change| change.narrowed(input, output);
+    changes.into_iter().map(narrow).collect()
 }
 
 impl Change {

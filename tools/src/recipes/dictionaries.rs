@@ -31,10 +31,8 @@ pub fn to_recipe(path: &Path, context: &Context) -> Result<String> {
             0 => String::new(),
             more => format!(" and {more} more"),
         };
-        context.warn(&format!(
-            "{name}: {}{others}: {}",
-            loss.first_place, loss.cause
-        ));
+        let (place, cause) = (&loss.first_place, &loss.cause);
+        context.warn(&format!("{name}: {place}{others}: {cause}"));
     }
     ensure!(
         !tokens.is_empty(),
@@ -48,12 +46,8 @@ pub fn to_recipe(path: &Path, context: &Context) -> Result<String> {
 /// The text of a dictionary with the recipe's tokens and the words of its groups.
 pub fn from_recipe(source: &Path, context: &Context) -> Result<String> {
     let (name, (recipe, _)) = (source.display(), load(source)?);
-    let words = distinct(
-        recipe
-            .tokens
-            .iter()
-            .chain(recipe.word_groups.iter().flatten()),
-    );
+    let grouped = recipe.word_groups.iter().flatten();
+    let words = distinct(recipe.tokens.iter().chain(grouped));
     let (fitting, too_long): (Vec<&Blob>, Vec<&Blob>) = words
         .filter(|word| !word.is_empty())
         .partition(|word| word.len() <= MAX_TOKEN_BYTES);
@@ -68,24 +62,15 @@ pub fn from_recipe(source: &Path, context: &Context) -> Result<String> {
         ));
     }
     let fields = serde_json::to_value(&recipe)?;
-    let fields = fields
-        .as_object()
-        .into_iter()
-        .flat_map(|fields| fields.keys());
-    let missed: Vec<&str> = fields
-        .map(String::as_str)
-        .filter(|field| !NOT_MISSED.contains(field))
-        .collect();
+    let fields = fields.as_object().into_iter().flatten();
+    let mut missed = Vec::from_iter(fields.map(|(field, _)| field.as_str()));
+    missed.retain(|field| !NOT_MISSED.contains(field));
     if !missed.is_empty() {
-        context.warn(&format!(
-            "{name}: a dictionary cannot hold its {}",
-            missed.join(", ")
-        ));
+        let missed = missed.join(", ");
+        context.warn(&format!("{name}: a dictionary cannot hold its {missed}"));
     }
-    Ok(fitting
-        .iter()
-        .map(|word| dictionary::quote(word) + "\n")
-        .collect())
+    let lines = fitting.iter().map(|word| dictionary::quote(word) + "\n");
+    Ok(lines.collect())
 }
 
 fn distinct<'a>(words: impl IntoIterator<Item = &'a Blob>) -> impl Iterator<Item = &'a Blob> {

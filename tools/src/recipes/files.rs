@@ -10,18 +10,15 @@ use std::path::{Path, PathBuf};
 
 /// A file or, if there is none of that name, a pack.
 pub fn load(source: &Path) -> Result<(Recipe, CompiledRecipe)> {
-    let pack = source
-        .to_str()
-        .and_then(Pack::named)
-        .filter(|_| !source.is_file());
+    let name = source.to_str().filter(|_| !source.is_file());
+    let pack = name.and_then(Pack::named);
     let recipe = pack.map_or_else(|| Recipe::load(source), Pack::recipe);
     let loaded =
         recipe.and_then(|recipe| CompiledRecipe::new(&recipe).map(|compiled| (recipe, compiled)));
     let is_like_a_pack = pack.is_none() && source.extension().is_none() && !source.exists();
-    let hint = if is_like_a_pack {
-        "; `fpctl recipe list` names the packs"
-    } else {
-        ""
+    let hint = match is_like_a_pack {
+        true => "; `fpctl recipe list` names the packs",
+        false => "",
     };
     loaded.map_err(|cause| anyhow!("{}: {cause}{hint}", source.display()))
 }
@@ -50,21 +47,18 @@ pub fn checked_json(recipe: &Recipe) -> Result<String> {
 
 /// Writes the whole file or nothing, since a campaign may be watching its folder.
 pub fn save(path: &Path, text: &str, may_replace: bool) -> Result<()> {
+    let name = path.display();
     match path.symlink_metadata() {
-        Ok(old) if !old.is_file() => {
-            bail!("{} is not a regular file; name another", path.display())
+        Ok(old) if !old.is_file() => bail!("{name} is not a regular file; name another"),
+        Ok(_) if !may_replace => {
+            bail!("{name} exists; name another file, or replace it with --overwrite")
         }
-        Ok(_) if !may_replace => bail!(
-            "{} exists; name another file, or replace it with --overwrite",
-            path.display()
-        ),
         _ => {}
     }
     std::fs::create_dir_all(path.with_file_name(""))
-        .with_context(|| format!("cannot write {}", path.display()))?;
-    Ok(if may_replace {
-        files::replace(path, text)
-    } else {
-        files::create(path, text)
-    }?)
+        .with_context(|| format!("cannot write {name}"))?;
+    match may_replace {
+        true => Ok(files::replace(path, text)?),
+        false => Ok(files::create(path, text)?),
+    }
 }

@@ -56,9 +56,8 @@ pub fn run(request: &Request, _: &Context) -> Result<impl Iterator<Item = Mutati
     // A file has no number in a queue, so that condition is taken as met.
     mutator.begin_visit(&input, selector.seed_id);
     let mutate = move |_| {
-        mutator
-            .mutate(&input, &input, MAX_INPUT)
-            .filter(|&output| output != input)?;
+        let output = mutator.mutate(&input, &input, MAX_INPUT);
+        output.filter(|&output| output != input)?;
         let (operator, output) = (last_operator(&mut mutator), mutator.output());
         let edit = |change: Change| Edit {
             at: change.old.start,
@@ -66,46 +65,34 @@ pub fn run(request: &Request, _: &Context) -> Result<impl Iterator<Item = Mutati
             removed: input[change.old].into(),
             inserted: output[change.new].into(),
         };
-        Some(Mutation {
-            operator,
-            edits: changes::between(&input, output)
-                .into_iter()
-                .map(edit)
-                .collect(),
-        })
+        let changes = changes::between(&input, output);
+        let edits = changes.into_iter().map(edit).collect();
+        Some(Mutation { operator, edits })
     };
-    let mut mutations = (0..request.count * ATTEMPTS)
-        .filter_map(mutate)
-        .take(request.count)
-        .peekable();
+    let attempts = 0..request.count * ATTEMPTS;
+    let mut mutations = attempts.filter_map(mutate).take(request.count).peekable();
+    let other_cause = match selector == Selector::default() {
+        true => "",
+        false => "the file does not meet its applies_to, or ",
+    };
     ensure!(
         mutations.peek().is_some(),
-        "{} cannot mutate {}: {}its operators find nothing unprotected to work on; try another file",
+        "{} cannot mutate {}: {other_cause}its operators find nothing unprotected to work on; try another file",
         request.recipe.display(),
-        request.input.display(),
-        if selector == Selector::default() {
-            ""
-        } else {
-            "the file does not meet its applies_to, or "
-        }
+        request.input.display()
     );
     Ok(mutations)
 }
 
 /// A mutator in which `recipe` alone is live.
 pub(super) fn mutator_of(mut recipe: Recipe, seed: u64) -> Result<Mutator> {
-    // As samples, fragments don't run unchanged first.
+    // Fragments would first run unchanged, which is no mutation. Samples do not.
     recipe.samples.splice(..0, recipe.fragments.drain(..));
     recipe.samples.truncate(limits::MAX_FRAGMENTS);
-    // Under this name it hides the base recipe.
+    // A recipe with the base recipe's name replaces that one.
     recipe.name = Recipe::base().name;
-    let mut portfolio = Portfolio::default();
-    portfolio.set(
-        Origin::User,
-        &recipe.name,
-        CompiledRecipe::new(&recipe)?,
-        None,
-    );
+    let (mut portfolio, compiled) = (Portfolio::default(), CompiledRecipe::new(&recipe)?);
+    portfolio.set(Origin::User, &recipe.name, compiled, None);
     let mut mutator = Mutator::new(seed);
     mutator.load(&portfolio.assemble().playbook);
     Ok(mutator)
@@ -142,24 +129,16 @@ fn to_line(change: &Change, input: &[u8], output: &[u8]) -> String {
     if !is_text {
         return removed + &inserted;
     }
-    let is_in_line = |byte: &&u8| **byte != b'\n';
     let (head, tail) = (&input[..change.old.start], &input[change.old.end..]);
-    let before = head
-        .iter()
-        .rev()
-        .take(CONTEXT_BYTES)
-        .take_while(is_in_line)
-        .count();
-    let after = tail
-        .iter()
-        .take(CONTEXT_BYTES)
-        .take_while(is_in_line)
-        .count();
-    let (before, after) = (
-        escaped(&head[head.len() - before..]),
-        escaped(&tail[..after]),
-    );
+    let before = escaped(&head[head.len() - context_length(head.iter().rev())..]);
+    let after = escaped(&tail[..context_length(tail.iter())]);
     format!("{before}{removed}{inserted}{after}")
+}
+
+/// How many of the bytes beside a change are shown, given from the change outwards.
+fn context_length<'a>(bytes: impl Iterator<Item = &'a u8>) -> usize {
+    let in_line = bytes.take_while(|&&byte| byte != b'\n');
+    in_line.take(CONTEXT_BYTES).count()
 }
 
 fn abridged(bytes: &[u8], is_text: bool) -> String {

@@ -35,16 +35,10 @@ pub struct Request {
 
 /// Returns the number of files.
 pub fn run(request: &Request, context: &Context) -> Result<usize> {
-    let &Request {
-        recipe: ref source,
-        what,
-        count,
-        seed,
-        output: ref folder,
-    } = request;
+    let (source, count, folder) = (&request.recipe, request.count, &request.output);
     let (recipe, compiled) = load(source)?;
-    let mut rng = Rng::new(seed);
-    let inputs: Box<dyn Iterator<Item = Vec<u8>>> = match what {
+    let mut rng = Rng::new(request.seed);
+    let inputs: Box<dyn Iterator<Item = Vec<u8>>> = match request.what {
         Samples::Generated if recipe.grammar.is_empty() => {
             bail!("{} has no grammar", source.display())
         }
@@ -54,11 +48,11 @@ pub fn run(request: &Request, context: &Context) -> Result<usize> {
         Samples::Mutated if recipe.layout.is_none() => bail!("{} has no layout", source.display()),
         Samples::Mutated => Box::new(record_edits(recipe, count, rng)?),
     };
-    fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
+    let name = folder.display();
+    fs::create_dir_all(folder).with_context(|| format!("cannot create {name}"))?;
     ensure!(
         files::is_empty(folder),
-        "{} is not empty; name a new folder",
-        folder.display()
+        "{name} is not empty; name a new folder"
     );
     let mut written = 0;
     for input in inputs {
@@ -76,17 +70,12 @@ fn record_edits(
     mut rng: Rng,
 ) -> Result<impl Iterator<Item = Vec<u8>>> {
     let fragments = recipe.fragments.clone();
-    recipe.operators = Operator::ALL
-        .iter()
-        .filter(|op| op.edits_records())
-        .map(|&op| (op, 1.0))
-        .collect();
+    let operators = Operator::ALL.iter().filter(|op| op.edits_records());
+    recipe.operators = operators.map(|&op| (op, 1.0)).collect();
     let mut mutator = mutator_of(recipe, rng.bits())?;
     let edits = (0..count * 10).filter_map(move |_| {
         let (input, partner) = (rng.pick(&fragments)?, rng.pick(&fragments)?);
-        mutator
-            .mutate(input, partner, MAX_INPUT)
-            .map(<[u8]>::to_vec)
+        Some(mutator.mutate(input, partner, MAX_INPUT)?.to_vec())
     });
     Ok(edits.take(count))
 }

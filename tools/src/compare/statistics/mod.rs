@@ -30,6 +30,7 @@ pub fn median_interval(sample: &[u32]) -> Option<[u32; 2]> {
     Some([sorted[outside], sorted[size - 1 - outside]])
 }
 
+/// The result of a Mann-Whitney U test of two samples.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct MannWhitney {
     /// The pairs in which the first sample is ahead; a tie counts as half.

@@ -66,9 +66,9 @@ pub fn convert(fields: Map<String, Value>) -> Result<(Recipe, Vec<String>)> {
         if token.len() <= limits::MAX_TOKEN_BYTES {
             recipe.tokens.push(token);
         } else {
+            let max = limits::MAX_TOKEN_BYTES;
             losses.push(format!(
-                "dictionary_tokens[{at}], which exceeds {} bytes",
-                limits::MAX_TOKEN_BYTES
+                "dictionary_tokens[{at}], which exceeds {max} bytes"
             ));
         }
     }
@@ -83,11 +83,8 @@ pub fn convert(fields: Map<String, Value>) -> Result<(Recipe, Vec<String>)> {
         Some(seconds @ ..=0) => losses.push(format!("ttl_sec {seconds}: the recipe never expires")),
         seconds => recipe.ttl_sec = seconds.map(i64::unsigned_abs),
     }
-    for (name, _) in old
-        .repair_policy
-        .iter()
-        .filter(|(_, value)| asks_for_repair(value))
-    {
+    let repairs = old.repair_policy.iter();
+    for (name, _) in repairs.filter(|(_, value)| asks_for_repair(value)) {
         losses.push(format!(
             "repair_policy.{name}: lengths and checksums are inferred, or described in `layout`"
         ));
@@ -97,15 +94,13 @@ pub fn convert(fields: Map<String, Value>) -> Result<(Recipe, Vec<String>)> {
         "it has no seed_selector, operator_weights, offset_policy or dictionary_tokens to import"
     );
     recipe.name = old.id;
-    let origin = [
-        ("agent", old.agent),
-        ("expected signal", old.expected_signal),
-    ];
-    let origin = origin.iter().filter(|(_, value)| !value.is_empty());
-    let origin: String = origin
-        .map(|(label, value)| format!("; {label}: {value}"))
-        .collect();
-    recipe.description = format!("Imported from the C++ FuzzPilot{origin}");
+    recipe.description = "Imported from the C++ FuzzPilot".into();
+    let (agent, signal) = (old.agent, old.expected_signal);
+    for (label, value) in [("agent", agent), ("expected signal", signal)] {
+        if !value.is_empty() {
+            recipe.description += &format!("; {label}: {value}");
+        }
+    }
     Ok((recipe, losses))
 }
 
@@ -115,11 +110,9 @@ impl SeedSelector {
         match self.mode.trim().to_lowercase().as_str() {
             "" | "global" => {}
             "seed_id" => {
-                let number = entry_number(&self.seed_id).with_context(|| {
-                    format!(
-                        "seed_selector.seed_id {} is not a queue entry's number or name",
-                        self.seed_id
-                    )
+                let id = &self.seed_id;
+                let number = entry_number(id).with_context(|| {
+                    format!("seed_selector.seed_id {id} is not a queue entry's number or name")
                 })?;
                 selector.seed_id = Some(number);
             }
@@ -139,13 +132,10 @@ impl SeedSelector {
 /// From `12`, `"000012"` or a name such as `"id:000012,src:000003"`.
 fn entry_number(seed_id: &Value) -> Option<u32> {
     match seed_id {
-        Value::String(name) => name
-            .trim()
-            .trim_start_matches("id:")
-            .split(',')
-            .next()?
-            .parse()
-            .ok(),
+        Value::String(name) => {
+            let mut fields = name.trim().trim_start_matches("id:").split(',');
+            fields.next()?.parse().ok()
+        }
         number => number.as_u64()?.try_into().ok(),
     }
 }

@@ -46,10 +46,8 @@ pub fn run(request: &Request, _: &Context) -> Result<Vec<Conversion>> {
             losses,
         }
     };
-    Ok(expand_folders(&request.files)?
-        .into_iter()
-        .map(convert)
-        .collect())
+    let files = expand_folders(&request.files)?;
+    Ok(files.into_iter().map(convert).collect())
 }
 
 fn import(file: &Path, destination: &Path, may_replace: bool) -> Result<Vec<String>> {

@@ -13,6 +13,7 @@ use std::process::ExitCode;
 
 const MAX_NAMED: usize = 3;
 
+/// The arguments of `fpctl build`.
 #[derive(clap::Args)]
 #[command(after_help = "\
 The command runs in a copy of the current folder. It must compile with $CC or $CXX, and may link a
@@ -44,33 +45,20 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn run(self, out: &mut impl Write) -> Result<ExitCode> {
-        let Self {
-            profile: profiles,
-            output,
-            overwrite,
-            config,
-            command,
-            json,
-        } = self;
-        let outcomes = Terminal::cancellable()?.run(
-            build::run,
-            &build::Request {
-                profiles,
-                output,
-                overwrite,
-                config,
-                command,
-            },
-        )?;
-        match json {
+        let request = build::Request {
+            profiles: self.profile,
+            output: self.output,
+            overwrite: self.overwrite,
+            config: self.config,
+            command: self.command,
+        };
+        let outcomes = Terminal::cancellable()?.run(build::run, &request)?;
+        match self.json {
             true => print_json(&outcomes, out)?,
-            false => outcomes
-                .iter()
-                .try_for_each(|outcome| print(outcome, out))?,
+            false => outcomes.iter().try_for_each(|one| print(one, out))?,
         }
-        Ok(failure_if(
-            outcomes.iter().any(|outcome| outcome.error.is_some()),
-        ))
+        let has_failed = outcomes.iter().any(|outcome| outcome.error.is_some());
+        Ok(failure_if(has_failed))
     }
 }
 
@@ -79,10 +67,8 @@ fn profiles() -> impl TypedValueParser<Value = Profile> {
         Profile::ALL.map(|profile| PossibleValue::new(profile.name()).help(profile.purpose()));
     PossibleValuesParser::new(values).try_map(|name| {
         let is_named = |profile: &Profile| profile.name().eq_ignore_ascii_case(&name);
-        Profile::ALL
-            .into_iter()
-            .find(is_named)
-            .ok_or("no such profile")
+        let profile = Profile::ALL.into_iter().find(is_named);
+        profile.ok_or("no such profile")
     })
 }
 

@@ -11,6 +11,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
+/// The arguments of `fpctl cmin`.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   fpctl cmin out -o corpus
@@ -34,25 +35,15 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn run(self, out: &mut impl Write) -> Result<ExitCode> {
-        let Self {
-            folder,
-            output,
-            timeout,
-            command,
-            json,
-        } = self;
-        let summary = Terminal::cancellable()?
-            .run(
-                corpus::run,
-                &corpus::Request {
-                    folder,
-                    output,
-                    timeout,
-                    command,
-                },
-            )
-            .inspect_err(warn_if_cancelled)?;
-        match json {
+        let request = corpus::Request {
+            folder: self.folder,
+            output: self.output,
+            timeout: self.timeout,
+            command: self.command,
+        };
+        let summary = Terminal::cancellable()?.run(corpus::run, &request);
+        let summary = summary.inspect_err(warn_if_cancelled)?;
+        match self.json {
             true => print_json(&summary, out)?,
             false => print_line(&summary.line(), out)?,
         }

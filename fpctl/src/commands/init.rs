@@ -9,6 +9,7 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+/// The arguments of `fpctl init`.
 #[derive(clap::Args)]
 #[command(after_help = "Example: fpctl init -i seeds -- ./target @@")]
 pub struct Arguments {
@@ -25,28 +26,18 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn run(self, out: &mut impl Write) -> Result<ExitCode> {
-        let Self {
-            input,
-            output,
-            command,
-        } = self;
-        let step = match command.is_empty() || input.is_none() {
+        let request = init::Request {
+            output: self.output,
+            input: self.input,
+            command: self.command,
+        };
+        Terminal::plain().run(init::run, &request)?;
+        let step = match request.command.is_empty() || request.input.is_none() {
             true => "Fill in target.binary and target.input_dir, then run",
             false => "To fuzz, run",
         };
-        let advice = format!(
-            "Wrote {}. {step}: fpctl run --config {} -o out",
-            output.display(),
-            shell::quote(&output)
-        );
-        Terminal::plain().run(
-            init::run,
-            &init::Request {
-                output,
-                input,
-                command,
-            },
-        )?;
+        let (file, word) = (request.output.display(), shell::quote(&request.output));
+        let advice = format!("Wrote {file}. {step}: fpctl run --config {word} -o out");
         print_line(&advice, out)?;
         Ok(ExitCode::SUCCESS)
     }

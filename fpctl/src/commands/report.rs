@@ -8,6 +8,7 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+/// The arguments of `fpctl report`.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   fpctl report out
@@ -24,9 +25,9 @@ impl Arguments {
     pub fn run(self, out: &mut impl Write) -> Result<ExitCode> {
         let Self { folder, output } = self;
         let files = Terminal::plain().run(report::run, &report::Request { folder, output })?;
-        files
-            .iter()
-            .try_for_each(|file| print_line(&file.to_string_lossy(), out))?;
+        for file in files {
+            print_line(&file.to_string_lossy(), out)?;
+        }
         Ok(ExitCode::SUCCESS)
     }
 }

@@ -7,7 +7,7 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-/// Of the file beside a copy that holds the path of the tree.
+/// The extension of the file beside a copy that holds the original tree's path.
 const ORIGIN: &str = "origin";
 const FUZZED: [Profile; 3] = [Profile::Afl, Profile::AsanUbsan, Profile::Cmplog];
 
@@ -28,7 +28,8 @@ pub fn twin(path: &Path, profile: Profile) -> Option<PathBuf> {
 pub struct Originals(HashMap<PathBuf, PathBuf>);
 
 impl Originals {
-    /// `file` itself if it is no copy, or differs from the tree's: lines would not match.
+    /// The user's file for a copied one. A file that is no copy, or whose original has changed so
+    /// that line numbers would not match, keeps its path.
     pub fn of(&mut self, file: &Path) -> &Path {
         (self.0.entry(file.to_owned()))
             .or_insert_with(|| original(file).unwrap_or_else(|| file.to_owned()))

@@ -16,7 +16,7 @@ use std::process::{Command, ExitStatus};
 use std::time::Duration;
 use std::{env, fmt};
 
-/// Each wrapper's variable, its name, and what follows the C compiler's name in its compiler's.
+/// Each wrapper's variable, its name, and its suffix to the C compiler's name.
 const WRAPPERS: [(&str, &str, &str); 2] = [("CC", "fpctl-cc", ""), ("CXX", "fpctl-c++", "++")];
 /// Starts of variables that choose the instrumentation, which is the profile's to choose.
 const OVERRULED: [&str; 6] = [
@@ -35,10 +35,10 @@ pub struct NoHarness(pub PathBuf);
 
 impl fmt::Display for NoHarness {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let program = self.0.display();
         write!(
             out,
-            "{} is no libFuzzer program: compile with $CC or $CXX, and link an LLVMFuzzerTestOneInput with $LIB_FUZZING_ENGINE",
-            self.0.display()
+            "{program} is no libFuzzer program: compile with $CC or $CXX, and link an LLVMFuzzerTestOneInput with $LIB_FUZZING_ENGINE"
         )
     }
 }
@@ -99,10 +99,8 @@ impl Job {
     }
 
     fn command_in(&self, copy: &Path, profile: Profile) -> Result<Command> {
-        let mut words = self
-            .command
-            .iter()
-            .map(|word| self.tree.relocate(word.as_ref(), copy));
+        let relocate = |word: &OsString| self.tree.relocate(word.as_ref(), copy);
+        let mut words = self.command.iter().map(relocate);
         // A leak in a generator that the build runs must not fail the build.
         let mut environment = Environment::from([("ASAN_OPTIONS".into(), "detect_leaks=0".into())]);
         environment.extend(self.environment.clone());
@@ -130,28 +128,21 @@ impl Job {
         fs::create_dir_all(&folder)?;
         for (_, name, suffix) in WRAPPERS {
             let wrapper = folder.join(name);
-            fs::write(
-                &wrapper,
-                profile.wrapper(&format!("{}{suffix}", profile.compiler())),
-            )?;
+            let compiler = format!("{}{suffix}", profile.compiler());
+            fs::write(&wrapper, profile.wrapper(&compiler))?;
             fs::set_permissions(&wrapper, Permissions::from_mode(0o755))?;
         }
-        let others = self
-            .environment
-            .get(OsStr::new("PATH"))
-            .into_iter()
-            .flat_map(env::split_paths);
+        let path = self.environment.get(OsStr::new("PATH"));
+        let others = path.into_iter().flat_map(env::split_paths);
         env::join_paths([folder].into_iter().chain(others))
             .context("the output folder cannot go on PATH: choose one with no `:` in its path")
     }
 
     fn run(&self, mut command: Command) -> Result<ExitStatus> {
         self.context.cancel.check()?;
+        let program = &self.command[0];
         let mut child = Child::spawn(&mut command, Capture::Nothing).with_context(|| {
-            format!(
-                "cannot start {:?} (for a shell's syntax, use sh -c '...')",
-                self.command[0]
-            )
+            format!("cannot start {program:?} (for a shell's syntax, use sh -c '...')")
         })?;
         child.wait(&self.context.cancel, |_| false)?;
         Ok(child.end(GRACE)?)

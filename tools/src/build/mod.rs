@@ -6,7 +6,8 @@ mod products;
 mod profile;
 mod tree;
 
-pub use copies::{Originals, twin};
+pub(crate) use copies::Originals;
+pub use copies::twin;
 pub use profile::Profile;
 
 use crate::{Context, settings};
@@ -51,11 +52,10 @@ pub struct Outcome {
 pub fn run(request: &Request, context: &Context) -> Result<Vec<Outcome>> {
     let (config, environment) = settings::load(request.config.as_deref(), context)?;
     let are_named = !request.profiles.is_empty();
-    let profiles = BTreeSet::from_iter(if are_named {
-        &request.profiles[..]
-    } else {
-        &Profile::ALL
-    });
+    let mut profiles = BTreeSet::from_iter(request.profiles.iter().copied());
+    if !are_named {
+        profiles.extend(Profile::ALL);
+    }
     let root = Path::new(".").canonicalize()?;
     let _lock = claim(&request.output, &root)?;
     let job = Job {
@@ -65,7 +65,7 @@ pub fn run(request: &Request, context: &Context) -> Result<Vec<Outcome>> {
         environment: config.secrets().for_child(&environment),
         context: context.clone(),
     };
-    for folder in profiles.iter().map(|&&profile| job.folder(profile)) {
+    for folder in profiles.iter().map(|&profile| job.folder(profile)) {
         ensure!(
             request.overwrite || !folder.exists(),
             "{} exists: replace it with --overwrite, or name another folder with -o",
@@ -73,7 +73,7 @@ pub fn run(request: &Request, context: &Context) -> Result<Vec<Outcome>> {
         );
     }
     let mut outcomes = Vec::new();
-    for &&profile in &profiles {
+    for &profile in &profiles {
         context.progress(profile.name(), outcomes.len(), profiles.len());
         outcomes.push(Outcome::of(&job, profile, are_named));
         context.cancel.check()?;
@@ -109,10 +109,8 @@ impl Outcome {
         let products = job.build(profile).unwrap_or_else(|cause| {
             match cause.downcast_ref() {
                 Some(NoHarness(program)) if !is_named => {
-                    let program = program.display();
-                    skipped = Some(format!(
-                        "{program} is no libFuzzer harness; -p chooses the profiles"
-                    ));
+                    let reason = "is no libFuzzer harness; -p chooses the profiles";
+                    skipped = Some(format!("{} {reason}", program.display()));
                 }
                 _ => error = Some(format!("{cause:#}")),
             }

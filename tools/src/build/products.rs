@@ -3,11 +3,12 @@
 use super::profile::{Profile, is_from_wrapper};
 use super::tree::long_ago;
 use anyhow::Result;
+use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use walkdir::{DirEntry, WalkDir};
+use walkdir::WalkDir;
 
 const ELF: &[u8] = b"\x7fELF";
 /// ELF files, archives, thin archives and LLVM bitcode.
@@ -15,7 +16,7 @@ const COMPILED: [&[u8]; 4] = [ELF, b"!<arch>\n", b"!<thin>\n", b"BC\xc0\xde"];
 /// Build systems try out the compiler in these.
 const SCRATCH_FOLDERS: [&str; 2] = ["CMakeFiles", "meson-private"];
 
-/// Paths are relative to the build's folder.
+/// The programs and the uninstrumented parts that a build left, relative to its folder.
 #[derive(Default)]
 pub struct Products {
     /// New programs with the profile's instrumentation.
@@ -30,12 +31,8 @@ impl Products {
     pub fn of(folder: &Path, profile: Profile) -> Result<Self> {
         let mut products = Self::default();
         let entries = WalkDir::new(folder).sort_by_file_name().into_iter();
-        let is_scratch = |entry: &DirEntry| {
-            SCRATCH_FOLDERS
-                .iter()
-                .any(|&name| entry.file_name() == name)
-        };
-        for entry in entries.filter_entry(|entry| !is_scratch(entry)) {
+        let is_scratch = |name: &OsStr| SCRATCH_FOLDERS.iter().any(|&folder| name == folder);
+        for entry in entries.filter_entry(|entry| !is_scratch(entry.file_name())) {
             let entry = entry?;
             if !entry.file_type().is_file() {
                 continue;

@@ -68,7 +68,8 @@ impl Profile {
         };
         // AFL++'s compilers define this too, and all profiles should build the same code.
         let common = "-g -Qunused-arguments -DFUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION=1";
-        // Not the real options: AFL++'s hold the text by which it knows a persistent target.
+        // Record a note of our own, since AFL++'s real options contain the text by which afl-fuzz
+        // recognises a persistent target.
         let note = format!("-Xclang -record-command-line -Xclang {}", self.note());
         format!(
             "#!/bin/sh\nAFL_QUIET=1 {variables} exec {compiler} {common} {note} {flags} \"$@\"\n"

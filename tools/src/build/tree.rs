@@ -30,6 +30,7 @@ pub fn long_ago() -> SystemTime {
     SystemTime::UNIX_EPOCH + Duration::from_secs(86_400)
 }
 
+/// The files of the user's source tree, listed once and copied for each profile.
 pub struct Tree {
     pub root: PathBuf,
     entries: Vec<DirEntry>,
@@ -39,11 +40,8 @@ impl Tree {
     /// `root` is canonical.
     pub fn list(root: PathBuf) -> Result<Self> {
         let (mut entries, mut bytes) = (Vec::new(), 0);
-        for entry in WalkDir::new(&root)
-            .min_depth(1)
-            .into_iter()
-            .filter_entry(is_source)
-        {
+        let walk = WalkDir::new(&root).min_depth(1).into_iter();
+        for entry in walk.filter_entry(is_source) {
             let entry = entry.context("cannot read the source tree")?;
             bytes += entry.metadata()?.len();
             entries.push(entry);
@@ -68,10 +66,8 @@ impl Tree {
 
     /// The place in `copy` of a path within the tree. Any other path stays as it is.
     pub fn relocate(&self, path: &Path, copy: &Path) -> PathBuf {
-        match path.strip_prefix(&self.root) {
-            Ok(within) => copy.join(within),
-            Err(_) => path.to_owned(),
-        }
+        let within = path.strip_prefix(&self.root);
+        within.map_or_else(|_| path.to_owned(), |within| copy.join(within))
     }
 
     fn copy_entry(&self, entry: &DirEntry, copy: &Path) -> Result<()> {

@@ -39,12 +39,10 @@ pub struct Cmin<'a> {
 /// Refuses a target that afl-cmin cannot run.
 pub fn check_target(target: &Target) -> Result<()> {
     if let Some(mode) = target.afl.flags_among(MISSING_MODES).first() {
-        bail!(
-            "afl-cmin lacks afl-fuzz's -{} mode",
-            char::from(mode.letter)
-        );
+        let letter = char::from(mode.letter);
+        bail!("afl-cmin lacks afl-fuzz's -{letter} mode");
     }
-    // The awk version puts each argument between such quotes, and hands the line to a shell.
+    // The awk version puts each argument in single quotes, and hands the line to a shell.
     if let Some(word) = target.args.iter().find(|word| word.contains('\'')) {
         bail!(
             "afl-cmin cannot pass on the single quote in {word:?}: write the argument without it"
@@ -68,26 +66,22 @@ impl<'a> Cmin<'a> {
         check_target(target)?;
         // Twice, so that an entry which was just within the limit is not lost to a busy machine.
         let timeout = timeout.unwrap_or(target.timeout.unwrap_or(AFL_TIMEOUT) * 2);
-        Ok(Self {
-            tools: Tools::new("afl-cmin", target, timeout, context)?,
-            context,
-        })
+        let tools = Tools::new("afl-cmin", target, timeout, context)?;
+        Ok(Self { tools, context })
     }
 
     pub fn copy_of(&self, input: &Input) -> PathBuf {
         self.tools.path("inputs").join(&input.name)
     }
 
-    /// Returns the smallest first.
+    /// Copies the inputs to the temporary folder, and returns them with the smallest first.
     pub fn copy_in(&self, originals: Vec<PathBuf>) -> Result<Vec<Input>> {
         fs::create_dir(self.tools.path("inputs"))?;
         let mut inputs = Vec::new();
         for (index, original) in originals.into_iter().enumerate() {
             self.context.cancel.check()?;
-            let input = Input {
-                name: format!("{index:08}"),
-                original,
-            };
+            let name = format!("{index:08}");
+            let input = Input { name, original };
             let copy = self.copy_of(&input);
             // Not `fs::copy`, which would hand on a read-only mode.
             match File::open(&input.original)
@@ -96,10 +90,8 @@ impl<'a> Cmin<'a> {
                 // A running afl-fuzz rewrites the entries that it trims.
                 Ok(0) => fs::remove_file(&copy)?,
                 Err(cause) if cause.kind() == ErrorKind::NotFound => {}
-                copied => inputs.push((
-                    copied.with_context(|| format!("cannot copy to {copy:?}"))?,
-                    input,
-                )),
+                Err(cause) => return Err(cause).context(format!("cannot copy to {copy:?}")),
+                Ok(size) => inputs.push((size, input)),
             }
         }
         inputs.sort_by_key(|&(len, _)| len);
@@ -109,57 +101,41 @@ impl<'a> Cmin<'a> {
     /// Returns the inputs that run to their end, and those that crash or hang.
     pub fn set_faulty_aside(&self, inputs: Vec<Input>) -> Result<(Vec<Input>, Vec<Input>)> {
         self.replay("running the inputs", "inputs", inputs.len(), None)?;
-        let (sound, faulty): (_, Vec<Input>) = inputs
-            .into_iter()
-            .partition(|input| self.has_map("inputs", input));
-        fs::create_dir(self.tools.path("faulty"))?;
+        let has_passed = |input: &Input| self.has_map("inputs", input);
+        let (passing, faulty): (_, Vec<Input>) = inputs.into_iter().partition(has_passed);
+        let aside = self.tools.path("faulty");
+        fs::create_dir(&aside)?;
         for input in &faulty {
-            fs::rename(
-                self.copy_of(input),
-                self.tools.path("faulty").join(&input.name),
-            )?;
+            fs::rename(self.copy_of(input), aside.join(&input.name))?;
         }
-        Ok((sound, faulty))
+        Ok((passing, faulty))
     }
 
-    /// The other faulty inputs hang.
+    /// How many of the faulty inputs crash. The others hang.
     pub fn count_crashes(&self, faulty: &[Input]) -> Result<usize> {
-        self.replay(
-            "telling crashes from hangs",
-            "faulty",
-            faulty.len(),
-            Some("AFL_CMIN_ALLOW_ANY"),
-        )?;
-        Ok(faulty
-            .iter()
-            .filter(|input| self.has_map("faulty", input))
-            .count())
+        let switch = Some("AFL_CMIN_ALLOW_ANY");
+        self.replay("telling crashes from hangs", "faulty", faulty.len(), switch)?;
+        let crashes = faulty.iter().filter(|input| self.has_map("faulty", input));
+        Ok(crashes.count())
     }
 
     /// Returns the inputs that afl-cmin chooses, and the others.
-    pub fn choose(&self, sound: Vec<Input>) -> Result<(Vec<Input>, Vec<Input>)> {
-        let chosen = self.tools.path("chosen");
-        let mut command = self
-            .tools
-            .command("afl-cmin", b"", &self.tools.path("inputs"), &chosen);
+    pub fn choose(&self, passing: Vec<Input>) -> Result<(Vec<Input>, Vec<Input>)> {
+        let [inputs, chosen] = ["inputs", "chosen"].map(|name| self.tools.path(name));
+        let mut command = self.tools.command("afl-cmin", b"", &inputs, &chosen);
         // afl-cmin first tries the target with no fork server. AFL++ 4.40c's libFuzzer driver would
         // then stop to wait for a second input, which afl-cmin takes for a lack of instrumentation.
         command.env("AFL_FUZZER_LOOPCOUNT", "1");
         if !self.tools.environment.contains_key(OsStr::new(MAP_SIZE)) && self.has_small_map()? {
             command.env(MAP_SIZE, DEFAULT_MAP_SIZE.to_string());
         }
-        let report = || {
-            self.context.progress(
-                "kept by afl-cmin so far",
-                children(&chosen).count(),
-                sound.len(),
-            )
-        };
+        let (task, total) = ("kept by afl-cmin so far", passing.len());
+        let kept = || children(&chosen).count();
+        let report = || self.context.progress(task, kept(), total);
         let (status, log) = self.tools.run(&mut command, report)?;
         ensure!(status.success(), "afl-cmin failed: {}", cause(&log, status));
-        Ok(sound
-            .into_iter()
-            .partition(|input| chosen.join(&input.name).exists()))
+        let is_chosen = |input: &Input| chosen.join(&input.name).exists();
+        Ok(passing.into_iter().partition(is_chosen))
     }
 
     /// The numbers differ between versions of AFL++, but each stands for one edge.
@@ -172,7 +148,7 @@ impl<'a> Cmin<'a> {
         self.tools.path(folder).with_extension("maps")
     }
 
-    /// afl-showmap leaves the map of a run that does not count empty.
+    /// afl-showmap leaves an empty map for a run that it rejects, such as a hang.
     fn has_map(&self, folder: &str, input: &Input) -> bool {
         fs::metadata(self.maps(folder).join(&input.name)).is_ok_and(|file| file.len() > 0)
     }
@@ -181,16 +157,13 @@ impl<'a> Cmin<'a> {
         if count == 0 {
             return Ok(());
         }
-        let maps = self.maps(folder);
+        let (inputs, maps) = (self.tools.path(folder), self.maps(folder));
         // `-Z` is what afl-cmin itself uses.
-        let mut command = self
-            .tools
-            .command("afl-showmap", b"Ze", &self.tools.path(folder), &maps);
+        let mut command = self.tools.command("afl-showmap", b"Ze", &inputs, &maps);
+        command.envs(switch.map(|name| (name, "1")));
         let report = || self.context.progress(task, children(&maps).count(), count);
         // The exit code tells only how the last input ended.
-        let (status, log) = self
-            .tools
-            .run(command.envs(switch.map(|name| (name, "1"))), report)?;
+        let (status, log) = self.tools.run(&mut command, report)?;
         ensure!(
             children(&maps).count() == count,
             "afl-showmap failed ({}): build the target with afl-clang-fast, and give a libFuzzer-style harness no @@",

@@ -18,10 +18,8 @@ pub fn list(folder: &Path) -> Result<Vec<PathBuf>> {
     let Ok(instances) = folder::instances(folder) else {
         return inputs::list(folder, Kind::Corpus).context("cannot list the inputs");
     };
-    let queues = instances
-        .iter()
-        .flat_map(|one| queue::list(&one.join("queue"), Kind::Corpus));
-    Ok(queues.map(|entry| entry.path).collect())
+    let entries = |instance: &PathBuf| queue::list(&instance.join("queue"), Kind::Corpus);
+    Ok(instances.iter().flat_map(entries).map(|e| e.path).collect())
 }
 
 /// Of files with the same content, the first is kept.

@@ -62,11 +62,9 @@ impl Summary {
     }
 
     fn faults(&self) -> String {
-        format!(
-            "{} and {}",
-            counted(self.crashes as u64, "crash", "crashes"),
-            counted(self.hangs as u64, "hang", "hangs")
-        )
+        let crashes = counted(self.crashes as u64, "crash", "crashes");
+        let hangs = counted(self.hangs as u64, "hang", "hangs");
+        format!("{crashes} and {hangs}")
     }
 }
 
@@ -78,26 +76,19 @@ pub fn run(request: &Request, context: &Context) -> Result<Summary> {
     draft.publish().map(|()| summary)
 }
 
-/// The result is complete, and not yet in its place.
+/// Minimises into a draft, which the caller then moves into place.
 pub(crate) fn minimise(request: &Request, context: &Context) -> Result<(Draft, Summary)> {
-    let Request {
-        folder, command, ..
-    } = request;
-    let (files, instances) = (
-        files::list(folder)?,
-        folder::instances(folder).unwrap_or_default(),
-    );
+    let (folder, command) = (&request.folder, &request.command);
+    let files = files::list(folder)?;
+    let instances = folder::instances(folder).unwrap_or_default();
     ensure!(
         !instances.is_empty() || !command.is_empty(),
         "{folder:?} is not a campaign, so name the target: -- ./target @@"
     );
     let mut target = exec::find_target(instances.first().map(PathBuf::as_path), command, context)?;
     if instances.is_empty() {
-        target.afl.program = settings::load(None, context)?
-            .0
-            .run
-            .afl_fuzz
-            .unwrap_or_default();
+        let (config, _) = settings::load(None, context)?;
+        target.afl.program = config.run.afl_fuzz.unwrap_or_default();
     }
     exec::check_file_is_free(&target, &instances)?;
     let cmin = Cmin::new(&target, request.timeout, context)?;
@@ -114,18 +105,18 @@ pub(crate) fn minimise(request: &Request, context: &Context) -> Result<(Draft, S
     summary.distinct = inputs.len();
 
     // afl-cmin does not count faults, and gives up if its last input is one.
-    let (sound, faulty) = cmin.set_faulty_aside(inputs)?;
+    let (passing, faulty) = cmin.set_faulty_aside(inputs)?;
     summary.crashes = cmin.count_crashes(&faulty)?;
     summary.hangs = faulty.len() - summary.crashes;
     ensure!(
-        !sound.is_empty(),
+        !passing.is_empty(),
         "no input runs to its end ({}): check the target's arguments, or raise --timeout",
         summary.faults()
     );
 
     // Older afl-cmin is blind to an edge that is hit 5 to 7 times, or 9 to 15 and so on, so the
     // smallest input with each edge that its choice lacks is added.
-    let (mut kept, others): (Vec<Input>, _) = cmin.choose(sound)?;
+    let (mut kept, others): (Vec<Input>, _) = cmin.choose(passing)?;
     let mut edges = HashSet::new();
     for input in &kept {
         edges.extend(cmin.edges(input)?);

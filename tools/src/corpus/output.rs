@@ -88,7 +88,7 @@ impl Draft {
     }
 }
 
-/// Kept in lower case, which is all that some file systems tell apart.
+/// The file names given so far, in lower case, since some file systems ignore case.
 #[derive(Default)]
 struct Names {
     given: HashSet<String>,
@@ -113,7 +113,7 @@ impl Names {
     }
 }
 
-/// With `_` for all that a shell, an option parser or another system could mistake.
+/// The name with `_` for all that a shell, an option parser or another system could mistake.
 fn plain(name: &str) -> String {
     let letter = |(at, letter): (usize, char)| {
         let is_plain = letter.is_ascii_alphanumeric() || at > 0 && ".,+-".contains(letter);

@@ -17,24 +17,18 @@ pub struct Request {
 }
 
 pub fn run(request: &Request, context: &Context) -> Result<()> {
+    let output = request.output.display();
     match files::create(&request.output, request.text()) {
         Err(cause) if cause.kind() == ErrorKind::AlreadyExists => {
-            bail!(
-                "{} exists and is left as it is: name another file with -o",
-                request.output.display()
-            )
+            bail!("{output} exists and is left as it is: name another file with -o")
         }
         written => written?,
     }
-    let program = request
-        .command
-        .first()
-        .filter(|program| program.contains('/'));
-    let missing = program
-        .into_iter()
-        .chain(&request.input)
-        .filter(|path| !Path::new(path).exists());
-    missing.for_each(|path| context.warn(&format!("{path} does not exist yet")));
+    let program = request.command.first().filter(|word| word.contains('/'));
+    let paths = program.into_iter().chain(&request.input);
+    for path in paths.filter(|path| !Path::new(path).exists()) {
+        context.warn(&format!("{path} does not exist yet"));
+    }
     Ok(())
 }
 
@@ -43,12 +37,10 @@ impl Request {
         let mut words = self.command.iter().map(|word| quoted(word));
         let binary = words.next();
         let arguments = words.collect::<Vec<_>>().join(", ");
+        let args = (!arguments.is_empty()).then(|| format!("[{arguments}]"));
         let settings = [
             ("binary", binary),
-            (
-                "args",
-                (!arguments.is_empty()).then(|| format!("[{arguments}]")),
-            ),
+            ("args", args),
             ("input_dir", self.input.as_deref().map(quoted)),
         ];
         let filled = |line: &str| {
@@ -56,26 +48,18 @@ impl Request {
             let (_, value) = settings.iter().find(|&&(name, _)| name == key)?;
             Some(format!("  {key}: {}\n", value.as_ref()?))
         };
-        let lines = STARTER.split_inclusive('\n');
-        lines
-            .map(|line| filled(line).unwrap_or_else(|| line.to_owned()))
-            .collect()
+        let fill = |line: &str| filled(line).unwrap_or_else(|| line.to_owned());
+        STARTER.split_inclusive('\n').map(fill).collect()
     }
 }
 
-/// A YAML string in double quotes, within which some characters are line breaks or forbidden.
+/// A YAML string in double quotes. Escapes what YAML forbids there, or takes for a line break.
 fn quoted(text: &str) -> String {
+    const SPECIAL: [char; 5] = ['\u{2028}', '\u{2029}', '\u{feff}', '\u{fffe}', '\u{ffff}'];
+    let needs_escape = |letter: char| letter.is_control() || SPECIAL.contains(&letter);
     let spell = |letter: char| match letter {
         '"' | '\\' => format!("\\{letter}"),
-        '\0'..' '
-        | '\u{7f}'..'\u{a0}'
-        | '\u{2028}'
-        | '\u{2029}'
-        | '\u{feff}'
-        | '\u{fffe}'
-        | '\u{ffff}' => {
-            format!("\\u{:04x}", u32::from(letter))
-        }
+        _ if needs_escape(letter) => format!("\\u{:04x}", u32::from(letter)),
         _ => letter.to_string(),
     };
     format!("\"{}\"", text.chars().map(spell).collect::<String>())

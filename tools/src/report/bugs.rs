@@ -68,7 +68,7 @@ fn untriaged(left: usize, campaign: &Path) -> Table {
     )
 }
 
-/// By the files' names, which outlast a moved campaign and the renaming of folders on a resume.
+/// Matches files by name, since paths change when a campaign is moved or resumed.
 fn count_untriaged(files: &[PathBuf], findings: Option<&Findings>) -> usize {
     let Some(findings) = findings else {
         return files.len();

@@ -8,7 +8,7 @@ use anyhow::{Context as _, Result, anyhow};
 use fuzzpilot_base::files;
 use fuzzpilot_base::text::duration;
 use fuzzpilot_campaign::afl::folder;
-use fuzzpilot_campaign::overview::{History, Instance, Overview};
+use fuzzpilot_campaign::overview::{Event, History, Instance, Overview};
 use fuzzpilot_controller::report::{self, Document};
 use minijinja::value::Serde;
 use minijinja::{Environment, Value, context};
@@ -16,7 +16,7 @@ use rayon::prelude::*;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-/// Its ending turns on the template's escaping.
+/// The `.html` extension turns on the template's escaping.
 const PAGE_NAME: &str = "report.html";
 const TEMPLATE: &str = include_str!("page.html");
 /// Plateaus closer than this part of the chart's width are drawn as one.
@@ -35,14 +35,13 @@ pub fn run(request: &Request, context: &Context) -> Result<[PathBuf; 2]> {
     let overview = read_overview(&request.folder)?;
     let history = History::read(&overview);
     let mut document = Document::new(&overview, &history);
-    document
-        .tables
-        .splice(..0, bugs::tables(&request.folder, context));
-    write(
-        &document,
-        &chart(&overview, &history),
-        request.output.as_ref().unwrap_or(&request.folder),
-    )
+    let (bugs, chart) = (
+        bugs::tables(&request.folder, context),
+        chart(&overview, &history),
+    );
+    document.tables.splice(..0, bugs);
+    let folder = request.output.as_ref().unwrap_or(&request.folder);
+    write(&document, &chart, folder)
 }
 
 /// Reads an output folder, or one instance's. Points to the results if the folder is a comparison's.
@@ -54,9 +53,7 @@ pub fn read_overview(folder: &Path) -> Result<Overview> {
         ),
         None => cause.into(),
     })?;
-    let instances = instances
-        .par_iter()
-        .map(|instance| Instance::read(instance));
+    let instances = instances.par_iter().map(|path| Instance::read(path));
     Ok(Overview::with_trend(folder, instances.collect()))
 }
 
@@ -93,28 +90,21 @@ pub(crate) fn chart(overview: &Overview, history: &History) -> Chart {
         }
     }
     let lead = &overview.lead().name;
+    let (curve, spread) = (history.curve.iter(), history.spread.iter());
+    let points = curve.map(|sample| (sample.elapsed_sec, sample.edges.into()));
+    let band = spread.map(|&(time, low, high)| (time, low.into(), high.into()));
     let series = Series {
         name: match overview.instances.len() {
             1 => lead.clone(),
             all => format!("{lead}, within the range of all {all}"),
         },
-        points: history
-            .curve
-            .iter()
-            .map(|sample| (sample.elapsed_sec, sample.edges.into()))
-            .collect(),
+        points: points.collect(),
         is_stepped: false,
-        band: history
-            .spread
-            .iter()
-            .map(|&(time, low, high)| (time, low.into(), high.into()))
-            .collect(),
+        band: band.collect(),
     };
-    let marker = |event: &fuzzpilot_campaign::overview::Event| {
-        (
-            event.elapsed_sec,
-            format!("{} at {}", event.recipe, duration(event.elapsed_sec)),
-        )
+    let marker = |event: &Event| {
+        let time = event.elapsed_sec;
+        (time, format!("{} at {}", event.recipe, duration(time)))
     };
     Chart {
         title: "Edges over fuzzing time".into(),

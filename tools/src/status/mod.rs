@@ -82,10 +82,9 @@ pub fn watch(
 }
 
 fn statsd(context: &Context) -> Option<Statsd> {
-    let tell = |cause: &_| context.warn(&format!("nothing goes to StatsD: {cause}"));
-    Statsd::from_environment(&context.environment)
-        .inspect_err(tell)
-        .ok()?
+    let warn = |cause| context.warn(&format!("nothing goes to StatsD: {cause}"));
+    let statsd = Statsd::from_environment(&context.environment);
+    statsd.map_err(warn).ok()?
 }
 
 fn send_figures(statsd: Option<&Statsd>, overview: &Overview) {
@@ -107,22 +106,24 @@ fn deliver_for(
     context.cancel.check()
 }
 
-/// A campaign that is just starting, or being overwritten, has no instance.
+/// Waits for an instance: a campaign that is just starting, or being overwritten, has none.
 fn await_campaign(
     folder: &Path,
     watcher: &mut Option<Watcher>,
     context: &Context,
 ) -> Result<Overview> {
     let is_absent = |cause: &io::Error| cause.kind() == ErrorKind::NotFound;
-    let mut notice = Some(format!(
-        "waiting for an AFL++ instance to start in {folder:?}"
-    ));
+    let mut has_warned = false;
     loop {
         match report::read_overview(folder) {
             Err(error) if error.downcast_ref().is_some_and(is_absent) => {}
             outcome => return outcome,
         }
-        notice.take().iter().for_each(|notice| context.warn(notice));
+        if !std::mem::replace(&mut has_warned, true) {
+            context.warn(&format!(
+                "waiting for an AFL++ instance to start in {folder:?}"
+            ));
+        }
         deliver_for(5 * TICK, watcher, context)?;
     }
 }

@@ -16,6 +16,7 @@ use std::time::Duration;
 
 const CLEAR_SCREEN: &str = "\x1b[H\x1b[J";
 
+/// The arguments of `fpctl status`.
 #[derive(clap::Args)]
 #[command(after_help = "\
 If FUZZPILOT_WEBHOOK_URL or DISCORD_WEBHOOK_URL is set, --watch triages new crashes and posts alerts
@@ -82,13 +83,10 @@ impl Arguments {
                 (false, true) => "\n",
                 (false, false) => "",
             };
-            // Elsewhere, the alerts' lines on stderr stay where they are.
+            // Unless the screen is cleared, the alerts stay visible on stderr and need no panel.
             let alerts = status.alerts.as_ref().filter(|_| is_cleared);
-            write!(
-                out,
-                "{before}{}",
-                Screen::of_stdout().draw(&status.overview, status.bugs.as_deref(), alerts)
-            )?;
+            let text = Screen::of_stdout().draw(&status.overview, status.bugs.as_deref(), alerts);
+            write!(out, "{before}{text}")?;
         }
         Ok(out.flush()?)
     }

@@ -27,6 +27,7 @@ enum Tone {
 type Line = (Tone, String);
 type Row = (Tone, Vec<String>);
 
+/// The size of the terminal, and whether it takes colours.
 pub struct Screen {
     columns: usize,
     rows: usize,
@@ -59,17 +60,11 @@ impl Screen {
         for figure in figures(overview) {
             let is_crashes = figure.label == "Crashes";
             let is_alarm = is_crashes && overview.totals.crashes > 0;
-            lines.push(figure_line(
-                is_alarm,
-                figure.label,
-                &figure.value,
-                &figure.note,
-            ));
+            let (value, note) = (&figure.value, &figure.note);
+            lines.push(figure_line(is_alarm, figure.label, value, note));
             if let Some(bugs) = bugs.filter(|_| is_crashes) {
-                let (value, note) = (
-                    count(bugs.len() as u64),
-                    "at the last triage, without noise",
-                );
+                let value = count(bugs.len() as u64);
+                let note = "at the last triage, without noise";
                 lines.push(figure_line(!bugs.is_empty(), "Bugs", &value, note));
             }
         }
@@ -80,12 +75,10 @@ impl Screen {
         let (recipes, instances) = (recipe_rows(overview), instance_rows(overview));
         let tables = usize::from(!recipes.is_empty()) + usize::from(!instances.is_empty());
         // The last row is for the prompt.
-        let room = self
-            .rows
-            .saturating_sub(lines.len() + panel.len() + tables * TABLE_OVERHEAD + 1);
-        let for_recipes = recipes
-            .len()
-            .min((room / 2).max(room.saturating_sub(instances.len())));
+        let used = lines.len() + panel.len() + tables * TABLE_OVERHEAD + 1;
+        let room = self.rows.saturating_sub(used);
+        let recipes_share = (room / 2).max(room.saturating_sub(instances.len()));
+        let for_recipes = recipes.len().min(recipes_share);
         let heading = ["Live recipe", "Execs", "Finds", "With new edges", "Faults"];
         lines.extend(table(&heading, recipes, for_recipes));
         let heading = [
@@ -106,10 +99,8 @@ impl Screen {
             }
             rows.splice(..0, parts.into_iter().map(|part| (Tone::Alarm, part)));
         }
-        rows.splice(
-            ..0,
-            [(Tone::Plain, String::new()), (Tone::Heading, heading)],
-        );
+        let top = [(Tone::Plain, String::new()), (Tone::Heading, heading)];
+        rows.splice(..0, top);
         rows
     }
 
@@ -147,26 +138,20 @@ fn table(heading: &[&str], mut rows: Vec<Row>, room: usize) -> Vec<Line> {
     if rows.is_empty() || room == 0 {
         return Vec::new();
     }
-    let hidden = rows
-        .split_off(if rows.len() > room {
-            room - 1
-        } else {
-            rows.len()
-        })
-        .len();
-    rows.insert(
-        0,
-        (
-            Tone::Heading,
-            heading.iter().map(|&name| name.into()).collect(),
-        ),
-    );
+    // The line that counts the hidden rows needs a row too.
+    let shown = match rows.len() > room {
+        true => room - 1,
+        false => rows.len(),
+    };
+    let hidden = rows.split_off(shown).len();
+    let heading = heading.iter().map(|&name| name.into()).collect();
+    rows.insert(0, (Tone::Heading, heading));
     let (tones, cells): (Vec<Tone>, Vec<_>) = rows.into_iter().unzip();
     let mut lines = vec![(Tone::Plain, String::new())];
     lines.extend(tones.into_iter().zip(output::table(cells, |at| at > 0)));
-    lines.extend(
-        (hidden > 0).then(|| (Tone::Plain, format!("and {hidden} more; --json lists all"))),
-    );
+    if hidden > 0 {
+        lines.push((Tone::Plain, format!("and {hidden} more; --json lists all")));
+    }
     lines
 }
 
@@ -181,31 +166,23 @@ fn recipe_rows(overview: &Overview) -> Vec<Row> {
         ];
         (Tone::Plain, cells)
     };
-    overview
-        .recipes
-        .iter()
-        .filter(|sum| sum.is_live)
-        .map(row)
-        .collect()
+    let live = overview.recipes.iter().filter(|sum| sum.is_live);
+    live.map(row).collect()
 }
 
-/// Those in trouble first, as the rest may not fit. A lone instance is all in the figures.
+/// Instances in trouble come first, as the rest may not fit. A lone instance needs no table.
 fn instance_rows(overview: &Overview) -> Vec<Row> {
     if overview.instances.len() == 1 {
         return Vec::new();
     }
     let mut instances: Vec<&Instance> = overview.instances.iter().collect();
-    instances.sort_by_key(|instance| {
-        (
-            instance.state,
-            Reverse(instance.summary.telemetry.edges_found),
-        )
-    });
+    instances.sort_by_key(|one| (one.state, Reverse(one.summary.telemetry.edges_found)));
     let row = |instance: &Instance| {
         let (state, figures) = (instance.state, &instance.summary.telemetry);
-        // Of plain AFL++ instances, only the lead's plot is read.
+        // Without FuzzPilot a plateau is known only for the lead, whose plot file is read.
         let is_watched = instance.has_fuzzpilot || instance.name == overview.lead().name;
         let no_plateau = if is_watched { "none" } else { UNKNOWN };
+        let plateau = instance.summary.plateau_sec;
         let cells = vec![
             shortened(&clean(&instance.name), NAME_WIDTH),
             state.name().into(),
@@ -215,10 +192,7 @@ fn instance_rows(overview: &Overview) -> Vec<Row> {
                 speed => compact(speed),
             },
             count(figures.unique_crashes),
-            instance
-                .summary
-                .plateau_sec
-                .map_or(no_plateau.into(), duration),
+            plateau.map_or(no_plateau.into(), duration),
         ];
         let is_alarm = state == State::Stopped && overview.totals.alive > 0;
         (if is_alarm { Tone::Alarm } else { Tone::Plain }, cells)

@@ -25,7 +25,7 @@ set disable-randomization off
 set logging redirect on
 set print elements 32
 handle all nostop noprint pass
-handle SIGSEGV SIGBUS SIGILL SIGFPE SIGABRT SIGSYS cancel print
+handle SIGSEGV SIGBUS SIGILL SIGFPE SIGABRT SIGSYS stop print
 define dump
   set logging on
   echo @dump\n

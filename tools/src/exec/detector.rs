@@ -19,7 +19,7 @@ pub enum Detector {
     Signal,
     /// Our limit of time or memory.
     Limit,
-    /// The one that the campaign counts as a crash.
+    /// The exit code that `AFL_CRASH_EXITCODE` makes a crash.
     ExitCode,
 }
 

@@ -3,7 +3,8 @@
 use crate::Context;
 use anyhow::Result;
 use fuzzpilot_campaign::target::Target;
-use rayon::prelude::*;
+use rayon::ThreadPoolBuilder;
+use rayon::iter::{ParallelBridge, ParallelIterator};
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
@@ -17,9 +18,8 @@ pub fn each<T: Sync, W>(
     start: impl Fn() -> Result<W> + Sync,
     work: impl Fn(&mut W, &T) -> Result<()> + Sync,
 ) -> Result<()> {
-    let pool = rayon::ThreadPoolBuilder::new()
-        .num_threads(jobs.min(items.len()).max(1))
-        .build()?;
+    let threads = jobs.min(items.len()).max(1);
+    let pool = ThreadPoolBuilder::new().num_threads(threads).build()?;
     let done = AtomicUsize::new(0);
     let take = |state: &mut Option<W>, item: &T| {
         context.progress(task, done.load(Relaxed), items.len());
@@ -36,10 +36,8 @@ pub fn each<T: Sync, W>(
 
 /// How many copies of the target may run at once. One that opens a fixed file runs alone.
 pub fn jobs_for(target: &Target, wanted: Option<usize>) -> usize {
-    target
-        .input_file
-        .as_ref()
-        .map_or(wanted.unwrap_or_else(usable_cores), |_| 1)
+    let jobs = wanted.unwrap_or_else(usable_cores);
+    if target.input_file.is_some() { 1 } else { jobs }
 }
 
 /// Within our affinity mask and our container's quota.

@@ -13,8 +13,8 @@ use std::path::Path;
 pub const FRAME_MARK: &str = " ~";
 /// Tells the probe where to write.
 const LOG_VARIABLE: &str = "FPCTL_LOG_PATH";
-/// The exit code when UBSan ends the target. Its own, 1, is also that of most refusals of an input.
-pub const HALTED: i32 = 199;
+/// Replaces UBSan's default of 1, with which most targets also reject a bad input.
+pub const UBSAN_EXIT_CODE: i32 = 199;
 const SANITIZER_VARIABLES: [&str; 5] = [
     "ASAN_OPTIONS",
     "LSAN_OPTIONS",
@@ -33,7 +33,7 @@ pub fn add_reporting(environment: &mut Environment, target: &Target, log_path: &
             "ASAN_OPTIONS" => ":print_legend=0:verify_asan_link_order=0",
             "TSAN_OPTIONS" => ":halt_on_error=1:atexit_sleep_ms=0",
             "UBSAN_OPTIONS" => {
-                &format!(":print_stacktrace=1:report_error_type=1:exitcode={HALTED}")
+                &format!(":print_stacktrace=1:report_error_type=1:exitcode={UBSAN_EXIT_CODE}")
             }
             _ => "",
         };
@@ -53,12 +53,9 @@ pub fn add_probe(environment: &mut Environment) -> io::Result<File> {
     // In memory, since a temporary folder may forbid running code.
     let mut probe = File::from(memfd_create("fpctl-probe", MemfdFlags::CLOEXEC)?);
     probe.write_all(include_bytes!(concat!(env!("OUT_DIR"), "/probe.so")))?;
+    let path = format!(":/proc/{}/fd/{}", std::process::id(), probe.as_raw_fd());
     let list = environment.entry("LD_PRELOAD".into()).or_default();
-    list.push(format!(
-        ":/proc/{}/fd/{}",
-        std::process::id(),
-        probe.as_raw_fd()
-    ));
+    list.push(path);
     Ok(probe)
 }
 

@@ -48,13 +48,9 @@ impl Limits {
             }
             stopped_by != Ending::Interrupted
         })?;
-        let own = status.and_then(|status| {
-            status
-                .code()
-                .map(Ending::Exited)
-                .or(status.signal().map(Ending::Signalled))
-        });
-        Ok(own.unwrap_or(stopped_by))
+        let exited = status.and_then(|status| status.code()).map(Ending::Exited);
+        let signal = status.and_then(|status| status.signal());
+        Ok((exited.or(signal.map(Ending::Signalled))).unwrap_or(stopped_by))
     }
 }
 
@@ -105,9 +101,8 @@ impl Runner {
         let words = target.words(&scratch.input);
         let [with_probe, without_probe] = [&probed, &environment].map(|variables| {
             let mut command = process::command(&words[0], variables);
-            command
-                .args(&words[1..])
-                .current_dir(&target.working_folder);
+            command.args(&words[1..]);
+            command.current_dir(&target.working_folder);
             command
         });
         Ok(Self {
@@ -137,12 +132,11 @@ impl Runner {
         let ending = self.limits.wait_for(&mut child, cancel)?;
         if ending == Ending::OutOfMemory {
             child.signal(Signal::ABORT);
-            let memory_mb = self.limits.memory_mb.saturating_mul(2);
-            Limits {
+            let grace = Limits {
                 time: ABORT_TIME,
-                memory_mb,
-            }
-            .wait_for(&mut child, cancel)?;
+                memory_mb: self.limits.memory_mb.saturating_mul(2),
+            };
+            grace.wait_for(&mut child, cancel)?;
         }
         child.end(Duration::ZERO)?;
         (self.stderr, self.log) = (child.output.text(), self.scratch.take_log()?);

@@ -17,6 +17,7 @@ const MAX_LOG_BYTES: u64 = 1 << 20;
 const LOGS: &str = "logs";
 const LOG_NAME: &str = "log";
 
+/// A runner's temporary folder, with the input's file and the sanitizers' logs.
 pub struct Scratch {
     folder: TempDir,
     pub input: PathBuf,
@@ -52,7 +53,7 @@ impl Scratch {
         self.folder.path().join(name)
     }
 
-    /// For every run, as the target may have changed, replaced or removed the file.
+    /// Called before every run, as the target may have changed, replaced or removed the file.
     pub fn write_input(&mut self, input: &[u8]) -> Result<()> {
         let identity = |file: fs::Metadata| (file.ino(), file.mode());
         let mut write = || {

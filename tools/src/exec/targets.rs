@@ -36,10 +36,7 @@ pub fn find_target(
         "the target {name:?} is not on PATH; a file here needs ./ before its name"
     );
     target.path = path.unwrap_or(name.into());
-    target.args = args
-        .iter()
-        .map(|word| word.to_string_lossy().into())
-        .collect();
+    target.args = args.iter().map(|word| word.display().to_string()).collect();
     target.working_folder = env::current_dir()?;
     runnable(target)
 }
@@ -76,7 +73,8 @@ pub fn standalone(mut target: Target) -> Result<Target> {
     runnable(target)
 }
 
-/// Keeps clear of a running fuzzer's `-f` file, with a file of our own where it is an argument.
+/// Makes the target safe to run while `instances` fuzz it, by keeping it off their `-f` file.
+/// Where that file is an argument, each run gets a file of its own instead.
 pub fn beside_fuzzers(mut target: Target, instances: &[PathBuf]) -> Result<Target> {
     let fixed = target.input_file.clone();
     let is_fixed = |word: &&mut String| Some(target.working_folder.join(word)) == fixed;

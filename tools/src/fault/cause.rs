@@ -13,7 +13,7 @@ const MAX_SITES: usize = 4;
 /// A function that hands on to the C library within this many lines adds little of its own.
 const WRAPPER_LINES: u32 = 3;
 /// A function that is in a stack this often is part of its recursion.
-const TURNS: usize = 4;
+const MIN_RECURSIVE_CALLS: usize = 4;
 
 static ERROR_ROUTINE: LazyLock<Regex> = LazyLock::new(|| {
     let name =
@@ -21,7 +21,7 @@ static ERROR_ROUTINE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(name).expect("the pattern is valid")
 });
 
-/// One mistake shows as several kinds: an index may hit a red zone, no memory, or the null page.
+/// Kinds of fault that one mistake can give: a bad index may hit a red zone or an unmapped page.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Family {
@@ -73,7 +73,8 @@ impl Family {
     }
 }
 
-/// Holds no address, folder or absolute line, so it lasts through rebuilds and edits elsewhere.
+/// A place in the target's code.
+/// It holds no address, folder or absolute line, so it lasts through rebuilds and edits elsewhere.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Site {
     pub function: String,
@@ -100,6 +101,7 @@ impl Site {
     }
 }
 
+/// What identifies a bug: faults with an equal cause are grouped as one.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Cause {
     pub family: Family,
@@ -111,18 +113,16 @@ pub struct Cause {
 impl Cause {
     pub fn of(fault: &Fault) -> Self {
         let mut family = Family::of(fault);
-        let own: Vec<&Frame> = fault.stack.iter().filter(|frame| frame.is_own).collect();
+        let own: Vec<&Frame> = fault.own_frames().collect();
         let function = || Vec::from_iter(own.first().map(|frame| Site::anywhere_in(frame)));
         let sites = match family {
             Family::HeapCorruption | Family::Other => Vec::new(),
             Family::Recursion => recursion(&own).unwrap_or_else(function),
-            // These are stopped wherever they happen to be.
+            // A limit stops the target at an arbitrary line, so only the function counts.
             _ if family == Family::Hang || fault.detector == Detector::Limit => function(),
             Family::Race => {
-                let other = fault
-                    .other_stacks
-                    .first()
-                    .and_then(|s| first_own(&s.frames));
+                let other_stack = fault.other_stacks.first();
+                let other = other_stack.and_then(|stack| first_own(&stack.frames));
                 let both = own.first().copied().into_iter().chain(other);
                 let mut sites: Vec<Site> = both.map(Site::of).collect();
                 sites.sort();
@@ -146,6 +146,11 @@ impl Cause {
     /// Whether it names one place, and not a stretch of code.
     pub fn is_exact(&self) -> bool {
         self.sites.iter().all(|site| site.line.is_some())
+    }
+
+    /// Compares within one build. The part of a recursion that fits in a report varies by run.
+    pub fn is_same(&self, other: &Self) -> bool {
+        self == other || self.family == Family::Recursion && self.resembles(other)
     }
 
     /// Whether this may be the same bug in another version of the source.
@@ -180,12 +185,11 @@ fn blamed(fault: &Fault, family: Family, own: &[&Frame]) -> Vec<Site> {
     let fills_for_caller = family == Family::BadAccess
         && fault.access == Some(Access::Write)
         && (fault.owner().zip(own.get(1))).is_some_and(|(a, b)| a.function == b.function);
-    let hands_on = |&(depth, frame): &(usize, &&Frame)| {
+    let passes_blame = |&(depth, frame): &(usize, &&Frame)| {
         let lines = if depth == 0 { WRAPPER_LINES } else { 1 };
-        let is_short = Site::of(frame)
-            .line
-            .map_or(depth == 0, |line| line <= lines);
-        // No report tells who names a global, but it is seldom handed down twice.
+        let line = Site::of(frame).line;
+        let is_short = line.map_or(depth == 0, |line| line <= lines);
+        // Reports name no owner for a global, and one is seldom passed through two wrappers.
         let is_wrapper = match depth {
             0 => is_short || fills_for_caller,
             _ => is_short && fault.kind != "global-buffer-overflow",
@@ -193,7 +197,7 @@ fn blamed(fault: &Fault, family: Family, own: &[&Frame]) -> Vec<Site> {
         family == Family::Abort && ERROR_ROUTINE.is_match(&frame.function)
             || is_in_runtime && is_wrapper && !is_own_check && !holds_the_memory(frame)
     };
-    let wrappers = own.iter().enumerate().take_while(hands_on).count();
+    let wrappers = own.iter().enumerate().take_while(passes_blame).count();
     let frames = own.iter().take((wrappers + 1).min(MAX_SITES));
     frames.map(|frame| Site::of(frame)).collect()
 }
@@ -203,6 +207,6 @@ fn recursion(own: &[&Frame]) -> Option<Vec<Site>> {
     for frame in own {
         *counts.entry(Site::anywhere_in(frame)).or_default() += 1;
     }
-    counts.retain(|_, count| *count >= TURNS);
+    counts.retain(|_, count| *count >= MIN_RECURSIVE_CALLS);
     (!counts.is_empty()).then(|| counts.into_keys().collect())
 }

@@ -52,7 +52,7 @@ static RUNTIME_NAMES: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&format!(r"(?:{names})(?-u:\b)")).expect("the patterns are valid")
 });
 
-/// A part that is unknown is empty or 0.
+/// One call in a stack. A part that is unknown is empty or 0.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Frame {
@@ -107,8 +107,8 @@ pub fn base_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }
 
-/// Disowns what only its place in the stack shows to be a runtime's.
-pub(super) fn disown_surroundings(stack: &mut [Frame]) {
+/// Clears `is_own` for the driver that calls the harness, and for a sanitizer's helpers on top.
+pub(super) fn mark_runtime_by_position(stack: &mut [Frame]) {
     let entry = (stack.iter()).position(|frame| frame.function == HARNESS_ENTRY);
     let driver = entry.map_or(stack.len(), |entry| entry + 1);
     // A sanitizer's helpers, such as `printf_common`, have ordinary names.

@@ -59,10 +59,8 @@ pub fn signal_report(
     let first = if stops_at_exit { STOP_AT_EXIT } else { "" };
     let (log, _) = debug(runner, input, &[first, PROLOGUE, ON_SIGNAL], cancel)?;
     let header = log.lines().find(|line| line.starts_with("@signal "));
-    let frames = dumps(&log).next().map(|dump| frame_lines(&log, dump).0);
-    let lines: Vec<String> = (header.map(String::from).into_iter())
-        .chain(frames.into_iter().flatten())
-        .collect();
+    let (mut lines, _) = frame_lines(&log, dumps(&log).next().unwrap_or_default());
+    lines.splice(..0, header.map(String::from));
     Ok(lines.join("\n"))
 }
 
@@ -85,13 +83,11 @@ pub fn hang_stack(
     Ok(symbolizer.stack(lines())?.split_off(left))
 }
 
-/// With the values of arguments.
+/// gdb's own backtrace of a fatal signal, with the values of arguments.
 pub fn backtrace(runner: &mut Runner, input: &[u8], cancel: &Cancel) -> Result<Option<String>> {
     let (log, _) = debug(runner, input, &[PROLOGUE, BACKTRACE], cancel)?;
-    let lines = log.split_once("@backtrace\n").map(|(_, rest)| rest.lines());
-    let frames: Vec<&str> = (lines.into_iter().flatten())
-        .filter(|line| line.starts_with('#'))
-        .collect();
+    let (_, trace) = log.split_once("@backtrace\n").unwrap_or_default();
+    let frames: Vec<&str> = trace.lines().filter(|line| line.starts_with('#')).collect();
     Ok((!frames.is_empty()).then(|| frames.join("\n")))
 }
 
@@ -172,7 +168,7 @@ fn frame_lines(log: &str, dump: &str) -> (Vec<String>, usize) {
     };
     let mut frames: Vec<(u64, u64)> = dump.lines().filter_map(frame).collect();
     let top_frames = frames.iter().take_while(|&at| *at == frames[0]).count();
-    // An inlined function shares both with its caller.
+    // An inlined function has its caller's address and stack pointer.
     frames.dedup();
     let mappings: Vec<(u64, u64, &str)> = (log.lines())
         .filter_map(|line| {
@@ -185,9 +181,8 @@ fn frame_lines(log: &str, dump: &str) -> (Vec<String>, usize) {
         let &(.., module) = (mappings.iter()).find(|(from, to, _)| (from..to).contains(&&pc))?;
         let &(start, ..) = mappings.iter().find(|(.., path)| *path == module)?;
         let offset = if is_relocated(module) { pc - start } else { pc };
-        Some(format!(
-            "    #{index} {pc:#x} ({module}+{offset:#x}){FRAME_MARK}"
-        ))
+        let place = format!("({module}+{offset:#x})");
+        Some(format!("    #{index} {pc:#x} {place}{FRAME_MARK}"))
     };
     let lines = frames.iter().enumerate().filter_map(line).collect();
     (lines, top_frames)

@@ -7,6 +7,7 @@ const MAX_NAMES: usize = 3;
 /// In a title, before each caller.
 pub const CALLED_BY: &str = ", called by ";
 
+/// What is compared to recognise a bug in a build of another commit.
 #[derive(Clone, PartialEq)]
 pub struct Identity {
     cause: Cause,
@@ -85,8 +86,6 @@ fn bare(function: &str) -> String {
     let name: String = function.chars().filter(is_outside).collect();
     // A template's name begins with the type that it returns.
     let word = name.split(' ').rfind(|word| *word != "const");
-    word.filter(|word| !word.is_empty())
-        .unwrap_or(function)
-        .trim_start_matches(':')
-        .to_owned()
+    let word = word.filter(|word| !word.is_empty()).unwrap_or(function);
+    word.trim_start_matches(':').to_owned()
 }

@@ -1,19 +1,16 @@
 //! Says what went wrong in a run of the target, and where.
 
 mod cause;
-
 mod frame;
-mod gdb;
+pub(crate) mod gdb;
 mod identity;
 mod replayer;
 mod reproduction;
 mod sanitizer;
-
 mod signal;
 mod symbolizer;
 
 pub use cause::{Cause, Family, Site};
-
 pub use frame::{Frame, HARNESS_ENTRY, base_name};
 pub use identity::{CALLED_BY, Identity, title};
 pub(crate) use replayer::{Outcome, Replayer};
@@ -24,6 +21,7 @@ use crate::exec::Detector;
 use libcasr::execution_class::is_near_null;
 use serde::{Deserialize, Serialize};
 
+/// What went wrong in one run, as far as its detector told.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Fault {
@@ -48,7 +46,7 @@ pub struct Fault {
     /// UBSan's warnings, after a leak or after its own first.
     #[serde(skip)]
     pub later: Vec<Fault>,
-    /// It is a warning after the first.
+    /// UBSan warned of something else earlier in the run, so halting there would hide this.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub follows_warning: bool,
     /// The target still ran to its end, as after a leak or most of UBSan's warnings.
@@ -57,7 +55,12 @@ pub struct Fault {
 }
 
 impl Fault {
-    /// This and the later ones.
+    /// The frames in the target's own code, from the innermost outwards.
+    pub fn own_frames(&self) -> impl Iterator<Item = &Frame> {
+        self.stack.iter().filter(|frame| frame.is_own)
+    }
+
+    /// This fault, and then the warnings that followed it in the same run.
     pub fn into_all(mut self) -> impl Iterator<Item = Self> {
         let later = std::mem::take(&mut self.later);
         [self].into_iter().chain(later)
@@ -69,7 +72,8 @@ impl Fault {
             || self.access == Some(Access::Execute) && self.detector != Detector::Signal
     }
 
-    /// Of overflowed memory: who allocated it, perhaps through an `xmalloc`, or has it on its stack.
+    /// The function that allocated the overflowed memory or has it on its stack.
+    /// Wrappers such as `xmalloc` are passed over.
     pub fn owner(&self) -> Option<&Frame> {
         let asks =
             |frame: &&Frame| frame.is_own && !frame.function.to_lowercase().contains("alloc");
@@ -86,6 +90,7 @@ impl Fault {
     }
 }
 
+/// What the faulting instruction tried to do with the address.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Access {
@@ -94,6 +99,7 @@ pub enum Access {
     Execute,
 }
 
+/// A heap block, and where the faulting address lies in relation to it.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Block {
     pub size: u64,
@@ -101,6 +107,7 @@ pub struct Block {
     pub offset: i64,
 }
 
+/// A further stack in a sanitizer's report.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct OtherStack {
     /// Such as `freed by thread T0 here`.

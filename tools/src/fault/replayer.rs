@@ -2,13 +2,13 @@
 
 use super::{Fault, Symbolizer, gdb, sanitizer, signal};
 use crate::Context;
-use crate::exec::{Detector, Ending, HALTED, Limits, Runner};
+use crate::exec::{Detector, Ending, Limits, Runner, UBSAN_EXIT_CODE};
 use anyhow::{Result, bail};
 use fuzzpilot_base::cancel::Cancel;
 use fuzzpilot_base::text::shortened;
 use fuzzpilot_campaign::target::Target;
+use humantime::format_duration;
 use signal_hook::consts::SIGKILL;
-use std::time::Duration;
 
 /// How a sanitizer says that it cannot start on this machine.
 const FAILED_STARTS: [&str; 3] = [
@@ -17,6 +17,7 @@ const FAILED_STARTS: [&str; 3] = [
     "FATAL: ",
 ];
 
+/// Whether one run of the target failed, and how.
 #[derive(Clone, Debug)]
 pub enum Outcome {
     /// With the exit code.
@@ -27,9 +28,9 @@ pub enum Outcome {
 
 /// Runs inputs, and turns each ending and its reports into a [`Fault`].
 pub struct Replayer<'a> {
-    runner: Runner,
+    pub runner: Runner,
     symbolizer: &'a Symbolizer,
-    last_ending: Ending,
+    pub last_ending: Ending,
 }
 
 impl<'a> Replayer<'a> {
@@ -48,37 +49,24 @@ impl<'a> Replayer<'a> {
 
     /// A fault that came without a whole stack takes a second run, in gdb.
     pub fn run(&mut self, input: &[u8], cancel: &Cancel) -> Result<Outcome> {
-        match self.run_once(input, cancel)? {
+        match self.run_once(input, true, cancel)? {
             Outcome::Failed(fault) if fault.needs_gdb() => self.locate(&fault, input, cancel),
             outcome => Ok(outcome),
         }
     }
 
-    /// Without gdb, so a hang or a bare signal may have no stack.
-    pub fn run_once(&mut self, input: &[u8], cancel: &Cancel) -> Result<Outcome> {
-        let ending = self.runner.run(input, true, cancel)?;
-        self.judge(ending)
-    }
-
-    /// A bare signal then has no stack.
-    pub fn run_without_probe(&mut self, input: &[u8], cancel: &Cancel) -> Result<Outcome> {
-        let ending = self.runner.run(input, false, cancel)?;
-        self.judge(ending)
-    }
-
-    pub fn last_ending(&self) -> Ending {
-        self.last_ending
-    }
-
-    fn judge(&mut self, ending: Ending) -> Result<Outcome> {
+    /// Runs without gdb, so a hang has no stack. Without the probe, neither has a bare signal.
+    pub fn run_once(&mut self, input: &[u8], has_probe: bool, cancel: &Cancel) -> Result<Outcome> {
+        let ending = self.runner.run(input, has_probe, cancel)?;
         self.last_ending = ending;
         let Limits { time, memory_mb } = self.runner.limits;
-        let limit = |kind: &str, message: String| Fault {
+        let stackless = |detector, kind: &str, message| Fault {
             kind: kind.into(),
-            detector: Detector::Limit,
+            detector,
             message,
             ..Fault::default()
         };
+        let limit = |kind, message| stackless(Detector::Limit, kind, message);
         let crash_exit_code = self.runner.target.crash_exit_code.map(i32::from);
         let reported = self.reported()?;
         let is_mild = |fault: &Fault| fault.detector == Detector::Ubsan && !fault.is_signal();
@@ -88,25 +76,21 @@ impl<'a> Replayer<'a> {
                 stack: reported.map(|fault| fault.stack).unwrap_or_default(),
                 ..limit("out-of-memory", format!("More than {memory_mb} MB in use"))
             },
-            (Ending::TimedOut, reported) if reported.as_ref().is_none_or(is_mild) => limit(
-                "hang",
-                format!("No end within {}", humantime::format_duration(time)),
-            ),
-            (_, Some(fault)) => Fault {
-                is_survived: fault.detector == Detector::Lsan
-                    || is_mild(&fault) && matches!(ending, Ending::Exited(code) if code != HALTED),
-                ..fault
-            },
+            (Ending::TimedOut, reported) if reported.as_ref().is_none_or(is_mild) => {
+                limit("hang", format!("No end within {}", format_duration(time)))
+            }
+            (_, Some(mut fault)) => {
+                let has_exited = matches!(ending, Ending::Exited(code) if code != UBSAN_EXIT_CODE);
+                fault.is_survived =
+                    fault.detector == Detector::Lsan || is_mild(&fault) && has_exited;
+                fault
+            }
             (Ending::Signalled(number), None) => signal::named(number),
-            (Ending::Exited(code), None) if Some(code) == crash_exit_code => Fault {
-                kind: "crash-exit-code".into(),
-                detector: Detector::ExitCode,
-                message: format!(
-                    "Exit code {code}, a crash by AFL_CRASH_EXITCODE. {}",
-                    self.last_words()
-                ),
-                ..Fault::default()
-            },
+            (Ending::Exited(code), None) if Some(code) == crash_exit_code => {
+                let words = self.last_words();
+                let message = format!("Exit code {code}, a crash by AFL_CRASH_EXITCODE. {words}");
+                stackless(Detector::ExitCode, "crash-exit-code", message)
+            }
             (Ending::Exited(code), None) => return Ok(Outcome::Passed(code)),
             (Ending::TimedOut, None) => unreachable!("handled as a hang"),
         };
@@ -146,44 +130,25 @@ impl<'a> Replayer<'a> {
         })
     }
 
-    /// gdb's view of a fatal signal, with the values of arguments.
-    pub fn backtrace(&mut self, input: &[u8], cancel: &Cancel) -> Result<Option<String>> {
-        gdb::backtrace(&mut self.runner, input, cancel)
-    }
-
-    /// Returns the limit before.
-    pub fn set_time_limit(&mut self, time: Duration) -> Duration {
-        std::mem::replace(&mut self.runner.limits.time, time)
-    }
-
     /// The last line of the latest run's standard error.
     pub fn last_words(&self) -> &str {
         (self.runner.stderr.lines().last()).unwrap_or_default()
     }
 
-    /// Only the log is believed without proof: anything may be on standard error.
+    /// The fault in the latest run's log. Standard error is not trusted, as the target writes there.
     fn reported(&self) -> Result<Option<Fault>> {
         let (log, stderr) = (&self.runner.log, &self.runner.stderr);
         let mut warnings = sanitizer::warnings(log, stderr, self.symbolizer)?;
         let fatal =
             signal::parse(log, self.symbolizer)?.or(sanitizer::parse(log, self.symbolizer)?);
-        if let Some(fatal) = fatal {
+        if let Some(mut fatal) = fatal {
             if fatal.detector == Detector::Lsan {
-                return Ok(Some(Fault {
-                    later: warnings,
-                    ..fatal
-                }));
+                fatal.later = warnings;
+            } else if let Some(mut warning) = warnings.pop().filter(|w| is_warning_of(w, &fatal)) {
+                (warning.access, warning.address) = (fatal.access, fatal.address);
+                fatal = warning;
             }
-            return Ok(Some(
-                match warnings.pop().filter(|w| foretells(w, &fatal)) {
-                    Some(warning) => Fault {
-                        access: fatal.access,
-                        address: fatal.address,
-                        ..warning
-                    },
-                    None => fatal,
-                },
-            ));
+            return Ok(Some(fatal));
         }
         if !warnings.is_empty() {
             let later = warnings.split_off(1);
@@ -204,7 +169,7 @@ impl<'a> Replayer<'a> {
 }
 
 /// UBSan names a division by zero, and then lets it happen.
-fn foretells(warning: &Fault, fatal: &Fault) -> bool {
+fn is_warning_of(warning: &Fault, fatal: &Fault) -> bool {
     let place = |fault: &Fault| fault.stack.first().map(|top| (top.name(), top.line));
     fatal.is_signal() && place(warning) == place(fatal)
 }

@@ -6,6 +6,9 @@ use fuzzpilot_base::environment::{Environment, variable};
 use fuzzpilot_campaign::target::Target;
 use std::path::Path;
 
+const ASAN_SIGNALS: &str = "handle_abort=1:handle_sigill=1:handle_sigtrap=1";
+const UBSAN_STACKS: &str = "print_stacktrace=1:report_error_type=1";
+
 /// A line for a shell that runs the target on `input` and shows this fault, with its stack.
 pub fn reproduction_command(
     target: &Target,
@@ -24,18 +27,11 @@ fn sanitizer_setting(
     fault: &Fault,
     caller: &Environment,
 ) -> Option<(String, String)> {
+    let halting = format!("halt_on_error=1:{UBSAN_STACKS}");
     let (name, own) = match fault.detector {
-        Detector::Asan => (
-            "ASAN_OPTIONS",
-            "handle_abort=1:handle_sigill=1:handle_sigtrap=1",
-        ),
-        Detector::Ubsan if fault.follows_warning => {
-            ("UBSAN_OPTIONS", "print_stacktrace=1:report_error_type=1")
-        }
-        Detector::Ubsan => (
-            "UBSAN_OPTIONS",
-            "halt_on_error=1:print_stacktrace=1:report_error_type=1",
-        ),
+        Detector::Asan => ("ASAN_OPTIONS", ASAN_SIGNALS),
+        Detector::Ubsan if fault.follows_warning => ("UBSAN_OPTIONS", UBSAN_STACKS),
+        Detector::Ubsan => ("UBSAN_OPTIONS", halting.as_str()),
         Detector::Msan => ("MSAN_OPTIONS", "handle_abort=1"),
         Detector::Tsan => ("TSAN_OPTIONS", "halt_on_error=1"),
         _ => return None,

@@ -74,23 +74,18 @@ pub fn parse(log: &str, symbolizer: &Symbolizer) -> Result<Option<Fault>> {
             offset: fault.address?.wrapping_sub(hexadecimal(&region[2])?) as i64,
         })
     });
-    let end = ["(pid=", " at pc ", "(pc "].map(|noise| words.find(noise).unwrap_or(words.len()));
-    Ok(Some(Fault {
-        message: format!("{tool}: {}", words[..end[0].min(end[1]).min(end[2])].trim()),
-        kind,
-        detector,
-        ..fault
-    }))
+    let noise = ["(pid=", " at pc ", "(pc "].map(|noise| words.find(noise));
+    let end = noise.into_iter().flatten().min().unwrap_or(words.len());
+    fault.message = format!("{tool}: {}", words[..end].trim());
+    (fault.kind, fault.detector) = (kind, detector);
+    Ok(Some(fault))
 }
 
 /// UBSan's warnings. Only those with our frames count, as the target may print anything.
 /// Beside gcc's ASan they are in `stderr`, and only their summaries are in the log.
 pub fn warnings(log: &str, stderr: &str, symbolizer: &Symbolizer) -> Result<Vec<Fault>> {
-    let text = if stderr.lines().any(is_frame) {
-        stderr
-    } else {
-        log
-    };
+    let is_in_stderr = stderr.lines().any(is_frame);
+    let text = if is_in_stderr { stderr } else { log };
     let reports = text.split(UNDEFINED).skip(1).map(one_report);
     // A note and a dump of memory may come before the stack.
     let reports = reports.filter(|report| report.lines().take(8).any(is_frame));
@@ -104,11 +99,7 @@ pub fn warnings(log: &str, stderr: &str, symbolizer: &Symbolizer) -> Result<Vec<
             ..with_stacks(report, symbolizer)?
         })
     };
-    reports
-        .take(MAX_WARNINGS)
-        .enumerate()
-        .map(warning)
-        .collect()
+    (0..MAX_WARNINGS).zip(reports).map(warning).collect()
 }
 
 /// libFuzzer writes its header to standard error, and has the sanitizer write the stack.

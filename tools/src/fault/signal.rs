@@ -8,7 +8,7 @@ use libcasr::rust::RustPanic;
 use signal_hook::consts::{SIGBUS, SIGSEGV};
 use signal_hook::low_level::signal_name;
 
-/// Then come the number, code, address, stack pointer and direction.
+/// Begins the probe's line of the signal's number, code, address, stack pointer and direction.
 const HEADER: &str = "@signal ";
 /// The code of a fault at an address that no memory can have. The address then reads as 0.
 const SI_KERNEL: i64 = 0x80;
@@ -104,10 +104,10 @@ pub fn explain_abort(fault: &mut Fault, stderr: &str) {
         (Some(thrown), ..) if thrown.short_description == "std::bad_alloc" => {
             ("out-of-memory", thrown.short_description)
         }
-        (Some(thrown), ..) => (
-            "uncaught-exception",
-            format!("{} {}", thrown.short_description, thrown.description),
-        ),
+        (Some(thrown), ..) => {
+            let message = format!("{} {}", thrown.short_description, thrown.description);
+            ("uncaught-exception", message)
+        }
         (_, Some(panic), _) => ("panic", panic.description),
         (.., Some((_, kind))) => (*kind, last.to_owned()),
         _ => return fault.message = last.to_owned(),

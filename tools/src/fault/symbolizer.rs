@@ -1,6 +1,6 @@
 //! Turns addresses into frames, with one llvm-symbolizer that sees each address once.
 
-use super::frame::{Frame, disown_surroundings};
+use super::frame::{Frame, mark_runtime_by_position};
 use crate::exec::FRAME_MARK;
 use crate::{Context, settings};
 use anyhow::{Context as _, Result, ensure};
@@ -17,6 +17,7 @@ use std::io::{self, BufRead, BufReader, PipeReader, PipeWriter, Write};
 
 const INTERCEPTOR: &str = "__interceptor_";
 
+/// One llvm-symbolizer process and a cache of its answers, shared by all workers.
 pub struct Symbolizer(Mutex<Session>);
 
 struct Session {
@@ -49,16 +50,12 @@ impl Symbolizer {
     pub fn start(context: &Context) -> Result<Self> {
         let mut environment = settings::child_environment(context)?;
         // With the first, it would ask servers for debug information.
-        remove_prefixed(
-            &mut environment,
-            &["DEBUGINFOD_URLS", "LLVM_SYMBOLIZER_OPTS"],
-        );
+        let unwanted = ["DEBUGINFOD_URLS", "LLVM_SYMBOLIZER_OPTS"];
+        remove_prefixed(&mut environment, &unwanted);
         let ((stdin, questions), (answers, stdout)) = (io::pipe()?, io::pipe()?);
         let mut command = process::command("llvm-symbolizer", &environment);
-        command
-            .arg("--output-style=JSON")
-            .stdin(stdin)
-            .stdout(stdout);
+        command.arg("--output-style=JSON");
+        command.stdin(stdin).stdout(stdout);
         let child = Child::spawn_quickly(&mut command, Capture::Nothing)
             .context("cannot run llvm-symbolizer, which is in the package llvm")?;
         Ok(Self(Mutex::new(Session {
@@ -86,7 +83,7 @@ impl Symbolizer {
             }
             stack.extend_from_slice(&session.known[place]);
         }
-        disown_surroundings(&mut stack);
+        mark_runtime_by_position(&mut stack);
         Ok(stack)
     }
 }
@@ -95,7 +92,7 @@ impl Session {
     fn ask(&mut self, module: &str, offset: u64) -> Result<Vec<Frame>> {
         let quote = if module.contains('"') { '\'' } else { '"' };
         let mut line = Vec::new();
-        // A closed pipe is told below, and must not pass for our own output's.
+        // A broken pipe is reported below. Returned here, it would pass for our stdout closing.
         let _ = writeln!(self.questions, "{quote}{module}{quote} {offset:#x}");
         self.answers.read_until(b'\n', &mut line)?;
         ensure!(
@@ -139,12 +136,9 @@ fn intercepted_functions(module: &str) -> HashSet<String> {
 
 /// Optimisers name their copies of `parse` like `parse.constprop.0` or `parse() (.cold)`.
 fn without_clone_suffix(function: &str) -> &str {
-    let is_plain = !function.contains(['(', ':', '<', '/']);
-    let marks: &[&str] = if is_plain {
-        &["."]
-    } else {
-        &[" (.", " [clone "]
+    let end = match function.contains(['(', ':', '<', '/']) {
+        true => function.find(" (.").or(function.find(" [clone ")),
+        false => function.find('.'),
     };
-    let end = marks.iter().find_map(|mark| function.find(mark));
     &function[..end.unwrap_or(function.len())]
 }

@@ -2,20 +2,21 @@
 
 use super::groups::{Member, Merit};
 use super::minimise::minimise;
-use super::replay::{is_same_cause, replay};
+use super::replay::replay;
 use super::symptom::Symptom;
 use super::{Influence, influence, inputs};
 use crate::Context;
 use crate::exec::Detector;
-use crate::fault::{Cause, Family, Fault, Outcome, Replayer};
+use crate::fault::{Cause, Family, Fault, Outcome, Replayer, gdb};
 use anyhow::{Context as _, Result};
 use fuzzpilot_base::cancel::Cancel;
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 
-/// While minimising a hang. The result is then checked with the full limit.
+/// The time limit while minimising a hang. The result is then checked with the full limit.
 const SHORT_HANG: Duration = Duration::from_millis(200);
 
+/// A bug's best input after minimising, with what further runs of it showed.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Examination {
     pub merit: Merit,
@@ -49,7 +50,7 @@ impl Examination {
         })
     }
 
-    /// `None` once cancelled.
+    /// Minimises the input, and measures which bytes matter. `None` once cancelled.
     pub fn thorough(
         member: Member,
         replayer: &mut Replayer,
@@ -58,12 +59,8 @@ impl Examination {
         let cancel = &context.cancel;
         let (mut this, wanted) = (Self::cursory(member)?, member.symptom);
         let is_reliable = member.is_reliable();
-        let is_wanted = |symptom: &Symptom| {
-            is_same_cause(&symptom.cause, &wanted.cause)
-                && (&symptom.kind, symptom.severity) == (&wanted.kind, wanted.severity)
-        };
         let tries = if is_reliable { 1 } else { this.runs };
-        let smaller = shrink(&this.input, wanted, replayer, context, tries, is_wanted)
+        let smaller = shrink(&this.input, wanted, replayer, context, tries)
             .inspect_err(|cause| context.warn(&format!("not minimised: {cause:#}")));
         // The original is checked too if need be, as `fault` may be another input's.
         let candidates = smaller.ok().map(|input| (input, true));
@@ -72,7 +69,7 @@ impl Examination {
             let Some(check) = replay(replayer, &input, runs, cancel)? else {
                 return Ok(None);
             };
-            if let Some(seen) = check.into_iter().find(|seen| is_wanted(&seen.symptom))
+            if let Some(seen) = check.into_iter().find(|seen| seen.symptom.matches(wanted))
                 && (seen.reproduced == runs || !is_reliable || !is_minimised)
             {
                 (this.input, this.is_minimised, this.fault) = (input, is_minimised, seen.fault);
@@ -85,10 +82,10 @@ impl Examination {
             })?;
         }
         if this.fault.detector == Detector::Signal && wanted.cause.family != Family::Other {
-            let backtrace = replayer.backtrace(&this.input, cancel);
-            this.backtrace = backtrace
-                .inspect_err(|cause| context.warn(&format!("{cause:#}")))
-                .unwrap_or_default();
+            match gdb::backtrace(&mut replayer.runner, &this.input, cancel) {
+                Ok(backtrace) => this.backtrace = backtrace,
+                Err(cause) => context.warn(&format!("{cause:#}")),
+            }
         }
         Ok((!cancel.is_cancelled()).then_some(this))
     }
@@ -100,23 +97,22 @@ fn shrink(
     replayer: &mut Replayer,
     context: &Context,
     tries: u32,
-    is_wanted: impl Fn(&Symptom) -> bool,
 ) -> Result<Vec<u8>> {
     let cancel = &context.cancel;
     if wanted.kind == "hang" {
-        let full = replayer.set_time_limit(SHORT_HANG);
-        replayer.set_time_limit(full.min(SHORT_HANG));
+        let full = replayer.runner.limits.time;
+        replayer.runner.limits.time = full.min(SHORT_HANG);
         let smaller = minimise(input, context, |candidate| {
-            let outcome = replayer.run_once(candidate, cancel)?;
+            let outcome = replayer.run_once(candidate, true, cancel)?;
             Ok(matches!(outcome, Outcome::Failed(fault) if fault.kind == "hang"))
         });
-        replayer.set_time_limit(full);
+        replayer.runner.limits.time = full;
         return smaller;
     }
     minimise(input, context, |candidate| {
         for _ in 0..tries {
             if let Some(fault) = fault_of(replayer, candidate, wanted, cancel)? {
-                return Ok(is_wanted(&Symptom::of(&fault)));
+                return Ok(Symptom::of(&fault).matches(wanted));
             }
         }
         Ok(false)
@@ -130,7 +126,7 @@ fn fault_of(
     wanted: &Symptom,
     cancel: &Cancel,
 ) -> Result<Option<Fault>> {
-    let mut outcome = replayer.run_once(input, cancel)?;
+    let mut outcome = replayer.run_once(input, true, cancel)?;
     // A hang is never wanted here, and is not worth a run in gdb.
     if let Outcome::Failed(fault) = &outcome
         && fault.needs_gdb()
@@ -141,6 +137,6 @@ fn fault_of(
     let Outcome::Failed(fault) = outcome else {
         return Ok(None);
     };
-    let is_wanted = |fault: &Fault| is_same_cause(&Cause::of(fault), &wanted.cause);
+    let is_wanted = |fault: &Fault| Cause::of(fault).is_same(&wanted.cause);
     Ok(fault.into_all().find(is_wanted))
 }

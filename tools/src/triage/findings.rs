@@ -12,6 +12,7 @@ use std::path::{Path, PathBuf};
 pub const FILE_NAME: &str = "bugs.json";
 pub const VERSION: u32 = 1;
 
+/// The result of a triage, as `bugs.json` stores it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Findings {
     pub version: u32,
@@ -23,19 +24,21 @@ pub struct Findings {
     /// Files in all, and those of them that were replayed for these findings and not before.
     pub inputs: usize,
     pub new_inputs: usize,
-    /// Files thonce cancelledion left for the next run.
+    /// Files that an interruption left for the next run.
     pub pending_inputs: usize,
     pub target: Target,
     #[serde(default)]
     pub limits: Limits,
 }
 
+/// A file that was not replayed, and why.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Skipped {
     pub path: String,
     pub reason: String,
 }
 
+/// One cause of failures, with the input that shows it best and all the others that do.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Bug {
     /// Twelve hex digits, from the cause.
@@ -81,7 +84,7 @@ pub struct Bug {
 impl Bug {
     /// The title, with the file and line if they are known.
     pub fn headline(&self) -> String {
-        let site = self.fault.stack.iter().find(|frame| frame.is_own);
+        let site = self.fault.own_frames().next();
         let end = self.title.find(CALLED_BY).unwrap_or(self.title.len());
         let (what, callers) = self.title.split_at(end);
         match site.filter(|frame| frame.line > 0) {
@@ -91,7 +94,7 @@ impl Bug {
     }
 }
 
-/// From the least urgent.
+/// How urgent a bug is, from the least to the most.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Rank {
@@ -133,11 +136,21 @@ impl Severity {
     }
 }
 
+/// Whether a bug showed in every run of its best input.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Reliability {
     Reliable,
     Flaky,
+}
+
+impl Reliability {
+    pub fn words(self) -> &'static str {
+        match self {
+            Self::Reliable => "reliable",
+            Self::Flaky => "flaky",
+        }
+    }
 }
 
 /// What changing one byte at a time did. Ranges are half-open byte offsets.
@@ -155,6 +168,7 @@ pub struct Influence {
     pub block_size: Vec<[usize; 2]>,
 }
 
+/// The mutation that made an input.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Finder {
     /// FuzzPilot's recipe, unless AFL++ or an unrecorded trial found it.

@@ -12,6 +12,7 @@ const MAX_NAMED: usize = 5;
 /// Kinds that say little of the mistake.
 const VAGUE_KINDS: [&str; 2] = ["unknown-crash", "use-after-poison"];
 
+/// One input of a group, with what its runs showed.
 #[derive(Clone, Copy)]
 pub struct Member<'a> {
     pub input: &'a Input,
@@ -36,6 +37,7 @@ impl Member<'_> {
     }
 }
 
+/// The inputs that fail for one cause, and so count as one bug.
 pub struct Group<'a> {
     pub cause: &'a Cause,
     pub members: Vec<Member<'a>>,
@@ -50,7 +52,7 @@ impl<'a> Group<'a> {
         *(self.members.iter().max_by_key(order)).expect("a group has a member")
     }
 
-    /// Sentences on where a stack cannot tell whether the grouping is right.
+    /// Sentences for the user where the stacks leave open whether this is one bug or several.
     pub fn warnings(&self, all: &[Group]) -> impl Iterator<Item = String> + use<> {
         let Cause { family, sites } = self.cause;
         let twins = all.iter().map(|other| other.cause).filter(|other| {
@@ -59,12 +61,10 @@ impl<'a> Group<'a> {
             is_blamed_on_caller && is_same_place && other.sites != *sites
         });
         let twins: Vec<String> = twins.take(MAX_NAMED).map(Cause::id).collect();
-        let callers = self
-            .members
-            .iter()
+        let callers: BTreeSet<&str> = (self.members.iter())
             .filter(|one| one.symptom.cause.sites.len() == sites.len())
-            .flat_map(|one| one.symptom.caller.as_deref());
-        let callers: BTreeSet<&str> = callers.collect();
+            .flat_map(|one| one.symptom.caller.as_deref())
+            .collect();
         let callers = Vec::from_iter(callers.into_iter().take(MAX_NAMED));
         let split = (!twins.is_empty()).then(|| {
             let twins = twins.join(", ");
@@ -80,7 +80,7 @@ impl<'a> Group<'a> {
 
 pub fn gather<'a>(inputs: &'a [Input], journal: &'a Journal) -> Vec<Group<'a>> {
     let mut by_cause: HashMap<&Cause, Vec<Member>> = HashMap::new();
-    let causes = overruns::settle(&journal.symptoms);
+    let causes = overruns::joined_causes(&journal.symptoms);
     for input in inputs {
         let Some(verdict) = journal.verdicts.get(&input.hash) else {
             continue;
@@ -106,7 +106,7 @@ pub fn gather<'a>(inputs: &'a [Input], journal: &'a Journal) -> Vec<Group<'a>> {
     groups.sort_by_key(|group| !group.cause.is_exact());
     let mut merged: Vec<Group> = Vec::new();
     for group in groups {
-        // A trap that the compiler shares between checks has no line.
+        // A cause with no line, such as a trap that several checks share, joins a similar one.
         let may_join = !group.cause.is_exact() && group.cause.family != Family::Hang;
         let host = (merged.iter_mut().take_while(|_| may_join))
             .find(|host| host.cause.resembles(group.cause));

@@ -14,6 +14,7 @@ use std::path::{Path, PathBuf};
 const MAX_INPUT_MIB: u64 = 16;
 const MAX_FILES: usize = 1_000_000;
 
+/// One distinct content among the files to triage.
 pub struct Input {
     pub hash: String,
     pub bytes: u64,
@@ -61,10 +62,8 @@ pub fn common_extension(files: &[PathBuf]) -> Option<String> {
 pub fn read(path: &Path) -> Result<Vec<u8>> {
     let file = fs::metadata(path)?;
     ensure!(file.is_file(), "not a regular file");
-    ensure!(
-        file.len() <= MAX_INPUT_MIB << 20,
-        "larger than {MAX_INPUT_MIB} MiB"
-    );
+    let fits = file.len() <= MAX_INPUT_MIB << 20;
+    ensure!(fits, "larger than {MAX_INPUT_MIB} MiB");
     Ok(fs::read(path)?)
 }
 
@@ -72,7 +71,7 @@ pub fn hash(bytes: &[u8]) -> String {
     hex::encode(&Sha256::digest(bytes)[..16])
 }
 
-/// In the order of `files`.
+/// Merges files of equal content, keeping their order, and sets apart those that cannot be read.
 pub fn distinct(files: Vec<PathBuf>, context: &Context) -> Result<(Vec<Input>, Vec<Skipped>)> {
     let (mut inputs, mut skipped, mut places) = (Vec::new(), Vec::new(), HashMap::new());
     for path in files {

@@ -28,6 +28,7 @@ enum Entry {
     Examination(String, Box<Examination>),
 }
 
+/// The results so far, in memory and in a file that only grows.
 pub struct Journal {
     path: PathBuf,
     file: File,
@@ -58,7 +59,7 @@ impl Journal {
             while !starts_afresh
                 && lines.read_until(b'\n', &mut line)? > 0
                 && line.ends_with(b"\n")
-                && serde_json::from_slice(&line).is_ok_and(|entry| journal.take(entry))
+                && serde_json::from_slice(&line).is_ok_and(|entry| journal.apply(entry))
             {
                 sound_bytes += line.len() as u64;
                 line.clear();
@@ -88,26 +89,24 @@ impl Journal {
         let mut line = serde_json::to_vec(&entry)?;
         line.push(b'\n');
         (self.file.write_all(&line)).with_context(|| format!("cannot write {:?}", self.path))?;
-        self.take(entry);
+        self.apply(entry);
         Ok(())
     }
 
-    /// False if it refers to what is not there.
-    fn take(&mut self, entry: Entry) -> bool {
+    /// Returns false for a verdict that names an unknown symptom, as a damaged file may.
+    fn apply(&mut self, entry: Entry) -> bool {
         match entry {
             Entry::Symptom(symptom, fault) => {
                 self.numbers.insert(symptom.clone(), self.symptoms.len());
                 self.symptoms.push((symptom, *fault));
             }
-            Entry::Verdict(_, verdict)
-                if verdict
-                    .shown
-                    .iter()
-                    .any(|(at, _)| *at >= self.symptoms.len()) =>
-            {
-                return false;
+            Entry::Verdict(hash, verdict) => {
+                let known = self.symptoms.len();
+                if verdict.shown.iter().any(|&(at, _)| at >= known) {
+                    return false;
+                }
+                self.verdicts.insert(hash, verdict);
             }
-            Entry::Verdict(hash, verdict) => drop(self.verdicts.insert(hash, verdict)),
             Entry::Examination(bug, examination) => {
                 self.examinations.insert(bug, *examination);
             }

@@ -14,7 +14,7 @@ const MAX_WORDS: usize = 100;
 const MAX_PHRASE_WORDS: usize = 8;
 
 /// Judges candidates, and keeps the last that it accepted.
-pub struct Judge<'a> {
+pub struct Oracle<'a> {
     pub best: Vec<u8>,
     is_same_bug: &'a mut dyn FnMut(&[u8]) -> Result<bool>,
     known: HashMap<String, bool>,
@@ -23,7 +23,7 @@ pub struct Judge<'a> {
     pub environment: &'a Environment,
 }
 
-impl Judge<'_> {
+impl Oracle<'_> {
     pub fn accepts(&mut self, candidate: Vec<u8>) -> Result<bool> {
         let hash = inputs::hash(&candidate);
         let is_same = match self.known.get(&hash) {
@@ -36,10 +36,6 @@ impl Judge<'_> {
         }
         Ok(is_same)
     }
-
-    pub fn has_time(&self) -> bool {
-        !self.cancel.is_cancelled()
-    }
 }
 
 pub fn minimise(
@@ -47,38 +43,37 @@ pub fn minimise(
     context: &Context,
     mut is_same_bug: impl FnMut(&[u8]) -> Result<bool>,
 ) -> Result<Vec<u8>> {
-    let mut judge = Judge {
+    let mut oracle = Oracle {
         best: original.to_vec(),
         is_same_bug: &mut is_same_bug,
         known: HashMap::from([(inputs::hash(original), true)]),
         cancel: context.cancel.within(BUDGET),
         environment: &context.environment,
     };
-    drop_phrases(&mut judge)?;
-    if judge.best.len() > 1 {
-        tmin::run(&mut judge)?;
+    drop_phrases(&mut oracle)?;
+    if oracle.best.len() > 1 {
+        tmin::run(&mut oracle)?;
     }
-    drop_phrases(&mut judge)?;
-    Ok(judge.best)
+    drop_phrases(&mut oracle)?;
+    Ok(oracle.best)
 }
 
 /// afl-tmin removes only aligned blocks of 1, 2, 4… bytes, which leaves most statements of a
 /// language in place.
-fn drop_phrases(judge: &mut Judge) -> Result<()> {
+fn drop_phrases(oracle: &mut Oracle) -> Result<()> {
     let is_one_word = |a: &u8, b: &u8| a.is_ascii_alphanumeric() && b.is_ascii_alphanumeric();
-    let input = judge.best.clone();
+    let input = oracle.best.clone();
     let mut words: Vec<&[u8]> = input.chunk_by(is_one_word).take(MAX_WORDS + 1).collect();
     if words.len() > MAX_WORDS {
         return Ok(());
     }
     let mut start = 0;
     'phrases: while start < words.len() {
-        let longest = MAX_PHRASE_WORDS
-            .min(words.len() - start)
-            .min(words.len() - 1);
+        // At least one word stays.
+        let longest = MAX_PHRASE_WORDS.min(words.len() - start.max(1));
         for end in (start + 1..=start + longest).rev() {
             let rest = [&words[..start], &words[end..]].concat();
-            if judge.has_time() && judge.accepts(rest.concat())? {
+            if !oracle.cancel.is_cancelled() && oracle.accepts(rest.concat())? {
                 words = rest;
                 continue 'phrases;
             }

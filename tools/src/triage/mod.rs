@@ -10,7 +10,6 @@ mod journal;
 mod minimise;
 mod origin;
 mod overruns;
-
 mod rank;
 mod replay;
 mod step;

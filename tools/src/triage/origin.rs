@@ -6,11 +6,8 @@ use std::path::{Path, PathBuf};
 
 pub fn of_earliest<'a>(paths: impl Iterator<Item = &'a PathBuf>) -> Option<Finder> {
     let known = paths.filter_map(|path| {
-        let finder = of_file(path)?;
-        Some((
-            path.metadata().and_then(|file| file.modified()).ok(),
-            finder,
-        ))
+        let saved = path.metadata().and_then(|file| file.modified());
+        Some((saved.ok(), of_file(path)?))
     });
     // A trial's crash is imported under its recipe's name, which says more.
     let earliest = known.min_by_key(|(saved, finder)| (finder.operator == TRIAL, *saved));

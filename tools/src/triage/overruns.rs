@@ -1,27 +1,27 @@
-//! Joins the ways in which one overlong copy shows. A write past the destination tells whose
-//! buffer is too small; a read past the source, which a greater length gives, does not.
+//! Groups the faults of one overlong copy. It may write past its destination, or with a greater
+//! length read past its source. Only the write tells whose buffer is too small, so its cause wins.
 
 use super::symptom::Symptom;
 use crate::fault::{Access, Cause, Family, Fault, Frame, Site};
 use std::collections::{BTreeSet, HashMap};
 
 /// The cause that each symptom counts for.
-pub fn settle(symptoms: &[(Symptom, Fault)]) -> Vec<&Cause> {
+pub fn joined_causes(symptoms: &[(Symptom, Fault)]) -> Vec<&Cause> {
     let mut writes: HashMap<&Site, BTreeSet<&Cause>> = HashMap::new();
     for (Symptom { cause, .. }, fault) in symptoms {
         if let Some(line) = line_of(cause).filter(|_| is_write(fault)) {
             writes.entry(line).or_default().insert(cause);
         }
     }
-    let settled = symptoms.iter().map(|(symptom, fault)| {
+    let joined = symptoms.iter().map(|(symptom, fault)| {
         let at_line = line_of(&symptom.cause).and_then(|line| writes.get(line));
-        let host = at_line.and_then(|writes| host_among(writes, symptom, fault));
-        host.unwrap_or(&symptom.cause)
+        let write = at_line.and_then(|writes| matching_write(writes, symptom, fault));
+        write.unwrap_or(&symptom.cause)
     });
-    settled.collect()
+    joined.collect()
 }
 
-fn host_among<'a>(
+fn matching_write<'a>(
     writes: &BTreeSet<&'a Cause>,
     symptom: &Symptom,
     fault: &Fault,

@@ -1,7 +1,8 @@
-//! How urgent a bug is, with the evidence for it. In warning, the lower rank.
+//! How urgent a bug is, with the evidence for it. In doubt, it gets the lower rank.
 
+use super::Rank::{self, HarnessBug, Noise, ReportCandidate, TargetBug};
+use super::Severity;
 use super::examination::Examination;
-use super::{Rank, Severity};
 use crate::exec::Detector;
 use crate::fault::{Access, Cause, Family, Fault, Frame, HARNESS_ENTRY, base_name};
 use libcasr::execution_class::ExecutionClass;
@@ -15,9 +16,9 @@ impl Harness {
     /// a small target may share one file with its harness.
     pub fn of<'a>(faults: impl Iterator<Item = &'a Fault>) -> Self {
         let file = |fault: &Fault| {
-            let mut own = fault.stack.iter().filter(|frame| frame.is_own);
-            let entry = own.clone().find(|frame| is_entry(frame))?;
-            (own.next()?.file != entry.file && entry.has_source()).then(|| entry.file.clone())
+            let entry = fault.own_frames().find(|frame| is_entry(frame))?;
+            let site = fault.own_frames().next()?;
+            (site.file != entry.file && entry.has_source()).then(|| entry.file.clone())
         };
         Self(faults.filter_map(file).collect())
     }
@@ -37,54 +38,44 @@ fn is_entry(frame: &Frame) -> bool {
 /// The rank, and sentences that give the reasons for it and for the severity.
 pub fn judge(cause: &Cause, seen: &Examination, harness: &Harness) -> (Rank, Vec<String>) {
     let (fault, (is_reliable, severity, _)) = (&seen.fault, seen.merit);
-    let own = |stack| <[Frame]>::iter(stack).filter(|frame| frame.is_own);
-    let site = own(&fault.stack).next();
+    let site = fault.own_frames().next();
     let freer = (fault.other_stacks.iter())
         .find(|stack| stack.heading.starts_with("freed by"))
-        .and_then(|stack| own(&stack.frames).next())
+        .and_then(|stack| stack.frames.iter().find(|frame| frame.is_own))
         .filter(|_| cause.family == Family::UseAfterFree);
     let is_resource = matches!(cause.family, Family::Hang | Family::OutOfMemory);
     let is_placed = !cause.sites.is_empty();
     let (rank, reason) = if cause.family == Family::Other {
-        (
-            Rank::Noise,
-            "This signal comes from outside, or on purpose.",
-        )
+        (Noise, "This signal comes from outside, or on purpose.")
     } else if !is_reliable && is_resource {
-        (Rank::Noise, "It depends on the load of the machine.")
+        (Noise, "It depends on the load of the machine.")
     } else if !is_placed && (!is_reliable || cause.family == Family::Leak) {
-        (Rank::Noise, "Nothing ties it to the target's code.")
+        (Noise, "Nothing ties it to the target's code.")
     } else if cause.family == Family::HeapCorruption {
         let reason = "The allocator noticed damage that was done earlier, perhaps by another \
                       bug listed here. Triage with an AddressSanitizer build to find the place.";
-        (Rank::TargetBug, reason)
+        (TargetBug, reason)
     } else if site.is_some_and(|frame| harness.holds(frame)) {
-        (Rank::HarnessBug, "It happens in the harness's own code.")
+        (HarnessBug, "It happens in the harness's own code.")
     } else if freer.is_some_and(|frame| harness.holds(frame)) {
-        (Rank::HarnessBug, "The harness freed the memory.")
+        (HarnessBug, "The harness freed the memory.")
     } else if !is_placed && fault.detector == Detector::ExitCode {
         let reason = "No caller of exit was seen, as when main returns this code, so several \
                       causes may be grouped here.";
-        (Rank::TargetBug, reason)
+        (TargetBug, reason)
     } else if !is_placed {
         let reason =
             "The stack has none of the target's code, so several causes may be grouped here.";
-        (Rank::TargetBug, reason)
+        (TargetBug, reason)
     } else if !is_reliable {
-        (
-            Rank::TargetBug,
-            "It is in the target's code, but does not happen every time.",
-        )
+        let reason = "It is in the target's code, but does not happen every time.";
+        (TargetBug, reason)
     } else if severity < Severity::InvalidRead {
-        (
-            Rank::TargetBug,
-            "It is in the target's code. No misuse of memory that an attacker could gain from was shown.",
-        )
+        let reason = "It is in the target's code. No misuse of memory that an attacker could gain from was shown.";
+        (TargetBug, reason)
     } else {
-        (
-            Rank::ReportCandidate,
-            "It is a memory error in the target's code, and happens every time.",
-        )
+        let reason = "It is a memory error in the target's code, and happens every time.";
+        (ReportCandidate, reason)
     };
     let mut evidence = vec![observation(fault, severity), reason.to_owned()];
     evidence.extend(casr_class(fault).filter(|_| severity == Severity::MemoryCorruption));

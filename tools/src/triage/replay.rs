@@ -2,7 +2,7 @@
 
 use super::symptom::Symptom;
 use crate::exec::{Detector, Ending};
-use crate::fault::{Cause, Family, Fault, Outcome, Replayer};
+use crate::fault::{Fault, Outcome, Replayer};
 use anyhow::{Result, bail};
 use fuzzpilot_base::cancel::Cancel;
 
@@ -29,14 +29,11 @@ pub fn replay(
     // it is taken once, and the other runs need only end in the same way.
     let mut located: Option<(Ending, Outcome)> = None;
     for run in 1..=runs {
-        let mut outcome = match located {
-            Some(_) => replayer.run_without_probe(input, cancel)?,
-            None => replayer.run_once(input, cancel)?,
-        };
+        let mut outcome = replayer.run_once(input, located.is_none(), cancel)?;
         if let Outcome::Failed(fault) = &outcome
             && (fault.needs_gdb() || fault.detector == Detector::Signal)
         {
-            let ending = replayer.last_ending();
+            let ending = replayer.last_ending;
             // Only the probe sees a crash in a child process.
             let is_repeatable = fault.needs_gdb() || matches!(ending, Ending::Signalled(_));
             match &located {
@@ -58,8 +55,7 @@ pub fn replay(
         };
         for fault in fault.into_all() {
             let symptom = Symptom::of(&fault);
-            let is_same =
-                |other: &&mut Sighting| is_same_cause(&symptom.cause, &other.symptom.cause);
+            let is_same = |other: &&mut Sighting| symptom.cause.is_same(&other.symptom.cause);
             match seen.iter_mut().find(is_same) {
                 // One line may give several warnings in a run.
                 Some(known) => known.reproduced = run.min(known.reproduced + 1),
@@ -72,11 +68,6 @@ pub fn replay(
         }
     }
     Ok(Some(seen))
-}
-
-/// Within one build. The part of a recursion that a report has room for varies.
-pub fn is_same_cause(one: &Cause, other: &Cause) -> bool {
-    one == other || one.family == Family::Recursion && one.resembles(other)
 }
 
 fn is_failed_start(last_words: &str) -> bool {

@@ -44,14 +44,14 @@ pub struct Request {
 struct Work<'a> {
     request: &'a Request,
     target: &'a Target,
-    /// The same, as it can run beside the fuzzer.
+    /// `target`, kept off the input file of a running fuzzer.
     runnable: Target,
     limits: Limits,
     symbolizer: Symbolizer,
     context: &'a Context,
 }
 
-/// Once cancelled, gives what is finished.
+/// Triages a folder. If cancelled, it still writes and returns the findings so far.
 pub fn run(request: &Request, context: &Context) -> Result<Findings> {
     let folder = &request.folder;
     (folder.metadata()).with_context(|| format!("cannot read {folder:?}"))?;
@@ -118,10 +118,8 @@ impl Request {
 
     fn unfinished<'a>(&self, inputs: &'a [Input], journal: &Journal) -> Vec<&'a Input> {
         let runs = |input: &Input| journal.verdicts.get(&input.hash).map_or(0, |v| v.runs);
-        inputs
-            .iter()
-            .filter(|input| runs(input) < self.runs())
-            .collect()
+        let is_unfinished = |input: &&Input| runs(input) < self.runs();
+        inputs.iter().filter(is_unfinished).collect()
     }
 }
 
@@ -149,10 +147,9 @@ impl Work<'_> {
         let mut groups = groups::gather(inputs, &journal);
         groups.retain(|group| current(group, &journal).is_none());
         let outcome = self.each("minimising bugs", &groups, |replayer, group| {
-            let examination = Examination::thorough(group.best(), replayer, self.context)?;
-            examined
-                .lock()
-                .extend(examination.map(|done| (group.cause.id(), done)));
+            if let Some(done) = Examination::thorough(group.best(), replayer, self.context)? {
+                examined.lock().push((group.cause.id(), done));
+            }
             Ok(())
         });
         for (id, examination) in examined.lock().drain(..) {
@@ -162,24 +159,18 @@ impl Work<'_> {
     }
 
     fn write_bugs(&self, inputs: &[Input], journal: &Journal, store: &Store) -> Result<Vec<Bug>> {
+        let (target, context) = (self.target, self.context);
         let harness = Harness::of(journal.symptoms.iter().map(|(_, fault)| fault));
         let mut bugs = Vec::new();
         let groups = groups::gather(inputs, journal);
         for group in &groups {
-            let examination = match current(group, journal) {
+            let seen = match current(group, journal) {
                 Some(examination) => examination.clone(),
                 None => Examination::cursory(group.best())?,
             };
-            let mut bug = entry::describe(
-                group,
-                &examination,
-                &harness,
-                self.target,
-                store,
-                self.context,
-            );
+            let mut bug = entry::describe(group, &seen, &harness, target, store, context);
             bug.evidence.extend(group.warnings(&groups));
-            store.write_bug(&bug, self.target, &examination.input)?;
+            store.write_bug(&bug, target, &seen.input)?;
             bugs.push(bug);
         }
         bugs.sort_by_cached_key(|bug| (Reverse((bug.rank, bug.severity)), bug.cause.clone()));
@@ -198,6 +189,7 @@ impl Work<'_> {
     }
 }
 
+/// The bug's saved examination, unless a better input or more runs have outdated it.
 fn current<'a>(group: &Group, journal: &'a Journal) -> Option<&'a Examination> {
     let examination = journal.examinations.get(&group.cause.id());
     let best = group.best();

@@ -38,10 +38,8 @@ pub fn default_output(folder: &Path) -> PathBuf {
 /// What triage wrote there, apart from the mark, relative to the folder.
 pub fn own_files(folder: &Path) -> Vec<PathBuf> {
     let findings = Findings::read(folder).ok().flatten();
-    let input = findings
-        .map(|found| found.target)
-        .unwrap_or_default()
-        .input_name(INPUT);
+    let target = findings.map(|found| found.target).unwrap_or_default();
+    let input = target.input_name(INPUT);
     let is_ours = |name: &PathBuf| {
         let parts: Vec<&str> = name.to_str().unwrap_or_default().split('/').collect();
         match parts[..] {
@@ -57,6 +55,7 @@ pub fn own_files(folder: &Path) -> Vec<PathBuf> {
     names.filter(is_ours).collect()
 }
 
+/// A triage folder, locked against other triages while this value lives.
 pub struct Store {
     folder: PathBuf,
     _lock: File,
@@ -72,7 +71,6 @@ impl Store {
         let notice = format!("waiting for another triage to leave {folder:?}");
         let take = || {
             fs::create_dir_all(folder)?;
-
             let lock = lock::take(&folder.join(TRIAGE_MARK), &notice, context)?;
             anyhow::Ok(fs::create_dir_all(folder.join(JOURNALS)).map(|()| lock)?)
         };
@@ -90,7 +88,7 @@ impl Store {
         self.folder.join(JOURNALS).join(name)
     }
 
-    /// Of a bug's input and of its page.
+    /// The paths of a bug's input and of its page.
     pub fn paths(&self, id: &str, target: &Target) -> [PathBuf; 2] {
         [&*target.input_name(INPUT), PAGE].map(|name| self.bug_folder(id).join(name))
     }
@@ -124,18 +122,17 @@ impl Store {
     /// Nothing is deleted: a user may have added notes.
     fn set_aside_all_but(&self, bugs: &[Bug]) -> Result<()> {
         let present: HashSet<&OsStr> = bugs.iter().map(|bug| bug.id.as_ref()).collect();
-        let entries = fs::read_dir(self.folder.join(BUGS)).into_iter().flatten();
-        for name in entries.flatten().map(|entry| entry.file_name()) {
-            if present.contains(&*name) || hex::decode(name.as_encoded_bytes()).is_err() {
+        for folder in files::children(&self.folder.join(BUGS)) {
+            let name = folder.file_name().unwrap_or_default();
+            if present.contains(name) || hex::decode(name.as_encoded_bytes()).is_err() {
                 continue;
             }
-            let earlier = self.folder.join(EARLIER_BUGS).join(&name);
+            let earlier = self.folder.join(EARLIER_BUGS).join(name);
             let numbered = (2..).map(|number| earlier.with_extension(number.to_string()));
             let mut places = [earlier.clone()].into_iter().chain(numbered);
             let place = places.find(|place| !place.exists()).unwrap_or_default();
             fs::create_dir_all(self.folder.join(EARLIER_BUGS))?;
-            fs::rename(self.folder.join(BUGS).join(&name), &place)
-                .with_context(|| format!("cannot write {place:?}"))?;
+            fs::rename(&folder, &place).with_context(|| format!("cannot write {place:?}"))?;
         }
         Ok(())
     }

@@ -5,6 +5,7 @@ use crate::exec::Detector;
 use crate::fault::{Access, Cause, Family, Fault, Frame};
 use serde::{Deserialize, Serialize};
 
+/// How a fault showed, in just enough detail to group and rank its input.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Symptom {
     pub cause: Cause,
@@ -17,7 +18,7 @@ pub struct Symptom {
 impl Symptom {
     pub fn of(fault: &Fault) -> Self {
         let cause = Cause::of(fault);
-        let mut own = fault.stack.iter().filter(|frame| frame.is_own);
+        let mut own = fault.own_frames();
         let is_one_place = !matches!(cause.family, Family::Race | Family::Recursion);
         Self {
             caller: (own.nth(cause.sites.len().max(1)).map(Frame::name)).filter(|_| is_one_place),
@@ -26,9 +27,16 @@ impl Symptom {
             severity: severity(fault),
         }
     }
+
+    /// Whether both show the same bug in the same way, through whichever caller.
+    pub fn matches(&self, other: &Self) -> bool {
+        self.cause.is_same(&other.cause)
+            && self.kind == other.kind
+            && self.severity == other.severity
+    }
 }
 
-/// No more than this one run showed.
+/// Claims only what this one run showed, though other inputs may do worse.
 fn severity(fault: &Fault) -> Severity {
     use Severity::{DenialOfService, InvalidRead, MemoryCorruption, UndefinedBehaviour};
     let is_wild = fault.has_impossible_address || fault.address.is_some();

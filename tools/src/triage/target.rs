@@ -10,7 +10,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 /// Raised when faults are told apart differently, so that old journals are left aside.
-const METHOD: u32 = 3;
+const JOURNAL_VERSION: u32 = 3;
 
 /// What the request leaves out is as in the last triage, or else as in the campaign.
 pub fn choose(request: &Request, output: &Path, context: &Context) -> Result<(Target, Limits)> {
@@ -21,7 +21,7 @@ pub fn choose(request: &Request, output: &Path, context: &Context) -> Result<(Ta
     let target = match (&last, instances.first()) {
         (Some(last), _) if words.is_empty() => exec::runnable(last.target.clone())
             .context("cannot use the target of the last triage; name one after `--`")?,
-        (_, Some(_)) if words.is_empty() => most_telling(&instances, context)?,
+        (_, Some(_)) if words.is_empty() => best_build(&instances, context)?,
         (_, instance) => {
             ensure!(
                 !words.is_empty(),
@@ -52,7 +52,7 @@ pub fn instances_of(folder: &Path) -> Vec<PathBuf> {
 }
 
 /// Instances may fuzz different builds, and only a sanitizer's shows all of their crashes.
-fn most_telling(instances: &[PathBuf], context: &Context) -> Result<Target> {
+fn best_build(instances: &[PathBuf], context: &Context) -> Result<Target> {
     let target_of = |instance: &PathBuf| exec::find_target(Some(instance), &[], context);
     let mut targets: Vec<Target> = instances.iter().flat_map(target_of).collect();
     targets.sort_by(|a, b| a.path.cmp(&b.path));
@@ -75,8 +75,7 @@ fn most_telling(instances: &[PathBuf], context: &Context) -> Result<Target> {
 /// Equal for two triages if each input would do the same in both.
 pub fn fingerprint(target: &Target, limits: Limits, context: &Context) -> Result<String> {
     let inherited = target.inherited_from(&context.environment);
-    let variables: Vec<String> = inherited
-        .iter()
+    let variables: Vec<String> = (inherited.iter())
         .map(|(name, value)| format!("{name}={value}"))
         .collect();
     // In `env ./target` or `sh run.sh`, the program that matters is an argument.
@@ -86,7 +85,7 @@ pub fn fingerprint(target: &Target, limits: Limits, context: &Context) -> Result
         .chain([exec::read_program(target)?])
         .map(|file| inputs::hash(&file))
         .collect();
-    let facts = serde_json::to_vec(&(METHOD, target, limits, variables, files))
+    let facts = serde_json::to_vec(&(JOURNAL_VERSION, target, limits, variables, files))
         .with_context(|| format!("cannot record the target {:?}", target.path))?;
     Ok(inputs::hash(&facts))
 }

@@ -3,7 +3,7 @@
 //! By itself afl-tmin takes any crash for the bug, and cannot see a leak or a warning. So its
 //! target is a script that asks us, and dies by a signal if the answer is yes.
 
-use super::minimise::Judge;
+use super::minimise::Oracle;
 use anyhow::{Context as _, Result, ensure};
 use fuzzpilot_base::process::{self, Capture, Child};
 use fuzzpilot_campaign::afl::abort;
@@ -14,12 +14,12 @@ use std::io::{Read, Write};
 use tempfile::TempDir;
 
 const SCRIPT: &str = r#"echo >question; read answer <answer; [ "$answer" = no ] || kill -KILL $$"#;
-const PATIENCE: Timespec = Timespec {
+const POLL_TIMEOUT: Timespec = Timespec {
     tv_sec: 0,
     tv_nsec: 5_000_000,
 };
 
-pub fn run(judge: &mut Judge) -> Result<()> {
+pub fn run(oracle: &mut Oracle) -> Result<()> {
     let folder = TempDir::with_prefix("fpctl-")?;
     let path = |name: &str| folder.path().join(name);
     let open_pipe = |name: &str| {
@@ -27,8 +27,8 @@ pub fn run(judge: &mut Judge) -> Result<()> {
         File::options().read(true).write(true).open(path(name))
     };
     let (mut questions, mut answers) = (open_pipe("question")?, open_pipe("answer")?);
-    fs::write(path("original"), &judge.best)?;
-    let mut environment = judge.environment.clone();
+    fs::write(path("original"), &oracle.best)?;
+    let mut environment = oracle.environment.clone();
     environment.retain(|name, _| name == "PATH");
     let mut command = process::command("afl-tmin", &environment);
     command.args("-i original -o result -f candidate -m none -t 3600000 -- /bin/sh -c".split(' '));
@@ -36,9 +36,9 @@ pub fn run(judge: &mut Judge) -> Result<()> {
     let mut tmin = Child::spawn(command.env("AFL_NO_FORKSRV", "1"), Capture::Both)
         .context("cannot run afl-tmin, which comes with AFL++")?;
 
-    while judge.has_time() {
+    while !oracle.cancel.is_cancelled() {
         let mut waiting = [PollFd::new(&questions, PollFlags::IN)];
-        if poll(&mut waiting, Some(&PATIENCE)) != Ok(1) {
+        if poll(&mut waiting, Some(&POLL_TIMEOUT)) != Ok(1) {
             let Some(status) = tmin.try_wait()? else {
                 continue;
             };
@@ -47,10 +47,10 @@ pub fn run(judge: &mut Judge) -> Result<()> {
             break;
         }
         questions.read_exact(&mut [0])?;
-        let is_same = judge.accepts(fs::read(path("candidate"))?)?;
+        let is_same = oracle.accepts(fs::read(path("candidate"))?)?;
         answers.write_all(if is_same { b"yes\n" } else { b"no\n" })?;
     }
-    // Frees a script that has just asked.
+    // A script that has just asked would otherwise wait for ever.
     answers.write_all(b"no\n")?;
     Ok(())
 }

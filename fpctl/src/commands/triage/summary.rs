@@ -5,32 +5,26 @@ use fuzzpilot_base::text::{clean, counted};
 use fuzzpilot_campaign::target::Target;
 use fuzzpilot_tools::build::{self, Profile};
 use fuzzpilot_tools::exec::Detector;
-use fuzzpilot_tools::triage::{Findings, Reliability};
+use fuzzpilot_tools::triage::Findings;
 use std::io::{self, Write};
 use std::path::Path;
 
 const MAX_NAMES: usize = 5;
+const ADD_PLACEHOLDER: &str = "add @@ if it takes a file's name.";
 
 pub fn print(findings: &Findings, out: &mut impl Write) -> io::Result<()> {
     if findings.inputs == 0 {
         return writeln!(out, "No bugs: there are no inputs to triage.");
     }
     let inputs = |count: usize| counted(count as u64, "input", "inputs");
-    writeln!(
-        out,
-        "{} from {} ({} new).",
-        counted(findings.bugs.len() as u64, "bug", "bugs"),
-        inputs(findings.inputs),
-        findings.new_inputs
-    )?;
+    let bugs = counted(findings.bugs.len() as u64, "bug", "bugs");
+    let (all, new) = (inputs(findings.inputs), findings.new_inputs);
+    writeln!(out, "{bugs} from {all} ({new} new).")?;
     let here = std::env::current_dir().unwrap_or_default();
     let shown = |path: &Path| clean(&path.strip_prefix(&here).unwrap_or(path).to_string_lossy());
     for bug in &findings.bugs {
         let title = clean(&bug.headline());
-        let reliability = match bug.reliability {
-            Reliability::Reliable => "reliable",
-            Reliability::Flaky => "flaky",
-        };
+        let reliability = bug.reliability.words();
         let size = counted(bug.input_bytes, "byte", "bytes");
         let size = match bug.is_minimised {
             true => format!("minimised to {size}"),
@@ -77,16 +71,14 @@ fn advice(findings: &Findings) -> Option<String> {
         Some(format!("{left} left. Run the command again to go on."))
     } else if findings.bugs.is_empty() && !findings.not_reproduced.is_empty() {
         let way = match findings.target.reads_stdin() {
-            true => {
-                "The target got each input on standard input: add @@ if it takes a file's name."
-            }
-            false => "Check that this is the build that crashed.",
+            true => format!("The target got each input on standard input: {ADD_PLACEHOLDER}"),
+            false => "Check that this is the build that crashed.".into(),
         };
         Some(format!("Nothing reproduced. {way}"))
     } else if findings.target.reads_stdin() && findings.bugs.iter().any(|b| b.input_bytes == 0) {
-        let advice =
-            "The target fails even on empty standard input: add @@ if it takes a file's name.";
-        Some(advice.into())
+        Some(format!(
+            "The target fails even on empty standard input: {ADD_PLACEHOLDER}"
+        ))
     } else {
         is_bare.then(|| {
             let command = with_asan(&findings.target).unwrap_or("./that-build @@".into());

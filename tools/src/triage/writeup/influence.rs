@@ -15,13 +15,11 @@ pub fn paragraphs(influence: Option<&Influence>, input: &[u8]) -> Vec<String> {
         all if all >= input.len() => "Each byte".to_owned(),
         some => format!("Each of the first {} bytes", count(some as u64)),
     };
+    let (size, block_size) = (&influence.size, &influence.block_size);
     let effects = [
         (&influence.address, "A change moved the faulting address"),
-        (&influence.size, "A change altered the size of the access"),
-        (
-            &influence.block_size,
-            "A change altered the size of the heap block",
-        ),
+        (size, "A change altered the size of the access"),
+        (block_size, "A change altered the size of the heap block"),
         (&influence.required, "Every change tried lost the bug"),
     ];
     let seen = effects.iter().filter(|(ranges, _)| !ranges.is_empty());
@@ -30,8 +28,7 @@ pub fn paragraphs(influence: Option<&Influence>, input: &[u8]) -> Vec<String> {
         format!("{tried} was changed, one at a time, and the target was run again."),
         list(seen),
     ];
-    let steering = [&influence.address, &influence.size, &influence.block_size];
-    if steering.iter().all(|ranges| ranges.is_empty()) {
+    if influence.address.is_empty() && size.is_empty() && block_size.is_empty() {
         parts.push("No change was seen to steer an address or a size; others might.".into());
     }
     parts

@@ -17,10 +17,7 @@ pub fn paragraphs(input: &[u8], file: &str) -> Vec<String> {
     let mut parts = Vec::new();
     let shown = &input[..input.len().min(MAX_SHOWN_BYTES)];
     if shown.len() < input.len() {
-        parts.push(format!(
-            "Its first {} bytes:",
-            count(MAX_SHOWN_BYTES as u64)
-        ));
+        parts.push(format!("Its first {} bytes:", count(shown.len() as u64)));
     }
     let is_text = |byte: &u8| matches!(byte, b' '..=b'~' | b'\n' | b'\t');
     if shown.iter().all(is_text) && !shown.trim_ascii().is_empty() {

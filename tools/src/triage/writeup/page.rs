@@ -18,24 +18,18 @@ const MAX_LINE_CHARS: usize = 300;
 
 /// `input` is the content of `bug.input`.
 pub fn page(bug: &Bug, target: &Target, input: &[u8]) -> String {
-    let sections = [
-        (format!("# {}", prose(&bug.title)), summary(bug, target)),
-        ("## To reproduce".into(), reproduction(bug)),
-        ("## Input".into(), the_input(bug, input)),
-        (
-            "## Fault".into(),
-            [fault(&bug.fault), arguments(bug)].concat(),
-        ),
-        (
-            "## What the input controls".into(),
-            influence::paragraphs(bug.influence.as_ref(), input),
-        ),
-        ("## How it was found".into(), vec![origin(bug)]),
-    ];
-    let parts: Vec<String> = (sections.into_iter())
-        .flat_map(|(heading, paragraphs)| [heading].into_iter().chain(paragraphs))
-        .filter(|part| !part.is_empty())
-        .collect();
+    let mut parts = vec![format!("# {}", prose(&bug.title))];
+    parts.extend(summary(bug, target));
+    parts.push("## To reproduce".into());
+    parts.extend(reproduction(bug));
+    parts.push("## Input".into());
+    parts.extend(the_input(bug, input));
+    parts.push("## Fault".into());
+    parts.extend([fault(&bug.fault), arguments(bug)].concat());
+    parts.push("## What the input controls".into());
+    parts.extend(influence::paragraphs(bug.influence.as_ref(), input));
+    parts.extend(["## How it was found".into(), origin(bug)]);
+    parts.retain(|part| !part.is_empty());
     parts.join("\n\n") + "\n"
 }
 
@@ -49,19 +43,15 @@ fn summary(bug: &Bug, target: &Target) -> Vec<String> {
         facts.push(format!("**With other inputs:** {}", kinds.join(", ")));
     }
     facts.push(format!("**Detector:** {}", bug.fault.detector.words()));
-    let own_frame = bug.fault.stack.iter().find(|frame| frame.is_own);
+    let own_frame = bug.fault.own_frames().next();
     facts.extend(own_frame.map(|frame| format!("**Where:** {}", code(&stack::describe(frame)))));
-    let reliability = match bug.reliability {
-        Reliability::Reliable => "reliable",
-        Reliability::Flaky => "flaky",
-    };
+    let (reliability, shown) = (bug.reliability.words(), bug.reproduced);
     let runs = counted(bug.runs, "run", "runs");
     facts.extend([
         format!("**Severity:** {}", bug.severity.words()),
         format!("**Rank:** {}", bug.rank.words()),
         format!(
-            "**Reliability:** {reliability}; the original input showed it in {} of {runs}",
-            bug.reproduced
+            "**Reliability:** {reliability}; the original input showed it in {shown} of {runs}"
         ),
     ]);
     let evidence: Vec<String> = bug.evidence.iter().map(|text| prose(text)).collect();
@@ -165,16 +155,14 @@ fn place_in(Block { size, offset }: Block) -> String {
 fn origin(bug: &Bug) -> String {
     let finder = bug.found_by.as_ref().map(|Finder { recipe, operator }| {
         let (is_trial, operator) = (operator == "trial", code(operator));
-        match recipe.as_deref().map(code) {
+        let maker = match recipe.as_deref().map(code) {
             Some(recipe) => format!("FuzzPilot's recipe {recipe}, with the operator {operator}"),
             None if is_trial => "one of FuzzPilot's trials".to_owned(),
             None => format!("the {operator} stage of AFL++"),
-        }
+        };
+        format!("The first was made by {maker}.")
     });
-    let finder = match finder {
-        Some(finder) => format!("The first was made by {finder}."),
-        None => "What made the first is not recorded.".to_owned(),
-    };
+    let finder = finder.unwrap_or("What made the first is not recorded.".into());
     let inputs = counted(bug.inputs.len() as u64, "input shows", "inputs show");
     let id = code(&bug.id);
     let flaky = match bug.flaky_inputs.len() as u64 {

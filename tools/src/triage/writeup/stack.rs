@@ -10,7 +10,7 @@ const MIN_ROUNDS: usize = 3;
 const MAX_FUNCTION_CHARS: usize = 120;
 const MAX_FRAME_CHARS: usize = 300;
 
-/// In frame numbers.
+/// One line of a printed stack. The numbers are indexes of frames.
 enum Row {
     Frame(usize),
     /// These frames go on repeating the `period` before them.
@@ -82,7 +82,7 @@ fn recursion(frames: &[Frame]) -> Option<(usize, usize)> {
         let length = period + pairs.take_while(|(one, other)| one == other).count();
         (length >= period * MIN_ROUNDS).then_some((period, length))
     };
-    // Of equals the last wins, which is then the shortest period.
+    // `max_by_key` takes the last of equals, so the reversed order prefers the shortest period.
     let repetitions = (1..=MAX_CYCLE_FRAMES).rev().filter_map(repetition);
     repetitions.max_by_key(|&(_, length)| length)
 }

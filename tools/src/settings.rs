@@ -10,12 +10,18 @@ pub const CONFIG_VARIABLE: &str = "FUZZPILOT_CONFIG";
 
 /// The settings, and the caller's environment with `file` as its config. Passes on any warnings.
 pub fn load(file: Option<&Path>, context: &Context) -> Result<(Config, Environment)> {
-    let mut environment = context.environment.clone();
-    environment.extend(file.map(|file| (CONFIG_VARIABLE.into(), file.into())));
+    let mut environment = with_config(file, context);
     let (config, warnings) = Config::load_strictly(&environment).map_err(anyhow::Error::msg)?;
     warnings.iter().for_each(|warning| context.warn(warning));
     environment.insert("FUZZPILOT_CONFIG_CHECKED".into(), "1".into());
     Ok((config, environment))
+}
+
+/// The caller's environment, with `file` as its config if one is given.
+pub fn with_config(file: Option<&Path>, context: &Context) -> Environment {
+    let mut environment = context.environment.clone();
+    environment.extend(file.map(|file| (CONFIG_VARIABLE.into(), file.into())));
+    environment
 }
 
 /// The environment for targets, builds and tools.

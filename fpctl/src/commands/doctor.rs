@@ -32,18 +32,13 @@ pub struct Arguments {
 impl Arguments {
     pub fn run(self, out: &mut impl Write) -> Result<ExitCode> {
         let terminal = Terminal::cancellable()?;
-        let library = library::find(&terminal.context).map_err(|error| format!("{error:#}"));
-        let findings = terminal.run(
-            doctor::run,
-            &doctor::Request {
-                output: self.output,
-                target: self.target.into(),
-                library,
-            },
-        )?;
-        let is_ok = findings
-            .iter()
-            .all(|finding| finding.status != Status::Failed);
+        let request = doctor::Request {
+            output: self.output,
+            target: self.target.into(),
+            library: library::find(&terminal.context).map_err(|error| format!("{error:#}")),
+        };
+        let findings = terminal.run(doctor::run, &request)?;
+        let is_ok = findings.iter().all(|one| one.status != Status::Failed);
         if self.json {
             print_json(&json!({"ok": is_ok, "checks": findings}), out)?;
             return Ok(failure_if(!is_ok));
@@ -54,12 +49,8 @@ impl Arguments {
                 Status::Warning => style("warning").yellow(),
                 Status::Failed => style("FAILED").red(),
             };
-            writeln!(
-                out,
-                "{status:<8} {:<13} {}",
-                finding.check,
-                printable(&finding.message)
-            )?;
+            let message = printable(&finding.message);
+            writeln!(out, "{status:<8} {:<13} {message}", finding.check)?;
         }
         Ok(failure_if(!is_ok))
     }

@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 const RETRY_AFTER: Duration = Duration::from_secs(60);
 const MAX_TITLE_CHARS: usize = 200;
 
-/// With their sizes, as a file may have been seen while it was written.
+/// The files to triage, with their sizes, as a file may have been seen while it was written.
 /// `None` if they cannot be listed, which the triage then explains.
 type Inputs = Option<Vec<(PathBuf, Option<u64>)>>;
 
@@ -22,10 +22,7 @@ pub fn check(bugs: &[Bug], campaign: &Path, raised: &mut Raised) -> Vec<Alert> {
         (bugs.iter().filter(|bug| raised.bugs.insert(bug.id.clone()))).collect();
     let is_new = |bug: &&&Bug| !input_keys(bug).any(|key| raised.inputs.contains(&key));
     let triage = triage::default_output(campaign);
-    let pages = triage
-        .strip_prefix(campaign)
-        .unwrap_or(&triage)
-        .join("bugs");
+    let triage = triage.strip_prefix(campaign).unwrap_or(&triage);
     let alert = |bug: &Bug| {
         let flakiness = match bug.reliability {
             Reliability::Reliable => String::new(),
@@ -36,7 +33,7 @@ pub fn check(bugs: &[Bug], campaign: &Path, raised: &mut Raised) -> Vec<Alert> {
             shortened(&bug.headline(), MAX_TITLE_CHARS),
             bug.rank.words(),
             bug.severity.words(),
-            pages.join(&bug.id).join("report.md").display(),
+            triage.join(format!("bugs/{}/report.md", bug.id)).display(),
         );
         Alert::new(Kind::Bug, &bug.id, &text)
     };
@@ -58,7 +55,7 @@ fn input_keys(bug: &Bug) -> impl Iterator<Item = String> {
 pub struct Triager {
     context: Context,
     running: Option<JoinHandle<Result<()>>>,
-    /// Those of the last attempt.
+    /// The files that the last triage was started for.
     inputs: Inputs,
     failed_at: Option<Instant>,
 }
@@ -77,9 +74,7 @@ impl Triager {
     /// Starts a triage if one is due. Returns the first error of a row of failures.
     pub fn poll(&mut self, campaign: &Path) -> Option<anyhow::Error> {
         if let Some(thread) = self.running.take_if(|thread| thread.is_finished()) {
-            let outcome = thread
-                .join()
-                .unwrap_or_else(|_| Err(anyhow!("it panicked")));
+            let outcome = thread.join().unwrap_or(Err(anyhow!("it panicked")));
             let earlier = self.failed_at.take();
             if let Err(error) = outcome {
                 self.failed_at = Some(Instant::now());
@@ -93,15 +88,11 @@ impl Triager {
         let is_retry_due = (self.failed_at).is_some_and(|time| time.elapsed() >= RETRY_AFTER);
         if inputs != self.inputs || is_retry_due {
             self.inputs = inputs;
-            let request = triage::Request {
-                // The cores are for fuzzing.
-                jobs: Some(1),
-                ..triage::Request::of(campaign)
-            };
-            let context = self.context.clone();
-            self.running = Some(thread::spawn(move || {
-                triage::run(&request, &context).map(drop)
-            }));
+            let (mut request, context) = (triage::Request::of(campaign), self.context.clone());
+            // The cores are for fuzzing.
+            request.jobs = Some(1);
+            let work = move || triage::run(&request, &context).map(drop);
+            self.running = Some(thread::spawn(work));
         }
         None
     }

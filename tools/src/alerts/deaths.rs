@@ -2,12 +2,13 @@
 
 use super::ledger::{Alert, Kind, Raised};
 use crate::fleet::{Folder, Heartbeat};
+use fuzzpilot_base::files;
 use fuzzpilot_base::text::duration;
 use fuzzpilot_campaign::afl::command::AflCommand;
 use fuzzpilot_campaign::afl::stats::FuzzerStats;
 use fuzzpilot_campaign::overview::{Instance, Overview, State};
 use std::collections::HashMap;
-use std::fs;
+use std::ffi::OsStr;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -21,6 +22,7 @@ struct Sighting {
     had_input_file: bool,
 }
 
+/// The instances seen running on this host, by name, so that their end is noticed.
 #[derive(Default)]
 pub struct Deaths(HashMap<String, Sighting>);
 
@@ -53,7 +55,7 @@ impl Deaths {
 
     fn is_gone(&mut self, instance: &Instance) -> bool {
         let pid = instance.stats.as_ref().map(|stats| stats.pid);
-        // Another id is another run, perhaps on another host.
+        // A new process id means a new run, perhaps on another host.
         if instance.state == State::Finished
             || (self.0.get(&instance.name).zip(pid)).is_some_and(|(seen, pid)| seen.pid != pid)
         {
@@ -79,7 +81,7 @@ impl Deaths {
     }
 }
 
-/// Of `fpctl run` itself.
+/// Alerts for each `fpctl run` that was itself killed.
 pub fn check_runs(campaign: &Path, raised: &mut Raised) -> Vec<Alert> {
     let mut runs = Heartbeat::abandoned(&Folder(campaign.to_owned()));
     runs.retain(|(name, time)| raised.runs.insert(name.clone(), *time) != Some(*time));
@@ -100,21 +102,16 @@ fn shows_orderly_end(instance: &Instance, sighting: Option<Sighting>) -> bool {
 
 /// `-e` adds an extension to the name.
 fn has_input_file(instance: &Instance) -> bool {
-    let mut entries = fs::read_dir(&instance.folder)
-        .into_iter()
-        .flatten()
-        .flatten();
-    entries.any(|entry| (entry.file_name().as_encoded_bytes()).starts_with(b".cur_input"))
+    let is_input = |name: &OsStr| name.as_encoded_bytes().starts_with(b".cur_input");
+    files::children(&instance.folder).any(|path| path.file_name().is_some_and(is_input))
 }
 
-/// Of time (`-V`) or of executions (`-E`).
+/// Whether afl-fuzz got to its own limit of time (`-V`) or of executions (`-E`).
 fn has_reached_limit(stats: &FuzzerStats) -> bool {
     let command = AflCommand::parse(stats.command_line.split(' '));
     let has_reached = |letter: u8, done: u64| {
-        command
-            .value(letter)
-            .and_then(|limit| limit.parse().ok())
-            .is_some_and(|limit| done >= limit)
+        let limit = command.value(letter).and_then(|limit| limit.parse().ok());
+        limit.is_some_and(|limit| done >= limit)
     };
     has_reached(b'V', stats.run_time.as_secs()) || has_reached(b'E', stats.execs_done)
 }

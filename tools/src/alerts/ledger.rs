@@ -3,16 +3,17 @@
 use anyhow::{Context as _, Result, ensure};
 use fuzzpilot_base::files;
 use fuzzpilot_base::text::clean;
+use fuzzpilot_campaign::overview::now;
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::UNIX_EPOCH;
 
 const VERSION: u32 = 1;
 
+/// What an alert is about.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Kind {
@@ -24,6 +25,7 @@ pub enum Kind {
     Test,
 }
 
+/// One piece of news for the webhook.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Alert {
     pub kind: Kind,
@@ -46,10 +48,7 @@ impl Alert {
     }
 }
 
-pub fn now() -> f64 {
-    UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64()
-}
-
+/// The content of `alerts.json`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Ledger {

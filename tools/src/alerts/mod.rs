@@ -24,17 +24,13 @@ pub fn send_test(context: &Context) -> Result<&'static str> {
     let webhook = Webhook::find(&context.environment)?.with_context(no_webhook)?;
     let alert = Alert::new(Kind::Test, "", "This is a test: alerts will arrive here.");
     let reply = webhook.post(&host(), &[alert]);
-    reply
-        .accepted
-        .map(|_| webhook.service.words())
-        .map_err(anyhow::Error::msg)
+    reply.accepted.map_err(anyhow::Error::msg)?;
+    Ok(webhook.service.words())
 }
 
 pub(crate) fn no_webhook() -> String {
-    format!(
-        "alerts need a webhook: set {} to its URL",
-        WEBHOOK_VARIABLES[0]
-    )
+    let variable = WEBHOOK_VARIABLES[0];
+    format!("alerts need a webhook: set {variable} to its URL")
 }
 
 fn host() -> String {

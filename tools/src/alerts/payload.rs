@@ -11,6 +11,7 @@ const MAX_LINE_CHARS: usize = 450;
 const FENCE: &str = "```";
 const DISCORD_SUPPRESS_EMBEDS: u32 = 1 << 2;
 
+/// The kind of webhook, which decides a message's format, size and pace.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Service {
     Discord,
@@ -24,12 +25,7 @@ impl Service {
         let path = path.to_lowercase();
         let mut parts: Vec<&str> = path.split('/').filter(|part| !part.is_empty()).collect();
         // Discord's API may have a version, as in /api/v10/webhooks/.
-        parts.retain(|part| {
-            !matches!(
-                part.as_bytes(),
-                [b'v', b'0'..=b'9'] | [b'v', b'1'..=b'9', b'0'..=b'9']
-            )
-        });
+        parts.retain(|part| !is_version(part.as_bytes()));
         let is_discord = (parts.windows(3)).any(|run| run[..2] == ["api", "webhooks"]);
         match parts.split_last()? {
             // Discord takes Slack's format there.
@@ -48,12 +44,12 @@ impl Service {
     }
 
     /// The least time between two messages. Slack allows one a second; Discord names no number.
-    pub fn gap(self) -> Duration {
+    pub fn min_interval(self) -> Duration {
         Duration::from_secs(if self == Self::Discord { 2 } else { 1 })
     }
 
     /// For a message's text, in UTF-16 units, of which there are never fewer than characters.
-    fn room(self) -> usize {
+    fn max_length(self) -> usize {
         match self {
             Self::Discord => 2000 - 2 * (FENCE.len() + 1),
             Self::Slack => 3000,
@@ -68,7 +64,7 @@ impl Service {
         for alert in alerts {
             let line = self.escape(&shortened(&alert.text, MAX_LINE_CHARS));
             let longer = format!("{text}\n{line}");
-            if longer.encode_utf16().count() > self.room() {
+            if longer.encode_utf16().count() > self.max_length() {
                 break;
             }
             (text, count) = (longer, count + 1);
@@ -107,19 +103,18 @@ impl Service {
     }
 }
 
+fn is_version(part: &[u8]) -> bool {
+    matches!(part, [b'v', b'0'..=b'9'] | [b'v', b'1'..=b'9', b'0'..=b'9'])
+}
+
 /// A long name loses its middle: the host and the last folders tell campaigns apart.
 fn heading(campaign: &str) -> String {
-    let letters: Vec<char> = format!("FuzzPilot on {campaign}").chars().collect();
-    if letters.len() <= MAX_HEADING_CHARS {
-        return letters.iter().collect();
+    let mut letters: Vec<char> = format!("FuzzPilot on {campaign}").chars().collect();
+    if letters.len() > MAX_HEADING_CHARS {
+        let half = MAX_HEADING_CHARS / 2;
+        letters.splice(half - 1..letters.len() - half, ['…']);
     }
-    let half = MAX_HEADING_CHARS / 2;
-    let parts = [
-        &letters[..half - 1],
-        &['…'],
-        &letters[letters.len() - half..],
-    ];
-    parts.concat().iter().collect()
+    letters.iter().collect()
 }
 
 #[cfg(test)]

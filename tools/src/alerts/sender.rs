@@ -1,7 +1,8 @@
 //! Gets the ledger's unsent alerts to the webhook: one message at a time, paced, and never blocking.
 
-use super::ledger::{Ledger, now};
+use super::ledger::Ledger;
 use super::webhook::{MAX_PAUSE, Reply, Webhook};
+use fuzzpilot_campaign::overview::now;
 use std::sync::mpsc::{self, Receiver};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -9,11 +10,12 @@ use std::time::{Duration, Instant};
 const FIRST_BACK_OFF: Duration = Duration::from_secs(2);
 const MAX_BACK_OFF: Duration = Duration::from_secs(300);
 
+/// Posts unsent alerts in the background, and backs off while the service fails.
 pub struct Sender {
     webhook: Webhook,
     campaign: String,
     in_flight: Option<Receiver<Reply>>,
-    /// In a row.
+    /// Since the last success.
     failures: u32,
     next_attempt: Instant,
 }
@@ -32,10 +34,8 @@ impl Sender {
     }
 
     pub fn send_if_due(&mut self, ledger: &Ledger) {
-        if self.in_flight.is_some()
-            || ledger.unsent.is_empty()
-            || Instant::now() < self.next_attempt
-        {
+        let is_free = self.in_flight.is_none() && Instant::now() >= self.next_attempt;
+        if !is_free || ledger.unsent.is_empty() {
             return;
         }
         let (sender, receiver) = mpsc::channel();
@@ -46,9 +46,9 @@ impl Sender {
         self.in_flight = Some(receiver);
     }
 
-    /// The answer to the message in flight, if it comes within `patience`.
-    pub fn reply(&mut self, patience: Duration) -> Option<Reply> {
-        let reply = self.in_flight.as_ref()?.recv_timeout(patience).ok()?;
+    /// The answer to the message in flight, if it comes within `timeout`.
+    pub fn reply(&mut self, timeout: Duration) -> Option<Reply> {
+        let reply = self.in_flight.as_ref()?.recv_timeout(timeout).ok()?;
         self.in_flight = None;
         Some(reply)
     }

@@ -39,11 +39,9 @@ impl Thresholds {
             return None;
         }
         raised.stall = Some(totals.edges);
-        let text = format!(
-            "Fuzzing has stalled: the plateau at {} edges has lasted {}.",
-            count(totals.edges),
-            duration(lasted)
-        );
+        let (edges, lasted) = (count(totals.edges), duration(lasted));
+        let text =
+            format!("Fuzzing has stalled: the plateau at {edges} edges has lasted {lasted}.");
         Some(Alert::new(Kind::Stall, "", &text))
     }
 
@@ -63,28 +61,21 @@ impl Thresholds {
     fn check_room(&self, bytes: Room, files: Room, raised: &mut Raised) -> Option<Alert> {
         // A file system that counts no files gives a total of 0, and so never lacks them.
         let least_files = MIN_FREE_FILES.min(files.total / 10);
-        let least_bytes = (self.min_free)
-            .map_or(DEFAULT_FREE_BYTES.min(bytes.total / 10), |megabytes| {
-                megabytes.saturating_mul(1 << 20)
-            });
+        let chosen = self.min_free.map(|mib| mib.saturating_mul(1 << 20));
+        let least_bytes = chosen.unwrap_or(DEFAULT_FREE_BYTES.min(bytes.total / 10));
         // Recovery takes a quarter more, so that a level that wavers alerts once.
         let lacks = |room: Room, least: u64| {
             room.free < least.saturating_add(if raised.disk { least / 4 } else { 0 })
         };
         let shortage = if lacks(bytes, least_bytes) {
-            Some(format!(
-                "{} of {} are free",
-                ByteSize(bytes.free),
-                ByteSize(bytes.total)
-            ))
+            let (free, total) = (ByteSize(bytes.free), ByteSize(bytes.total));
+            Some(format!("{free} of {total} are free"))
         } else {
             lacks(files, least_files).then(|| format!("it has room for {} more files", files.free))
         };
         let was_raised = std::mem::replace(&mut raised.disk, shortage.is_some());
-        let text = format!(
-            "The disk is filling up: {}.",
-            shortage.filter(|_| !was_raised)?
-        );
+        let shortage = shortage.filter(|_| !was_raised)?;
+        let text = format!("The disk is filling up: {shortage}.");
         Some(Alert::new(Kind::Disk, "", &text))
     }
 }

@@ -18,6 +18,7 @@ use std::time::Duration;
 const LAST_WAIT: Duration = Duration::from_millis(500);
 const MAX_NOTICES: usize = 20;
 
+/// The alerts of one campaign, from noticing each to its delivery.
 pub struct Watcher {
     context: Context,
     campaign: PathBuf,
@@ -82,7 +83,7 @@ impl Watcher {
         alerts.extend(self.thresholds.check_stall(&overview.totals, raised));
         alerts.extend(bugs::check(bugs, &self.campaign, raised));
         for alert in &alerts {
-            self.tell(format!("alert: {}", alert.text));
+            self.notify(format!("alert: {}", alert.text));
         }
         if self.sender.is_none() {
             return Ok(());
@@ -92,7 +93,7 @@ impl Watcher {
             self.record();
         }
         if let Some(error) = self.triager.poll(&self.campaign) {
-            self.tell(format!(
+            self.notify(format!(
                 "no new bug is seen until triage can run, and `fpctl triage` says: {error:#}"
             ));
         }
@@ -123,52 +124,49 @@ impl Watcher {
             Ok(false) => return Ok(()),
             Ok(true) => {}
             // A repeated alert is better than none.
-            Err(cause) => self.tell_unrecorded(&cause),
+            Err(cause) => self.warn_of_unsaved_ledger(&cause),
         }
         self.ledger = self.store.read()?;
         for alert in self.ledger.unsent.clone() {
-            self.tell(format!("alert, still unsent: {}", alert.text));
+            self.notify(format!("alert, still unsent: {}", alert.text));
         }
-        let name = format!(
-            "{}:{}",
-            super::host(),
-            clean(&self.campaign.to_string_lossy())
-        );
+        let folder = clean(&self.campaign.to_string_lossy());
+        let name = format!("{}:{folder}", super::host());
         self.sender = Some(Sender::new(self.webhook.clone(), name, &self.ledger));
         Ok(())
     }
 
-    fn collect_reply(&mut self, patience: Duration) {
+    fn collect_reply(&mut self, timeout: Duration) {
         if let Some(sender) = &mut self.sender
-            && let Some(reply) = sender.reply(patience)
+            && let Some(reply) = sender.reply(timeout)
         {
             let news = sender.settle(reply, &mut self.ledger);
             self.record();
-            news.into_iter().for_each(|news| self.tell(news));
+            news.into_iter().for_each(|news| self.notify(news));
         }
     }
 
     fn record(&mut self) {
         match self.store.write(&self.ledger) {
             Ok(()) => self.is_unrecorded = false,
-            Err(cause) => self.tell_unrecorded(&cause),
+            Err(cause) => self.warn_of_unsaved_ledger(&cause),
         }
     }
 
-    fn tell_unrecorded(&mut self, cause: &io::Error) {
+    fn warn_of_unsaved_ledger(&mut self, cause: &io::Error) {
         if !std::mem::replace(&mut self.is_unrecorded, true) {
-            self.tell(format!(
+            self.notify(format!(
                 "another watcher or a restart will repeat alerts, until {:?} is writable: {cause}",
                 self.store.file
             ));
         }
     }
 
-    fn tell(&mut self, notice: String) {
+    fn notify(&mut self, notice: String) {
         self.context.warn(&notice);
         self.notices.push(notice);
-        self.notices
-            .drain(..self.notices.len().saturating_sub(MAX_NOTICES));
+        let excess = self.notices.len().saturating_sub(MAX_NOTICES);
+        self.notices.drain(..excess);
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::ledger::Alert;
 use super::payload::Service;
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, anyhow};
 use fuzzpilot_base::cancel::Cancel;
 use fuzzpilot_base::environment::Environment;
 use fuzzpilot_base::http::{Response, Transport, parse_url};
@@ -16,6 +16,7 @@ const TIMEOUT: Duration = Duration::from_secs(15);
 /// A broken header must not end the alerts for good.
 pub const MAX_PAUSE: Duration = Duration::from_secs(3600);
 
+/// Where alerts are posted, and the variable that named it.
 #[derive(Clone)]
 pub struct Webhook {
     pub variable: &'static str,
@@ -23,6 +24,7 @@ pub struct Webhook {
     transport: Arc<Transport>,
 }
 
+/// What came of posting one message.
 pub struct Reply {
     /// How many of the alerts the service accepted, or why it took none, with the fix.
     pub accepted: Result<usize, String>,
@@ -46,10 +48,9 @@ impl Webhook {
             anyhow!("{variable} is unusable: {cause}; set it to the webhook's URL alone")
         };
         let mut url = parse_url(&text).map_err(|cause| unusable(&cause))?;
-        ensure!(
-            !text.contains(char::is_whitespace),
-            unusable("it holds more than one word")
-        );
+        if text.contains(char::is_whitespace) {
+            return Err(unusable("it holds more than one word"));
+        }
         let service = Service::of(url.path()).unwrap_or(match variable.starts_with("DISCORD") {
             true => Service::Discord,
             false => Service::Plain,
@@ -80,7 +81,7 @@ impl Webhook {
         };
         Reply {
             accepted,
-            pause: (asked.unwrap_or_default()).clamp(self.service.gap(), MAX_PAUSE),
+            pause: (asked.unwrap_or_default()).clamp(self.service.min_interval(), MAX_PAUSE),
         }
     }
 

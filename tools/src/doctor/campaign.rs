@@ -1,6 +1,6 @@
 //! The checks of a config file, a folder, recipes, a target and its seeds.
 
-use super::{Findings, Status};
+use super::{Finding, Findings, Status};
 use crate::engines::afl::{FuzzJob, Fuzzer, Instance, TargetOptions};
 use crate::fleet::Folder;
 use crate::{Context, recipes, settings};
@@ -11,7 +11,6 @@ use fuzzpilot_base::text::counted;
 use fuzzpilot_campaign::config::{Ablation, Config};
 use fuzzpilot_engine::recipe::recipe_files;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::time::Duration;
 
 const START_LIMIT: Duration = Duration::from_secs(30);
@@ -22,10 +21,7 @@ pub fn check_config(
     findings: &mut Findings,
     context: &Context,
 ) -> (Config, Environment) {
-    let mut environment = context.environment.clone();
-    environment.extend(
-        (options.config.clone()).map(|file| (settings::CONFIG_VARIABLE.into(), file.into())),
-    );
+    let environment = settings::with_config(options.config.as_deref(), context);
     let (config, warnings) = Config::load_strictly(&environment).unwrap_or_else(|cause| {
         findings.add("config", Status::Failed, cause);
         Default::default()
@@ -36,7 +32,6 @@ pub fn check_config(
     for warning in warnings {
         findings.add("config", Status::Warning, warning);
     }
-
     (config, environment)
 }
 
@@ -72,8 +67,7 @@ pub fn check_recipes(config: &Config, findings: &mut Findings) {
         });
     }
     if problems.is_empty() {
-        let count = counted(files.len() as u64, "file", "files");
-        findings.add("recipes", Status::Ok, count);
+        findings.add("recipes", Status::Ok, files_counted(files.len()));
     }
     for problem in problems {
         findings.add("recipes", Status::Warning, problem);
@@ -89,32 +83,23 @@ pub fn check(
     findings: &mut Findings,
     context: &Context,
 ) {
-    let is_config_refused = findings
-        .0
-        .iter()
-        .any(|finding| finding.check == "config" && finding.status == Status::Failed);
+    let is_refusal = |one: &Finding| one.check == "config" && one.status == Status::Failed;
     let is_asked = !options.command.is_empty()
         || options.input.is_some()
         || config.run.binary.is_some()
         || config.run.input_dir.is_some();
-    if is_config_refused || !is_asked {
+    if findings.0.iter().any(is_refusal) || !is_asked {
         return;
     }
     // The config's warnings are among the findings already.
-    let silent = Context {
-        listener: Arc::new(|_| ()),
-        ..context.clone()
-    };
+    let silent = Context::new(context.environment.clone());
     let job = match options.resolve(Path::new(""), &silent) {
         Ok(job) => job,
         Err(error) => return findings.add("target", Status::Failed, format!("{error:#}")),
     };
-    let target = job
-        .check_target()
-        .map(|()| job.afl.target.display().to_string());
-    let seeds = job
-        .check_seeds()
-        .map(|count| counted(count as u64, "file", "files"));
+    let name = job.afl.target.display().to_string();
+    let target = job.check_target().map(|()| name);
+    let seeds = job.check_seeds().map(files_counted);
     let mut is_ready =
         library.is_some() & findings.require("target", target) & findings.require("seeds", seeds);
     if job.afl.has(b'x') {
@@ -124,6 +109,10 @@ pub fn check(
     if is_ready && let Err(error) = try_to_start(&job, library, context, findings) {
         findings.require("start", Err(error));
     }
+}
+
+fn files_counted(count: usize) -> String {
+    counted(count as u64, "file", "files")
 }
 
 /// Lets afl-fuzz load the library and run the seeds, in a temporary folder.
@@ -153,11 +142,8 @@ fn try_to_start(
     let slowness = (!fuzzer.has_begun()).then(|| {
         format!("the seeds take over {START_LIMIT:?} to run: thin them out with afl-cmin")
     });
-    findings.advise(
-        "start",
-        slowness,
-        "afl-fuzz loads the library and runs the seeds",
-    );
+    let success = "afl-fuzz loads the library and runs the seeds";
+    findings.advise("start", slowness, success);
     for notice in fuzzer.take_notices() {
         findings.add("start", Status::Warning, notice);
     }

@@ -16,8 +16,8 @@ use std::path::{Path, PathBuf};
 /// The oldest release that FuzzPilot is tested with.
 const MIN_AFL_VERSION: (u32, u32) = (4, 4);
 const COMPILERS: [&str; 3] = ["afl-clang-fast", "afl-clang-lto", "afl-gcc-fast"];
-const MIN_FREE_BYTES: u64 = 100 << 20;
-const RECOMMENDED_FREE_BYTES: u64 = 2 << 30;
+const MIN_FREE_SPACE: ByteSize = ByteSize::mib(100);
+const RECOMMENDED_FREE_SPACE: ByteSize = ByteSize::gib(2);
 
 /// Returns the library, if both it and afl-fuzz are there.
 pub fn check(
@@ -27,10 +27,8 @@ pub fn check(
     findings: &mut Findings,
     context: &Context,
 ) -> Option<PathBuf> {
-    let context = &Context {
-        environment: config.secrets().for_child(&context.environment),
-        ..context.clone()
-    };
+    let context = &mut context.clone();
+    context.environment = config.secrets().for_child(&context.environment);
     let has_afl = findings.require("afl-fuzz", afl_fuzz(config, context));
     let path = library.as_ref().ok().cloned();
     findings.require("library", library.map(|path| path.display().to_string()));
@@ -39,39 +37,24 @@ pub fn check(
         Ok(message) => findings.add("compiler", Status::Ok, message),
         Err(error) => findings.add("compiler", Status::Warning, format!("{error:#}")),
     }
-    findings.advise(
-        "core_pattern",
-        host::core_pattern_problem(),
-        "crashes are seen at once",
-    );
+    let core_pattern = host::core_pattern_problem();
+    findings.advise("core_pattern", core_pattern, "crashes are seen at once");
     let cores = format!("room for -j {}", exec::usable_cores());
     findings.advise("cpu", host::governor_problem(), &cores);
-    match free_bytes(output) {
-        Ok(free) if free < RECOMMENDED_FREE_BYTES => {
-            let status = if free < MIN_FREE_BYTES {
-                Status::Failed
-            } else {
-                Status::Warning
-            };
-            let free = ByteSize(free);
-            findings.add(
-                "disk",
-                status,
-                format!("only {free} are free: make room, or choose another -o"),
-            );
-        }
-        free => _ = findings.require("disk", free.map(|free| format!("{} free", ByteSize(free)))),
-    }
+    let shortage = |free| format!("only {free} are free: make room, or choose another -o");
+    let (status, message) = match free_bytes(output) {
+        Ok(free) if free < MIN_FREE_SPACE => (Status::Failed, shortage(free)),
+        Ok(free) if free < RECOMMENDED_FREE_SPACE => (Status::Warning, shortage(free)),
+        Ok(free) => (Status::Ok, format!("{free} free")),
+        Err(error) => (Status::Failed, format!("{error:#}")),
+    };
+    findings.add("disk", status, message);
     path.filter(|_| has_afl)
 }
 
 fn afl_fuzz(config: &Config, context: &Context) -> Result<String> {
-    let name = config
-        .run
-        .afl_fuzz
-        .as_deref()
-        .unwrap_or("afl-fuzz".as_ref());
-    let path = check_afl_fuzz(name, &context.environment)?;
+    let name = config.run.afl_fuzz.as_deref();
+    let path = check_afl_fuzz(name.unwrap_or("afl-fuzz".as_ref()), &context.environment)?;
     // Older releases lack the option, but print their version before they say so.
     let banner = run(&path, &["--version".as_ref()], context)?.stdout;
     let banner = String::from_utf8_lossy(&banner);
@@ -86,11 +69,8 @@ fn afl_fuzz(config: &Config, context: &Context) -> Result<String> {
 
 /// From a banner such as `afl-fuzz++4.04c based on afl`.
 fn version_in(banner: &str) -> Option<((u32, u32), String)> {
-    let name = banner
-        .split_once("afl-fuzz++")?
-        .1
-        .split_whitespace()
-        .next()?;
+    let (_, rest) = banner.split_once("afl-fuzz++")?;
+    let name = rest.split_whitespace().next()?;
     let (major, minor) = name.trim_end_matches(char::is_alphabetic).split_once('.')?;
     Some(((major.parse().ok()?, minor.parse().ok()?), name.into()))
 }
@@ -98,52 +78,40 @@ fn version_in(banner: &str) -> Option<((u32, u32), String)> {
 /// Builds a program, as a wrapper can be installed without the compiler that it wraps.
 fn compiler(context: &Context) -> Result<String> {
     const FIX: &str = "run `apt install afl++ clang libclang-rt-dev` to build targets here";
-    let found = COMPILERS
-        .iter()
-        .find_map(|name| find_program(name, &context.environment));
+    let find = |name| find_program(name, &context.environment);
+    let found = COMPILERS.into_iter().find_map(find);
     let path = found.with_context(|| format!("none of AFL++'s compilers is on PATH: {FIX}"))?;
     let folder = tempfile::tempdir()?;
     let (source, program) = (folder.path().join("empty.c"), folder.path().join("empty"));
     fs::write(&source, "int main(void) { return 0; }\n")?;
-    let output = run(
-        &path,
-        &[source.as_ref(), "-o".as_ref(), program.as_ref()],
-        context,
-    )?;
+    let arguments = [source.as_ref(), "-o".as_ref(), program.as_ref()];
+    let output = run(&path, &arguments, context)?;
     let errors = without_colours(&output.stderr);
-    let cause = errors
-        .lines()
-        .find(|line| line.contains(char::is_alphabetic))
-        .unwrap_or_default();
+    let has_words = |line: &&str| line.contains(char::is_alphabetic);
+    let cause = errors.lines().find(has_words).unwrap_or_default().trim();
     ensure!(
         output.status.success(),
-        "{path:?} cannot build a program ({}): {FIX}",
-        cause.trim()
+        "{path:?} cannot build a program ({cause}): {FIX}"
     );
     Ok(path.display().to_string())
 }
 
 fn run(program: &Path, arguments: &[&OsStr], context: &Context) -> Result<Output> {
-    let output = process::output(
-        process::command(program, &context.environment).args(arguments),
-        b"",
-        &context.cancel,
-    );
+    let mut command = process::command(program, &context.environment);
+    let output = process::output(command.args(arguments), b"", &context.cancel);
     output.with_context(|| format!("reinstall {program:?}, which does not run"))
 }
 
-fn free_bytes(output: &Path) -> Result<u64> {
+fn free_bytes(output: &Path) -> Result<ByteSize> {
     let output = std::path::absolute(output)?;
-    let folder = output
-        .ancestors()
-        .find(|folder| folder.exists())
-        .unwrap_or(&output);
+    let existing = output.ancestors().find(|folder| folder.exists());
+    let folder = existing.unwrap_or(&output);
     ensure!(
         folder.is_dir() && access(folder, Access::WRITE_OK).is_ok(),
         "{folder:?} is no writable folder: choose another -o"
     );
     let disk = statvfs(folder)?;
-    Ok(disk.f_bavail.saturating_mul(disk.f_frsize))
+    Ok(ByteSize(disk.f_bavail.saturating_mul(disk.f_frsize)))
 }
 
 #[cfg(test)]

@@ -24,11 +24,8 @@ pub struct Request {
 pub fn run(request: &Request, context: &Context) -> Result<Vec<Finding>> {
     let mut findings = Findings::default();
     let (config, environment) = campaign::check_config(&request.target, &mut findings, context);
-    let library = request
-        .library
-        .clone()
-        .map_err(anyhow::Error::msg)
-        .and_then(|library| library.unpack().map(Path::to_owned));
+    let library = request.library.clone().map_err(anyhow::Error::msg);
+    let library = library.and_then(|library| library.unpack().map(Path::to_owned));
     let disk = request.output.as_deref().unwrap_or(Path::new("."));
     let library = machine::check(&config, library, disk, &mut findings, context);
     if let Some(output) = &request.output {
@@ -40,13 +37,9 @@ pub fn run(request: &Request, context: &Context) -> Result<Vec<Finding>> {
         findings.require("model", outcome);
     }
     if let Some(webhook) = Webhook::find(&environment).transpose() {
-        let advice = |webhook: Webhook| {
-            format!(
-                "alerts go to {}; `fpctl status --test-alert` tries it",
-                webhook.service.words()
-            )
-        };
-        findings.require("webhook", webhook.map(advice));
+        let service = webhook.map(|webhook| webhook.service.words());
+        let advice = |name| format!("alerts go to {name}; `fpctl status --test-alert` tries it");
+        findings.require("webhook", service.map(advice));
     }
     context.cancel.check()?;
     Ok(findings.0)
@@ -92,10 +85,9 @@ impl Findings {
         is_met
     }
 
+    /// For what only harms a campaign: warns of `problem`, or else reports `otherwise`.
     fn advise(&mut self, check: &'static str, problem: Option<String>, otherwise: &str) {
-        match problem {
-            Some(message) => self.add(check, Status::Warning, message),
-            None => self.add(check, Status::Ok, otherwise.into()),
-        }
+        let status = problem.as_ref().map_or(Status::Ok, |_| Status::Warning);
+        self.add(check, status, problem.unwrap_or(otherwise.into()));
     }
 }

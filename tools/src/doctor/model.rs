@@ -16,10 +16,8 @@ pub fn check(
 ) -> Result<Option<String>> {
     let settings = &config.model;
     let is_asked = settings.enabled && settings.endpoint.is_some() && settings.replay.is_none();
-    let key = is_asked
-        .then(|| ApiKey::find(config, environment))
-        .transpose()?
-        .flatten();
+    let key = is_asked.then(|| ApiKey::find(config, environment));
+    let key = key.transpose()?.flatten();
     let Some(mut gateway) = Gateway::new(settings, key, environment, Usage::default())? else {
         return Ok(None);
     };
@@ -39,8 +37,6 @@ pub fn check(
     };
     let answer = gateway.ask(&question, &context.cancel);
     answer.object?;
-    Ok(Some(format!(
-        "replied with JSON in {} ms",
-        answer.latency.as_millis()
-    )))
+    let millis = answer.latency.as_millis();
+    Ok(Some(format!("replied with JSON in {millis} ms")))
 }

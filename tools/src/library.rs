@@ -40,11 +40,8 @@ impl Library {
             None => {
                 let (cache, content) = (cache_folder(environment)?, own()?);
                 let version = format!("{:08x}{:08x}", crc32fast::hash(&content), content.len());
-                (
-                    cache.join(version).join("libfuzzpilot.so"),
-                    Some(content),
-                    "XDG_CACHE_HOME",
-                )
+                let path = cache.join(version).join("libfuzzpilot.so");
+                (path, Some(content), "XDG_CACHE_HOME")
             }
         };
         let bytes = path.as_os_str().as_encoded_bytes();
@@ -61,13 +58,10 @@ impl Library {
         if let Some((content, folder)) = self.content.as_deref().zip(path.parent())
             && !fs::read(path).is_ok_and(|old| old == content)
         {
-            fs::create_dir_all(folder)
-                .and_then(|()| files::replace(path, content))
-                .with_context(|| {
-                    format!(
-                        "set XDG_CACHE_HOME to a writable folder, as {path:?} cannot be written"
-                    )
-                })?;
+            let written = fs::create_dir_all(folder).and_then(|()| files::replace(path, content));
+            written.with_context(|| {
+                format!("set XDG_CACHE_HOME to a writable folder, as {path:?} cannot be written")
+            })?;
         }
         Ok(path)
     }
@@ -75,20 +69,14 @@ impl Library {
 
 pub(crate) fn cache_folder(environment: &Environment) -> Result<PathBuf> {
     let home = path_in(environment, "HOME").or_else(env::home_dir);
-    let folders = path_in(environment, "XDG_CACHE_HOME")
-        .into_iter()
-        .chain(home.map(|home| home.join(".cache")));
-    let mut usable = folders
-        .filter(|folder| folder.is_absolute())
-        .map(|folder| folder.join("fuzzpilot"));
-    usable
-        .next()
-        .context("there is no home folder for the cache: set XDG_CACHE_HOME to a writable one")
+    let usual = home.map(|home| home.join(".cache"));
+    let folders = [path_in(environment, "XDG_CACHE_HOME"), usual];
+    let cache = (folders.into_iter().flatten().find(|one| one.is_absolute()))
+        .context("there is no home folder for the cache: set XDG_CACHE_HOME to a writable one")?;
+    Ok(cache.join("fuzzpilot"))
 }
 
 fn path_in(environment: &Environment, name: &str) -> Option<PathBuf> {
-    let value = environment
-        .get(OsStr::new(name))
-        .filter(|value| !value.is_empty());
-    value.map(PathBuf::from)
+    let value = environment.get(OsStr::new(name))?;
+    (!value.is_empty()).then(|| value.into())
 }

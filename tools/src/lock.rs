@@ -8,22 +8,17 @@ use std::time::Duration;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
-/// Gives `notice` as a warning if it has to wait.
+/// Locks `path` until the returned file is closed. Gives `notice` as a warning if it has to wait.
 pub fn take(path: &Path, notice: &str, context: &Context) -> Result<File> {
     let file = File::create(path).with_context(|| format!("cannot create {path:?}"))?;
-    let mut notice = Some(notice);
-    loop {
-        match file.try_lock() {
-            Err(TryLockError::WouldBlock) => notice
-                .take()
-                .into_iter()
-                .for_each(|notice| context.warn(notice)),
-            locked => {
-                return locked
-                    .map(|()| file)
-                    .with_context(|| format!("cannot lock {path:?}"));
-            }
-        }
-        context.cancel.sleep(POLL_INTERVAL)?;
+    let mut locked = file.try_lock();
+    if let Err(TryLockError::WouldBlock) = locked {
+        context.warn(notice);
     }
+    while let Err(TryLockError::WouldBlock) = locked {
+        context.cancel.sleep(POLL_INTERVAL)?;
+        locked = file.try_lock();
+    }
+    locked.with_context(|| format!("cannot lock {path:?}"))?;
+    Ok(file)
 }

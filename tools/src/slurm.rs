@@ -79,20 +79,16 @@ impl Job {
     }
 
     pub fn shell_line(&self) -> String {
-        let unset = self
-            .withheld
-            .iter()
-            .map(|name| format!("-u {}", shell::quote(name)));
-        let env = (!self.withheld.is_empty()).then(|| "env".to_owned());
-        let words = env.into_iter().chain(unset).chain(["sbatch".into()]);
-        Vec::from_iter(words.chain(self.arguments.iter().map(shell::quote))).join(" ")
+        let mut words = Vec::from_iter((!self.withheld.is_empty()).then(|| "env".to_owned()));
+        words.extend((self.withheld.iter()).map(|name| format!("-u {}", shell::quote(name))));
+        words.push("sbatch".into());
+        words.extend(self.arguments.iter().map(shell::quote));
+        words.join(" ")
     }
 
     /// Refuses while an earlier job with the same log folder is waiting or running.
     pub fn submit(self, context: &Context) -> Result<Submission> {
-        let Self {
-            tasks, log_folder, ..
-        } = self;
+        let (tasks, log_folder) = (self.tasks, self.log_folder);
         if let Some(id) = queued_job(&log_folder, context) {
             bail!(
                 "Slurm job {id} still works in this folder: wait for it, or end it with `scancel {id}`"
@@ -101,12 +97,11 @@ impl Job {
         fs::create_dir_all(&log_folder).with_context(|| format!("cannot create {log_folder:?}"))?;
         let mut environment = context.environment.clone();
         environment.retain(|name, _| !self.withheld.contains(name));
-        let reply = process::output(
-            process::command("sbatch", &environment).args(self.arguments),
-            b"",
-            &context.cancel,
-        )
-        .context("cannot run sbatch: use --slurm on a host that has Slurm's commands on PATH")?;
+        let mut sbatch = process::command("sbatch", &environment);
+        sbatch.args(self.arguments);
+        let reply = process::output(&mut sbatch, b"", &context.cancel).context(
+            "cannot run sbatch: use --slurm on a host that has Slurm's commands on PATH",
+        )?;
         // With several clusters, the reply is `ID;CLUSTER`.
         let text = String::from_utf8_lossy(&reply.stdout);
         let Some(Ok(id)) = text.trim().split(';').next().map(str::parse::<u64>) else {
@@ -127,16 +122,12 @@ impl Job {
 pub(crate) fn queued_job(log_folder: &Path, context: &Context) -> Option<u64> {
     let text = fs::read_to_string(log_folder.join(JOB_ID_FILE)).ok()?;
     let id: u64 = text.trim().parse().ok()?;
-    let mut squeue = process::command(
-        "squeue",
-        &Secrets::default().for_child(&context.environment),
-    );
+    let environment = Secrets::default().for_child(&context.environment);
+    let mut squeue = process::command("squeue", &environment);
     squeue.args(["--noheader", "--format=%i", &format!("--jobs={id}")]);
-    // squeue fails for a job that Slurm has forgotten. No answer must not pass for that, so it cannot be cancelled.
-    let tasks = process::output(&mut squeue, b"", &Cancel::default())
-        .ok()?
-        .stdout;
-    (!tasks.is_empty()).then_some(id)
+    // Never cancelled, since a squeue that gave no output would pass for a job that has ended.
+    let reply = process::output(&mut squeue, b"", &Cancel::default()).ok()?;
+    (!reply.stdout.is_empty()).then_some(id)
 }
 
 /// Every variable that holds a credential, under whatever name. Fails if the tasks would have no key.
@@ -155,10 +146,8 @@ fn variables_to_withhold(
              file that only you can read, and set {KEY_FILE_VARIABLE} to its path"
         );
     }
-    Ok(secrets
-        .iter()
-        .flat_map(|secrets| secrets.credentials(environment))
-        .collect())
+    let credentials = |secrets: &Secrets| secrets.credentials(environment);
+    Ok(secrets.iter().flat_map(credentials).collect())
 }
 
 /// Slurm reads the path as a pattern, in which `%` is special and a backslash turns `%a` off.

@@ -6,7 +6,7 @@ use anyhow::{Context as _, Result, bail, ensure};
 use fuzzpilot_base::files;
 use fuzzpilot_campaign::afl::{folder, stats};
 use std::fs::{self, File, TryLockError};
-use std::io::{self, ErrorKind};
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 /// For logs and settings. It has no `queue`, so AFL++ and its tools pass over it.
@@ -15,6 +15,7 @@ const REPORTS: [&str; 2] = ["report.md", "report.html"];
 /// Left behind by a killed afl-fuzz, it would make the next one wait for ever.
 const AFFINITY_LOCK: &str = ".affinity_lock";
 
+/// A campaign's output folder, which need not exist yet.
 pub struct Folder(pub PathBuf);
 
 impl Folder {
@@ -45,16 +46,16 @@ impl Folder {
 
     /// The names of the instances that got past their seeds, and so may have finds.
     pub fn fuzzed_instances(&self) -> Vec<String> {
-        let mut names = self.names();
-        names.retain(|name| self.has_fuzzed(name));
-        names
+        let names = files::children(&self.0)
+            .filter_map(|path| Some(path.file_name()?.to_string_lossy().into_owned()));
+        names.filter(|name| self.has_fuzzed(name)).collect()
     }
 
     pub fn has_fuzzed(&self, instance: &str) -> bool {
         self.stats_file(instance).exists()
     }
 
-    /// Takes back the mark that afl-fuzz leaves even if it is stopped among the seeds.
+    /// Removes `fuzzer_stats`, which afl-fuzz writes even if it is stopped among the seeds.
     pub fn mark_as_unfuzzed(&self, instance: &str) -> Result<()> {
         remove(&self.stats_file(instance))
     }
@@ -73,26 +74,18 @@ impl Folder {
         self.0.join(instance).join(stats::FILE_NAME)
     }
 
-    /// Of all runs, the earliest first.
+    /// The crashes of all runs, the earliest first.
     pub fn crash_files(&self) -> Vec<PathBuf> {
         fuzzpilot_campaign::afl::faults::crash_files(&self.instances())
     }
 
-    /// Those that failed to start too.
+    /// Includes the instances that failed to start.
     fn instances(&self) -> Vec<PathBuf> {
-        files::children(&self.0)
-            .filter(|path| folder::is_instance(path))
-            .collect()
+        let paths = files::children(&self.0);
+        paths.filter(|path| folder::is_instance(path)).collect()
     }
 
-    fn names(&self) -> Vec<String> {
-        let entries = fs::read_dir(&self.0).into_iter().flatten().flatten();
-        entries
-            .map(|entry| entry.file_name().to_string_lossy().into_owned())
-            .collect()
-    }
-
-    /// Passes a folder that is missing, empty or a campaign's, unless something runs in it.
+    /// Accepts a folder that is missing, empty or a campaign's, unless something runs in it.
     pub fn check_available(&self, context: &Context) -> Result<()> {
         let path = &self.0;
         ensure!(
@@ -100,24 +93,18 @@ impl Folder {
             "{path:?} is a file: give -o a folder"
         );
         let instances = self.instances();
-        let is_visible = |name: &String| !name.starts_with('.') && name != "lost+found";
+        let is_ignored = |entry: PathBuf| files::is_hidden(&entry) || entry.ends_with("lost+found");
+        let is_campaign = self.settings_file().exists() || !instances.is_empty();
         ensure!(
-            self.settings_file().exists()
-                || !instances.is_empty()
-                || !self.names().iter().any(is_visible),
+            is_campaign || files::children(path).all(is_ignored),
             "{path:?} holds other files and no campaign: give -o a new or empty folder"
         );
         if let Some(job) = slurm::queued_job(&self.slurm_logs(), context) {
             bail!("{path:?} is in use by Slurm job {job}: choose another -o, or `scancel {job}`");
         }
         // We lock the whole folder, and afl-fuzz locks its instance's.
-        ensure!(
-            !instances
-                .iter()
-                .chain([path])
-                .any(|one| folder::is_in_use(one)),
-            self.in_use()
-        );
+        let mut folders = instances.iter().chain([path]);
+        ensure!(!folders.any(|one| folder::is_in_use(one)), self.in_use());
         Ok(())
     }
 
@@ -137,19 +124,16 @@ impl Folder {
         let folder =
             folder.with_context(|| format!("-o must be a writable folder, not {path:?}"))?;
         // A network file system may have no locks for folders.
-        ensure!(
-            !matches!(folder.try_lock(), Err(TryLockError::WouldBlock)),
-            self.in_use()
-        );
+        if let Err(TryLockError::WouldBlock) = folder.try_lock() {
+            bail!(self.in_use());
+        }
         remove(&path.join(AFFINITY_LOCK))?;
         Ok(folder)
     }
 
     fn in_use(&self) -> String {
-        format!(
-            "{:?} is in use by a running campaign: stop it, or choose another -o",
-            self.0
-        )
+        let path = &self.0;
+        format!("{path:?} is in use by a running campaign: stop it, or choose another -o")
     }
 
     /// Refuses if erasing would take away `needed`.
@@ -157,9 +141,7 @@ impl Folder {
         let Ok(real) = needed.canonicalize() else {
             return Ok(());
         };
-        let products = products::all(self)
-            .into_iter()
-            .map(|product| product.folder);
+        let products = products::all(self).into_iter().map(|one| one.folder);
         let mut parts = products.chain(self.parts()).flat_map(fs::canonicalize);
         ensure!(
             !parts.any(|part| real.starts_with(part)),
@@ -176,19 +158,15 @@ impl Folder {
     }
 
     fn parts(&self) -> Vec<PathBuf> {
-        let others = REPORTS
-            .into_iter()
-            .chain([OWN_FOLDER])
-            .map(|name| self.0.join(name));
-        self.instances().into_iter().chain(others).collect()
+        let reports = REPORTS.map(|name| self.0.join(name));
+        [self.instances(), reports.into(), vec![self.own()]].concat()
     }
 }
 
 pub(super) fn remove(path: &Path) -> Result<()> {
-    let outcome: io::Result<()> = if path.is_dir() {
-        fs::remove_dir_all(path)
-    } else {
-        fs::remove_file(path)
+    let outcome = match path.is_dir() {
+        true => fs::remove_dir_all(path),
+        false => fs::remove_file(path),
     };
     match outcome {
         Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(()),

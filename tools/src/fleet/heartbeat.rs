@@ -16,7 +16,7 @@ const TOUCH_INTERVAL: Duration = Duration::from_secs(20);
 /// Another host's lock may not show here, so its heartbeat is judged by its age.
 const MAX_SILENCE: Duration = Duration::from_secs(180);
 
-/// Holds the host's name, and is locked while its fpctl lives.
+/// The file of one `fpctl run`. It holds the host's name, and is locked while that process lives.
 pub struct Heartbeat {
     path: PathBuf,
     file: File,
@@ -55,7 +55,7 @@ impl Heartbeat {
         remove(&self.path)
     }
 
-    /// Those of earlier runs, whose instances may have had other names.
+    /// Removes the files of earlier runs, whose instances may have had other names.
     pub fn remove_all(folder: &Folder) -> Result<()> {
         paths(folder).try_for_each(|path| remove(&path))
     }
@@ -81,10 +81,7 @@ fn abandoned_at(path: &Path) -> Option<u64> {
         return None;
     }
     // It may have been removed since it was opened.
-    let heartbeat = file
-        .metadata()
-        .ok()
-        .filter(|heartbeat| heartbeat.nlink() > 0)?;
+    let heartbeat = file.metadata().ok().filter(|file| file.nlink() > 0)?;
     let age = heartbeat.modified().ok()?.elapsed().unwrap_or_default();
     (is_local || age > MAX_SILENCE).then_some(heartbeat.mtime() as u64)
 }

@@ -3,8 +3,10 @@
 use super::folder::Folder;
 use fuzzpilot_campaign::afl::inputs::{self, Kind};
 use serde::Serialize;
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
+/// Why a campaign's fuzzing ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Ending {
@@ -15,6 +17,7 @@ pub enum Ending {
     Instances,
 }
 
+/// How long a campaign may run in all, and how long without a new edge.
 #[derive(Clone, Copy)]
 pub struct Limits {
     pub time: Option<Duration>,
@@ -67,15 +70,14 @@ impl Clock {
 
 /// From the queues' file names, because the instances' figures are up to a minute old.
 fn count_edge_finds(folder: &Folder) -> usize {
-    let instances = folder.fuzzed_instances().into_iter();
-    let entries = instances
-        .flat_map(|name| inputs::readable(&folder.0.join(name).join("queue"), Kind::Saved));
-    let names = entries.filter_map(|entry| Some(entry.file_name()?.to_owned()));
-    // With AFL_SHA1_FILENAMES a name tells nothing, so every find counts.
-    let is_edge_find = |name: &str| name.contains("+cov") || !name.starts_with("id:");
-    names
-        .filter(|name| is_edge_find(&name.to_string_lossy()))
-        .count()
+    let queue = |name: String| inputs::readable(&folder.0.join(name).join("queue"), Kind::Saved);
+    let entries = folder.fuzzed_instances().into_iter().flat_map(queue);
+    let is_edge_find = |entry: &PathBuf| {
+        let name = entry.file_name().unwrap_or_default().to_string_lossy();
+        // With AFL_SHA1_FILENAMES a name tells nothing, so every find counts.
+        name.contains("+cov") || !name.starts_with("id:")
+    };
+    entries.filter(is_edge_find).count()
 }
 
 #[cfg(test)]

@@ -11,6 +11,7 @@ const SCHEDULES: [&str; 7] = ["explore", "fast", "coe", "lin", "quad", "exploit"
 /// AFL++'s own interval is this or longer, so short campaigns would share no finds.
 const MAX_SYNC_MINUTES: u64 = 20;
 
+/// What decides the names, roles and flags of a campaign's instances.
 pub struct Mix<'a> {
     pub count: usize,
     pub output: &'a Path,
@@ -30,10 +31,7 @@ impl Mix<'_> {
             instance.is_resumed = self.earlier.contains(&instance.name);
             if self.count > 1 {
                 instance.variables.push(("AFL_IMPORT_FIRST", "1".into()));
-                let minutes = self.sync_minutes().map(|minutes| minutes.to_string());
-                instance
-                    .variables
-                    .extend(minutes.map(|minutes| ("AFL_SYNC_TIME", minutes)));
+                instance.variables.extend(self.sync_interval());
             }
         }
         instances
@@ -42,21 +40,17 @@ impl Mix<'_> {
     /// It keeps its name, and so its queue, when a campaign resumes with another `-j`.
     fn first(&self) -> Instance {
         let is_alone = self.count == 1;
-        let names = if is_alone {
-            ["default", "main"]
-        } else {
-            ["main", "default"]
+        let [usual, other] = match is_alone {
+            true => ["default", "main"],
+            false => ["main", "default"],
         };
-        let earlier = names
-            .into_iter()
-            .find(|name| self.earlier.iter().any(|old| old == name));
-        let name = earlier.unwrap_or(names[0]);
+        let has_run = |name: &&str| self.earlier.iter().any(|old| old == name);
+        let name = [usual, other].into_iter().find(has_run).unwrap_or(usual);
         Instance {
             name: name.into(),
-            role: if is_alone && name == "default" {
-                Role::Alone
-            } else {
-                Role::Main
+            role: match name {
+                "default" if is_alone => Role::Alone,
+                _ => Role::Main,
             },
             has_cmplog: is_alone,
             ..Instance::alone(self.output)
@@ -84,9 +78,10 @@ impl Mix<'_> {
         instance
     }
 
-    fn sync_minutes(&self) -> Option<u64> {
-        let tenth = self.time?.as_secs() / 60 / 10;
-        (tenth < MAX_SYNC_MINUTES).then_some(tenth.max(1))
+    /// Has the instances share their finds about ten times in a short campaign.
+    fn sync_interval(&self) -> Option<(&'static str, String)> {
+        let minutes = self.time?.as_secs() / 60 / 10;
+        (minutes < MAX_SYNC_MINUTES).then(|| ("AFL_SYNC_TIME", minutes.max(1).to_string()))
     }
 }
 

@@ -62,20 +62,14 @@ pub(crate) struct Plan<'a> {
 
 impl<'a> Plan<'a> {
     pub fn new(request: &'a Request, context: &Context) -> Result<Self> {
-        let (mut folder, is_resumed) = (
-            Folder(request.output.clone()),
-            request.start == Start::Resume,
-        );
-        let earlier = is_resumed
-            .then(|| Saved::read(&folder.settings_file()))
-            .transpose()?
-            .flatten();
-        let fuzzed = if is_resumed {
-            folder.fuzzed_instances()
-        } else {
-            Vec::new()
-        };
-        // The folder of a Slurm task is in use by its own job.
+        let mut folder = Folder(request.output.clone());
+        let is_resumed = request.start == Start::Resume;
+        let (mut earlier, mut fuzzed) = (None, Vec::new());
+        if is_resumed {
+            earlier = Saved::read(&folder.settings_file())?;
+            fuzzed = folder.fuzzed_instances();
+        }
+        // A Slurm task skips these checks, which would find the folder in use by its own job.
         if slurm::task_index(&context.environment).is_none() {
             folder.check_available(context)?;
             let may_start = request.target.names_target()
@@ -98,11 +92,8 @@ impl<'a> Plan<'a> {
             (saved.working_folder, saved.target) = (here.clone(), request.target.clone());
         }
         saved.jobs = request.jobs.unwrap_or(saved.jobs.max(1));
-        let start = if saved.working_folder == here {
-            Path::new("")
-        } else {
-            &saved.working_folder
-        };
+        let elsewhere = Some(&*saved.working_folder).filter(|&folder| folder != here);
+        let start = elsewhere.unwrap_or(Path::new(""));
         if start.is_absolute() {
             ensure!(
                 start.is_dir(),
@@ -136,9 +127,9 @@ impl<'a> Plan<'a> {
 
     pub fn check(&self) -> Result<()> {
         let (job, config) = (&self.job, &self.job.config);
-        match self.instances.iter().all(|instance| instance.is_resumed) {
-            true => job.check_without_seeds()?,
-            false => job.check()?,
+        job.check_without_seeds()?;
+        if self.instances.iter().any(|instance| !instance.is_resumed) {
+            job.check_seeds()?;
         }
         if self.instances.len() > 1 {
             job.check_side_by_side()?;
@@ -151,18 +142,12 @@ impl<'a> Plan<'a> {
                 &config.memory,
                 &config.model.replay,
             ];
-            let values = job
-                .afl
-                .flags
-                .iter()
-                .flat_map(|flag| &flag.value)
-                .map(Path::new);
-            let mut needed = files
-                .into_iter()
-                .flatten()
-                .map(PathBuf::as_path)
-                .chain(values);
-            needed.try_for_each(|path| self.folder.check_spares(path))?;
+            for file in files.into_iter().flatten() {
+                self.folder.check_spares(file)?;
+            }
+            for value in job.afl.flags.iter().flat_map(|flag| &flag.value) {
+                self.folder.check_spares(value.as_ref())?;
+            }
         }
         Ok(())
     }
@@ -175,16 +160,12 @@ impl<'a> Plan<'a> {
             self.folder.erase()?;
         }
         Heartbeat::remove_all(&self.folder)?;
-        self.saved
-            .remember_variables(self.job.config.secrets().shareable(&context.environment));
-        let seconds = self
-            .instances
-            .iter()
-            .map(|instance| (instance.name.clone(), seconds_fuzzed(instance)));
-        self.saved.seconds_before_job = seconds.collect();
-        self.saved
-            .write(&self.folder.settings_file())
-            .map(|()| claim)
+        let shareable = self.job.config.secrets().shareable(&context.environment);
+        self.saved.remember_variables(shareable);
+        let seconds = |instance: &Instance| (instance.name.clone(), seconds_fuzzed(instance));
+        self.saved.seconds_before_job = self.instances.iter().map(seconds).collect();
+        self.saved.write(&self.folder.settings_file())?;
+        Ok(claim)
     }
 
     /// Keeps one instance of a campaign that was checked and prepared when it was submitted to Slurm.
@@ -202,15 +183,12 @@ impl<'a> Plan<'a> {
 
     /// Fuzzes until a limit is reached or `end` is cancelled, which this does itself as it stops.
     pub fn fuzz(&self, end: &Cancel, context: &Context) -> Result<Run> {
-        (self.job.host_warnings(self.instances.len()).iter())
-            .for_each(|warning| context.warn(warning));
-        let run = watch::watch(
-            self,
-            &Context {
-                cancel: end.clone(),
-                ..context.clone()
-            },
-        );
+        for warning in self.job.host_warnings(self.instances.len()) {
+            context.warn(&warning);
+        }
+        let mut context = context.clone();
+        context.cancel = end.clone();
+        let run = watch::watch(self, &context);
         if let (Err(_), Some(earlier)) = (&run, &self.earlier) {
             // Options that do not start must not replace those that did.
             earlier.write(&self.folder.settings_file())?;

@@ -20,7 +20,7 @@ pub struct Product {
     mark: Option<&'static str>,
 }
 
-/// Those that hold a file of ours.
+/// The folders that hold a file of ours.
 pub fn all(campaign: &Folder) -> Vec<Product> {
     let mut products = vec![corpus(campaign), findings(campaign), coverage(campaign)];
     products.retain(|product| match product.mark {
@@ -90,7 +90,7 @@ fn names_in(folder: &Path) -> Vec<PathBuf> {
 pub fn check_triage_is_writable(campaign: &Folder) -> Result<()> {
     let folder = findings(campaign).folder;
     ensure!(
-        folder.join(TRIAGE_MARK).is_file() || names_in(&folder).is_empty(),
+        folder.join(TRIAGE_MARK).is_file() || files::is_empty(&folder),
         "--triage would write into {folder:?}, which holds other files: move them away"
     );
     Ok(())
@@ -120,7 +120,7 @@ pub fn replace_corpus(campaign: &Folder, draft: Draft) -> Result<()> {
         let text: String = lines.iter().map(|line| format!("{line}\n")).collect();
         files::replace(&campaign.corpus_list(), &text)
     };
-    // Whichever is there if we are killed meanwhile must still be known as ours.
+    // If we are killed meanwhile, both the old and the new corpus must be recognised as ours.
     record(&(&new | &recorded(campaign)))?;
     draft.replace()?;
     Ok(record(&new)?)

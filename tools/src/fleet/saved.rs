@@ -10,6 +10,7 @@ use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf, absolute};
 
+/// The options of a campaign's last start.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Saved {
@@ -28,9 +29,8 @@ impl Saved {
             Err(cause) if cause.kind() == ErrorKind::NotFound => return Ok(None),
             bytes => bytes.and_then(|bytes| Ok(serde_json::from_slice(&bytes)?)),
         };
-        saved.with_context(|| {
-            format!("delete {file:?} and name the target again, as it is unusable")
-        })
+        let advice = || format!("delete {file:?} and name the target again, as it is unusable");
+        saved.with_context(advice)
     }
 
     pub fn write(&self, file: &Path) -> Result<()> {
@@ -46,18 +46,12 @@ impl Saved {
             target.input = Some(absolute(seeds)?);
         }
         if let Some(binary) = &given.cmplog {
-            target.cmplog = Some(if binary.exists() {
-                absolute(binary)?
-            } else {
-                binary.clone()
-            });
+            let path = binary.exists().then(|| absolute(binary)).transpose()?;
+            target.cmplog = path.or(Some(binary.clone()));
         }
         if !given.dictionaries.is_empty() {
-            target.dictionaries = given
-                .dictionaries
-                .iter()
-                .map(absolute)
-                .collect::<Result<_, _>>()?;
+            let paths = given.dictionaries.iter().map(absolute);
+            target.dictionaries = paths.collect::<Result<_, _>>()?;
         }
         if !given.afl.is_empty() {
             target.afl = given.afl.clone();
@@ -67,12 +61,13 @@ impl Saved {
 
     /// Notes FuzzPilot's and AFL++'s variables among those that may be saved.
     pub fn remember_variables(&mut self, shareable: Environment) {
-        let variables = shareable
-            .into_iter()
-            .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
-        self.target.variables.extend(variables.filter(|(name, _)| {
-            (name.starts_with("FUZZPILOT_") || name.starts_with("AFL_"))
+        for (name, value) in shareable {
+            if let (Ok(name), Ok(value)) = (name.into_string(), value.into_string())
+                && (name.starts_with("FUZZPILOT_") || name.starts_with("AFL_"))
                 && name != "FUZZPILOT_LIBRARY"
-        }));
+            {
+                self.target.variables.insert(name, value);
+            }
+        }
     }
 }

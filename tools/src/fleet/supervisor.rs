@@ -1,6 +1,7 @@
 //! Keeps a campaign's instances running.
 
 use super::folder::Folder;
+use crate::Context;
 use crate::engines::afl::{FuzzJob, Fuzzer, Instance};
 use anyhow::{Result, bail};
 use std::collections::HashSet;
@@ -14,10 +15,8 @@ const RESTART_DELAY: Duration = Duration::from_millis(500);
 
 enum State {
     Due(Instant),
-    Running {
-        fuzzer: Fuzzer,
-        since: Instant,
-    },
+    /// With the time of its start.
+    Running(Fuzzer, Instant),
     /// afl-fuzz chose to end, as with `-E`.
     Finished,
     GivenUp,
@@ -30,11 +29,12 @@ struct Member {
     restarts_in_a_row: u32,
 }
 
+/// A campaign's afl-fuzz processes, which it starts, restarts and stops.
 pub struct Fleet<'a> {
     job: &'a FuzzJob,
     folder: &'a Folder,
     members: Vec<Member>,
-    /// Instances mostly have the same things to say.
+    /// The notices already passed on, as most instances give the same ones.
     told: HashSet<String>,
 }
 
@@ -56,7 +56,7 @@ impl<'a> Fleet<'a> {
     }
 
     /// Starts and restarts instances. Fails if one cannot begin at its first attempt.
-    pub fn poll(&mut self, tell: &impl Fn(&str)) -> Result<()> {
+    pub fn poll(&mut self, context: &Context) -> Result<()> {
         for member in &mut self.members {
             let name = &member.instance.name;
             match &mut member.state {
@@ -64,23 +64,17 @@ impl<'a> Fleet<'a> {
                     member.instance.is_resumed = self.folder.has_fuzzed(name);
                     self.folder.mend_stats(name)?;
                     let fuzzer = Fuzzer::start(self.job, &member.instance, &self.folder.log(name))?;
-                    member.state = State::Running {
-                        fuzzer,
-                        since: Instant::now(),
-                    };
+                    member.state = State::Running(fuzzer, Instant::now());
                 }
-                State::Running { fuzzer, since } => {
+                State::Running(fuzzer, since) => {
                     let failure = fuzzer.has_ended()?.then(|| fuzzer.end()).transpose()?;
-                    // Until then, a notice may be the first half of an error.
-                    if fuzzer.has_begun() {
-                        tell_once(fuzzer, &mut self.told, tell);
-                    }
+                    pass_on_notices(fuzzer, &mut self.told, context);
                     let (has_begun, age) = (fuzzer.has_begun(), since.elapsed());
                     match failure {
                         None => {}
                         Some(None) => member.state = State::Finished,
                         Some(Some(cause)) if !has_begun && member.restarts == 0 => bail!(cause),
-                        Some(Some(cause)) => tell(&member.recover(&cause, age)),
+                        Some(Some(cause)) => context.warn(&member.recover(&cause, age)),
                     }
                 }
                 _ => {}
@@ -90,18 +84,12 @@ impl<'a> Fleet<'a> {
     }
 
     /// Ends all instances at once.
-    pub fn stop(&mut self, tell: &impl Fn(&str)) -> Result<()> {
-        let mut fuzzers: Vec<&mut Fuzzer> = (self.members.iter_mut())
-            .filter_map(|member| match &mut member.state {
-                State::Running { fuzzer, .. } => Some(fuzzer),
-                _ => None,
-            })
-            .collect();
-        fuzzers.iter_mut().for_each(|fuzzer| fuzzer.interrupt());
-        for fuzzer in fuzzers {
-            fuzzer.end()?;
-            if fuzzer.has_begun() {
-                tell_once(fuzzer, &mut self.told, tell);
+    pub fn stop(&mut self, context: &Context) -> Result<()> {
+        self.running().for_each(|(_, fuzzer)| fuzzer.interrupt());
+        for member in &mut self.members {
+            if let State::Running(fuzzer, _) = &mut member.state {
+                fuzzer.end()?;
+                pass_on_notices(fuzzer, &mut self.told, context);
             }
         }
         Ok(())
@@ -109,13 +97,8 @@ impl<'a> Fleet<'a> {
 
     /// After a failed start and [`Self::stop`]: lets the same command work once the cause is gone.
     pub fn forget_false_starts(&self) -> Result<()> {
-        for Member {
-            instance, state, ..
-        } in &self.members
-        {
-            if matches!(state, State::Running { fuzzer, .. } if !fuzzer.has_begun())
-                && !instance.is_resumed
-            {
+        for (instance, fuzzer) in self.running() {
+            if !fuzzer.has_begun() && !instance.is_resumed {
                 self.folder.mark_as_unfuzzed(&instance.name)?;
             }
         }
@@ -124,26 +107,28 @@ impl<'a> Fleet<'a> {
 
     /// How many instances are past their seeds.
     pub fn fuzzing(&self) -> usize {
-        self.count(|state| matches!(state, State::Running { fuzzer, .. } if fuzzer.has_begun()))
+        self.running().filter(|(_, one)| one.has_begun()).count()
     }
 
     pub fn has_ended(&self) -> bool {
-        self.count(|state| matches!(state, State::Due(_) | State::Running { .. })) == 0
+        let has_ended = |member: &Member| matches!(member.state, State::Finished | State::GivenUp);
+        self.members.iter().all(has_ended)
     }
 
     pub fn given_up(&self) -> usize {
-        self.count(|state| matches!(state, State::GivenUp))
+        let is_given_up = |member: &&Member| matches!(member.state, State::GivenUp);
+        self.members.iter().filter(is_given_up).count()
     }
 
     pub fn restarts(&self) -> u32 {
         self.members.iter().map(|member| member.restarts).sum()
     }
 
-    fn count(&self, test: impl Fn(&State) -> bool) -> usize {
-        self.members
-            .iter()
-            .filter(|member| test(&member.state))
-            .count()
+    fn running(&self) -> impl Iterator<Item = (&Instance, &Fuzzer)> {
+        (self.members.iter()).filter_map(|member| match &member.state {
+            State::Running(fuzzer, _) => Some((&member.instance, fuzzer)),
+            _ => None,
+        })
     }
 }
 
@@ -165,10 +150,11 @@ impl Member {
     }
 }
 
-fn tell_once(fuzzer: &Fuzzer, told: &mut HashSet<String>, tell: &impl Fn(&str)) {
-    for notice in fuzzer.take_notices() {
-        if told.insert(notice.clone()) {
-            tell(&notice);
-        }
+/// Holds notices back until the seeds are done: before that, one may be half of an error.
+fn pass_on_notices(fuzzer: &Fuzzer, told: &mut HashSet<String>, context: &Context) {
+    if fuzzer.has_begun() {
+        let mut notices = fuzzer.take_notices();
+        notices.retain(|notice| told.insert(notice.clone()));
+        notices.iter().for_each(|notice| context.warn(notice));
     }
 }

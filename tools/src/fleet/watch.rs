@@ -22,13 +22,7 @@ pub struct Run {
 }
 
 pub(super) fn watch(plan: &Plan, context: &Context) -> Result<Run> {
-    let Plan {
-        job,
-        folder,
-        instances,
-        limits,
-        ..
-    } = plan;
+    let (job, folder, instances) = (&plan.job, &plan.folder, &plan.instances);
     if instances.iter().any(|instance| !instance.is_resumed)
         && let Some(warning) = job.unread_input_warning(context)
     {
@@ -36,19 +30,18 @@ pub(super) fn watch(plan: &Plan, context: &Context) -> Result<Run> {
     }
     let mut heartbeat = Heartbeat::start(folder, &instances[0].name)?;
     let mut fleet = Fleet::new(job, folder, instances.clone());
-    let tell = |message: &str| context.warn(message);
     let mut clock: Option<Clock> = None;
     let ending = loop {
         heartbeat.keep_fresh();
         if context.is_cancelled() {
             break Ok(Ending::Interrupt);
-        } else if let Err(error) = fleet.poll(&tell) {
+        } else if let Err(error) = fleet.poll(context) {
             break Err(error);
         } else if fleet.has_ended() {
             break Ok(Ending::Instances);
         }
         if clock.is_none() && fleet.fuzzing() > 0 {
-            clock = Some(Clock::start(*limits, folder));
+            clock = Some(Clock::start(plan.limits, folder));
         }
         if let Some(clock) = &mut clock {
             if let Some(ending) = clock.ending(folder) {
@@ -57,7 +50,7 @@ pub(super) fn watch(plan: &Plan, context: &Context) -> Result<Run> {
             (context.listener)(Event::Fuzzing(Fuzzing {
                 folder: &folder.0,
                 elapsed: clock.elapsed(),
-                time_limit: limits.time,
+                time_limit: plan.limits.time,
                 fuzzing: fleet.fuzzing(),
                 instances: instances.len(),
             }));
@@ -66,7 +59,7 @@ pub(super) fn watch(plan: &Plan, context: &Context) -> Result<Run> {
     };
     context.cancel.cancel();
     let elapsed = clock.map_or(Duration::ZERO, |clock| clock.elapsed());
-    let stopped = fleet.stop(&tell).and(heartbeat.remove());
+    let stopped = fleet.stop(context).and(heartbeat.remove());
     if ending.is_err() {
         fleet.forget_false_starts()?;
     }

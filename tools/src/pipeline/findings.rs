@@ -15,7 +15,7 @@ const TRIAGE_TOOLS: [(&str, &str); 3] = [
     ("gdb", "gdb"),
 ];
 
-/// A step that failed or was skipped leaves `None`.
+/// What the steps of `--triage` gave. A step that failed or was skipped leaves `None`.
 #[derive(Default)]
 pub struct Results {
     pub findings: Option<triage::Findings>,
@@ -75,16 +75,13 @@ impl Results {
             folder: folder.0.clone(),
             ..Default::default()
         };
-        let advice = results
-            .step("cover", context, || cover::run(&request, context))
-            .flatten();
+        let advice = results.step("cover", context, || cover::run(&request, context));
         let page = folder.0.join(blockers::FOLDER_NAME).join(cover::PAGE);
-        results.coverage = advice.map(|_| page.to_string_lossy().into_owned());
+        results.coverage = advice.flatten().map(|_| page.display().to_string());
         if context.is_cancelled() {
             let [triage, ..] = commands(folder);
-            context.warn(&format!(
-                "skipped what was left of --triage; `{triage}` goes on"
-            ));
+            let notice = format!("skipped what was left of --triage; `{triage}` goes on");
+            context.warn(&notice);
         }
         results
     }

@@ -69,28 +69,19 @@ pub fn run(request: &Request, context: &Context) -> Result<Outcome> {
         false => Ok(()),
     });
     // Whatever would refuse the job must do so before anything is erased.
-    let (tasks, logs, secrets) = (
-        plan.instances.len(),
-        plan.folder.slurm_logs(),
-        [plan.job.config.secrets()],
-    );
-    let slurm_job = request
-        .slurm
-        .as_ref()
-        .map(|options| slurm::Job::new("fpctl-run", tasks, logs, options, &secrets, context));
-    let slurm_job = slurm_job.transpose()?;
+    let (tasks, logs) = (plan.instances.len(), plan.folder.slurm_logs());
+    let secrets = [plan.job.config.secrets()];
+    let prepare = |options| slurm::Job::new("fpctl-run", tasks, logs, options, &secrets, context);
+    let slurm_job = request.slurm.as_ref().map(prepare).transpose()?;
     if request.is_dry_run {
-        let lines = plan
-            .instances
-            .iter()
-            .map(|instance| plan.job.shell_line(instance, &context.environment));
-        let later = findings::commands(&plan.folder)
-            .into_iter()
-            .filter(|_| request.has_triage);
-        let commands = slurm_job.map_or_else(
-            || lines.chain(later).collect(),
-            |job| vec![job.shell_line()],
-        );
+        let line = |instance| plan.job.shell_line(instance, &context.environment);
+        let mut commands = match slurm_job {
+            Some(job) => vec![job.shell_line()],
+            None => plan.instances.iter().map(line).collect(),
+        };
+        if request.has_triage {
+            commands.extend(findings::commands(&plan.folder));
+        }
         return Ok(Outcome::Planned { commands, check });
     }
     check?;
@@ -110,16 +101,12 @@ fn fuzz(request: &Request, plan: &Plan, context: &Context) -> Result<Outcome> {
         if request.has_triage {
             results = Results::gather(folder, context);
         }
-        let written = report::run(
-            &report::Request {
-                folder: folder.0.clone(),
-                output: None,
-            },
-            context,
-        );
-        report = results
-            .keep("report", written, context)
-            .map(|_| folder.0.join(FILE_NAME));
+        let request = report::Request {
+            folder: folder.0.clone(),
+            output: None,
+        };
+        let written = results.keep("report", report::run(&request, context), context);
+        report = written.map(|_| folder.0.join(FILE_NAME));
     }
     let overview = report::read_overview(&folder.0).ok();
     let text = |path: PathBuf| path.to_string_lossy().into_owned();

@@ -63,11 +63,9 @@ impl Arguments {
         let terminal = Terminal::new(true);
         let end_fuzzing = terminal.context.cancel.child();
         let terminal = terminal.catch_signals(first_ctrl_c(self.triage, end_fuzzing.clone()))?;
+        let task = self.task_arguments()?;
         let request = pipeline::Request {
-            slurm: {
-                let task = self.task_arguments()?;
-                self.slurm.options(task, &terminal.context)?
-            },
+            slurm: self.slurm.options(task, &terminal.context)?,
             fleet: fleet::Request {
                 output: self.output,
                 target: self.target.into(),
@@ -98,10 +96,8 @@ impl Arguments {
         } else {
             summary::print(&summary, out)
         };
-        let has_failed_step = summary
-            .results
-            .iter()
-            .any(|results| !results.failed_steps.is_empty());
+        let results = summary.results.as_ref();
+        let has_failed_step = results.is_some_and(|results| !results.failed_steps.is_empty());
         let is_cut_short = self.triage && terminal.context.is_cancelled();
         // A closed pipe must not hide a crash from the caller.
         if self.fail_on_crash && !summary.crash_files.is_empty() {
@@ -117,18 +113,11 @@ impl Arguments {
 
     /// A Slurm task takes up one instance of the campaign that the submission has prepared.
     fn task_arguments(&self) -> io::Result<Vec<OsString>> {
-        let mut arguments = vec![
-            "run".into(),
-            "--resume".into(),
-            "-o".into(),
-            absolute(&self.output)?.into(),
-        ];
+        let mut arguments = Vec::from(["run", "--resume", "-o"].map(OsString::from));
+        arguments.push(absolute(&self.output)?.into());
         for (option, limit) in [("time", self.time), ("until-plateau", self.until_plateau)] {
-            arguments.extend(
-                limit.map(|limit| {
-                    format!("--{option}={}", humantime::format_duration(limit)).into()
-                }),
-            );
+            let limit = limit.map(humantime::format_duration);
+            arguments.extend(limit.map(|limit| format!("--{option}={limit}").into()));
         }
         arguments.extend(self.fail_on_crash.then(|| "--fail-on-crash".into()));
         Ok(arguments)

@@ -4,7 +4,7 @@ use crate::commands::triage;
 use crate::output::print_json;
 use fuzzpilot_base::text::{counted, duration, printable};
 use fuzzpilot_controller::report;
-use fuzzpilot_tools::fleet::{Ending, Run};
+use fuzzpilot_tools::fleet::Ending;
 use fuzzpilot_tools::pipeline::Summary;
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -30,42 +30,29 @@ pub fn print_as_json(summary: &Summary, out: &mut impl Write) -> io::Result<()> 
 }
 
 pub fn print(summary: &Summary, out: &mut impl Write) -> io::Result<()> {
-    let Run {
-        ended_by,
-        seconds,
-        restarts,
-        ..
-    } = summary.run;
-    let ending = match ended_by {
+    let run = &summary.run;
+    let ending = match run.ended_by {
         Ending::Time => "The time is up",
         Ending::Plateau => "Stopped at a plateau",
         Ending::Interrupt => "Interrupted",
         Ending::Instances => "All instances have ended",
     };
-    let restarts =
-        (restarts > 0).then(|| format!(" and {}", counted(restarts, "restart", "restarts")));
-    writeln!(
-        out,
-        "{ending} after {}{}.",
-        duration(seconds),
-        restarts.unwrap_or_default()
-    )?;
+    let restarts = match run.restarts {
+        0 => String::new(),
+        count => format!(" and {}", counted(count, "restart", "restarts")),
+    };
+    writeln!(out, "{ending} after {}{restarts}.", duration(run.seconds))?;
     for report::Figure { label, value, note } in &summary.figures {
-        writeln!(
-            out,
-            "{}",
-            format!("  {label:<12} {value:<20} {note}").trim_end()
-        )?;
+        let line = format!("  {label:<12} {value:<20} {note}");
+        writeln!(out, "{}", line.trim_end())?;
     }
     let results = summary.results.as_ref();
     let corpus = results.and_then(|results| Some(results.corpus.as_ref()?.line()));
+    let coverage = results.and_then(|results| results.coverage.as_ref());
     for (label, path) in [
         ("First crash", summary.crash_files.first()),
         ("Minimised", corpus.as_ref()),
-        (
-            "Coverage",
-            results.and_then(|results| results.coverage.as_ref()),
-        ),
+        ("Coverage", coverage),
         ("Report", summary.report.as_ref()),
     ] {
         if let Some(path) = path {

@@ -30,7 +30,6 @@ impl FuzzJob {
 
         let model = Config::load(&environment).0.model;
         let asks_model = instance.library.is_some() && model.enabled && model.endpoint.is_some();
-
         for name in self.config.secrets().withheld(&environment) {
             // The library erases these before the target starts.
             if !(asks_model && self.config.secrets().is_for_model(&name)) {

@@ -10,11 +10,7 @@ pub(super) fn parse(text: &str) -> Result<Vec<Flag>> {
     const END: &str = "\0";
     let words =
         shlex::split(text).with_context(|| format!("--afl {text:?} lacks a closing quote"))?;
-    let words = ["afl-fuzz".into()]
-        .into_iter()
-        .chain(words)
-        .chain([END.into()]);
-    let command = AflCommand::parse(words);
+    let command = AflCommand::parse([vec!["afl-fuzz".into()], words, vec![END.into()]].concat());
     let word = &command.target;
     ensure!(
         word != Path::new(""),
@@ -26,10 +22,7 @@ pub(super) fn parse(text: &str) -> Result<Vec<Flag>> {
     );
     for &Flag { letter, .. } in &command.flags {
         if let Some(reason) = refusal(letter) {
-            bail!(
-                "--afl cannot pass {}: {reason}",
-                [b'-', letter].escape_ascii()
-            );
+            bail!("--afl cannot pass -{}: {reason}", letter.escape_ascii());
         }
     }
     Ok(command.flags)

@@ -2,10 +2,10 @@
 
 use super::{FuzzJob, Instance};
 use anyhow::{Context as _, Result};
+use fuzzpilot_base::cancel::Cancel;
 use fuzzpilot_base::process::{Capture, Child, Signal};
 use fuzzpilot_base::text::without_colours;
 use fuzzpilot_campaign::afl::abort;
-use fuzzpilot_campaign::target::Target;
 use parking_lot::Mutex;
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read, Write};
@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 /// afl-fuzz finishes its execution and saves its state first.
 const GRACE: Duration = Duration::from_secs(10);
@@ -84,13 +84,11 @@ impl Fuzzer {
         let observed = Arc::default();
         let shared = Arc::clone(&observed);
         let listener = thread::Builder::new().spawn(move || listen(reader, file, &shared))?;
-        let log = log.to_owned();
+        let target = job.target();
         Ok(Self {
             child,
-            log,
-            file_reader: Some(job.target())
-                .filter(Target::names_input)
-                .map(|target| target.path),
+            log: log.to_owned(),
+            file_reader: target.names_input().then_some(target.path),
             observed,
             listener,
         })
@@ -118,10 +116,8 @@ impl Fuzzer {
     /// Ends it if need be, and clears up. Returns the cause and the fix if it failed.
     pub fn end(&mut self) -> Result<Option<String>> {
         let status = self.child.end(GRACE)?;
-        let deadline = Instant::now() + MAX_OUTPUT_WAIT;
-        while !self.listener.is_finished() && Instant::now() < deadline {
-            thread::sleep(Duration::from_millis(5));
-        }
+        let deadline = Cancel::default().within(MAX_OUTPUT_WAIT);
+        while !self.listener.is_finished() && deadline.sleep(Duration::from_millis(5)).is_ok() {}
         Ok((!status.success()).then(|| self.explain(status)))
     }
 
@@ -146,10 +142,8 @@ fn is_harness(program: &Path) -> bool {
 
 fn listen(output: impl Read, mut log: impl Write, observed: &Mutex<Observed>) {
     let (mut output, mut bytes, mut logged) = (BufReader::new(output), Vec::new(), 0);
-    while let Ok(1..) = (&mut output)
-        .take(MAX_LINE_BYTES)
-        .read_until(b'\n', &mut bytes)
-    {
+    let mut read_line = |bytes: &mut _| (&mut output).take(MAX_LINE_BYTES).read_until(b'\n', bytes);
+    while let Ok(1..) = read_line(&mut bytes) {
         let text = String::from_utf8_lossy(&bytes);
         let line = without_colours(&text).replace(char::is_control, "");
         bytes.clear();
@@ -165,24 +159,17 @@ fn listen(output: impl Read, mut log: impl Write, observed: &Mutex<Observed>) {
 impl Observed {
     /// Returns whether the line is not worth keeping.
     fn note(&mut self, line: &str) -> bool {
-        let after = |mark: &str| {
-            line.split_once(mark)
-                .map(|(_, rest)| rest.trim().to_owned())
-        };
-        if let Some(notice) = after("[fuzzpilot] ") {
-            self.notices.push(notice);
+        if let Some((_, notice)) = line.split_once("[fuzzpilot] ") {
+            self.notices.push(notice.trim().to_owned());
         } else if abort::reason(line).is_some() {
             self.abort = line.to_owned();
         } else if line.contains("OS message :") {
             self.abort += &format!("\n{line}");
         } else if line.contains("results in a crash") {
-            let seed = line
-                .split_once("orig:")
-                .and_then(|(_, rest)| rest.rsplit_once("' results"));
-            let seed = seed.map_or("", |(name, _)| name);
-            self.notices.push(format!(
-                "the seed {seed:?} crashes the target, so it is not fuzzed"
-            ));
+            let (_, rest) = line.split_once("orig:").unwrap_or_default();
+            let (seed, _) = rest.rsplit_once("' results").unwrap_or_default();
+            let notice = format!("the seed {seed:?} crashes the target, so it is not fuzzed");
+            self.notices.push(notice);
         } else if line.contains(FUZZING_LINE) {
             self.has_begun = true;
             return true;

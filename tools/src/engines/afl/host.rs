@@ -15,11 +15,9 @@ pub(super) fn switches(job: &FuzzJob) -> Vec<&'static str> {
     }
     if !job.afl.has(b'b') && !job.has_variable("AFL_NO_AFFINITY") {
         // afl-fuzz would ignore `taskset`, and take core 0 in each container of a host.
-        let is_confined = exec::usable_cores() < online_cores();
-        switches.push(if is_confined {
-            "AFL_NO_AFFINITY"
-        } else {
-            "AFL_TRY_AFFINITY"
+        switches.push(match exec::usable_cores() < online_cores() {
+            true => "AFL_NO_AFFINITY",
+            false => "AFL_TRY_AFFINITY",
         });
     }
     switches
@@ -50,24 +48,18 @@ fn online_cores() -> usize {
 }
 
 pub fn core_pattern_problem() -> Option<String> {
-    read("/proc/sys/kernel/core_pattern")
-        .starts_with('|')
-        .then(|| {
-            "core dumps go to a program, so a crash may be taken for a hang: run \
-         `echo core | sudo tee /proc/sys/kernel/core_pattern` (for a container, on its host)"
-                .into()
-        })
+    let problem = "core dumps go to a program, so a crash may be taken for a hang: run \
+        `echo core | sudo tee /proc/sys/kernel/core_pattern` (for a container, on its host)";
+    let pattern = read("/proc/sys/kernel/core_pattern");
+    pattern.starts_with('|').then(|| problem.into())
 }
 
 pub fn governor_problem() -> Option<String> {
     let governor = read("/sys/devices/system/cpu/cpu0/cpufreq/scaling_governor");
-    (!["", "performance"].contains(&governor.trim())).then(|| {
-        format!(
-            "the {} governor may slow fuzzing: run `echo performance | sudo tee \
-             /sys/devices/system/cpu/cpu*/cpufreq/scaling_governor`",
-            governor.trim()
-        )
-    })
+    let name = governor.trim();
+    let fix = "echo performance | sudo tee /sys/devices/system/cpu/cpu*/cpufreq/scaling_governor";
+    (!["", "performance"].contains(&name))
+        .then(|| format!("the {name} governor may slow fuzzing: run `{fix}`"))
 }
 
 fn read(path: &str) -> String {

@@ -40,16 +40,17 @@ pub struct FuzzJob {
 }
 
 /// How an instance shares its finds with the others.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Role {
     /// Neither `-M` nor `-S`. afl-fuzz then calls the instance `default`.
+    #[default]
     Alone,
     Main,
     Secondary,
 }
 
 /// The settings of one afl-fuzz process.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Instance {
     pub name: String,
     pub role: Role,
@@ -77,16 +78,9 @@ impl Instance {
     pub fn alone(output: impl Into<PathBuf>) -> Self {
         Self {
             name: "default".into(),
-            role: Role::Alone,
             output: output.into(),
-            is_resumed: false,
-            seed: None,
-            duration: None,
-            ablation: None,
-            library: None,
             has_cmplog: true,
-            flags: Vec::new(),
-            variables: Vec::new(),
+            ..Self::default()
         }
     }
 
@@ -111,9 +105,8 @@ impl FuzzJob {
     }
 
     fn command(&self, instance: &Instance) -> Command {
-        let mut command = self
-            .command_line(instance)
-            .to_command(&self.environment_of(instance));
+        let environment = self.environment_of(instance);
+        let mut command = self.command_line(instance).to_command(&environment);
         command.current_dir(self.working_folder.join("."));
         command
     }
@@ -123,17 +116,16 @@ impl FuzzJob {
             Some(seeds) if !instance.is_resumed => Flag::new(b'i', seeds),
             _ => Flag::new(b'i', "-"),
         };
-        let role = match instance.role {
-            Role::Alone => None,
-            Role::Main => Some(Flag::new(b'M', &instance.name)),
-            Role::Secondary => Some(Flag::new(b'S', &instance.name)),
-        };
         let seed = instance.seed.map(|seed| Flag::new(b's', seed.to_string()));
         let seconds = instance.duration.map(|time| time.as_secs_f64().ceil());
         let cmplog = self.cmplog_binary.as_ref().filter(|_| instance.has_cmplog);
 
         let mut flags = vec![input, Flag::new(b'o', &instance.output)];
-        flags.extend(role);
+        match instance.role {
+            Role::Alone => {}
+            Role::Main => flags.push(Flag::new(b'M', &instance.name)),
+            Role::Secondary => flags.push(Flag::new(b'S', &instance.name)),
+        }
         flags.extend(seconds.map(|seconds| Flag::new(b'V', seconds.to_string())));
         flags.extend(cmplog.map(|binary| Flag::new(b'c', binary)));
         let suggested = instance.flags.iter().cloned();
@@ -141,7 +133,7 @@ impl FuzzJob {
         // Only a main instance may read other fuzzers' queues.
         let suits = |flag: &&Flag| flag.letter != b'F' || instance.role != Role::Secondary;
         flags.extend(self.afl.flags.iter().filter(suits).cloned());
-        // Last, so that each repeat of a comparison has its own whatever the user gave.
+        // The last `-s` wins, so each repeat of a comparison gets its own seed despite the user's.
         flags.extend(seed);
         AflCommand {
             flags,

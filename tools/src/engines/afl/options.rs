@@ -41,21 +41,16 @@ impl TargetOptions {
         let file = self.config.clone().or(named).map(|file| folder.join(file));
         let (config, mut environment) = settings::load(file.as_deref(), context)?;
         for (name, value) in &self.variables {
-            let value = if name == settings::CONFIG_VARIABLE {
-                folder.join(value).into()
-            } else {
-                value.into()
+            let value = match name.as_str() {
+                settings::CONFIG_VARIABLE => folder.join(value).into(),
+                _ => value.into(),
             };
             environment.entry(name.into()).or_insert(value);
         }
-        environment.extend(
-            config
-                .run
-                .base_env
-                .iter()
-                .map(|(name, value)| (name.into(), value.into())),
-        );
-        // Again, as the library will see it: the variables just added may be ours.
+        for (name, value) in &config.run.base_env {
+            environment.insert(name.into(), value.into());
+        }
+        // Loaded again, because the variables just added may include `FUZZPILOT_*` settings.
         let (config, _) = Config::load_strictly(&environment).map_err(anyhow::Error::msg)?;
         let file = &config.run;
         // afl-fuzz would look for a bare name only in `PATH`.

@@ -7,7 +7,7 @@ use fuzzpilot_campaign::afl::command::{BINARY_ONLY_FLAGS, find_target};
 use fuzzpilot_campaign::afl::inputs::{self, Kind};
 use fuzzpilot_engine::dictionary;
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 /// The mark by which afl-fuzz knows an instrumented program.
@@ -26,20 +26,18 @@ impl FuzzJob {
         self.check_dictionaries()
     }
 
-    /// The cmplog binary too.
+    /// Checks that the target and its cmplog binary exist and are instrumented.
     pub fn check_target(&self) -> Result<()> {
         if !self.afl.flags_among(BINARY_ONLY_FLAGS).is_empty() {
             return Ok(());
         }
         self.check_program("target", &self.afl.target, "afl")?;
         // `0` stands for the target itself.
-        match self
-            .cmplog_binary
-            .as_ref()
-            .filter(|path| path.as_os_str() != "0")
-        {
-            Some(binary) => self.check_program("cmplog binary", binary, "cmplog"),
-            None => Ok(()),
+        match &self.cmplog_binary {
+            Some(binary) if binary.as_os_str() != "0" => {
+                self.check_program("cmplog binary", binary, "cmplog")
+            }
+            _ => Ok(()),
         }
     }
 
@@ -52,11 +50,7 @@ impl FuzzJob {
             bail!("there is no {what} {name:?}: build it, or correct its path");
         };
         let unreadable = || format!("cannot read the {what} {path:?}");
-        let mode = path
-            .metadata()
-            .with_context(unreadable)?
-            .permissions()
-            .mode();
+        let mode = path.metadata().with_context(unreadable)?.mode();
         ensure!(
             mode & 0o111 != 0,
             "the {what} {path:?} is not executable: run `chmod +x` on it"
@@ -122,10 +116,6 @@ impl FuzzJob {
 }
 
 pub fn check_afl_fuzz(name: &Path, environment: &Environment) -> Result<PathBuf> {
-    find_target(name, environment).with_context(|| {
-        format!(
-            "cannot find {name:?}: install AFL++ (`apt install afl++`), or give its path as \
-             afl.afl_fuzz in the config"
-        )
-    })
+    let fix = "install AFL++ (`apt install afl++`), or give its path as afl.afl_fuzz in the config";
+    find_target(name, environment).with_context(|| format!("cannot find {name:?}: {fix}"))
 }

@@ -3,6 +3,7 @@
 use super::{FuzzJob, Instance};
 use fuzzpilot_base::environment::Environment;
 use fuzzpilot_base::shell;
+use std::ffi::OsString;
 
 impl FuzzJob {
     /// It sets only what differs from the caller's environment, and secrets appear as `"$NAME"`.
@@ -12,26 +13,20 @@ impl FuzzJob {
         let mut words =
             Vec::from_iter(folder.map(|folder| format!("cd {} &&", shell::quote(folder))));
         words.push("env".into());
-        let removed = caller
-            .keys()
-            .filter(|&name| !environment.contains_key(name));
-        words.extend(removed.map(|name| format!("-u {}", shell::quote(name))));
-        let shareable = self.config.secrets().shareable(&environment);
-        for (name, _) in
-            (environment.iter()).filter(|&(name, value)| caller.get(name) != Some(value))
-        {
-            let (value, name) = (shareable.get(name), shell::quote(name));
-            words.push(format!(
-                "{name}={}",
-                value.map_or(format!("\"${name}\""), shell::quote)
-            ));
+        let is_removed = |name: &&OsString| !environment.contains_key(*name);
+        for name in caller.keys().filter(is_removed) {
+            words.push(format!("-u {}", shell::quote(name)));
         }
-        words.extend(
-            [command.get_program()]
-                .into_iter()
-                .chain(command.get_args())
-                .map(shell::quote),
-        );
+        let shareable = self.config.secrets().shareable(&environment);
+        for (name, value) in &environment {
+            if caller.get(name) != Some(value) {
+                let (value, name) = (shareable.get(name), shell::quote(name));
+                let value = value.map_or(format!("\"${name}\""), shell::quote);
+                words.push(format!("{name}={value}"));
+            }
+        }
+        words.push(shell::quote(command.get_program()));
+        words.extend(command.get_args().map(shell::quote));
         words.join(" ")
     }
 }

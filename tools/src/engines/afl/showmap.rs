@@ -50,12 +50,10 @@ impl Coverage {
         // Without the map's size, a few edges can fit several mappings to the code. afl-showmap tells
         // it only along with all of the target's output, so it gets just one input.
         let (_, log) = replay(target, &inputs[..1], b"e", context)?;
-        let size = log
-            .rsplit_once("(map size ")
-            .and_then(|(_, rest)| rest.split_once(','));
+        let (_, rest) = log.rsplit_once("(map size ").unwrap_or_default();
         Ok(Self {
             reached,
-            total_edges: size.and_then(|(size, _)| size.parse().ok()),
+            total_edges: rest.split_once(',').and_then(|(size, _)| size.parse().ok()),
         })
     }
 }
@@ -75,10 +73,9 @@ pub fn edges_of_each(
                 anyhow!("afl-showmap failed ({cause}): try the target on a seed, and give a libFuzzer-style harness no @@")
             })?;
             // Each line is `edge:count`.
-            let edges = map
-                .lines()
-                .filter_map(|line| line.split_once(':')?.0.parse().ok());
-            take(number * BATCH + index, edges.collect());
+            let edge = |line: &str| line.split_once(':')?.0.parse().ok();
+            let edges = map.lines().filter_map(edge).collect();
+            take(number * BATCH + index, edges);
         }
     }
     Ok(())
@@ -101,10 +98,8 @@ fn replay<'a>(
     for (index, input) in batch.iter().enumerate() {
         fs::copy(input, inputs.join(index.to_string()))?;
     }
+    let mut command = tools.command("afl-showmap", switches, &inputs, &tools.path("maps"));
     // The exit code is of no use: it tells how the last input ended.
-    let (_, log) = tools.run(
-        &mut tools.command("afl-showmap", switches, &inputs, &tools.path("maps")),
-        || (),
-    )?;
+    let (_, log) = tools.run(&mut command, || ())?;
     Ok((tools, log))
 }

@@ -16,6 +16,7 @@ use tempfile::TempDir;
 
 /// afl-showmap refuses less.
 const MIN_TIMEOUT: Duration = Duration::from_millis(20);
+const MAX_TIMEOUT: Duration = Duration::from_millis(i32::MAX as u64);
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
 
 /// AFL++'s tools, set up for one target, with a temporary folder for their files.
@@ -38,13 +39,11 @@ pub struct Tools<'a> {
 /// The tool beside afl-fuzz, or else the one on `PATH`. It has its afl-showmap beside it.
 pub fn find_tool(name: &str, afl_fuzz: &Path, environment: &Environment) -> Result<PathBuf> {
     let names = [afl_fuzz.with_file_name(name), name.into()];
-    let mut found = names
-        .iter()
-        .filter_map(|name| find_program(name, environment));
-    let found = found.find(|path| path.with_file_name("afl-showmap").is_file());
-    Ok(absolute(found.with_context(|| {
-        format!("cannot find {name}: install all of AFL++ (`apt install afl++`)")
-    })?)?)
+    let has_showmap = |path: &PathBuf| path.with_file_name("afl-showmap").is_file();
+    let find = |name| find_program(name, environment).filter(has_showmap);
+    let missing = || format!("cannot find {name}: install all of AFL++ (`apt install afl++`)");
+    let path = names.into_iter().find_map(find).with_context(missing)?;
+    Ok(absolute(path)?)
 }
 
 impl<'a> Tools<'a> {
@@ -60,30 +59,26 @@ impl<'a> Tools<'a> {
         // The Python version of afl-cmin takes the first afl-showmap on `PATH`.
         let path = environment.remove(OsStr::new("PATH")).unwrap_or_default();
         let path = env::join_paths([home.clone()].into_iter().chain(env::split_paths(&path)))?;
-        // Our temporary folder is private.
+        // afl-cmin refuses /tmp as unsafe, but our folder there is private.
         environment.extend([("PATH".into(), path), ("AFL_ALLOW_TMP".into(), "1".into())]);
 
-        let parent = Some(absolute(env::temp_dir())?)
-            .filter(|usual| is_plain(usual))
-            .unwrap_or("/tmp".into());
+        let usual = Some(absolute(env::temp_dir())?).filter(|usual| is_plain(usual));
+        let parent = usual.unwrap_or("/tmp".into());
         let folder = TempDir::with_prefix_in("fpctl-", &parent)
             .with_context(|| format!("cannot write in {parent:?}: set TMPDIR to another folder"))?;
         let plain_name_for = |path: &Path, link_name: &str| {
             let link = folder.path().join(link_name);
-            if is_plain(path) {
-                Ok(path.to_owned())
-            } else {
-                symlink(path, &link).map(|()| link)
+            match is_plain(path) {
+                true => Ok(path.to_owned()),
+                false => symlink(path, &link).map(|()| link),
             }
         };
         let input_file = match &target.input_file {
-            _ if target.names_input() => Some(
-                folder.path().join(
-                    target
-                        .input_name("input")
-                        .replace(|letter| !is_plain_letter(letter), "_"),
-                ),
-            ),
+            _ if target.names_input() => {
+                let name = target.input_name("input");
+                let name = name.replace(|letter| !is_plain_letter(letter), "_");
+                Some(folder.path().join(name))
+            }
             Some(file) => {
                 let (place, name) = (file.parent().zip(file.file_name()))
                     .with_context(|| format!("the campaign's -f {file:?} names no file"))?;
@@ -111,44 +106,34 @@ impl<'a> Tools<'a> {
 
     /// Has `tool` read the folder `inputs`, and write to the folder `output`.
     pub fn command(&self, tool: &str, switches: &[u8], inputs: &Path, output: &Path) -> Command {
-        let millis = self
-            .timeout
-            .max(MIN_TIMEOUT)
-            .as_millis()
-            .min(i32::MAX as u128);
+        let millis = self.timeout.clamp(MIN_TIMEOUT, MAX_TIMEOUT).as_millis();
         let memory =
             (self.target.address_space_mb).map_or("none".into(), |limit| limit.to_string());
         let mut flags = self.target.afl.flags_among(BINARY_ONLY_FLAGS);
         flags.extend(switches.iter().copied().map(Flag::switch));
         flags.extend([Flag::new(b't', millis.to_string()), Flag::new(b'm', memory)]);
         let file_letter = if tool == "afl-cmin" { b'f' } else { b'H' };
-        flags.extend(
-            self.input_file
-                .iter()
-                .map(|file| Flag::new(file_letter, file)),
-        );
+        if let Some(file) = &self.input_file {
+            flags.push(Flag::new(file_letter, file));
+        }
         flags.extend([Flag::new(b'i', inputs), Flag::new(b'o', output)]);
-        let target_args = self.target.args.iter().map(OsString::from).collect();
         let line = AflCommand {
             program: self.home.join(tool),
             flags,
             target: self.program.clone(),
-            target_args,
+            target_args: self.target.args.iter().map(OsString::from).collect(),
         };
         line.to_command(&self.environment)
     }
 
     /// Returns how the command ended, and what it printed. `report` is called once a second.
     pub fn run(&self, command: &mut Command, report: impl Fn()) -> Result<(ExitStatus, String)> {
-        let mut child = Child::spawn(
-            command.current_dir(&self.target.working_folder),
-            Capture::Both,
-        )
-        .with_context(|| format!("cannot start {:?}", command.get_program()))?;
+        command.current_dir(&self.target.working_folder);
+        let mut child = Child::spawn(command, Capture::Both)
+            .with_context(|| format!("cannot start {:?}", command.get_program()))?;
         loop {
-            if let Some(status) =
-                child.wait(&self.context.cancel.within(PROGRESS_INTERVAL), |_| false)?
-            {
+            let next_report = self.context.cancel.within(PROGRESS_INTERVAL);
+            if let Some(status) = child.wait(&next_report, |_| false)? {
                 return Ok((status, child.output.text()));
             }
             self.context.cancel.check()?;

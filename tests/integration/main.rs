@@ -1,5 +1,6 @@
 //! The engine, the AFL++ library and the C API, as their users meet them.
 
+mod architecture;
 mod c_api;
 mod campaigns;
 mod engine;

@@ -11,6 +11,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
+/// The flags that say what to fuzz, which several commands share.
 #[derive(clap::Args)]
 pub struct TargetArguments {
     /// The folder of seeds
@@ -55,6 +56,7 @@ impl From<TargetArguments> for TargetOptions {
     }
 }
 
+/// The flags that send a command to Slurm.
 #[derive(clap::Args)]
 pub struct SlurmArguments {
     /// Submit the work to Slurm as a job array; the nodes must share this file system

@@ -14,6 +14,7 @@ use std::process::ExitCode;
 const MAX_NAMED: usize = 3;
 
 /// The arguments of `fpctl build`.
+/// The command line of `fpctl build`.
 #[derive(clap::Args)]
 #[command(after_help = "\
 The command runs in a copy of the current folder. It must compile with $CC or $CXX, and may link a

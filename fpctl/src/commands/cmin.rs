@@ -12,6 +12,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 /// The arguments of `fpctl cmin`.
+/// The command line of `fpctl cmin`.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   fpctl cmin out -o corpus

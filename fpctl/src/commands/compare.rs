@@ -18,6 +18,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 /// The arguments of `fpctl compare`.
+/// The command line of `fpctl compare`.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   fpctl compare -i seeds -o results --time 30m -j 4 -- ./target @@

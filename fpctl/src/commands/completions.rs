@@ -6,6 +6,7 @@ use clap_complete::Shell;
 use std::io::Write;
 use std::process::ExitCode;
 
+/// The command line of `fpctl completions`.
 #[derive(clap::Args)]
 #[command(after_help = "Example: source <(fpctl completions bash)")]
 pub struct Arguments {

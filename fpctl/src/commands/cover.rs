@@ -14,6 +14,7 @@ use std::process::ExitCode;
 const MAX_SHOWN_ITEMS: usize = 8;
 
 /// The arguments of `fpctl cover`.
+/// The command line of `fpctl cover`.
 #[derive(clap::Args)]
 #[command(after_help = "\
 A campaign whose target is from `fpctl build` needs no command: its `coverage` build is used.

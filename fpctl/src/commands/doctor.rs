@@ -13,6 +13,7 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+/// The command line of `fpctl doctor`.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   fpctl doctor

@@ -12,6 +12,7 @@ use std::{env, fs};
 /// Empty if the build put the library beside fpctl instead.
 static EMBEDDED: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libfuzzpilot.so"));
 
+/// The command line of `fpctl lib`.
 #[derive(clap::Args)]
 #[command(
     after_help = "Example: AFL_CUSTOM_MUTATOR_LIBRARY=$(fpctl lib) afl-fuzz -i seeds -o out -- ./target"

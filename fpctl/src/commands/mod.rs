@@ -24,6 +24,7 @@ use clap::Subcommand;
 use std::io::Write;
 use std::process::ExitCode;
 
+/// fpctl's subcommands.
 #[derive(Subcommand)]
 pub enum Command {
     /// Fuzz a target, on one core or many

@@ -13,6 +13,7 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+/// The command line of `fpctl plan`.
 #[derive(clap::Args)]
 #[command(
     after_help = "It fails if a model is configured and none of its replies is usable.

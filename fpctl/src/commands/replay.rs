@@ -8,6 +8,7 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+/// The command line of `fpctl replay`.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   fpctl replay saved/ -o dry-run

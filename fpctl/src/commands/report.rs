@@ -9,6 +9,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 /// The arguments of `fpctl report`.
+/// The command line of `fpctl report`.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   fpctl report out

@@ -13,6 +13,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
+/// The command line of `fpctl trial`.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   fpctl trial out a.json b.json --promote

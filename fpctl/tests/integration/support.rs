@@ -48,3 +48,14 @@ pub fn environments_below(running: &Running, workspace: &Workspace) -> Vec<Strin
         .filter_map(processes::environment)
         .collect()
 }
+
+/// fpctl as `cargo build` leaves it, with the library beside it.
+pub fn built_fpctl(workspace: &Workspace, line: &str) -> Command {
+    if !workspace.path("bin/fpctl").exists() {
+        workspace.install(env!("CARGO_BIN_EXE_fpctl"), "bin/fpctl");
+        workspace.install(library(), "bin/libfuzzpilot.so");
+    }
+    let mut command = workspace.command(workspace.path("bin/fpctl"));
+    command.args(shlex::split(line).unwrap());
+    command
+}

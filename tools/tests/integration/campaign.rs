@@ -125,7 +125,10 @@ fn two_campaigns_run_at_once_and_cancelling_one_leaves_the_other() {
     let results = whole.results.unwrap();
     assert_eq!(results.failed_steps, [""; 0]);
     let bugs = results.findings.unwrap().bugs;
-    let abort = bugs.iter().find(|bug| bug.title.contains("abort")).unwrap();
+    let abort = bugs
+        .iter()
+        .find(|bug| bug.title.contains("SIGABRT"))
+        .unwrap();
     assert_holds(&finished.read("out/report.md"), &[&abort.id]);
     assert!(!finished.list("out/corpus").is_empty());
 

@@ -44,7 +44,8 @@ mod tests {
         let git = |line: &str| {
             let mut git = process::command("git", &environment);
             git.current_dir(path).args(line.split(' '));
-            String::from_utf8(git.output().unwrap().stdout).unwrap()
+            let output = process::output(&mut git, b"", &Cancel::default());
+            String::from_utf8(output.unwrap().stdout).unwrap()
         };
         git("init -q");
         fs::write(path.join("tracked"), "1").unwrap();

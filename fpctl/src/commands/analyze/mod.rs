@@ -11,6 +11,7 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+/// The command line of `fpctl analyze`.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:

@@ -15,6 +15,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 /// The arguments of `fpctl commits`.
+/// The command line of `fpctl commits`.
 #[derive(clap::Args)]
 #[command(
     group = ArgGroup::new("programs").required(true),

@@ -16,6 +16,7 @@ use std::path::{PathBuf, absolute};
 use std::process::ExitCode;
 use std::time::Duration;
 
+/// The command line of `fpctl run`.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   fpctl run -i seeds -o out -- ./target @@

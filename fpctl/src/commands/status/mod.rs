@@ -17,6 +17,7 @@ use std::time::Duration;
 const CLEAR_SCREEN: &str = "\x1b[H\x1b[J";
 
 /// The arguments of `fpctl status`.
+/// The command line of `fpctl status`.
 #[derive(clap::Args)]
 #[command(after_help = "\
 If FUZZPILOT_WEBHOOK_URL or DISCORD_WEBHOOK_URL is set, --watch triages new crashes and posts alerts

@@ -14,6 +14,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
+/// The command line of `fpctl triage`.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   fpctl triage out

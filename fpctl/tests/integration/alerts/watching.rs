@@ -182,7 +182,15 @@ fn without_a_webhook_nothing_is_written_run_or_opened() {
     let mut files = descriptors
         .flatten()
         .flat_map(|entry| fs::read_link(entry.path()));
-    assert!(!files.any(|file| file.to_string_lossy().starts_with("socket:")));
+    // Signals reach fpctl through a pair of Unix sockets, whose inodes this table lists.
+    let unix_sockets = fs::read_to_string("/proc/net/unix").unwrap();
+    let is_network = |name: &str| {
+        let inode = name
+            .strip_prefix("socket:[")
+            .and_then(|rest| rest.strip_suffix(']'));
+        inode.is_some_and(|inode| !unix_sockets.split_whitespace().any(|word| word == inode))
+    };
+    assert!(!files.any(|file| is_network(&file.to_string_lossy())));
     assert!(end(watcher).lines().all(|line| line.starts_with('{')));
     assert_eq!(workspace.list("out"), ["fuzzer00"]);
 }

@@ -30,10 +30,11 @@ fn no_secret_is_printed_and_the_library_stays_packed() {
     let config = "model:\n  api_key_env: MY_MODEL\n\
         afl:\n  base_env:\n    MY_MODEL: hunter2\n    DB_PASSWORD: hunter2\n    COLOUR: \"\\e[31m\"\n";
     workspace.write("secrets.yaml", config);
-    let mut command =
-        workspace.fpctl("run --config secrets.yaml -i seeds -o out --dry-run -- ./target");
+    let mut command = built_fpctl(
+        &workspace,
+        "run --config secrets.yaml -i seeds -o out --dry-run -- ./target",
+    );
     command
-        .env_remove("FUZZPILOT_LIBRARY")
         .env("FUZZPILOT_MODEL_API_KEY", "hunter2")
         .env("FUZZPILOT_MODEL_ENDPOINT", "http://me:hunter2@localhost/v1");
     let line = succeed(&mut command);
@@ -42,7 +43,10 @@ fn no_secret_is_printed_and_the_library_stays_packed() {
         "{line}"
     );
     assert!(line.contains(r#"DB_PASSWORD="$DB_PASSWORD""#), "{line}");
-    assert_eq!(workspace.list(""), ["secrets.yaml", "seeds", "target"]);
+    assert_eq!(
+        workspace.list(""),
+        ["bin", "secrets.yaml", "seeds", "target"]
+    );
 }
 
 #[test]

@@ -2,18 +2,6 @@
 
 use crate::support::*;
 use std::fs;
-use std::process::Command;
-
-/// fpctl as `cargo build` leaves it, with the library beside it.
-fn built_fpctl(workspace: &Workspace, line: &str) -> Command {
-    if !workspace.path("fpctl").exists() {
-        workspace.install(env!("CARGO_BIN_EXE_fpctl"), "fpctl");
-        workspace.install(library(), "libfuzzpilot.so");
-    }
-    let mut command = workspace.command(workspace.path("fpctl"));
-    command.args(shlex::split(line).unwrap());
-    command
-}
 
 #[test]
 fn the_library_is_unpacked_repaired_and_fuzzes() {

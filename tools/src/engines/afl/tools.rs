@@ -56,11 +56,15 @@ impl<'a> Tools<'a> {
     ) -> Result<Self> {
         let mut environment = target.tool_environment(&settings::child_environment(context)?);
         let home = find_tool(needed, &target.afl.program, &environment)?.with_file_name("");
-        // The Python version of afl-cmin takes the first afl-showmap on `PATH`.
-        let path = environment.remove(OsStr::new("PATH")).unwrap_or_default();
-        let path = env::join_paths([home.clone()].into_iter().chain(env::split_paths(&path)))?;
+        // The Python version of afl-cmin takes the first afl-showmap on `PATH`. Other tools keep their
+        // `PATH`, or a wrapper script that calls its namesake would call itself.
+        if needed == "afl-cmin" {
+            let path = environment.remove(OsStr::new("PATH")).unwrap_or_default();
+            let folders = [home.clone()].into_iter().chain(env::split_paths(&path));
+            environment.insert("PATH".into(), env::join_paths(folders)?);
+        }
         // afl-cmin refuses /tmp as unsafe, but our folder there is private.
-        environment.extend([("PATH".into(), path), ("AFL_ALLOW_TMP".into(), "1".into())]);
+        environment.insert("AFL_ALLOW_TMP".into(), "1".into());
 
         let usual = Some(absolute(env::temp_dir())?).filter(|usual| is_plain(usual));
         let parent = usual.unwrap_or("/tmp".into());

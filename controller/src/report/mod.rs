@@ -22,5 +22,5 @@ pub fn write_for_instance(instance: &Path) -> io::Result<()> {
     let folder = instance.join(FOLDER_NAME);
     fs::create_dir_all(&folder)?;
     let document = Document::new(&overview, &History::read(&overview));
-    files::replace(&folder.join(FILE_NAME), &document.to_markdown())
+    files::replace(&folder.join(FILE_NAME), document.to_markdown())
 }

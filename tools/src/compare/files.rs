@@ -23,13 +23,13 @@ pub fn write(summary: &Summary, folder: &Path) -> Result<()> {
     let rows_by_target = summary.rows.chunks(plan.modes.len());
     for (target, rows) in plan.targets.iter().zip(rows_by_target) {
         let name = format!("{}.svg", target.folder);
-        files::replace(&folder.join(&name), &chart(target, rows).to_svg())?;
+        files::replace(&folder.join(&name), chart(target, rows).to_svg())?;
         page += &format!("\n![Edges over time]({name})\n");
     }
     files::replace(&folder.join(MARKDOWN), &page)?;
     let json = serde_json::to_string_pretty(summary)?;
     files::replace(&folder.join("results.json"), json)?;
-    Ok(files::replace(&folder.join("results.csv"), &csv(summary))?)
+    Ok(files::replace(&folder.join("results.csv"), csv(summary))?)
 }
 
 fn document(summary: &Summary) -> Document {

@@ -16,7 +16,7 @@ const RESTART_DELAY: Duration = Duration::from_millis(500);
 enum State {
     Due(Instant),
     /// With the time of its start.
-    Running(Fuzzer, Instant),
+    Running(Box<Fuzzer>, Instant),
     /// afl-fuzz chose to end, as with `-E`.
     Finished,
     GivenUp,
@@ -64,7 +64,7 @@ impl<'a> Fleet<'a> {
                     member.instance.is_resumed = self.folder.has_fuzzed(name);
                     self.folder.mend_stats(name)?;
                     let fuzzer = Fuzzer::start(self.job, &member.instance, &self.folder.log(name))?;
-                    member.state = State::Running(fuzzer, Instant::now());
+                    member.state = State::Running(Box::new(fuzzer), Instant::now());
                 }
                 State::Running(fuzzer, since) => {
                     let failure = fuzzer.has_ended()?.then(|| fuzzer.end()).transpose()?;
@@ -126,7 +126,7 @@ impl<'a> Fleet<'a> {
 
     fn running(&self) -> impl Iterator<Item = (&Instance, &Fuzzer)> {
         (self.members.iter()).filter_map(|member| match &member.state {
-            State::Running(fuzzer, _) => Some((&member.instance, fuzzer)),
+            State::Running(fuzzer, _) => Some((&member.instance, &**fuzzer)),
             _ => None,
         })
     }

@@ -46,7 +46,7 @@ pub fn check(job: &FuzzJob, folder: &Folder) -> Result<()> {
 /// The same steps as lines for a shell.
 pub fn commands(folder: &Folder) -> [String; 4] {
     let out = shell::quote(&folder.0);
-    let corpus = shell::quote(&folder.corpus());
+    let corpus = shell::quote(folder.corpus());
     [
         format!("fpctl triage {out}"),
         format!("fpctl cmin {out} -o {corpus}"),

@@ -58,7 +58,7 @@ fn triaged(findings: &Findings, folder: &Path) -> Table {
 }
 
 fn untriaged(left: usize, campaign: &Path) -> Table {
-    let command = format!("fpctl triage {}", shell::quote(&campaign));
+    let command = format!("fpctl triage {}", shell::quote(campaign));
     Table::new(
         "Not yet triaged",
         "The command turns these into bugs. Then write this report again.",

@@ -103,7 +103,7 @@ impl Store {
             if fs::read(&bug.input).ok().as_deref() != Some(input) {
                 fs::write(&bug.input, input)?;
             }
-            files::replace(&bug.report, &writeup::page(bug, target, input))
+            files::replace(&bug.report, writeup::page(bug, target, input))
         };
         write().with_context(|| format!("cannot write {:?}", self.bug_folder(&bug.id)))
     }

@@ -87,7 +87,7 @@ fn settle_ghidra(draft: &mut Draft, applied: &BTreeMap<&str, String>) {
 /// `base_env` is printed, written into job scripts and given to runs without our library.
 fn withhold_keys(draft: &mut Draft) {
     let mut base_env = std::mem::take(&mut draft.config.run.base_env);
-    let keys = draft.config.secrets().key_variables().into_iter();
+    let keys = draft.config.secrets().key_variables();
     for name in keys.chain(secrets::WEBHOOK_VARIABLES) {
         if base_env.remove(name).is_some() {
             draft.warnings.push(format!(

@@ -90,7 +90,7 @@ fn advice(findings: &Findings) -> Option<String> {
 /// The target's command with its twin from `fpctl build`.
 fn with_asan(target: &Target) -> Option<String> {
     let twin = build::twin(&target.path, Profile::AsanUbsan).filter(|twin| *twin != target.path)?;
-    let arguments = target.args.iter().map(|word| shell::quote(&word));
+    let arguments = target.args.iter().map(shell::quote);
     let words: Vec<String> = [shell::quote(&twin)].into_iter().chain(arguments).collect();
     Some(clean(&words.join(" ")))
 }

@@ -10,10 +10,17 @@ mod planning;
 mod preparing;
 mod recipe;
 // The example uses this too. It needs the controller, which the support crate must not.
+mod gate;
+mod identity;
+mod learning;
+mod library;
 #[path = "../../examples/week/record.rs"]
 mod record;
+mod replay;
 mod reports;
+mod resume;
 mod run;
+mod sanitize;
 mod support;
 mod triage;
 mod writeup;

@@ -5,11 +5,15 @@ mod child;
 mod excerpt;
 mod mark;
 mod program;
+mod scratch;
 mod thread;
+mod watchdog;
 
 pub use child::{Capture, Child};
 pub use excerpt::Excerpt;
 pub use mark::Mark;
-pub use program::{Output, command, find_program, output, run};
+pub use program::{Output, command, find_program, output, run, stack_limit};
 pub use rustix::process::Signal;
+pub use scratch::ScratchFolder;
 pub use thread::{allow_every_core, spawn_without_signals};
+pub use watchdog::Watchdog;

@@ -27,6 +27,13 @@ pub fn command(program: impl AsRef<OsStr>, environment: &Environment) -> Command
     command
 }
 
+/// The stack that a child gets and the most that it may get, in bytes. `u64::MAX` is no limit.
+pub fn stack_limit() -> (u64, u64) {
+    let limit = rustix::process::getrlimit(rustix::process::Resource::Stack);
+    let bytes = |limit: Option<u64>| limit.unwrap_or(u64::MAX);
+    (bytes(limit.current), bytes(limit.maximum))
+}
+
 /// What a program that ran to its end left.
 pub struct Output {
     pub status: ExitStatus,

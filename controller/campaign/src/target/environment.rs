@@ -5,7 +5,7 @@ use crate::config::Config;
 use fuzzpilot_base::environment::{Environment, is_variable_name, remove_prefixed, variable};
 use fuzzpilot_base::secrets::Secrets;
 use std::collections::BTreeMap;
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 
 /// Those of AFL++'s variables that change how the target runs. One that ends in `_` is a prefix.
@@ -41,6 +41,8 @@ const TARGET_VARIABLES: &[&str] = &[
     "AFL_USE_",
 ];
 
+pub(super) const KEEP_ORIGINAL: &str = "AFL_POST_PROCESS_KEEP_ORIGINAL";
+
 impl Target {
     /// For a run of the target by itself. `caller` is the environment of whoever runs it.
     pub fn environment(&self, caller: &Environment) -> Environment {
@@ -51,12 +53,31 @@ impl Target {
         // These name another fuzzer's processes and memory, which AFL++ would use, or end.
         remove_prefixed(&mut environment, &["__AFL"]);
         for (name, value) in &self.inherited {
-            environment.entry(name.into()).or_insert(value.into());
+            let own = environment.remove(OsStr::new(name));
+            let value = self.combined(name, value.as_ref(), own.as_deref());
+            environment.insert(name.into(), value);
         }
         for (name, value) in &self.variables {
             environment.insert(name.into(), value.into());
         }
         environment
+    }
+
+    /// One value for a variable that the campaign had, and that the caller may have too.
+    fn combined(&self, name: &str, campaigns: &OsStr, own: Option<&OsStr>) -> OsString {
+        let Some(own) = own.filter(|own| !own.is_empty() && *own != campaigns) else {
+            return campaigns.to_owned();
+        };
+        let in_order = match self.follows_campaign {
+            true => [campaigns, own],
+            false => [own, campaigns],
+        };
+        match name {
+            // Of two options of one name the later counts, so the caller can change any.
+            _ if name.ends_with("SAN_OPTIONS") => [campaigns, own].join(OsStr::new(":")),
+            "LD_LIBRARY_PATH" => in_order.join(OsStr::new(":")),
+            _ => in_order[0].to_owned(),
+        }
     }
 
     /// For afl-showmap and afl-cmin, with no mutator and nothing else that only suits a campaign.
@@ -65,10 +86,7 @@ impl Target {
         environment.extend(self.environment(caller));
         environment.retain(|name, _| {
             let name = name.to_string_lossy();
-            let is_listed = |listed: &&str| {
-                name == *listed || listed.ends_with('_') && name.starts_with(listed)
-            };
-            !name.starts_with("AFL_") || TARGET_VARIABLES.iter().any(is_listed)
+            !name.starts_with("AFL_") || TARGET_VARIABLES.iter().any(|it| is_listed(&name, it))
         });
         // The libraries are for the target, and must not be loaded into the tool.
         let libraries = environment.remove(OsStr::new("LD_PRELOAD"));
@@ -85,11 +103,13 @@ impl Target {
         target.tool_environment(caller)
     }
 
-    /// The loader's and the sanitizers' variables that a run gets, beyond [`Self::variables`].
+    /// The loader's, the sanitizers' and the campaign's variables that a run gets, beyond
+    /// [`Self::variables`].
     pub fn inherited_from(&self, caller: &Environment) -> BTreeMap<String, String> {
         let mut variables = as_text(self.environment(caller));
         variables.retain(|name, value| {
             let matters = name.ends_with("SAN_OPTIONS")
+                || self.inherited.contains_key(name)
                 || ["LD_LIBRARY_PATH", "LD_PRELOAD"].contains(&name.as_str());
             matters && !value.is_empty() && !self.variables.contains_key(name)
         });
@@ -128,8 +148,35 @@ pub(super) fn from_config(config: &Config) -> BTreeMap<String, String> {
     as_text(variables)
 }
 
+/// `listed` is a name, or a prefix that ends in `_`.
+pub(super) fn is_listed(name: &str, listed: &str) -> bool {
+    name == listed || listed.len() > 1 && listed.ends_with('_') && name.starts_with(listed)
+}
+
+/// The variables that load the user's mutators, if saved inputs have yet to pass through them.
+pub(super) fn for_post_processing(environment: &Environment) -> BTreeMap<String, String> {
+    const LIBRARIES: &str = "AFL_CUSTOM_MUTATOR_LIBRARY";
+    const MODULE: &str = "AFL_PYTHON_MODULE";
+    let value = |name: &str| variable(environment, name);
+    let list = value(LIBRARIES).unwrap_or_default();
+    let is_others = |path: &&str| {
+        let name = path.rsplit('/').next().unwrap_or_default();
+        !name.is_empty() && !name.contains("fuzzpilot")
+    };
+    let others: Vec<&str> = list.split([';', ':', ',']).filter(is_others).collect();
+    let module = value(MODULE);
+    let variables = [
+        (LIBRARIES, (!others.is_empty()).then(|| others.join(";"))),
+        ("PYTHONPATH", module.as_ref().and(value("PYTHONPATH"))),
+        (MODULE, module),
+    ];
+    let keeps_originals = value(KEEP_ORIGINAL).is_some_and(|value| value != "0");
+    let variables = variables.into_iter().filter(|_| keeps_originals);
+    (variables.filter_map(|(name, value)| Some((name.into(), value?)))).collect()
+}
+
 /// The variables that JSON can hold and a shell can set.
-fn as_text(variables: Environment) -> BTreeMap<String, String> {
+pub(super) fn as_text(variables: Environment) -> BTreeMap<String, String> {
     let pairs = variables
         .into_iter()
         .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));

@@ -2,12 +2,17 @@
 
 mod afl;
 mod environment;
+pub mod lossy;
+mod mirror;
+mod surroundings;
 #[cfg(test)]
 mod tests;
 
+pub use surroundings::Libraries;
+
 use crate::afl::command::AflCommand;
 use fuzzpilot_base::environment::Environment;
-use fuzzpilot_base::shell;
+use fuzzpilot_base::{process, shell};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -17,24 +22,29 @@ use std::time::Duration;
 
 /// In an argument, this stands for the input's file.
 pub const PLACEHOLDER: &str = "@@";
+/// Lists, joined by `:`, the sanitizer builds that work beside the fuzzed one without `-w`.
+pub const SANITIZERS_VARIABLE: &str = "FUZZPILOT_SANITIZERS";
 
 /// The one description of a target. A campaign saves it, and every later command runs it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Target {
     /// Absolute, unless the program was not found.
+    #[serde(serialize_with = "lossy::path")]
     pub path: PathBuf,
     /// With neither `@@` nor `input_file`, the input is standard input.
     pub args: Vec<String>,
+    #[serde(serialize_with = "lossy::path")]
     pub working_folder: PathBuf,
     /// What `AFL_PRELOAD`, `AFL_TARGET_ENV` and the config's `base_env` gave the target.
     pub variables: BTreeMap<String, String>,
-    /// The loader's and the sanitizers' variables that the campaign had. A later caller's own win.
+    /// Those of the campaign's variables that the loader, the sanitizers or the program read.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub inherited: BTreeMap<String, String>,
     /// The variable that the campaign's config names for the model's key.
     pub key_variable: Option<String>,
     /// afl-fuzz's `-f`, if the target opens that file by itself. Runs then take turns.
+    #[serde(serialize_with = "lossy::optional_path")]
     pub input_file: Option<PathBuf>,
     /// What the name of the input's file must end in, from `-e` or `-f`.
     pub extension: Option<String>,
@@ -47,6 +57,33 @@ pub struct Target {
     /// `AFL_CRASH_EXITCODE`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub crash_exit_code: Option<u8>,
+    /// The program is the campaign's, not one that the user named. The campaign's variables then
+    /// win over a later caller's own.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub follows_campaign: bool,
+    /// Builds of the same program that run beside it, from `-w` and [`SANITIZERS_VARIABLE`].
+    #[serde(skip_serializing_if = "Vec::is_empty", serialize_with = "lossy::paths")]
+    pub sanitizers: Vec<PathBuf>,
+    /// The libraries that the campaign loaded through `LD_LIBRARY_PATH`.
+    #[serde(skip_serializing_if = "Vec::is_empty", serialize_with = "lossy::paths")]
+    pub chosen_libraries: Vec<PathBuf>,
+    /// The names of variables that the program may read, and whose values may be secret.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unsaved_variables: Vec<String>,
+    /// The variables that load the user's own mutators, if the campaign saved its inputs as they
+    /// were before post-processing.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub post_processing: BTreeMap<String, String>,
+    /// The campaign's `ulimit -s`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stack_bytes: Option<u64>,
+    /// The user's own sanitizer options took the place of afl-fuzz's defaults.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub has_own_options: bool,
+    /// A folder of inputs that the target is known to finish. They show how long it takes to start.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(serialize_with = "lossy::optional_path")]
+    pub queue: Option<PathBuf>,
     /// afl-fuzz's command, which names the binary-only mode and the companion builds. This and the
     /// next may hold secrets, so they are read from AFL++'s own file and never written to ours.
     #[serde(skip)]
@@ -65,6 +102,15 @@ impl Target {
         !self.names_input() && self.input_file.is_none()
     }
 
+    /// The same target with another build of its program.
+    pub fn with_build(&self, path: &Path) -> Self {
+        Self {
+            path: path.to_owned(),
+            sanitizers: Vec::new(),
+            ..self.clone()
+        }
+    }
+
     /// `stem`, with the extension that the target expects.
     pub fn input_name(&self, stem: &str) -> String {
         match &self.extension {
@@ -81,11 +127,24 @@ impl Target {
         self.args.iter().map(fill).collect()
     }
 
-    /// The whole command. It begins with `prlimit` if the campaign limited the address space.
+    /// The options of `prlimit` for those of the campaign's limits that we do not have.
+    pub fn limit_options(&self) -> Vec<String> {
+        let (ours, most) = process::stack_limit();
+        let stack = self.stack_bytes.map(|bytes| bytes.min(most));
+        let stack = stack.filter(|&it| it != ours).map(|bytes| match bytes {
+            u64::MAX => "--stack=unlimited:".into(),
+            _ => format!("--stack={bytes}:"),
+        });
+        let space = |megabytes: u64| format!("--as={}", megabytes.saturating_mul(1 << 20));
+        (self.address_space_mb.map(space).into_iter().chain(stack)).collect()
+    }
+
+    /// The whole command. It begins with `prlimit` if the campaign had other limits than we have.
     pub fn words(&self, input: &Path) -> Vec<OsString> {
-        let limit = |megabytes: u64| format!("--as={}", megabytes.saturating_mul(1 << 20));
-        let prlimit = (self.address_space_mb).map(|mb| ["prlimit".into(), limit(mb).into()]);
-        let words = prlimit.into_iter().flatten().chain([(&self.path).into()]);
+        let options = self.limit_options();
+        let prlimit = (!options.is_empty()).then(|| "prlimit".to_owned());
+        let words = prlimit.into_iter().chain(options).map(OsString::from);
+        let words = words.chain([(&self.path).into()]);
         words.chain(self.arguments(input)).collect()
     }
 

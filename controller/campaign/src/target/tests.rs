@@ -19,10 +19,11 @@ fn a_saved_target_keeps_its_libraries_but_no_secret_and_yields_to_a_later_run() 
         let setup = format!("AFL_TARGET_ENV=DB_TOKEN=hush\n# command line:\n{line}");
         fs::write(instance.join("fuzzer_setup"), setup).unwrap();
     };
-    let line = "afl-fuzz -t 50+ -m 2G -e png -- ./t --password hush @@";
+    let line = "afl-fuzz -t 50+ -m 2G -e png -w /asan -- ./t --password hush @@";
     let variables = environment(&[
         ("LD_LIBRARY_PATH", "/built"),
         ("AFL_TARGET_ENV", "DB_TOKEN=hush"),
+        (SANITIZERS_VARIABLE, "/msan:/asan"),
     ]);
     let target = Target::of_afl(
         AflCommand::parse(line.split(' ')),
@@ -34,6 +35,7 @@ fn a_saved_target_keeps_its_libraries_but_no_secret_and_yields_to_a_later_run() 
         (target.timeout, target.address_space_mb),
         (Some(Duration::from_millis(50)), Some(2048))
     );
+    assert_eq!(target.sanitizers, ["/asan", "/msan"].map(PathBuf::from));
     start(line);
     target.save(instance).unwrap();
     let saved = fs::read_to_string(instance.join("fuzzpilot/target.json")).unwrap();
@@ -41,9 +43,10 @@ fn a_saved_target_keeps_its_libraries_but_no_secret_and_yields_to_a_later_run() 
         saved.contains("/built") && !saved.contains("hush"),
         "{saved}"
     );
+    let queue = Some(instance.join("queue"));
     assert_eq!(
         Target::of_instance(instance, &Environment::new()).unwrap(),
-        target
+        Target { queue, ..target }
     );
 
     start("afl-fuzz -- ./other");

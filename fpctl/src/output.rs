@@ -37,6 +37,11 @@ pub fn table(
     rows: impl IntoIterator<Item = Vec<String>>,
     is_number: impl Fn(usize) -> bool,
 ) -> Vec<String> {
+    let rows = (rows.into_iter()).map(|row| {
+        row.into_iter()
+            .map(|cell| printable(&cell))
+            .collect::<Vec<_>>()
+    });
     let mut table = Table::new();
     table.load_preset(presets::NOTHING).add_rows(rows);
     for (at, column) in table.column_iter_mut().enumerate() {

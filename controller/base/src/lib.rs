@@ -3,6 +3,7 @@
 pub mod cancel;
 pub mod environment;
 pub mod files;
+pub mod git;
 pub mod http;
 pub mod process;
 pub mod secrets;

@@ -21,7 +21,9 @@ pub fn clean(text: &str) -> String {
 
 /// Whether a terminal may obey the character, or reorder text for it.
 pub(crate) fn steers_display(letter: char) -> bool {
-    letter.is_control() || matches!(letter, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    letter.is_control()
+        || matches!(letter, '\u{61c}' | '\u{200e}' | '\u{200f}')
+        || matches!(letter, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
 /// At most `most` characters, the last of which is an ellipsis if some were cut.
@@ -92,9 +94,9 @@ pub fn date(unix_seconds: f64) -> String {
     httpdate::fmt_http_date(UNIX_EPOCH + Duration::from_secs(seconds))
 }
 
-/// Recipes, targets and file names must not send escape sequences to the terminal.
+/// Recipes, targets and file names must not steer the terminal or reorder its text.
 pub fn printable(text: &str) -> String {
-    text.replace(char::is_control, " ")
+    text.replace(steers_display, " ")
 }
 
 /// The same JSON value. JSON itself escapes only the controls below the space.
@@ -117,6 +119,19 @@ pub fn without_colours(text: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn no_form_of_output_keeps_a_control_or_a_bidi_character() {
+        let text = "a\u{7f}\u{9b}\u{61c}\u{200f}\u{202e}\u{2067}b";
+        let json = printable_json(&serde_json::to_string(text).unwrap());
+        assert_eq!(serde_json::from_str::<String>(&json).unwrap(), text);
+        for shown in [json, printable(text), clean(text)] {
+            assert!(
+                shown.bytes().all(|byte| matches!(byte, b' '..=b'~')),
+                "{shown:?}"
+            );
+        }
+    }
 
     #[test]
     fn numbers_read_well_at_their_edges() {

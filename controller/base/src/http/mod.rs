@@ -1,28 +1,27 @@
 //! One HTTP exchange, bounded in time and size.
 
+mod certificates;
+mod proxy;
 mod url;
 
+pub use proxy::proxy_for;
 pub use reqwest::Url;
-pub use url::{address, parse_url, proxy_for};
+pub use url::{address, parse_url};
 
 use crate::cancel::{Cancel, POLL_INTERVAL};
-use crate::environment::{Environment, variable};
-use crate::files::read_text;
+use crate::environment::Environment;
 use crate::secrets::{Redactor, basic_credentials};
 use reqwest::blocking::{Client, ClientBuilder};
 use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, LOCATION, RETRY_AFTER};
-use reqwest::{Certificate, NoProxy, Proxy, redirect};
+use reqwest::{Certificate, Proxy, redirect};
 use std::error::Error;
 use std::io::Read;
-use std::path::Path;
 use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant, SystemTime};
 
 pub const MAX_REPLY_BYTES: usize = 1 << 20;
-const CERTIFICATES_VARIABLE: &str = "SSL_CERT_FILE";
-const MAX_CERTIFICATES_KIB: u64 = 4096;
 
 /// Why there is no response. Only `address` may hold a part of the URL.
 #[derive(Debug, thiserror::Error)]
@@ -85,6 +84,7 @@ impl Transport {
     ) -> Result<Self, HttpError> {
         let mut secrets = Redactor::default();
         secrets.add_url(&url);
+        secrets.add_path(&url);
         let authorization = match key {
             Some(key) => {
                 secrets.add(key);
@@ -95,13 +95,11 @@ impl Transport {
         // These fail only for a URL without a host.
         let _ = (url.set_username(""), url.set_password(None));
 
-        let exceptions = url::proxy_variable(environment, "no_proxy")
-            .and_then(|(_, hosts)| NoProxy::from_string(&hosts));
-        let proxy = url::proxy_for(&url, environment)?
+        let proxy = proxy_for(&url, environment)?
             .inspect(|proxy| secrets.add_url(proxy))
-            .map(|proxy| Proxy::all(proxy).expect("an HTTP URL").no_proxy(exceptions));
-        let certificates = match variable(environment, CERTIFICATES_VARIABLE) {
-            Some(path) if url.scheme() == "https" => read_certificates(Path::new(&path))?,
+            .map(|proxy| Proxy::all(proxy).expect("an HTTP URL"));
+        let certificates = match url.scheme() {
+            "https" => certificates::trusted(environment)?,
             _ => Vec::new(),
         };
         Ok(Self {
@@ -119,8 +117,9 @@ impl Transport {
         self.secrets.quote(text)
     }
 
+    /// The scheme, host and port. Gateways take a token in the path, so that is left out.
     pub fn address(&self) -> String {
-        url::address(&self.url)
+        self.url.origin().ascii_serialization()
     }
 
     /// A blocking request cannot be interrupted, so it runs on a thread of its own. After a
@@ -219,16 +218,4 @@ fn retry_after(headers: &HeaderMap) -> Option<Duration> {
     }
     let date = httpdate::parse_http_date(text).ok()?;
     date.duration_since(SystemTime::now()).ok()
-}
-
-fn read_certificates(path: &Path) -> Result<Vec<Certificate>, HttpError> {
-    let unusable = |cause| HttpError::BadVariable {
-        variable: CERTIFICATES_VARIABLE.into(),
-        cause,
-    };
-    let text = read_text(path, MAX_CERTIFICATES_KIB).map_err(unusable)?;
-    match Certificate::from_pem_bundle(text.as_bytes()) {
-        Ok(certificates) if !certificates.is_empty() => Ok(certificates),
-        _ => Err(unusable("expected certificates in PEM form".into())),
-    }
 }

@@ -1,9 +1,6 @@
-//! Checking a URL, and finding the proxy on the way to it.
+//! Checking a URL, and showing it.
 
-use super::HttpError;
-use crate::environment::{Environment, variable};
 use reqwest::Url;
-use std::net::IpAddr;
 
 /// An HTTP URL. The error never quotes the URL, which may hold secrets.
 pub fn parse_url(text: &str) -> Result<Url, String> {
@@ -23,33 +20,4 @@ pub fn parse_url(text: &str) -> Result<Url, String> {
 /// The URL without its user, password and query.
 pub fn address(url: &Url) -> String {
     url.origin().ascii_serialization() + url.path()
-}
-
-/// The first of a proxy variable's two spellings that is set, with its value.
-pub(super) fn proxy_variable(environment: &Environment, name: &str) -> Option<(String, String)> {
-    [name.to_owned(), name.to_uppercase()]
-        .into_iter()
-        .find_map(|name| variable(environment, &name).map(|value| (name, value)))
-}
-
-pub fn proxy_for(url: &Url, environment: &Environment) -> Result<Option<Url>, HttpError> {
-    if is_this_machine(url) {
-        return Ok(None);
-    }
-    proxy_variable(environment, &format!("{}_proxy", url.scheme()))
-        .or_else(|| proxy_variable(environment, "all_proxy"))
-        .map(|(variable, value)| {
-            let scheme = if value.contains("://") { "" } else { "http://" };
-            parse_url(&format!("{scheme}{value}"))
-                .map_err(|cause| HttpError::BadVariable { variable, cause })
-        })
-        .transpose()
-}
-
-fn is_this_machine(url: &Url) -> bool {
-    let host = url.host_str().unwrap_or_default();
-    match host.trim_matches(['[', ']']).parse::<IpAddr>() {
-        Ok(address) => address.to_canonical().is_loopback() || address.is_unspecified(),
-        Err(_) => host.trim_end_matches('.').rsplit('.').next() == Some("localhost"),
-    }
 }

@@ -7,7 +7,7 @@
 mod redactor;
 
 pub(crate) use redactor::basic_credentials;
-pub use redactor::{Redactor, one_line};
+pub use redactor::{Redactor, is_hidden_name, one_line};
 
 use crate::environment::{Environment, remove_prefixed};
 use std::ffi::{OsStr, OsString};
@@ -91,13 +91,18 @@ impl<'a> Secrets<'a> {
         shown
     }
 
-    /// Blanks the values that [`Self::shareable`] leaves out, wherever they turn up.
+    /// Blanks the values that [`Self::shareable`] leaves out, and the secrets within other values,
+    /// wherever they turn up.
     pub fn redactor(self, environment: &Environment) -> Redactor {
         let (mut redactor, shown) = (Redactor::default(), self.shareable(environment));
         for (name, value) in environment {
-            if !shown.contains_key(name) {
-                redactor.add(value.to_string_lossy().trim());
+            let value = value.to_string_lossy();
+            // A variable such as `SSH_AUTH_SOCK` only says where the secret is.
+            let is_hidden = is_hidden_name(&name.to_string_lossy()) && !value.starts_with('/');
+            if is_hidden || !shown.contains_key(name) {
+                redactor.add(value.trim());
             }
+            redactor.add_within(&value);
         }
         redactor
     }

@@ -1,6 +1,6 @@
 //! Blanks secrets in text, such as a command line or the reply of a server that echoes requests.
 
-use super::{MIN_DISTINCT_BYTES, REDACTED, is_secret_name};
+use super::{ENDPOINT_VARIABLE, MIN_DISTINCT_BYTES, REDACTED, is_secret_name};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use percent_encoding::percent_decode_str;
 use reqwest::Url;
@@ -8,6 +8,19 @@ use serde_json::Value;
 use std::cmp::Reverse;
 
 const MAX_QUOTE_CHARS: usize = 200;
+/// Besides [`is_secret_name`]'s. Hiding too much costs little, while not saving a variable may
+/// change how the target runs.
+const HIDDEN_WORDS: [&str; 9] = [
+    "apikey",
+    "auth",
+    "cookie",
+    "credential",
+    "pass",
+    "passphrase",
+    "passwd",
+    "password",
+    "secret",
+];
 
 /// The secrets to blank, the longest first so that removing a part of one cannot break it up.
 #[derive(Default)]
@@ -42,6 +55,41 @@ impl Redactor {
         }
     }
 
+    /// Adds the parts of the URL's path that may be tokens, which a word such as `completions` is not.
+    pub fn add_path(&mut self, url: &Url) {
+        for part in url.path_segments().into_iter().flatten() {
+            let is_word = part.len() < 16 && part.bytes().all(|byte| byte.is_ascii_lowercase());
+            if part.len() >= MIN_DISTINCT_BYTES && !is_word {
+                self.add(part);
+            }
+        }
+    }
+
+    /// Adds the secrets within an argument or a variable's value: `NAME=secret`, a URL's password.
+    pub fn add_within(&mut self, setting: &str) {
+        for word in shlex::split(setting).unwrap_or_default() {
+            let (name, value) = word.split_once('=').unwrap_or(("", &word));
+            if is_hidden_name(name) {
+                self.add(value);
+            }
+            let urls = [&word, value].into_iter().flat_map(Url::parse);
+            for password in urls.filter_map(|url| url.password().map(String::from)) {
+                self.add(&password);
+                self.add(&percent_decode_str(&password).decode_utf8_lossy());
+            }
+        }
+    }
+
+    /// Adds what [`Self::hide_in_arguments`] leaves out, as a program may repeat its arguments.
+    pub fn add_arguments(&mut self, words: &[String]) {
+        for (word, shown) in words.iter().zip(Self::default().hide_in_arguments(words)) {
+            if *word != shown {
+                self.add(word);
+                self.add_within(word);
+            }
+        }
+    }
+
     /// The text without the secrets that are too long to be ordinary words.
     pub fn hide(&self, text: &str) -> String {
         let is_long = |secret: &&String| secret.len() >= MIN_DISTINCT_BYTES;
@@ -51,8 +99,32 @@ impl Redactor {
 
     /// An argument or a variable's value, also without `NAME=secret` and the credentials in URLs.
     pub fn hide_in_setting(&self, text: &str) -> String {
-        let words: Vec<String> = self.hide(text).split(' ').map(redact_word).collect();
-        words.join(" ")
+        let text = self.hide(text);
+        let (mut shown, mut previous) = (String::new(), "");
+        for piece in text.split_inclusive(' ') {
+            let word = piece.trim_end_matches(' ');
+            match previous {
+                "Bearer" | "Basic" => shown += REDACTED,
+                _ => shown += &redact_word(word),
+            }
+            shown += &piece[word.len()..];
+            previous = word;
+        }
+        shown
+    }
+
+    /// The words of a command, also without the one after an option such as `--password`.
+    pub fn hide_in_arguments(&self, words: &[String]) -> Vec<String> {
+        let takes_secret =
+            |word: &str| word.starts_with('-') && !word.contains('=') && is_hidden_name(word);
+        let shown = |(at, word): (usize, &String)| {
+            let is_value = at > 0 && !word.starts_with('-') && !word.contains("@@");
+            match is_value && takes_secret(&words[at - 1]) {
+                true => REDACTED.to_owned(),
+                false => self.hide_in_setting(word),
+            }
+        };
+        words.iter().enumerate().map(shown).collect()
     }
 
     /// A server's words as part of an error: without any secret, short and on one line.
@@ -94,13 +166,29 @@ fn hide_word(text: &str, word: &str) -> String {
     hidden + &text[copied..]
 }
 
+/// Whether the value of a variable or an option with this name stays out of what others read.
+pub fn is_hidden_name(name: &str) -> bool {
+    let lower = name.to_ascii_lowercase();
+    let mut words = lower.split(|letter: char| !letter.is_ascii_alphanumeric());
+    let is_hidden = name == ENDPOINT_VARIABLE
+        || is_secret_name(name)
+        || words.any(|word| HIDDEN_WORDS.contains(&word));
+    is_hidden && !name.contains(['/', ' '])
+}
+
 fn redact_word(word: &str) -> String {
-    if let Some((name, _)) = word.split_once('=')
-        && !name.contains("://")
-        && is_secret_name(name)
-    {
-        return format!("{name}={REDACTED}");
+    // A name may come after another, as in `--env=TOKEN=x` and `Server=db;Password=x`.
+    let ends_hidden_name = |&(at, _): &(usize, &str)| {
+        let name = word[..at].rsplit(['=', ';', ',']).next();
+        name.is_some_and(is_hidden_name)
+    };
+    if let Some((at, _)) = word.match_indices('=').find(ends_hidden_name) {
+        return format!("{}={REDACTED}", redact_url(&word[..at]));
     }
+    redact_url(word)
+}
+
+fn redact_url(word: &str) -> String {
     let Some((scheme, rest)) = word.split_once("://") else {
         return word.to_owned();
     };
@@ -111,5 +199,32 @@ fn redact_word(word: &str) -> String {
     match address.split_once('/') {
         Some((host, _)) if address.contains("hook") => format!("{scheme}://{host}/{REDACTED}"),
         _ => format!("{scheme}://{address}"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn secrets_go_from_settings_of_every_shape() {
+        let line = "--env=API_TOKEN=hush Server=db;Password=hush SECRET_KEY_BASE=hush DB_PASS=hush \
+            -password hush redis://:hush@db.invalid --mode fast --sort-key @@";
+        let mut words: Vec<String> = line.split(' ').map(String::from).collect();
+        words.push("Authorization: Bearer hush".into());
+        let shown = Redactor::default().hide_in_arguments(&words).join(" ");
+        assert!(!shown.contains("hush"), "{shown}");
+        assert!(
+            shown.contains("db.invalid --mode fast --sort-key @@"),
+            "{shown}"
+        );
+    }
+
+    #[test]
+    fn secrets_within_a_setting_are_known_elsewhere() {
+        let mut redactor = Redactor::default();
+        redactor.add_within("A=ordinary TOKEN='hush and more' DB=x://me:hush%2Fword@db.invalid");
+        let shown = redactor.hide("ordinary, hush and more, hush/word");
+        assert_eq!(shown, "ordinary, REDACTED, REDACTED");
     }
 }

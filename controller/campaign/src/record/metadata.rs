@@ -1,12 +1,14 @@
 //! What it takes to repeat a run.
 
-use super::{git, repeat_command};
+use super::repeat_command;
 use crate::config::{Config, Learners};
 use fuzzpilot_base::environment::Environment;
+use fuzzpilot_base::git;
 use sha2::{Digest, Sha256};
 use std::ffi::OsString;
 use std::fs::File;
 use std::path::Path;
+use std::time::Duration;
 
 /// The command, versions and hashes of one run, as `run_metadata.json` holds them.
 #[derive(Clone, Debug, PartialEq, serde::Serialize)]
@@ -44,7 +46,7 @@ impl RunMetadata {
         let working_directory = std::env::current_dir().ok();
         let (git_commit, git_dirty) = working_directory
             .as_deref()
-            .map(|folder| git::state(folder, environment))
+            .map(|folder| git::state(folder, environment, Duration::from_secs(1)))
             .unwrap_or_default();
         let text = |path: &Path| path.display().to_string();
         let kernel = std::fs::read_to_string("/proc/sys/kernel/osrelease").ok();

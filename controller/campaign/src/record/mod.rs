@@ -10,7 +10,6 @@ macro_rules! statement {
 
 mod database;
 mod files;
-mod git;
 pub mod memory;
 mod metadata;
 mod planning;

@@ -2,6 +2,7 @@
 
 use super::MAX_ROWS;
 use crate::report::Table;
+use fuzzpilot_base::secrets::ENDPOINT_VARIABLE;
 use fuzzpilot_base::text::{UNKNOWN, compact, count, counted, date, duration};
 use fuzzpilot_campaign::overview::{Events, History, Instance, Overview, Plateau};
 use serde_json::Value;
@@ -114,6 +115,13 @@ pub(super) fn notices(events: &Events) -> Table {
 pub(super) fn metadata(overview: &Overview, history: &History) -> Table {
     let lead = overview.lead();
     let known = |key: &str| match (&history.metadata[key], key) {
+        // Older records have the model's endpoint there.
+        (Value::String(line), "command_line") => {
+            let words = line
+                .split(' ')
+                .filter(|word| !word.starts_with(ENDPOINT_VARIABLE));
+            Some(words.collect::<Vec<_>>().join(" "))
+        }
         (Value::String(text), _) => Some(text.clone()),
         (Value::Bool(is_so), _) => Some(if *is_so { "yes" } else { "no" }.into()),
         (_, "target_path") => lead.target(),

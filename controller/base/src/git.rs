@@ -1,21 +1,23 @@
-//! The state of the working folder's git repository.
+//! The state of the git repository that holds a folder.
 
-use fuzzpilot_base::cancel::Cancel;
-use fuzzpilot_base::environment::Environment;
-use fuzzpilot_base::process::{self, find_program};
+use crate::cancel::Cancel;
+use crate::environment::Environment;
+use crate::process::{self, find_program};
 use std::path::Path;
 use std::time::Duration;
 
-const TIME_LIMIT: Duration = Duration::from_secs(1);
-
 /// The commit, and whether a tracked file differs from it; `None` where git cannot say in time.
-pub(super) fn state(folder: &Path, environment: &Environment) -> (Option<String>, Option<bool>) {
+pub fn state(
+    folder: &Path,
+    environment: &Environment,
+    limit: Duration,
+) -> (Option<String>, Option<bool>) {
     if !folder.ancestors().any(|path| path.join(".git").exists()) {
         return (None, None);
     }
     let mut environment = environment.clone();
     environment.retain(|name, _| name == "PATH" || name == "HOME");
-    let deadline = Cancel::default().within(TIME_LIMIT);
+    let deadline = Cancel::default().within(limit);
     let git = |arguments: &[&str]| {
         let mut git = process::command(find_program("git", &environment)?, &environment);
         git.arg("-C")
@@ -53,10 +55,19 @@ mod tests {
         git("-c user.name=test -c user.email=test@example.invalid commit -q -m first");
         let commit = Some(git("log --format=%H").trim().to_owned());
         fs::write(path.join("untracked"), "1").unwrap();
-        assert_eq!(state(path, &environment), (commit.clone(), Some(false)));
+        assert_eq!(
+            state(path, &environment, Duration::from_secs(60)),
+            (commit.clone(), Some(false))
+        );
         fs::write(path.join("tracked"), "22").unwrap();
-        assert_eq!(state(path, &environment), (commit, Some(true)));
-        assert_eq!(state(path, &Environment::new()), (None, None));
+        assert_eq!(
+            state(path, &environment, Duration::from_secs(60)),
+            (commit, Some(true))
+        );
+        assert_eq!(
+            state(path, &Environment::new(), Duration::from_secs(60)),
+            (None, None)
+        );
     }
 
     #[test]
@@ -67,6 +78,9 @@ mod tests {
         fs::set_permissions(&git, fs::Permissions::from_mode(0o755)).unwrap();
         let environment = Environment::from([("PATH".into(), folder.path().into())]);
         fs::create_dir(folder.path().join(".git")).unwrap();
-        assert_eq!(state(folder.path(), &environment), (None, None));
+        assert_eq!(
+            state(folder.path(), &environment, Duration::from_millis(100)),
+            (None, None)
+        );
     }
 }

@@ -1,7 +1,7 @@
-//! Reads a server's answer: a chat completion, or a complaint.
+//! Reads a server's answer: the chat completion in a success.
 
+use super::complaint::error_message;
 use super::{ModelError, Reply, estimate_tokens};
-use fuzzpilot_base::http::Response;
 use fuzzpilot_base::secrets::Redactor;
 use fuzzpilot_campaign::record::Usage;
 use serde_json::Value;
@@ -40,6 +40,15 @@ pub(super) fn read(body: &str, prompt_estimate: u64, secrets: &Redactor) -> (Rep
     (reply, usage)
 }
 
+/// Whether a server that counted `tokens` can have read only a part of a prompt of `bytes`.
+///
+/// Ollama drops what exceeds its context and says nothing. Its count is then that of the whole
+/// context or of half of it, give or take a few tokens. Our prompts have 3 to 4 bytes a token.
+pub(super) fn is_cut(bytes: u64, tokens: u64) -> bool {
+    let is_round = tokens > 500 && (tokens + 8) % 512 <= 16;
+    is_round && bytes > 4 * tokens || tokens > 1024 && bytes > 6 * tokens
+}
+
 fn read_choice(choice: &Value, secrets: &Redactor) -> Reply {
     let message = &choice["message"];
     let (text, refusal): (String, _) = match &message["content"] {
@@ -57,15 +66,14 @@ fn read_choice(choice: &Value, secrets: &Redactor) -> Reply {
         _ => without_secrets(&text, secrets),
     };
     let refusal = refusal.or(message["refusal"].as_str());
-    if let Err(cause) = &mut reply.object {
-        let refusal = refusal.filter(|why| !why.is_empty());
-        match (refusal, choice["finish_reason"].as_str()) {
-            (Some(why), _) | (_, Some(why @ "content_filter")) => {
-                *cause = ModelError::Refused(secrets.quote(why));
-            }
-            (_, Some("length")) => *cause = ModelError::Truncated,
-            _ => {}
+    let refusal = refusal.filter(|why| !why.is_empty() && reply.object.is_err());
+    match (refusal, choice["finish_reason"].as_str()) {
+        // What a filter lets through may look whole, and is not.
+        (Some(why), _) | (_, Some(why @ "content_filter")) => {
+            reply = ModelError::Refused(secrets.quote(why)).into();
         }
+        (_, Some("length")) if reply.object.is_err() => reply.object = Err(ModelError::Truncated),
+        _ => {}
     }
     reply
 }
@@ -81,82 +89,4 @@ fn without_secrets(text: &str, secrets: &Redactor) -> Reply {
         }
     }
     reply
-}
-
-/// The message in an error body, or else the whole body.
-fn error_message(body: &str) -> String {
-    // In turn: OpenAI and most others, Gemini, Ollama's own API, older vLLM, FastAPI.
-    let places = [
-        "/error/message",
-        "/0/error/message",
-        "/error",
-        "/message",
-        "/detail",
-    ];
-    let document: Value = serde_json::from_str(body).unwrap_or_default();
-    let message = places
-        .iter()
-        .find_map(|place| document.pointer(place)?.as_str());
-    message.unwrap_or(body).to_owned()
-}
-
-/// An answer whose status is not a success.
-pub(super) struct Complaint {
-    status: u16,
-    /// In lower case, and with any secret still in it.
-    message: String,
-    quote: String,
-}
-
-impl Complaint {
-    pub fn new(response: &Response, secrets: &Redactor) -> Self {
-        let status = response.status;
-        let message = match &response.location {
-            Some(target) if matches!(status, 300..400) => fuzzpilot_base::http::address(target),
-            _ => error_message(&response.body),
-        };
-        let quote = format!("HTTP {status}: {}", secrets.quote(&message));
-        Self {
-            status,
-            message: message.to_lowercase(),
-            quote: quote.trim_end_matches([':', ' ']).to_owned(),
-        }
-    }
-
-    /// Whether the message has any of these as a whole word.
-    pub fn mentions(&self, words: &[&str]) -> bool {
-        self.message
-            .split(|letter: char| !letter.is_alphanumeric() && letter != '_')
-            .any(|word| words.contains(&word))
-    }
-
-    /// [`ModelError::Rejected`] means that another dialect may help.
-    pub fn cause(&self, has_model_name: bool) -> ModelError {
-        let says = |phrases: &[&str]| phrases.iter().any(|phrase| self.message.contains(phrase));
-        let blames_format = self.mentions(&[
-            "response_format",
-            "json_schema",
-            "schema",
-            "format",
-            "grammar",
-        ]);
-        let cause = match self.status {
-            300..400 => ModelError::Redirected,
-            401..=403 | 407 => ModelError::Denied,
-            429 => ModelError::RateLimited,
-            // Ollama and older llama.cpp report a schema that they cannot use as their own failure.
-            400 | 422 | 500 | 501 if blames_format => ModelError::Rejected,
-            408 | 500.. => ModelError::ServerFailed,
-            // Gemini's answer to a wrong key.
-            400 if says(&["api key"]) => ModelError::Denied,
-            413 => ModelError::TooLong,
-            _ if says(&["context length", "context size", "too long", "too large"]) => {
-                ModelError::TooLong
-            }
-            _ if !has_model_name && self.mentions(&["model"]) => ModelError::NoModelName,
-            404 | 405 => ModelError::NotFound,
-            _ => ModelError::Rejected,
-        };
-        cause(self.quote.clone())
-    }
 }

@@ -1,7 +1,7 @@
 //! The form of a request, and how it changes for a server that refuses it.
 
 use super::Question;
-use super::completion::Complaint;
+use super::complaint::Complaint;
 use fuzzpilot_campaign::config::ModelSettings;
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -19,6 +19,7 @@ pub(super) struct Dialect {
     /// OpenAI's reasoning models take only the new name; Ollama knows only the old one.
     uses_max_completion_tokens: bool,
     temperature: Option<f32>,
+    pub output_tokens: u32,
 }
 
 #[derive(Serialize)]
@@ -42,6 +43,7 @@ impl Dialect {
             format: Format::JsonSchema,
             uses_max_completion_tokens: false,
             temperature: settings.temperature,
+            output_tokens: settings.max_output_tokens,
         }
     }
 
@@ -61,7 +63,7 @@ impl Dialect {
             Format::JsonObject => Some(json!({"type": "json_object"})),
             Format::Text => None,
         };
-        let limit = settings.max_output_tokens;
+        let limit = self.output_tokens;
         let request = Request {
             model: settings.name.as_deref(),
             messages: json!([

@@ -32,6 +32,8 @@ pub enum ModelError {
     Denied(String),
     #[error("the model server limits our requests ({0}); check the account's rate limit and quota")]
     RateLimited(String),
+    #[error("the account has no credit left ({0}); top it up, and resume the campaign")]
+    NoCredit(String),
     #[error("the model server asked for a pause; it is asked again in {0} s")]
     Paused(u64),
     #[error("the model server failed ({0}); see its log or status page")]
@@ -61,6 +63,10 @@ pub enum ModelError {
     NoContent,
     #[error("the model refused to answer ({0}); if that persists, use another model")]
     Refused(String),
+    #[error(
+        "the model server read only {0} tokens of the prompt; raise its context (OLLAMA_CONTEXT_LENGTH) or lower model.max_prompt_tokens"
+    )]
+    PromptCut(u64),
     #[error("the model's reply is truncated; raise model.max_output_tokens")]
     Truncated,
     #[error("the model's reply holds no valid JSON object ({0}); use a more capable model")]
@@ -94,6 +100,8 @@ impl ModelError {
             Self::TooLarge => "too_large",
             Self::Denied(_) => "denied",
             Self::RateLimited(_) | Self::Paused(_) => "rate_limited",
+            Self::NoCredit(_) => "no_credit",
+            Self::PromptCut(_) => "prompt_cut",
             Self::ServerFailed(_) => "server_failed",
             Self::Redirected(_) => "redirected",
             Self::NoModelName(_) => "no_model_name",
@@ -123,6 +131,7 @@ impl ModelError {
                 | Self::NoChoices(_)
                 | Self::NoContent
                 | Self::Refused(_)
+                | Self::PromptCut(_)
                 | Self::Truncated
                 | Self::NotJson(_)
                 | Self::NotRecorded(_)
@@ -130,11 +139,11 @@ impl ModelError {
         )
     }
 
-    /// Whether the budget or the recording is used up, for good.
+    /// Whether the budget, the account or the recording is used up, for good.
     pub fn is_spent(&self) -> bool {
         matches!(
             self,
-            Self::CallsSpent(_) | Self::TokensSpent(_) | Self::RecordingSpent
+            Self::CallsSpent(_) | Self::TokensSpent(_) | Self::NoCredit(_) | Self::RecordingSpent
         )
     }
 }

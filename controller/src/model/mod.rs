@@ -3,6 +3,7 @@
 //! It turns a question into a JSON object or a cause. What the object means is the planner's
 //! business. [`Gateway::ask`] blocks, so it belongs on a worker thread.
 
+mod complaint;
 mod completion;
 mod dialect;
 mod endpoint;
@@ -104,6 +105,14 @@ impl Gateway {
 
     pub fn is_replay(&self) -> bool {
         matches!(self.0, Source::Recording(_))
+    }
+
+    /// The size of prompt that the server reads whole, once it has cut one.
+    pub fn max_prompt_tokens(&self) -> Option<u32> {
+        match &self.0 {
+            Source::Server(server) => server.max_prompt_tokens,
+            Source::Recording(_) => None,
+        }
     }
 
     /// Returns promptly once `cancel` is set, even while a reply hangs.

@@ -1,12 +1,13 @@
 //! Asks a server within the campaign's budget, and tries again where that may help.
 
-use super::completion::{self, Complaint};
+use super::complaint::Complaint;
+use super::completion;
 use super::dialect::Dialect;
 use super::{ApiKey, ModelError, Question, Reply, estimate_tokens};
 use fuzzpilot_base::cancel::Cancel;
 use fuzzpilot_base::environment::Environment;
 use fuzzpilot_base::http::Transport;
-use fuzzpilot_campaign::config::ModelSettings;
+use fuzzpilot_campaign::config::{Config, ModelSettings};
 use fuzzpilot_campaign::record::Usage;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -17,12 +18,18 @@ const BACKOFF: [Duration; 2] = [Duration::from_millis(500), Duration::from_secs(
 const MAX_WAIT: Duration = Duration::from_secs(60);
 /// No `Retry-After` keeps us away for longer.
 const MAX_PAUSE: Duration = Duration::from_secs(3600);
+/// A reasoning model may spend the default limit on output before it begins its answer.
+const MAX_GROWN_OUTPUT_TOKENS: u32 = 32_768;
+const OUTPUT_GROWTH: u32 = 4;
 
 pub(super) struct Server {
     transport: Arc<Transport>,
     settings: ModelSettings,
     /// The last one that the server accepted.
     dialect: Dialect,
+    /// How far the limit on output may grow. A limit that the user chose does not.
+    output_ceiling: u32,
+    pub max_prompt_tokens: Option<u32>,
     spent: Usage,
     paused_until: Instant,
 }
@@ -41,6 +48,13 @@ impl Server {
             transport: Arc::new(Transport::new(url, key, settings.timeout, environment)?),
             settings: settings.clone(),
             dialect: Dialect::new(settings),
+            output_ceiling: match settings.max_output_tokens {
+                usual if usual == Config::default().model.max_output_tokens => {
+                    MAX_GROWN_OUTPUT_TOKENS
+                }
+                chosen => chosen,
+            },
+            max_prompt_tokens: None,
             spent,
             paused_until: Instant::now(),
         })
@@ -52,18 +66,50 @@ impl Server {
 
     pub fn ask(&mut self, question: &Question, cancel: &Cancel) -> (Reply, Usage) {
         let mut usage = Usage::default();
-        let reply = self.negotiate(question, cancel, &mut usage);
+        let mut reply = (self.negotiate(question, self.dialect, cancel, &mut usage))
+            .unwrap_or_else(Reply::from);
+        while reply.object == Err(ModelError::Truncated)
+            && self.dialect.output_tokens < self.output_ceiling
+        {
+            let mut roomier = self.dialect;
+            roomier.output_tokens =
+                (roomier.output_tokens * OUTPUT_GROWTH).min(self.output_ceiling);
+            match self.negotiate(question, roomier, cancel, &mut usage) {
+                Ok(next) => reply = next,
+                Err(
+                    ModelError::TooLong(_) | ModelError::Rejected(_) | ModelError::TokensSpent(_),
+                ) => {
+                    self.output_ceiling = self.dialect.output_tokens;
+                }
+                Err(cause) => reply = cause.into(),
+            }
+        }
         self.spent += usage;
-        (reply.unwrap_or_else(Reply::from), usage)
+        (reply, usage)
+    }
+
+    /// Reads a success. A reply to a part of the prompt is worthless, as the instructions come first.
+    fn read(&mut self, body: &str, question: &Question, estimate: u64) -> (Reply, Usage) {
+        let (reply, usage) = completion::read(body, estimate, &self.transport.secrets);
+        let (bytes, read) = (
+            question.system.len() + question.user.len(),
+            usage.prompt_tokens,
+        );
+        if !completion::is_cut(bytes as u64, read) {
+            return (reply, usage);
+        }
+        // The reply needs room in the same context.
+        self.max_prompt_tokens = Some(self.settings.max_prompt_tokens.min((read * 2 / 3) as u32));
+        (ModelError::PromptCut(read).into(), usage)
     }
 
     fn negotiate(
         &mut self,
         question: &Question,
+        mut dialect: Dialect,
         cancel: &Cancel,
         usage: &mut Usage,
     ) -> Result<Reply, ModelError> {
-        let mut dialect = self.dialect;
         let mut backoffs = BACKOFF.into_iter();
         let mut last_failure = None;
         loop {
@@ -71,22 +117,20 @@ impl Server {
             let prompt_tokens = estimate_tokens(&request);
             let pause = self.paused_until.saturating_duration_since(Instant::now());
             // If a retry is ruled out, the failure that called for it is the more useful error.
-            self.check_limits(*usage, prompt_tokens, pause)
+            self.check_limits(*usage, prompt_tokens, dialect.output_tokens, pause)
                 .map_err(|obstacle| last_failure.take().unwrap_or(obstacle))?;
             cancel.sleep(pause).map_err(|_| ModelError::Stopped)?;
 
             usage.calls += 1;
             let response = self.transport.post(request, cancel);
             let (cause, retry_after) = match response.map_err(ModelError::from) {
-                Ok(response) if matches!(response.status, 200..300) => {
-                    self.dialect = dialect;
-                    let secrets = &self.transport.secrets;
-                    let (reply, tokens) = completion::read(&response.body, prompt_tokens, secrets);
-                    *usage += tokens;
-                    return Ok(reply);
-                }
                 Ok(response) => {
-                    let complaint = Complaint::new(&response, &self.transport.secrets);
+                    let Some(complaint) = Complaint::of(&response, &self.transport.secrets) else {
+                        self.dialect = dialect;
+                        let (reply, tokens) = self.read(&response.body, question, prompt_tokens);
+                        *usage += tokens;
+                        return Ok(reply);
+                    };
                     let cause = complaint.cause(self.settings.name.is_some());
                     match cause {
                         ModelError::Rejected(_) => {
@@ -104,7 +148,7 @@ impl Server {
                 Err(cause) => {
                     // The server may bill a reply that we did not wait for.
                     usage.prompt_tokens += prompt_tokens;
-                    usage.completion_tokens += u64::from(self.settings.max_output_tokens);
+                    usage.completion_tokens += u64::from(dialect.output_tokens);
                     return Err(cause);
                 }
             };
@@ -123,6 +167,7 @@ impl Server {
         &self,
         mut usage: Usage,
         prompt_tokens: u64,
+        output_tokens: u32,
         pause: Duration,
     ) -> Result<(), ModelError> {
         let settings = &self.settings;
@@ -130,7 +175,7 @@ impl Server {
         usage += Usage {
             calls: 1,
             prompt_tokens,
-            completion_tokens: settings.max_output_tokens.into(),
+            completion_tokens: output_tokens.into(),
         };
         if usage.calls > settings.max_calls {
             return Err(ModelError::CallsSpent(settings.max_calls));

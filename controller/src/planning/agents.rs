@@ -123,7 +123,8 @@ impl Agents {
         let Some(gateway) = self.gateway.as_mut().filter(|_| !is_out) else {
             return Vec::new();
         };
-        let max_tokens = self.settings.max_prompt_tokens as usize;
+        let room = gateway.max_prompt_tokens();
+        let max_tokens = room.unwrap_or(self.settings.max_prompt_tokens) as usize;
         let user = prompt::write(role, board, max_tokens, self.settings.is_private);
         let (system, schema) = (role.system_prompt(board), role.schema());
         let question = Question {
@@ -164,6 +165,12 @@ impl Agents {
                 note_failure(&mut decision, "off_schema", &cause);
             }
             Err(ModelError::Stopped) => return Vec::new(),
+            // The server has just shown how much it reads, so a shorter prompt will do.
+            Err(cause @ ModelError::PromptCut(_)) if room.is_none() => {
+                note_failure(&mut decision, cause.kind(), &cause.to_string());
+                hear(decision);
+                return self.ask(role, board, cancel, hear);
+            }
             Err(cause) => {
                 self.is_model_spent = cause.is_spent();
                 self.is_model_out = cause.is_outage();

@@ -8,7 +8,7 @@ fn a_refused_connection_is_an_outage() {
     let answer = ask(&mut gateway(&settings(&port.url()), &[]));
     let cause = assert_failure(&answer, "connection", "Connection refused");
     assert!(cause.is_outage() && !cause.is_spent());
-    assert!(cause.to_string().contains(&port.url()));
+    assert!(cause.to_string().contains(&port.address().to_string()));
     assert_eq!((answer.usage.calls, answer.usage.prompt_tokens), (3, 0));
 }
 
@@ -89,11 +89,6 @@ fn a_bad_reply_fails_its_question_alone() {
     let refusal_part = json!({"content": [{"type": "refusal", "refusal": "Not that"}]});
     for (reply, kind, part) in [
         (Reply::no_choices(), "no_choices", "no choices"),
-        (
-            Reply::error(200, "Upstream is down"),
-            "no_choices",
-            "Upstream is down",
-        ),
         (Reply::null_content(), "no_content", "no content"),
         (Reply::content(" \n"), "no_content", "no content"),
         (
@@ -128,7 +123,7 @@ fn a_bad_reply_fails_its_question_alone() {
     ] {
         let answer = answer_to(reply);
         assert!(!assert_failure(&answer, kind, part).is_outage());
-        assert_eq!(answer.usage.calls, 1);
+        assert_eq!(answer.usage.calls, if kind == "truncated" { 3 } else { 1 });
     }
     assert_eq!(
         answer_to(Reply::content("No.")).text.as_deref(),

@@ -3,6 +3,7 @@
 mod extraction;
 mod faults;
 mod limits;
+mod providers;
 mod recordings;
 mod requests;
 mod secrecy;

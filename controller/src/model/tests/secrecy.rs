@@ -75,11 +75,12 @@ fn an_echo_is_redacted_wherever_it_comes() {
 #[test]
 fn a_failed_connection_shows_the_bare_address() {
     let port = ClosedPort::reserve();
-    let mut settings = settings(&with_secrets(&port.url()));
+    let url = port.url().replace("/v1", "/hush-in-path/v1");
+    let mut settings = settings(&with_secrets(&url));
     settings.max_calls = 1;
     let mut gateway = gateway(&settings, &WITH_KEY);
     let answer = ask(&mut gateway);
-    assert_failure(&answer, "connection", &port.url());
+    assert_failure(&answer, "connection", &port.address().to_string());
     assert_discreet(&gateway, &answer);
 }
 
@@ -142,4 +143,17 @@ fn an_unusable_key_is_refused_without_being_shown() {
         assert!(error.starts_with(&name) && error.contains(cause), "{error}");
         assert!(!error.contains("hush"), "{error}");
     }
+}
+
+#[test]
+fn an_echo_of_the_endpoints_path_is_redacted() {
+    let server = always(Reply::raw(
+        404,
+        "Cannot POST /hush-in-path/v1/chat/completions",
+    ));
+    let url = server.url().replace("/v1", "/hush-in-path/v1");
+    let mut gateway = gateway(&settings(&url), &[]);
+    let answer = ask(&mut gateway);
+    assert_failure(&answer, "not_found", "/REDACTED/v1/chat/completions");
+    assert_discreet(&gateway, &answer);
 }

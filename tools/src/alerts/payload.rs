@@ -15,6 +15,8 @@ const DISCORD_SUPPRESS_EMBEDS: u32 = 1 << 2;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Service {
     Discord,
+    /// Discord's endpoint for Slack's format, which has Discord's limits.
+    DiscordAsSlack,
     Slack,
     Plain,
 }
@@ -28,8 +30,7 @@ impl Service {
         parts.retain(|part| !is_version(part.as_bytes()));
         let is_discord = (parts.windows(3)).any(|run| run[..2] == ["api", "webhooks"]);
         match parts.split_last()? {
-            // Discord takes Slack's format there.
-            (&"slack", _) if is_discord => Some(Self::Slack),
+            (&"slack", _) if is_discord => Some(Self::DiscordAsSlack),
             _ if is_discord => Some(Self::Discord),
             (_, before) => before.contains(&"services").then_some(Self::Slack),
         }
@@ -37,21 +38,25 @@ impl Service {
 
     pub fn words(self) -> &'static str {
         match self {
-            Self::Discord => "Discord",
+            Self::Discord | Self::DiscordAsSlack => "Discord",
             Self::Slack => "Slack",
             Self::Plain => "a plain JSON webhook",
         }
     }
 
+    pub fn is_discord(self) -> bool {
+        matches!(self, Self::Discord | Self::DiscordAsSlack)
+    }
+
     /// The least time between two messages. Slack allows one a second; Discord names no number.
     pub fn min_interval(self) -> Duration {
-        Duration::from_secs(if self == Self::Discord { 2 } else { 1 })
+        Duration::from_secs(if self.is_discord() { 2 } else { 1 })
     }
 
     /// For a message's text, in UTF-16 units, of which there are never fewer than characters.
     fn max_length(self) -> usize {
         match self {
-            Self::Discord => 2000 - 2 * (FENCE.len() + 1),
+            Self::Discord | Self::DiscordAsSlack => 2000 - 2 * (FENCE.len() + 1),
             Self::Slack => 3000,
             Self::Plain => 10_000,
         }
@@ -75,6 +80,7 @@ impl Service {
                 "allowed_mentions": {"parse": []},
                 "flags": DISCORD_SUPPRESS_EMBEDS,
             }),
+            Self::DiscordAsSlack => json!({"text": format!("{FENCE}\n{text}\n{FENCE}")}),
             // Slack shows the block, and `text` in notifications only. It would link `parser.cc` there.
             Self::Slack => json!({
                 "text": text,
@@ -95,6 +101,8 @@ impl Service {
         match self {
             // Nothing else has a meaning in a code block.
             Self::Discord => line.replace('`', "'"),
+            // Slack's links and mentions, such as `<!everyone>`, may be translated even there.
+            Self::DiscordAsSlack => line.replace('`', "'").replace('<', "‹").replace('>', "›"),
             // Other chats read `text` as Slack does.
             Self::Slack | Self::Plain => {
                 (line.replace('&', "&amp;").replace('<', "&lt;")).replace('>', "&gt;")
@@ -130,7 +138,7 @@ mod tests {
         for (path, service) in [
             ("/api/webhooks/1/t", Some(Service::Discord)),
             ("/relay/API/v10/webhooks/1/t", Some(Service::Discord)),
-            ("/api/webhooks/1/t/slack", Some(Service::Slack)),
+            ("/api/webhooks/1/t/slack", Some(Service::DiscordAsSlack)),
             ("/services/T/B/t", Some(Service::Slack)),
             ("/api/webhooks", None),
             ("/services", None),
@@ -155,7 +163,7 @@ mod tests {
         #[test]
         fn any_alerts_fit_and_stay_text(campaign in foreign_text(), texts in vec(foreign_text(), 1..12)) {
             let alerts: Vec<Alert> = texts.iter().map(|text| Alert::new(Kind::Bug, "", text)).collect();
-            for (service, key, limit) in [(Service::Discord, "content", 2000), (Service::Slack, "text", 3000)] {
+            for (service, key, limit) in [(Service::Discord, "content", 2000), (Service::DiscordAsSlack, "text", 2000), (Service::Slack, "text", 3000)] {
                 let mut rest = &alerts[..];
                 while !rest.is_empty() {
                     let (body, count) = service.message(&campaign, rest);

@@ -18,6 +18,7 @@ pub struct Sender {
     /// Since the last success.
     failures: u32,
     next_attempt: Instant,
+    pub has_given_up: bool,
 }
 
 impl Sender {
@@ -29,13 +30,14 @@ impl Sender {
             campaign,
             in_flight: None,
             failures: 0,
+            has_given_up: false,
             next_attempt: Instant::now() + pause.min(MAX_PAUSE),
         }
     }
 
     pub fn send_if_due(&mut self, ledger: &Ledger) {
         let is_free = self.in_flight.is_none() && Instant::now() >= self.next_attempt;
-        if !is_free || ledger.unsent.is_empty() {
+        if !is_free || self.has_given_up || ledger.unsent.is_empty() {
             return;
         }
         let (sender, receiver) = mpsc::channel();
@@ -62,6 +64,12 @@ impl Sender {
                 ledger.unsent.drain(..count);
                 (self.failures, self.next_attempt) = (0, Instant::now() + reply.pause);
                 had_failed.then(|| "the webhook takes alerts again".to_owned())
+            }
+            Err(cause) if reply.is_final => {
+                self.has_given_up = true;
+                Some(format!(
+                    "alerts are no longer sent, but kept for the next watcher: {cause}"
+                ))
             }
             Err(cause) => {
                 self.next_attempt = Instant::now() + back_off(self.failures).max(reply.pause);

@@ -113,6 +113,9 @@ impl Watcher {
         let service = self.webhook.service.words();
         let heading = match (&self.sender, self.ledger.unsent.len()) {
             (None, _) => "Alerts are sent by another watcher".to_owned(),
+            (Some(sender), unsent) if sender.has_given_up => {
+                format!("The webhook is gone ({unsent} unsent)")
+            }
             (_, 0) => format!("Alerts go to {service}"),
             (_, unsent) => format!("Alerts go to {service} ({unsent} unsent)"),
         };

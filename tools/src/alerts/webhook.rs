@@ -30,6 +30,8 @@ pub struct Reply {
     pub accepted: Result<usize, String>,
     /// Until the service takes another message.
     pub pause: Duration,
+    /// The webhook is deleted or its token wrong. Discord bans those who keep posting to it.
+    pub is_final: bool,
 }
 
 impl Webhook {
@@ -56,7 +58,7 @@ impl Webhook {
             false => Service::Plain,
         });
         // Without this, Discord reports success even for a message that it does not save.
-        if service == Service::Discord && !url.query_pairs().any(|(name, _)| name == "wait") {
+        if service.is_discord() && !url.query_pairs().any(|(name, _)| name == "wait") {
             url.query_pairs_mut().append_pair("wait", "true");
         }
         Ok(Some(Self {
@@ -71,6 +73,8 @@ impl Webhook {
         let (body, count) = self.service.message(campaign, alerts);
         let outcome = (self.transport).post(body.to_string(), &Cancel::default());
         let asked = outcome.as_ref().ok().and_then(asked_pause);
+        let is_final =
+            (outcome.as_ref()).is_ok_and(|reply| matches!(reply.status, 401 | 404 | 410));
         let accepted = match outcome {
             Ok(response) if (200..300).contains(&response.status) => Ok(count),
             Ok(response) => Err(self.refusal(&response)),
@@ -81,6 +85,7 @@ impl Webhook {
         };
         Reply {
             accepted,
+            is_final,
             pause: (asked.unwrap_or_default()).clamp(self.service.min_interval(), MAX_PAUSE),
         }
     }

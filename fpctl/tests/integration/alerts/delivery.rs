@@ -119,3 +119,14 @@ fn an_unusable_record_is_left_alone() {
         assert_eq!(workspace.read(RECORD), record);
     }
 }
+
+#[test]
+fn a_deleted_webhook_is_posted_to_once_and_its_alerts_are_kept() {
+    let (workspace, server) = (made_up(), Webhook::start(&[status(404)]));
+    let mut watcher = watch(&workspace, &server.url(PLAIN), FULL_DISK);
+    watcher.wait_for_text("no longer sent");
+    // A retry would be due by then.
+    wait_for_screens(&mut watcher, 2);
+    assert!(end(watcher).contains("1 alert is unsent"));
+    assert_eq!(server.posts().len(), 1);
+}

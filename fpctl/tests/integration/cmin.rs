@@ -102,6 +102,7 @@ fn a_target_gets_no_original_secret_or_mutator_and_leaves_no_process() {
     workspace.install(Fixture::Letters.path(), "target");
     workspace.write("own.yaml", "model:\n  api_key_env: MY_MODEL\n");
     fs::create_dir(workspace.path("new")).unwrap();
+    workspace.link_outside("environment");
     let mut cmin = workspace.fpctl("cmin in -o new -- ./target @@");
     cmin.env("TARGET_MISBEHAVES", "1")
         .env("FUZZPILOT_CONFIG", "own.yaml")
@@ -139,6 +140,7 @@ fn a_campaign_brings_its_queues_and_its_way_to_run_the_target() {
         workspace.write(&format!("out/other/queue/{name}"), content);
     }
     fs::remove_file(workspace.path("environment")).unwrap();
+    workspace.link_outside("environment");
 
     let mut cmin = workspace.fpctl("cmin ../out -o ../new --json");
     let summary = succeed_with_json(cmin.current_dir(workspace.path("seeds")));
@@ -167,6 +169,7 @@ fn ctrl_c_leaves_nothing_made_or_running() {
     let workspace = with_inputs("in");
     workspace.install(Fixture::LettersHarness.path(), "harness");
     workspace.write("in/slow", "~");
+    workspace.link_outside("hanging");
     fs::create_dir(workspace.path("tmp")).unwrap();
     let mut cmin = workspace.fpctl("cmin in -o new/corpus --timeout 10m -- ./harness");
     let mut running = Running::start(cmin.env("TMPDIR", workspace.path("tmp")));
@@ -178,7 +181,7 @@ fn ctrl_c_leaves_nothing_made_or_running() {
     assert!(!started.into_iter().any(processes::has_segments));
     assert_eq!(
         workspace.list(""),
-        ["hanging", "harness", "in", "seeds", "tmp"]
+        ["hanging", "harness", "in", "notes", "seeds", "tmp"]
     );
     assert_eq!(workspace.list("tmp"), [""; 0]);
 }

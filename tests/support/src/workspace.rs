@@ -48,6 +48,12 @@ impl Workspace {
         fs::rename(draft, path).unwrap();
     }
 
+    /// Makes `name` a link to `notes/name`, so that a target in a scratch folder shares that file.
+    pub fn link_outside(&self, name: &str) {
+        fs::create_dir_all(self.path("notes")).unwrap();
+        std::os::unix::fs::symlink(self.path("notes").join(name), self.path(name)).unwrap();
+    }
+
     /// Writes a script or another file that is to be executed.
     pub fn write_program(&self, name: &str, content: impl AsRef<[u8]>) {
         let draft = self.path("draft");
@@ -137,11 +143,13 @@ impl Workspace {
         command
     }
 
-    /// The live processes whose working folder this is.
+    /// The live processes whose working folder is this one, or a scratch copy of it.
     pub fn processes(&self) -> Vec<u32> {
-        let folder = self.0.path().canonicalize().unwrap();
+        let name = self.0.path().file_name().unwrap();
+        let deleted = format!("{} (deleted)", name.display());
+        let is_ours = |cwd: PathBuf| cwd.ends_with(name) || cwd.ends_with(&deleted);
         let mut pids = processes::all();
-        pids.retain(|pid| fs::read_link(format!("/proc/{pid}/cwd")).is_ok_and(|cwd| cwd == folder));
+        pids.retain(|pid| fs::read_link(format!("/proc/{pid}/cwd")).is_ok_and(is_ours));
         pids
     }
 }

@@ -1,7 +1,7 @@
 //! Runs afl-showmap and afl-cmin on copies of the inputs, as afl-cmin writes into the folder that it reads.
 
-use crate::Context;
 use crate::engines::afl::{Tools, is_plain};
+use crate::{Context, exec};
 use anyhow::{Context as _, Result, bail, ensure};
 use fuzzpilot_base::files::children;
 use fuzzpilot_base::process;
@@ -9,6 +9,8 @@ use fuzzpilot_base::text::without_colours;
 use fuzzpilot_campaign::afl::abort;
 use fuzzpilot_campaign::target::Target;
 use memchr::memmem;
+use sha2::{Digest, Sha256};
+use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
@@ -22,6 +24,8 @@ const AFL_TIMEOUT: Duration = Duration::from_secs(1);
 const MISSING_MODES: &[u8] = b"AWXY";
 const MAP_SIZE: &str = "AFL_MAP_SIZE";
 const DEFAULT_MAP_SIZE: u32 = 1 << 16;
+/// The least hit count of each of AFL++'s classes.
+const COUNT_CLASSES: [u8; 8] = [1, 2, 3, 4, 8, 16, 32, 128];
 
 /// One distinct input.
 pub struct Input {
@@ -33,6 +37,7 @@ pub struct Input {
 /// One minimisation, in the tools' temporary folder.
 pub struct Cmin<'a> {
     tools: Tools<'a>,
+    target: &'a Target,
     context: &'a Context,
 }
 
@@ -67,7 +72,11 @@ impl<'a> Cmin<'a> {
         // Twice, so that an entry which was just within the limit is not lost to a busy machine.
         let timeout = timeout.unwrap_or(target.timeout.unwrap_or(AFL_TIMEOUT) * 2);
         let tools = Tools::new("afl-cmin", target, timeout, context)?;
-        Ok(Self { tools, context })
+        Ok(Self {
+            tools,
+            target,
+            context,
+        })
     }
 
     pub fn copy_of(&self, input: &Input) -> PathBuf {
@@ -120,7 +129,10 @@ impl<'a> Cmin<'a> {
     }
 
     /// Returns the inputs that afl-cmin chooses, and the others.
-    pub fn choose(&self, passing: Vec<Input>) -> Result<(Vec<Input>, Vec<Input>)> {
+    pub fn choose(&mut self, passing: Vec<Input>) -> Result<(Vec<Input>, Vec<Input>)> {
+        // afl-cmin's first run includes the target's start. None of these inputs hangs.
+        self.tools
+            .lengthen_timeout(exec::longest_start(self.target));
         let [inputs, chosen] = ["inputs", "chosen"].map(|name| self.tools.path(name));
         let mut command = self.tools.command("afl-cmin", b"", &inputs, &chosen);
         // afl-cmin first tries the target with no fork server. AFL++ 4.40c's libFuzzer driver would
@@ -133,9 +145,41 @@ impl<'a> Cmin<'a> {
         let kept = || children(&chosen).count();
         let report = || self.context.progress(task, kept(), total);
         let (status, log) = self.tools.run(&mut command, report)?;
-        ensure!(status.success(), "afl-cmin failed: {}", cause(&log, status));
-        let is_chosen = |input: &Input| chosen.join(&input.name).exists();
+        if !status.success() {
+            let failure = format!("afl-cmin failed: {}", cause(&log, status));
+            return self.choose_by_counts(passing).context(failure);
+        }
+        // afl-cmin.py may name its copies by their hashes.
+        let digest = |file: PathBuf| fs::read(file).map(Sha256::digest).ok();
+        let contents: HashSet<_> = children(&chosen).filter_map(digest).collect();
+        let is_chosen =
+            |input: &Input| digest(self.copy_of(input)).is_some_and(|it| contents.contains(&it));
         Ok(passing.into_iter().partition(is_chosen))
+    }
+
+    /// afl-cmin replaces `ASAN_OPTIONS`, so it cannot run every target that afl-showmap has just run.
+    /// This keeps the smallest input for each edge and class of hit count, which is a few more.
+    fn choose_by_counts(&self, passing: Vec<Input>) -> Result<(Vec<Input>, Vec<Input>)> {
+        let [inputs, maps] = ["inputs", "counts"].map(|name| self.tools.path(name));
+        let mut command = self.tools.command("afl-showmap", b"rq", &inputs, &maps);
+        self.tools.run(&mut command, || ())?;
+        let (mut seen, mut kept, mut others) = (HashSet::new(), Vec::new(), Vec::new());
+        for input in passing {
+            let (known, map) = (seen.len(), fs::read_to_string(maps.join(&input.name))?);
+            seen.extend(map.lines().filter_map(|line| {
+                let (edge, count) = line.split_once(':')?;
+                let count: u8 = count.parse().ok()?;
+                Some((
+                    edge.to_owned(),
+                    COUNT_CLASSES.partition_point(|&it| it <= count),
+                ))
+            }));
+            match seen.len() > known {
+                true => kept.push(input),
+                false => others.push(input),
+            }
+        }
+        Ok((kept, others))
     }
 
     /// The numbers differ between versions of AFL++, but each stands for one edge.

@@ -37,3 +37,11 @@ pub fn without_copies(files: Vec<PathBuf>) -> Result<Vec<PathBuf>> {
     }
     Ok(distinct)
 }
+
+/// Such as `png`, if every file has it: a target may go by the name.
+pub fn common_extension(files: &[PathBuf]) -> Option<String> {
+    let first = files.first()?.extension()?.to_str()?;
+    let is_plain = first.len() <= 8 && first.bytes().all(|byte| byte.is_ascii_alphanumeric());
+    let has_it = |file: &PathBuf| file.extension().is_some_and(|found| found == first);
+    (is_plain && files.iter().all(has_it)).then(|| first.to_owned())
+}

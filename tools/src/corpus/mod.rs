@@ -3,9 +3,11 @@
 mod cmin;
 pub(crate) mod files;
 mod output;
+mod processed;
 
 pub(crate) use cmin::check_target;
 pub(crate) use output::Draft;
+pub(crate) use processed::Processed;
 
 use crate::{Context, exec, settings};
 use anyhow::{Result, ensure};
@@ -89,9 +91,10 @@ pub(crate) fn minimise(request: &Request, context: &Context) -> Result<(Draft, S
     if instances.is_empty() {
         let (config, _) = settings::load(None, context)?;
         target.afl.program = config.run.afl_fuzz.unwrap_or_default();
+        target.extension = files::common_extension(&files);
     }
     exec::check_file_is_free(&target, &instances)?;
-    let cmin = Cmin::new(&target, request.timeout, context)?;
+    let mut cmin = Cmin::new(&target, request.timeout, context)?;
     ensure!(
         !files.is_empty(),
         "{folder:?} holds no input (empty and hidden files do not count)"

@@ -1,7 +1,8 @@
 //! The result's folder, which appears in one step, and the names in it.
 
 use anyhow::{Context as _, Result, bail, ensure};
-use rustix::fs::{Access, access};
+use fuzzpilot_campaign::afl::inputs::check_outside_finds;
+use rustix::fs::{Access, CWD, RenameFlags, access, renameat_with};
 use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::io::ErrorKind;
@@ -15,6 +16,7 @@ const MAX_EXTENSION_BYTES: usize = 16;
 
 /// Refuses at the start what would make [`Draft::publish`] fail at the end.
 pub fn check_free(output: &Path) -> Result<()> {
+    check_outside_finds(output)?;
     match fs::read_dir(output).map(|mut entries| entries.next().is_none()) {
         Ok(true) => ensure!(
             output.metadata()?.dev() == output.join("..").metadata()?.dev(),
@@ -79,6 +81,10 @@ impl Draft {
     /// Takes the place of the folder that is there, if any, and deletes that.
     pub fn replace(self) -> Result<()> {
         let (old, place) = (self.holder.path().join("old"), &self.place);
+        // Where the file system can swap the two, no moment lacks a corpus.
+        if renameat_with(CWD, self.folder(), CWD, place, RenameFlags::EXCHANGE).is_ok() {
+            return Ok(());
+        }
         if place.exists() {
             fs::rename(place, &old).with_context(|| format!("cannot replace {place:?}"))?;
         }

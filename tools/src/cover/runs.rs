@@ -1,6 +1,7 @@
 //! Runs the inputs. Each worker's runs add up in one raw profile for each module.
 
 use crate::Context;
+use crate::corpus::Processed;
 use crate::exec::{self, Ending, Limits, Runner};
 use anyhow::{Context as _, Result, ensure};
 use fuzzpilot_campaign::target::Target;
@@ -37,10 +38,11 @@ pub fn run(
         target.variables.insert("LLVM_PROFILE_FILE".into(), pattern);
         Ok((Runner::new(&target, Limits::of(&target), context)?, pool))
     };
+    let processed = Processed::of(target, inputs, context)?;
     let runs = Mutex::new(Runs::default());
 
     let work = |(runner, pool): &mut (Runner, PathBuf), path: &PathBuf| {
-        let input = match fs::read(path) {
+        let input = match fs::read(processed.path_of(path)) {
             // A running afl-fuzz rewrites the entries that it trims.
             Err(cause) if cause.kind() == ErrorKind::NotFound => return Ok(()),
             read => read.with_context(|| format!("cannot read {path:?}"))?,

@@ -39,6 +39,10 @@ pub fn add_reporting(environment: &mut Environment, target: &Target, log_path: &
         };
         let mut value = OsString::from(default_options(name, target).join(":") + ":");
         value.push(environment.remove(OsStr::new(name)).unwrap_or_default());
+        // Without the stack of an allocation, leaks and overflows cannot be told apart.
+        if value.to_string_lossy().contains("malloc_context_size=0") {
+            value.push(":malloc_context_size=30");
+        }
         value.push(format!(
             ":{REQUIRED}{own}:stack_trace_format='    #%n %p (%m+%o){FRAME_MARK}':log_path=\""
         ));
@@ -59,8 +63,12 @@ pub fn add_probe(environment: &mut Environment) -> io::Result<File> {
     Ok(probe)
 }
 
-/// The user's own options override these.
+/// Those of afl-fuzz's options that decide whether and how a run fails. The user's own override them.
 pub fn default_options(variable: &str, target: &Target) -> Vec<&'static str> {
     let has_allocator = ["ASAN_OPTIONS", "MSAN_OPTIONS"].contains(&variable);
-    Vec::from_iter((has_allocator && target.is_from_afl).then_some("allocator_may_return_null=1"))
+    let may_return_null = has_allocator && target.is_from_afl && !target.has_own_options;
+    // That check ends a program at its start, whatever the input.
+    let odr = (variable == "ASAN_OPTIONS").then_some("detect_odr_violation=0");
+    let allocator = may_return_null.then_some("allocator_may_return_null=1");
+    odr.into_iter().chain(allocator).collect()
 }

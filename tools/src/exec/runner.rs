@@ -1,19 +1,24 @@
 //! Hands the target a copy of an input, and collects what the run left behind.
 
+use super::input_watch::InputWatch;
 use super::scratch::Scratch;
-use super::{reporting, usage};
+use super::{reporting, start_up, usage};
 use crate::{Context, settings};
-use anyhow::{Context as _, Result};
+use anyhow::{Context as _, Result, bail};
 use fuzzpilot_base::cancel::Cancel;
 use fuzzpilot_base::environment::Environment;
-use fuzzpilot_base::process::{self, Capture, Child, Mark, Signal};
+use fuzzpilot_base::process::{self, Capture, Child, Signal};
+use fuzzpilot_base::secrets::{Redactor, Secrets};
 use fuzzpilot_campaign::target::Target;
+use humantime::format_duration;
 use serde::{Deserialize, Serialize};
+use std::ffi::OsStr;
 use std::fs::File;
-use std::io;
 use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
+use std::{env, io};
 
 /// How long a target that is over its memory limit may take to write its stack.
 const ABORT_TIME: Duration = Duration::from_millis(300);
@@ -79,22 +84,31 @@ pub struct Runner {
     /// What sanitizers or the probe reported in the latest run, in any of its processes.
     pub(crate) log: String,
     pub(crate) stderr: String,
+    /// Whether the latest run opened or read its input.
+    pub(crate) has_read_input: bool,
+    input_watch: InputWatch,
+    /// Blanks the secrets that the target prints.
+    redactor: Redactor,
+    /// Allowed beyond the time limit. It is measured when a run first passes that limit.
+    start_up: Option<Duration>,
     /// Without the probe.
     pub(crate) environment: Environment,
     with_probe: Command,
     without_probe: Command,
-    /// These two take effect by staying alive. The mark ends any daemon that the target started.
+    /// Takes effect by staying open.
     _probe: File,
-    _mark: Mark,
     pub(crate) scratch: Scratch,
 }
 
 impl Runner {
     pub fn new(target: &Target, limits: Limits, context: &Context) -> Result<Self> {
-        let input = (target.input_file.clone()).unwrap_or(target.input_name("input").into());
-        let (scratch, mark) = (Scratch::new(&input)?, Mark::unique());
+        let scratch = Scratch::new(target)?;
         let mut environment = target.environment(&settings::child_environment(context)?);
-        environment.insert(mark.name().into(), "1".into());
+        environment.insert(scratch.folder.mark().into(), "1".into());
+        let key_variable = target.key_variable.as_deref();
+        let mut redactor = Secrets { key_variable }.redactor(&environment);
+        redactor.add_arguments(&target.args);
+        anchor_libraries(&mut environment, &target.working_folder);
         reporting::add_reporting(&mut environment, target, &scratch.log);
         let mut probed = environment.clone();
         let probe = reporting::add_probe(&mut probed).context("cannot load the probe")?;
@@ -102,7 +116,7 @@ impl Runner {
         let [with_probe, without_probe] = [&probed, &environment].map(|variables| {
             let mut command = process::command(&words[0], variables);
             command.args(&words[1..]);
-            command.current_dir(&target.working_folder);
+            command.current_dir(&scratch.working_folder);
             command
         });
         Ok(Self {
@@ -110,18 +124,71 @@ impl Runner {
             limits,
             log: String::new(),
             stderr: String::new(),
+            has_read_input: false,
+            input_watch: InputWatch::new(),
+            redactor,
+            start_up: None,
             environment,
             with_probe,
             without_probe,
             _probe: probe,
-            _mark: mark,
             scratch,
         })
     }
 
     /// The probe costs time, and gives a fatal signal its stack.
     pub fn run(&mut self, input: &[u8], has_probe: bool, cancel: &Cancel) -> Result<Ending> {
+        let ending = self.run_for(self.time_allowed(), input, has_probe, cancel)?;
+        if ending != Ending::TimedOut || self.start_up.is_some() {
+            return Ok(ending);
+        }
+        let left = (self.log.clone(), self.stderr.clone());
+        let start_up = self.measure_start_up(cancel)?;
+        self.start_up = Some(start_up);
+        if cancel.is_cancelled() {
+            Ok(Ending::Interrupted)
+        } else if start_up > self.limits.time / 4 {
+            self.run_for(self.time_allowed(), input, has_probe, cancel)
+        } else {
+            (self.log, self.stderr) = left;
+            Ok(ending)
+        }
+    }
+
+    /// The time limit, and the time that the target needs to start.
+    pub(crate) fn time_allowed(&self) -> Duration {
+        (self.limits.time).saturating_add(self.start_up.unwrap_or_default())
+    }
+
+    /// Twice what a run on a harmless input takes, or zero if no such input is known.
+    fn measure_start_up(&mut self, cancel: &Cancel) -> Result<Duration> {
+        let inputs = start_up::finishing_inputs(&self.target);
+        let patience = start_up::longest_start(&self.target).saturating_add(self.limits.time);
+        for input in &inputs {
+            let began = Instant::now();
+            if self.run_for(patience, input, false, cancel)? != Ending::TimedOut {
+                return Ok(2 * began.elapsed());
+            }
+        }
+        if !inputs.is_empty() {
+            let (program, time) = (&self.target.path, format_duration(patience));
+            bail!(
+                "{program:?} does not finish even the campaign's queue entries within {time}: \
+                 check that it ends outside afl-fuzz, or raise --timeout"
+            );
+        }
+        Ok(Duration::ZERO)
+    }
+
+    fn run_for(
+        &mut self,
+        time: Duration,
+        input: &[u8],
+        has_probe: bool,
+        cancel: &Cancel,
+    ) -> Result<Ending> {
         let stdin = self.place(input)?;
+        self.input_watch.begin(&self.scratch.input);
         let command = if has_probe {
             &mut self.with_probe
         } else {
@@ -129,7 +196,11 @@ impl Runner {
         };
         let mut child = Child::spawn_quickly(command.stdin(stdin), Capture::Stderr)
             .with_context(|| format!("cannot run the target {:?}", self.target.path))?;
-        let ending = self.limits.wait_for(&mut child, cancel)?;
+        let ending = Limits {
+            time,
+            ..self.limits
+        }
+        .wait_for(&mut child, cancel)?;
         if ending == Ending::OutOfMemory {
             child.signal(Signal::ABORT);
             let grace = Limits {
@@ -139,7 +210,10 @@ impl Runner {
             grace.wait_for(&mut child, cancel)?;
         }
         child.end(Duration::ZERO)?;
-        (self.stderr, self.log) = (child.output.text(), self.scratch.take_log()?);
+        self.scratch.folder.check_room()?;
+        self.has_read_input = self.input_watch.was_read();
+        self.stderr = self.redactor.hide(&child.output.text());
+        self.log = self.scratch.take_log()?;
         Ok(ending)
     }
 
@@ -150,5 +224,26 @@ impl Runner {
             true => File::open(&self.scratch.input)?.into(),
             false => Stdio::null(),
         })
+    }
+}
+
+/// Makes the loader's relative paths absolute. A stack names each library as it was loaded, and is
+/// read from another folder.
+fn anchor_libraries(environment: &mut Environment, folder: &Path) {
+    for (name, is_searched) in [("LD_LIBRARY_PATH", false), ("LD_PRELOAD", true)] {
+        let Some(list) = environment.get_mut(OsStr::new(name)) else {
+            continue;
+        };
+        let anchored = env::split_paths(list).map(|path| {
+            let text = path.as_os_str().as_encoded_bytes();
+            let is_bare = is_searched && !text.contains(&b'/');
+            let stays = is_bare || text.starts_with(b"$") || text.is_empty();
+            if stays { path } else { folder.join(path) }
+        });
+        // The loader splits the preloaded files at spaces too.
+        let has_space = is_searched && folder.as_os_str().as_encoded_bytes().contains(&b' ');
+        if let Some(joined) = env::join_paths(anchored).ok().filter(|_| !has_space) {
+            *list = joined;
+        }
     }
 }

@@ -4,22 +4,26 @@
 
 use anyhow::{Context as _, Result};
 use fuzzpilot_base::files::read_head;
+use fuzzpilot_base::process::ScratchFolder;
+use fuzzpilot_campaign::target::Target;
 use rustix::fs::Dir;
+use std::env;
 use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::{self, Read, Seek};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileExt, MetadataExt};
-use std::path::{Path, PathBuf, absolute};
-use tempfile::TempDir;
+use std::path::PathBuf;
 
 const MAX_LOG_BYTES: u64 = 1 << 20;
 const LOGS: &str = "logs";
 const LOG_NAME: &str = "log";
 
-/// A runner's temporary folder, with the input's file and the sanitizers' logs.
+/// A runner's temporary folder, with the input's file, the sanitizers' logs and a working folder.
 pub struct Scratch {
-    folder: TempDir,
+    pub folder: ScratchFolder,
+    /// Where the target runs.
+    pub working_folder: PathBuf,
     pub input: PathBuf,
     /// With the inode and mode that it had when it was made.
     input_file: Option<(File, (u64, u32))>,
@@ -30,23 +34,27 @@ pub struct Scratch {
 }
 
 impl Scratch {
-    /// `input` is a name in the new folder, or an absolute path.
-    pub fn new(input: &Path) -> Result<Self> {
-        let create = || {
-            let folder = TempDir::with_prefix("fpctl-")?;
-            let logs = absolute(folder.path().join(LOGS))?;
+    pub fn new(target: &Target) -> Result<Self> {
+        let folder = ScratchFolder::new_in(&env::temp_dir())?;
+        folder.check_room()?;
+        let input = (target.input_file.clone()).unwrap_or(target.input_name("input").into());
+        let logs = folder.path().join(LOGS);
+        let log = logs.join(LOG_NAME);
+        let open_logs = || {
             fs::create_dir(&logs)?;
-            let log = logs.join(LOG_NAME);
-            io::Result::Ok(Self {
-                input: absolute(folder.path().join(input))?,
-                input_file: None,
-                log_file: File::create_new(&log)?,
-                log_folder: Dir::read_from(File::open(&logs)?)?,
-                log,
-                folder,
-            })
+            io::Result::Ok((File::create_new(&log)?, Dir::read_from(File::open(&logs)?)?))
         };
-        create().context("cannot make a temporary folder")
+        let (log_file, log_folder) =
+            open_logs().with_context(|| format!("cannot write {log:?}"))?;
+        Ok(Self {
+            working_folder: target.mirror_working_folder(&folder.path().join("work"))?,
+            input: folder.path().join(input),
+            input_file: None,
+            log,
+            log_file,
+            log_folder,
+            folder,
+        })
     }
 
     pub fn path(&self, name: &str) -> PathBuf {

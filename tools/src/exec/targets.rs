@@ -2,7 +2,8 @@
 
 use super::{Detector, sanitizers_in};
 use crate::Context;
-use anyhow::{Context as _, Result, ensure};
+use anyhow::{Context as _, Result, bail, ensure};
+use fuzzpilot_base::environment::variable;
 use fuzzpilot_campaign::afl::{command, folder};
 use fuzzpilot_campaign::target::{PLACEHOLDER, Target};
 use memchr::memmem;
@@ -26,19 +27,63 @@ pub fn find_target(
     let saved = instance.map(|instance| Target::of_instance(instance, &context.environment));
     let mut target = saved.transpose()?.unwrap_or_default();
     let Some((name, args)) = words.split_first() else {
-        return runnable(target).context(
+        let target = runnable(target).context(
             "cannot use the campaign's target; name it after `--`, or run this where the campaign began",
-        );
+        )?;
+        warn_of_overridden(&target, context);
+        return check_libraries(&target, context).map(|()| target);
     };
     let path = command::find_target(name.as_ref(), &context.environment);
     ensure!(
         path.is_some() || name.as_encoded_bytes().contains(&b'/'),
         "the target {name:?} is not on PATH; a file here needs ./ before its name"
     );
-    target.path = path.unwrap_or(name.into());
+    let path = absolute(path.unwrap_or(name.into()))?;
+    if path.canonicalize().ok() != target.path.canonicalize().ok() {
+        // These belong to the campaign's build, and may well have bugs that this one has not.
+        (target.sanitizers, target.chosen_libraries) = Default::default();
+    }
+    (target.path, target.follows_campaign) = (path, false);
     target.args = args.iter().map(|word| word.display().to_string()).collect();
     target.working_folder = env::current_dir()?;
-    runnable(target)
+    let target = runnable(target)?;
+    check_libraries(&target, context).map(|()| target)
+}
+
+fn warn_of_overridden(target: &Target, context: &Context) {
+    for name in ["LD_LIBRARY_PATH", "LD_PRELOAD"] {
+        let own = variable(&context.environment, name);
+        if let Some((own, campaigns)) = own.zip(target.inherited.get(name))
+            && own != *campaigns
+        {
+            context.warn(&format!(
+                "the campaign's {name}, {campaigns:?}, comes before yours; to change that, name the target after `--`"
+            ));
+        }
+    }
+}
+
+/// The loader passes over a preloaded file that is missing, and replaces a library that is gone
+/// with an installed one. Either would make a different program of the target.
+fn check_libraries(target: &Target, context: &Context) -> Result<()> {
+    let libraries = target.libraries(&context.environment, &context.cancel);
+    if let Some(name) = libraries.missing.first() {
+        bail!(
+            "the target does not start: its library {name} is not found; put its folder in LD_LIBRARY_PATH"
+        );
+    }
+    if let Some(file) = (target.preloaded(&context.environment).iter()).find(|it| !it.is_file()) {
+        bail!("{file:?} is gone, which the target gets through LD_PRELOAD or AFL_PRELOAD");
+    }
+    let mut chosen = (target.chosen_libraries.iter()).filter(|_| target.follows_campaign);
+    // A name that is not UTF-8 was not saved as it is.
+    let is_exact = |file: &Path| !file.to_string_lossy().contains(char::REPLACEMENT_CHARACTER);
+    if let Some(file) = chosen.find(|file| is_exact(file) && !file.is_file()) {
+        bail!(
+            "{file:?} is gone, which the campaign loaded through LD_LIBRARY_PATH: restore it, or name the target after `--`"
+        );
+    }
+    Ok(())
 }
 
 /// Checks the program's file, and drops the settings that this build cannot run with.

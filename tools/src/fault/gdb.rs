@@ -123,7 +123,7 @@ fn debug(
     let is_script = read_head(&target.path, 2).is_some_and(|start| start == b"#!");
     gdb.args(is_script.then_some("env"));
     gdb.args(target.words(&runner.scratch.input));
-    gdb.current_dir(&target.working_folder);
+    gdb.current_dir(&runner.scratch.working_folder);
 
     let mut child = Child::spawn_quickly(gdb.stdin(runner.place(input)?), Capture::Nothing)
         .context("cannot run gdb, which is needed for hangs and for bare signals")?;
@@ -137,7 +137,7 @@ fn debug(
         ending = within(Duration::ZERO).wait_for(&mut child, cancel)?;
     }
     if ending == Ending::TimedOut {
-        ending = within(runner.limits.time).wait_for(&mut child, cancel)?;
+        ending = within(runner.time_allowed()).wait_for(&mut child, cancel)?;
     }
     if ending == Ending::TimedOut {
         child.signal(Signal::INT);

@@ -130,9 +130,10 @@ impl<'a> Replayer<'a> {
         })
     }
 
-    /// The last line of the latest run's standard error.
+    /// The last line of the latest run's standard error, or else of a sanitizer's log.
     pub fn last_words(&self) -> &str {
-        (self.runner.stderr.lines().last()).unwrap_or_default()
+        let lines = self.runner.log.lines().chain(self.runner.stderr.lines());
+        (lines.rev().find(|line| !line.trim().is_empty())).unwrap_or_default()
     }
 
     /// The fault in the latest run's log. Standard error is not trusted, as the target writes there.

@@ -17,7 +17,7 @@ pub fn reproduction_command(
     caller: &Environment,
 ) -> String {
     let mut settings = target.inherited_from(caller);
-    settings.retain(|name, _| name.starts_with("LD_"));
+    settings.retain(|name, _| !name.ends_with("SAN_OPTIONS"));
     settings.extend(sanitizer_setting(target, fault, caller));
     target.shell_line(input, &settings)
 }

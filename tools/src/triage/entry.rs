@@ -45,6 +45,7 @@ pub fn describe(
         is_minimised: seen.is_minimised,
         original: seen.original.clone(),
         original_bytes: seen.original_bytes,
+        program: (seen.build > 0).then(|| target.path.clone()),
         command: reproduction_command(target, fault, &input, &context.environment),
         input,
         backtrace: seen.backtrace.clone(),

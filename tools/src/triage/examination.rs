@@ -6,6 +6,7 @@ use super::replay::replay;
 use super::symptom::Symptom;
 use super::{Influence, influence, inputs};
 use crate::Context;
+use crate::corpus::Processed;
 use crate::exec::Detector;
 use crate::fault::{Cause, Family, Fault, Outcome, Replayer, gdb};
 use anyhow::{Context as _, Result};
@@ -22,6 +23,9 @@ pub struct Examination {
     pub merit: Merit,
     pub original: String,
     pub original_bytes: u64,
+    /// Which of the triage's builds showed `fault`.
+    #[serde(default)]
+    pub build: usize,
     pub runs: u32,
     pub reproduced: u32,
     #[serde(with = "hex")]
@@ -34,15 +38,17 @@ pub struct Examination {
 
 impl Examination {
     /// What is known without another run.
-    pub fn cursory(member: Member) -> Result<Self> {
+    pub fn cursory(member: Member, build: usize, processed: &Processed) -> Result<Self> {
         let path = &member.input.paths[0];
         Ok(Self {
             merit: member.merit(),
             original: path.to_string_lossy().into_owned(),
             original_bytes: member.input.bytes,
+            build,
             runs: member.runs,
             reproduced: member.reproduced,
-            input: inputs::read(path).with_context(|| format!("cannot read {path:?}"))?,
+            input: inputs::read(processed.path_of(path))
+                .with_context(|| format!("cannot read {path:?}"))?,
             is_minimised: false,
             fault: member.fault.clone(),
             backtrace: None,
@@ -52,12 +58,13 @@ impl Examination {
 
     /// Minimises the input, and measures which bytes matter. `None` once cancelled.
     pub fn thorough(
+        self,
         member: Member,
         replayer: &mut Replayer,
         context: &Context,
     ) -> Result<Option<Self>> {
         let cancel = &context.cancel;
-        let (mut this, wanted) = (Self::cursory(member)?, member.symptom);
+        let (mut this, wanted) = (self, member.symptom);
         let is_reliable = member.is_reliable();
         let tries = if is_reliable { 1 } else { this.runs };
         let smaller = shrink(&this.input, wanted, replayer, context, tries)

@@ -3,7 +3,7 @@
 use crate::exec::Limits;
 use crate::fault::{CALLED_BY, Cause, Fault, base_name};
 use anyhow::{Context as _, Result, ensure};
-use fuzzpilot_campaign::target::Target;
+use fuzzpilot_campaign::target::{Target, lossy};
 use serde::{Deserialize, Serialize};
 use std::fs;
 use std::io::ErrorKind;
@@ -20,6 +20,9 @@ pub struct Findings {
     pub bugs: Vec<Bug>,
     /// Inputs on which the target ran to a normal end every time.
     pub not_reproduced: Vec<String>,
+    /// Sentences that say why they may not have reproduced.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub advice: Vec<String>,
     pub skipped: Vec<Skipped>,
     /// Files in all, and those of them that were replayed for these findings and not before.
     pub inputs: usize,
@@ -60,12 +63,17 @@ pub struct Bug {
     /// How the same cause shows with other inputs.
     pub other_kinds: Vec<String>,
     /// The input to report. Paths here are absolute.
+    #[serde(serialize_with = "lossy::path")]
     pub input: PathBuf,
     pub input_bytes: u64,
     /// False if `input` is a plain copy, because minimising failed or was interrupted.
     pub is_minimised: bool,
     pub original: String,
     pub original_bytes: u64,
+    /// The build that shows the bug, if that is not the target itself.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(serialize_with = "lossy::optional_path")]
+    pub program: Option<PathBuf>,
     /// A line for a shell that shows the bug.
     pub command: String,
     /// gdb's, with the values of arguments, for a signal with no sanitizer's report.
@@ -74,6 +82,7 @@ pub struct Bug {
     /// What made the earliest of `inputs`, if its name tells.
     pub found_by: Option<Finder>,
     /// The bug's page.
+    #[serde(serialize_with = "lossy::path")]
     pub report: PathBuf,
     pub inputs: Vec<String>,
     /// Those of `inputs` that showed the bug in only some of their runs.

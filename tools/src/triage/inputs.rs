@@ -5,7 +5,7 @@ use crate::Context;
 use anyhow::{Context as _, Result, ensure};
 use fuzzpilot_campaign::afl::faults;
 use fuzzpilot_campaign::afl::folder::{self, FAULTS_FOLDER, FOLDER_NAME};
-use fuzzpilot_campaign::afl::inputs::{self, Kind};
+use fuzzpilot_campaign::afl::inputs::{self, Kind, SANITIZER_FAULTS_FOLDER};
 use sha2::{Digest, Sha256};
 use std::collections::HashMap;
 use std::fs;
@@ -26,9 +26,11 @@ pub struct Input {
 pub fn list(folder: &Path) -> Result<Vec<PathBuf>> {
     let saved_in = |instance: &PathBuf, kind: &str| {
         let trials = instance.join(FOLDER_NAME).join(FAULTS_FOLDER).join(kind);
-        faults::folders(instance, kind)
+        let sanitized = instance.join(FOLDER_NAME).join(SANITIZER_FAULTS_FOLDER);
+        let ours = [trials]
             .into_iter()
-            .chain(trials.is_dir().then_some(trials))
+            .chain((kind == "crashes").then_some(sanitized));
+        (faults::folders(instance, kind).into_iter()).chain(ours.filter(|it| it.is_dir()))
     };
     let roots = match folder::instances(folder) {
         Ok(instances) => (["crashes", "hangs"].into_iter())
@@ -49,14 +51,6 @@ pub fn list(folder: &Path) -> Result<Vec<PathBuf>> {
         files[start..].sort();
     }
     Ok(files)
-}
-
-/// Such as `png`, if every file has it: a target may go by the name.
-pub fn common_extension(files: &[PathBuf]) -> Option<String> {
-    let first = files.first()?.extension()?.to_str()?;
-    let is_plain = first.len() <= 8 && first.bytes().all(|byte| byte.is_ascii_alphanumeric());
-    let has_it = |file: &PathBuf| file.extension().is_some_and(|found| found == first);
-    (is_plain && files.iter().all(has_it)).then(|| first.to_owned())
 }
 
 pub fn read(path: &Path) -> Result<Vec<u8>> {

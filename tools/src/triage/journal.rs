@@ -12,11 +12,17 @@ use std::io::{BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 
 /// What the runs of one input showed.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Verdict {
     pub runs: u32,
     /// Indexes into [`Journal::symptoms`], each with the number of runs that showed it.
     pub shown: Vec<(usize, u32)>,
+    /// For each of `shown`, the build that showed it.
+    #[serde(default)]
+    builds: Vec<usize>,
+    /// The target may not have got as far as the bug, so every triage runs the input again.
+    #[serde(default)]
+    pub is_doubtful: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -70,6 +76,7 @@ impl Journal {
     }
 
     pub fn add_verdict(&mut self, hash: &str, runs: u32, sightings: Vec<Sighting>) -> Result<()> {
+        let builds = sightings.iter().map(|sighting| sighting.build).collect();
         let mut shown = Vec::with_capacity(sightings.len());
         for sighting in sightings {
             let symptom = sighting.symptom;
@@ -78,7 +85,36 @@ impl Journal {
             }
             shown.push((self.numbers[&symptom], sighting.reproduced));
         }
-        self.add(Entry::Verdict(hash.to_owned(), Verdict { runs, shown }))
+        let verdict = Verdict {
+            runs,
+            shown,
+            builds,
+            is_doubtful: false,
+        };
+        self.add(Entry::Verdict(hash.to_owned(), verdict))
+    }
+
+    /// Notes that no run of the input failed.
+    pub fn add_pass(&mut self, hash: &str, runs: u32, is_doubtful: bool) -> Result<()> {
+        let verdict = Verdict {
+            runs,
+            is_doubtful,
+            ..Verdict::default()
+        };
+        if self.verdicts.get(hash) == Some(&verdict) {
+            return Ok(());
+        }
+        self.add(Entry::Verdict(hash.to_owned(), verdict))
+    }
+
+    /// The build under which the input with this hash showed `symptom`.
+    pub fn build_of(&self, hash: &str, symptom: &Symptom) -> usize {
+        let build = self.verdicts.get(hash).and_then(|verdict| {
+            let mut shown = verdict.shown.iter();
+            let place = shown.position(|&(at, _)| self.symptoms[at].0 == *symptom)?;
+            verdict.builds.get(place).copied()
+        });
+        build.unwrap_or(0)
     }
 
     pub fn add_examination(&mut self, bug: &str, examination: Examination) -> Result<()> {
@@ -130,6 +166,7 @@ mod tests {
             symptom: Symptom::of(&fault),
             fault,
             reproduced: 3,
+            build: 0,
         };
         (journal.add_verdict(&number.to_string(), 3, vec![sighting])).unwrap();
     }

@@ -1,5 +1,7 @@
 //! From crashing inputs to ranked bugs.
 
+mod advice;
+mod builds;
 mod entry;
 mod examination;
 mod findings;

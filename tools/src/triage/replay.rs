@@ -15,6 +15,8 @@ pub struct Sighting {
     pub fault: Fault,
     /// In how many runs.
     pub reproduced: u32,
+    /// Which of the triage's builds showed it.
+    pub build: usize,
 }
 
 /// `None` once cancelled.
@@ -63,6 +65,7 @@ pub fn replay(
                     symptom,
                     fault,
                     reproduced: 1,
+                    build: 0,
                 }),
             }
         }

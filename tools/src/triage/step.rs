@@ -1,22 +1,24 @@
 //! One triage from start to end: replay the new inputs, examine the new bugs, write the findings.
 
+use super::advice::{self, Miss};
+use super::builds::{Builds, Replayed, Replayers};
 use super::examination::Examination;
 use super::findings::{self, Findings};
 use super::groups::{self, Group};
 use super::inputs::{self, Input};
 use super::journal::Journal;
 use super::rank::Harness;
-use super::replay::replay;
 use super::store::{Store, default_output};
 use super::{Bug, entry, target};
 use crate::Context;
-use crate::exec::{self, Limits};
-use crate::fault::{Replayer, Symbolizer};
+use crate::corpus::{self, Processed};
+use crate::exec;
+use crate::fault::Symbolizer;
 use anyhow::{Context as _, Result, ensure};
 use fuzzpilot_campaign::afl::folder::is_triage_folder;
-use fuzzpilot_campaign::target::Target;
 use parking_lot::Mutex;
 use std::cmp::Reverse;
+use std::collections::HashMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -28,7 +30,7 @@ pub const DEFAULT_RUNS: u32 = 3;
 pub struct Request {
     /// A campaign's, an instance's, or any with inputs.
     pub folder: PathBuf,
-    /// If empty, that of the last triage, or else the campaign's.
+    /// If empty, the last that was given, or else the campaign's.
     pub command: Vec<OsString>,
     pub output: Option<PathBuf>,
     /// How often each input runs; [`DEFAULT_RUNS`] unless given.
@@ -43,10 +45,10 @@ pub struct Request {
 /// What the workers of one triage share.
 struct Work<'a> {
     request: &'a Request,
-    target: &'a Target,
-    /// `target`, kept off the input file of a running fuzzer.
-    runnable: Target,
-    limits: Limits,
+    builds: &'a Builds,
+    /// `builds`, kept off the input file of a running fuzzer.
+    runnable: Builds,
+    processed: Processed,
     symbolizer: Symbolizer,
     context: &'a Context,
 }
@@ -60,28 +62,38 @@ pub fn run(request: &Request, context: &Context) -> Result<Findings> {
         "{folder:?} holds the results of a triage: name the campaign or the inputs"
     );
     let output = (request.output.clone()).unwrap_or_else(|| default_output(folder));
-    let (mut target, limits) = target::choose(request, &output, context)?;
+    let places = folder.canonicalize().ok().zip(output.canonicalize().ok());
+    ensure!(
+        !places.is_some_and(|(folder, output)| folder != output
+            && folder.starts_with(&output)
+            && is_triage_folder(&output)),
+        "{folder:?} is inside {output:?}, which this triage would rewrite: give -o another folder"
+    );
+    let mut builds = target::choose(request, &output, context)?;
     let files = inputs::list(folder)?;
-    if !target.is_from_afl {
-        target.extension = inputs::common_extension(&files);
+    if !builds.targets[0].is_from_afl {
+        builds.targets[0].extension = corpus::files::common_extension(&files);
     }
-    let work = Work {
-        request,
-        target: &target,
-        runnable: exec::beside_fuzzers(target.clone(), &target::instances_of(folder))?,
-        limits,
-        symbolizer: Symbolizer::start(context)?,
-        context,
-    };
+    let runnable = builds.beside_fuzzers(&target::instances_of(folder))?;
+    let symbolizer = Symbolizer::start(context)?;
     let store = Store::claim(&output, context)?;
     let file_count = files.len();
     let (inputs, skipped) = inputs::distinct(files, context)?;
-    let fingerprint = target::fingerprint(&target, limits, context)?;
+    let originals: Vec<PathBuf> = inputs.iter().map(|it| it.paths[0].clone()).collect();
+    let work = Work {
+        request,
+        builds: &builds,
+        runnable,
+        processed: Processed::of(&builds.targets[0], &originals, context)?,
+        symbolizer,
+        context,
+    };
+    let fingerprint = target::fingerprint(&builds, context)?;
     let journal = Mutex::new(Journal::open(&store.journal(&fingerprint), request.again)?);
 
     let files_left = || count_files(&request.unfinished(&inputs, &journal.lock()));
     let files_left_before = files_left();
-    work.replay(&inputs, &journal)?;
+    let mut misses = work.replay(&inputs, &journal)?;
     work.examine(&inputs, &journal)?;
     let pending_inputs = files_left();
 
@@ -89,16 +101,23 @@ pub fn run(request: &Request, context: &Context) -> Result<Findings> {
     let is_passed = |input: &&Input| {
         (journal.verdicts.get(&input.hash)).is_some_and(|verdict| verdict.shown.is_empty())
     };
+    let passed: Vec<(&Input, Miss)> = (inputs.iter().filter(is_passed))
+        .map(|input| (input, misses.remove(&input.hash).unwrap_or_default()))
+        .collect();
+    if passed.len() == inputs.len() && !context.is_cancelled() {
+        advice::check_has_run(&passed, &builds)?;
+    }
     let findings = Findings {
         version: findings::VERSION,
         bugs: work.write_bugs(&inputs, &journal, &store)?,
         not_reproduced: entry::names(inputs.iter().filter(is_passed)),
+        advice: advice::reasons(&passed, &builds, context),
         skipped,
         inputs: file_count,
         new_inputs: files_left_before - pending_inputs,
         pending_inputs,
-        target,
-        limits,
+        target: builds.targets[0].clone(),
+        limits: builds.limits,
     };
     store.write_findings(&findings).map(|()| findings)
 }
@@ -124,20 +143,40 @@ impl Request {
 }
 
 impl Work<'_> {
-    fn replay(&self, inputs: &[Input], journal: &Mutex<Journal>) -> Result<()> {
-        let new = self.request.unfinished(inputs, &journal.lock());
-        let runs = self.request.runs();
-        self.each("replaying inputs", &new, |replayer, input| {
-            let path = &input.paths[0];
+    /// Returns how each input ended that ran now and did not fail, by its hash.
+    fn replay(&self, inputs: &[Input], journal: &Mutex<Journal>) -> Result<HashMap<String, Miss>> {
+        let (runs, misses) = (self.request.runs(), Mutex::new(HashMap::new()));
+        let is_due = |input: &&Input| {
+            let journal = journal.lock();
+            (journal.verdicts.get(&input.hash)).is_none_or(|it| it.runs < runs || it.is_doubtful)
+        };
+        let due: Vec<&Input> = inputs.iter().filter(is_due).collect();
+        self.each("replaying inputs", &due, |replayers, input| {
+            let (original, hash) = (&input.paths[0], &input.hash);
+            let path = self.processed.path_of(original);
             let bytes = inputs::read(path).with_context(|| format!("cannot read {path:?}"))?;
             // A file that a fuzzer was still writing waits for the next triage.
-            if bytes.len() as u64 == input.bytes
-                && let Some(seen) = replay(replayer, &bytes, runs, &self.context.cancel)?
-            {
-                journal.lock().add_verdict(&input.hash, runs, seen)?;
+            if original.metadata()?.len() != input.bytes {
+                return Ok(());
             }
-            Ok(())
-        })
+            match replayers.replay(&bytes, runs)? {
+                Replayed::Failed(seen) => journal.lock().add_verdict(hash, runs, seen),
+                Replayed::Passed(miss) => {
+                    journal.lock().add_pass(hash, runs, miss.is_doubtful())?;
+                    misses.lock().insert(hash.clone(), miss);
+                    Ok(())
+                }
+                Replayed::Interrupted => Ok(()),
+            }
+        })?;
+        Ok(misses.into_inner())
+    }
+
+    /// What is known of a bug's best input without another run.
+    fn cursory(&self, group: &Group, journal: &Journal) -> Result<Examination> {
+        let best = group.best();
+        let build = journal.build_of(&best.input.hash, best.symptom);
+        Examination::cursory(best, build, &self.processed)
     }
 
     /// A bug is examined again only for an input that shows it better.
@@ -146,8 +185,10 @@ impl Work<'_> {
         let mut journal = journal.lock();
         let mut groups = groups::gather(inputs, &journal);
         groups.retain(|group| current(group, &journal).is_none());
-        let outcome = self.each("minimising bugs", &groups, |replayer, group| {
-            if let Some(done) = Examination::thorough(group.best(), replayer, self.context)? {
+        let outcome = self.each("minimising bugs", &groups, |replayers, group| {
+            let first = self.cursory(group, &journal)?;
+            let replayer = replayers.of(first.build)?;
+            if let Some(done) = first.thorough(group.best(), replayer, self.context)? {
                 examined.lock().push((group.cause.id(), done));
             }
             Ok(())
@@ -159,15 +200,16 @@ impl Work<'_> {
     }
 
     fn write_bugs(&self, inputs: &[Input], journal: &Journal, store: &Store) -> Result<Vec<Bug>> {
-        let (target, context) = (self.target, self.context);
+        let context = self.context;
         let harness = Harness::of(journal.symptoms.iter().map(|(_, fault)| fault));
         let mut bugs = Vec::new();
         let groups = groups::gather(inputs, journal);
         for group in &groups {
             let seen = match current(group, journal) {
                 Some(examination) => examination.clone(),
-                None => Examination::cursory(group.best())?,
+                None => self.cursory(group, journal)?,
             };
+            let target = &self.builds.targets[seen.build];
             let mut bug = entry::describe(group, &seen, &harness, target, store, context);
             bug.evidence.extend(group.warnings(&groups));
             store.write_bug(&bug, target, &seen.input)?;
@@ -181,10 +223,16 @@ impl Work<'_> {
         &self,
         task: &'static str,
         items: &[T],
-        work: impl Fn(&mut Replayer, &T) -> Result<()> + Sync,
+        work: impl Fn(&mut Replayers, &T) -> Result<()> + Sync,
     ) -> Result<()> {
-        let jobs = exec::jobs_for(&self.runnable, self.request.jobs);
-        let start = || Replayer::new(&self.runnable, self.limits, &self.symbolizer, self.context);
+        let jobs = self.runnable.jobs(self.request.jobs);
+        let start = || {
+            Ok(Replayers::new(
+                &self.runnable,
+                &self.symbolizer,
+                self.context,
+            ))
+        };
         exec::each(task, items, jobs, self.context, start, work)
     }
 }

@@ -6,6 +6,7 @@ use crate::{Context, lock};
 use anyhow::{Context as _, Result, ensure};
 use fuzzpilot_base::files;
 use fuzzpilot_campaign::afl::folder::{self, TRIAGE_MARK, is_triage_folder};
+use fuzzpilot_campaign::afl::inputs::check_outside_finds;
 use fuzzpilot_campaign::target::Target;
 use std::collections::HashSet;
 use std::ffi::OsStr;
@@ -68,6 +69,7 @@ impl Store {
             files::is_empty(folder) || is_triage_folder(folder),
             "{folder:?} holds other files: name a new or empty folder with -o"
         );
+        check_outside_finds(folder)?;
         let notice = format!("waiting for another triage to leave {folder:?}");
         let take = || {
             fs::create_dir_all(folder)?;
@@ -101,7 +103,7 @@ impl Store {
         let write = || {
             fs::create_dir_all(self.bug_folder(&bug.id))?;
             if fs::read(&bug.input).ok().as_deref() != Some(input) {
-                fs::write(&bug.input, input)?;
+                files::replace(&bug.input, input)?;
             }
             files::replace(&bug.report, writeup::page(bug, target, input))
         };

@@ -5,13 +5,13 @@
 
 use super::minimise::Oracle;
 use anyhow::{Context as _, Result, ensure};
-use fuzzpilot_base::process::{self, Capture, Child};
+use fuzzpilot_base::process::{self, Capture, Child, ScratchFolder};
 use fuzzpilot_campaign::afl::abort;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{CWD, Mode, mkfifoat};
+use std::env;
 use std::fs::{self, File};
 use std::io::{Read, Write};
-use tempfile::TempDir;
 
 const SCRIPT: &str = r#"echo >question; read answer <answer; [ "$answer" = no ] || kill -KILL $$"#;
 const POLL_TIMEOUT: Timespec = Timespec {
@@ -20,7 +20,7 @@ const POLL_TIMEOUT: Timespec = Timespec {
 };
 
 pub fn run(oracle: &mut Oracle) -> Result<()> {
-    let folder = TempDir::with_prefix("fpctl-")?;
+    let folder = ScratchFolder::new_in(&env::temp_dir())?;
     let path = |name: &str| folder.path().join(name);
     let open_pipe = |name: &str| {
         mkfifoat(CWD, path(name), Mode::RUSR | Mode::WUSR)?;
@@ -30,6 +30,7 @@ pub fn run(oracle: &mut Oracle) -> Result<()> {
     fs::write(path("original"), &oracle.best)?;
     let mut environment = oracle.environment.clone();
     environment.retain(|name, _| name == "PATH");
+    environment.insert(folder.mark().into(), "1".into());
     let mut command = process::command("afl-tmin", &environment);
     command.args("-i original -o result -f candidate -m none -t 3600000 -- /bin/sh -c".split(' '));
     command.arg(SCRIPT).current_dir(folder.path());

@@ -1,7 +1,7 @@
 //! A child process, and the one way to wait for it and to end it.
 
 use super::mark::numbered_entries;
-use super::{Excerpt, Mark};
+use super::{Excerpt, Mark, Watchdog};
 use crate::cancel::{Cancel, POLL_INTERVAL};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
@@ -14,6 +14,8 @@ use std::{fs, mem, ptr, thread};
 const GRACE_ON_DROP: Duration = Duration::from_millis(500);
 /// The longest wait for the descendants of a child that has obeyed SIGTERM.
 const MAX_DESCENDANTS_GRACE: Duration = Duration::from_secs(1);
+/// For afl-fuzz to write its last statistics and our report.
+const GRACE_AFTER_OUR_DEATH: Duration = Duration::from_secs(3);
 const PIPE_BYTES: usize = 64 << 10;
 /// A descendant may keep the pipe full for ever, so one look takes no more than this.
 const MAX_READS: usize = 16;
@@ -32,41 +34,19 @@ pub struct Child {
     pipe: Option<PipeReader>,
     pub output: Excerpt,
     mark: Option<Mark>,
+    watchdog: Option<Box<Watchdog>>,
     is_reaped: bool,
 }
 
 impl Child {
     /// The child inherits no descriptor, gets SIGTERM when the calling thread ends, and takes all
-    /// of its descendants along when it is ended.
+    /// of its descendants along when it is ended or we are killed.
     pub fn spawn(command: &mut Command, capture: Capture) -> io::Result<Self> {
-        // AFL++ sets no close-on-exec, and a child with its descriptors would hold its folder's lock.
-        let inherited: Vec<i32> = numbered_entries("/proc/self/fd")
-            .filter(|&descriptor| descriptor > 2)
-            .collect();
-        let parent = process::id() as libc::pid_t;
-        let set_up = move || {
-            // SAFETY: these calls are async-signal-safe and touch only the local signal set.
-            unsafe {
-                for &descriptor in &inherited {
-                    libc::fcntl(descriptor, libc::F_SETFD, libc::FD_CLOEXEC);
-                }
-                let mut none = mem::zeroed();
-                libc::sigemptyset(&mut none);
-                libc::sigprocmask(libc::SIG_SETMASK, &none, ptr::null_mut());
-                libc::signal(libc::SIGTERM, libc::SIG_DFL);
-                libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGTERM);
-                // The parent may have died before that request.
-                if libc::getppid() != parent {
-                    return Err(io::Error::from_raw_os_error(libc::ESRCH));
-                }
-            }
-            Ok(())
-        };
         let mark = Mark::unique();
-        // SAFETY: `set_up` neither allocates nor locks, as code between fork and exec must not.
-        unsafe { command.env(mark.name(), "1").pre_exec(set_up) };
+        let watchdog = Watchdog::start(&mark, GRACE_AFTER_OUR_DEATH, None)?;
+        detach(command.env(mark.name(), "1"), Some(libc::SIGTERM));
         let mut child = Self::spawn_quickly(command, capture)?;
-        child.mark = Some(mark);
+        (child.mark, child.watchdog) = (Some(mark), Some(Box::new(watchdog)));
         Ok(child)
     }
 
@@ -93,6 +73,7 @@ impl Child {
             pipe,
             output: Excerpt::default(),
             mark: None,
+            watchdog: None,
             is_reaped: false,
         })
     }
@@ -178,6 +159,7 @@ impl Child {
         if self.mark.take().is_some() {
             remove_segments_of(self.inner.id());
         }
+        self.watchdog = None;
         Ok(status)
     }
 
@@ -203,6 +185,36 @@ impl Drop for Child {
     fn drop(&mut self) {
         let _ = self.end(self.mark.as_ref().map_or(Duration::ZERO, |_| GRACE_ON_DROP));
     }
+}
+
+/// Keeps our descriptors and signal mask from the command's process, which gets `last_signal` when
+/// the calling thread ends.
+pub(super) fn detach(command: &mut Command, last_signal: Option<i32>) {
+    // AFL++ sets no close-on-exec, and a child with its descriptors would hold its folder's lock.
+    let inherited: Vec<i32> = numbered_entries("/proc/self/fd")
+        .filter(|&descriptor| descriptor > 2)
+        .collect();
+    let parent = process::id() as libc::pid_t;
+    let set_up = move || {
+        // SAFETY: these calls are async-signal-safe and touch only the local signal set.
+        unsafe {
+            for &descriptor in &inherited {
+                libc::fcntl(descriptor, libc::F_SETFD, libc::FD_CLOEXEC);
+            }
+            let mut none = mem::zeroed();
+            libc::sigemptyset(&mut none);
+            libc::sigprocmask(libc::SIG_SETMASK, &none, ptr::null_mut());
+            libc::signal(libc::SIGTERM, libc::SIG_DFL);
+            libc::prctl(libc::PR_SET_PDEATHSIG, last_signal.unwrap_or(0));
+            // The parent may have died before that request.
+            if libc::getppid() != parent {
+                return Err(io::Error::from_raw_os_error(libc::ESRCH));
+            }
+        }
+        Ok(())
+    };
+    // SAFETY: `set_up` neither allocates nor locks, as code between fork and exec must not.
+    unsafe { command.pre_exec(set_up) };
 }
 
 /// afl-fuzz removes its System V segments only on an orderly exit.

@@ -4,10 +4,12 @@ use super::{Capture, Child};
 use crate::cancel::{Cancel, Cancelled};
 use crate::environment::Environment;
 use rustix::fs::{MemfdFlags, memfd_create};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, Read, Seek};
 use std::os::unix::fs::FileExt;
+use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Command, ExitStatus, Stdio};
 
@@ -29,9 +31,18 @@ pub fn command(program: impl AsRef<OsStr>, environment: &Environment) -> Command
 
 /// The stack that a child gets and the most that it may get, in bytes. `u64::MAX` is no limit.
 pub fn stack_limit() -> (u64, u64) {
-    let limit = rustix::process::getrlimit(rustix::process::Resource::Stack);
+    let limit = getrlimit(Resource::Stack);
     let bytes = |limit: Option<u64>| limit.unwrap_or(u64::MAX);
     (bytes(limit.current), bytes(limit.maximum))
+}
+
+/// Gives the command's process this much stack, or else the most that it may have.
+pub fn limit_stack(command: &mut Command, bytes: u64) {
+    let maximum = getrlimit(Resource::Stack).maximum;
+    let current = Some(bytes.min(maximum.unwrap_or(u64::MAX))).filter(|&it| it != u64::MAX);
+    let set_up = move || Ok(setrlimit(Resource::Stack, Rlimit { current, maximum })?);
+    // SAFETY: `set_up` makes one system call, and neither allocates nor locks.
+    unsafe { command.pre_exec(set_up) };
 }
 
 /// What a program that ran to its end left.

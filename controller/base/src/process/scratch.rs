@@ -7,7 +7,7 @@ use std::time::Duration;
 use tempfile::TempDir;
 
 /// Time for AFL++'s tools to remove their shared memory.
-const GRACE: Duration = Duration::from_secs(1);
+const GRACE: Duration = Duration::from_millis(500);
 /// Room for a long report of a sanitizer.
 const MIN_FREE_BYTES: u64 = 256 << 10;
 

@@ -1,12 +1,13 @@
 //! Ends marked processes after we have been killed, when no destructor of ours runs.
 
+use super::child::detach;
 use super::{Capture, Child, Mark, command};
 use crate::environment::Environment;
 use std::io::{self, PipeWriter};
 use std::path::Path;
 use std::time::Duration;
 
-/// Takes the mark, the seconds of grace and a folder. `read` returns when our end of the pipe
+/// Takes the mark, the grace in tenths of a second and a folder. `read` returns when our end of the pipe
 /// closes. Killing is repeated because a process may fork between the search and the signal.
 const SCRIPT: &str = r#"
 read -r _
@@ -16,7 +17,7 @@ send() {
   [ -n "$found" ] && { kill "-$1" $found; true; }
 }
 send TERM
-while [ "$grace" -gt 0 ] && send 0; do sleep 1; grace=$((grace - 1)); done
+while [ "$grace" -gt 0 ] && send 0; do sleep 0.1; grace=$((grace - 1)); done
 for _ in 1 2 3 4 5 6 7 8; do send KILL || break; done
 [ -z "$3" ] || rm -rf -- "$3"
 "#;
@@ -24,7 +25,7 @@ for _ in 1 2 3 4 5 6 7 8; do send KILL || break; done
 /// A shell that waits for our death, and then ends every process with a [`Mark`].
 ///
 /// Dropping it ends only the shell.
-pub struct Watchdog {
+pub(super) struct Watchdog {
     /// Declared first, so that the shell is gone before its pipe closes.
     _shell: Child,
     _pipe: PipeWriter,
@@ -37,8 +38,10 @@ impl Watchdog {
         // With no `PATH`, a shell searches the system's own folders.
         let mut shell = command("/bin/sh", &Environment::new());
         shell.args(["-c", SCRIPT, "fpctl-watchdog", mark.name()]);
-        shell.arg(grace.as_secs().to_string()).args(folder);
-        shell.current_dir("/").stdin(reader);
+        shell
+            .arg((grace.as_millis() / 100).to_string())
+            .args(folder);
+        detach(shell.current_dir("/").stdin(reader), None);
         Ok(Self {
             _shell: Child::spawn_quickly(&mut shell, Capture::Nothing)?,
             _pipe: writer,

@@ -12,7 +12,7 @@ pub const SANITIZER_FAULTS_FOLDER: &str = "sanitizer_faults";
 /// What the files of a folder are for, which decides those that count.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
-    /// As afl-fuzz reads them: it passes over links and empty files.
+    /// Files with content, and links to them, even if they are hidden.
     Seeds,
     /// Files with content, and links to them.
     Corpus,
@@ -36,8 +36,7 @@ pub fn walk(folder: &Path, kind: Kind) -> impl Iterator<Item = io::Result<PathBu
             || fs::metadata(entry.path()).is_ok_and(|it| it.is_file() && it.len() > 0);
         match kind {
             _ if entry.file_type().is_dir() => false,
-            Kind::Seeds => !entry.path_is_symlink() && has_content(),
-            Kind::Corpus => has_content(),
+            Kind::Seeds | Kind::Corpus => has_content(),
             Kind::Saved => !(entry.path_is_symlink() && entry.path().is_dir()),
         }
     };

@@ -128,7 +128,7 @@ impl Target {
     }
 
     /// The options of `prlimit` for those of the campaign's limits that we do not have.
-    pub fn limit_options(&self) -> Vec<String> {
+    fn limit_options(&self) -> Vec<String> {
         let (ours, most) = process::stack_limit();
         let stack = self.stack_bytes.map(|bytes| bytes.min(most));
         let stack = stack.filter(|&it| it != ours).map(|bytes| match bytes {

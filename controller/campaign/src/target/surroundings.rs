@@ -77,7 +77,9 @@ impl Target {
             key_variable: self.key_variable.as_deref(),
         };
         let mut kept = environment::as_text(secrets.shareable(&read));
-        kept.retain(|_, value| !(value.contains("://") && value.contains('@')));
+        // Such as the password in a database's URL.
+        let redactor = secrets.redactor(environment);
+        kept.retain(|_, value| redactor.hide_in_setting(value) == *value);
         let names = environment::as_text(read).into_keys();
         target.unsaved_variables = names.filter(|name| !kept.contains_key(name)).collect();
         target.inherited.extend(kept);

@@ -45,6 +45,21 @@ pub fn print(findings: &Findings, out: &mut impl Write) -> io::Result<()> {
     let skipped = (findings.skipped.iter()).map(|file| format!("{}: {}", file.path, file.reason));
     list("Did not reproduce", &findings.not_reproduced, out)?;
     list("Skipped", &skipped.collect::<Vec<_>>(), out)?;
+    if !findings.advice.is_empty() {
+        let has_no_bug = findings.bugs.is_empty() && findings.pending_inputs == 0;
+        writeln!(
+            out,
+            "{}",
+            if has_no_bug {
+                "\nNothing reproduced."
+            } else {
+                ""
+            }
+        )?;
+    }
+    for reason in &findings.advice {
+        writeln!(out, "{}", clean(reason))?;
+    }
     if let Some(advice) = advice(findings) {
         writeln!(out, "\n{advice}")?;
     }
@@ -69,12 +84,6 @@ fn advice(findings: &Findings) -> Option<String> {
     if findings.pending_inputs > 0 {
         let left = counted(findings.pending_inputs as u64, "input is", "inputs are");
         Some(format!("{left} left. Run the command again to go on."))
-    } else if findings.bugs.is_empty() && !findings.not_reproduced.is_empty() {
-        let way = match findings.target.reads_stdin() {
-            true => format!("The target got each input on standard input: {ADD_PLACEHOLDER}"),
-            false => "Check that this is the build that crashed.".into(),
-        };
-        Some(format!("Nothing reproduced. {way}"))
     } else if findings.target.reads_stdin() && findings.bugs.iter().any(|b| b.input_bytes == 0) {
         Some(format!(
             "The target fails even on empty standard input: {ADD_PLACEHOLDER}"

@@ -27,6 +27,7 @@ fn a_target_may_lie_flood_fork_and_destroy_its_input() {
     ];
     let harmless = ["daemonise", "lie", "tell_secrets"];
     let workspace = zoo("clang", &[&crashing[..], &harmless].concat());
+    workspace.link_outside("daemons");
     let mut command = workspace.fpctl("triage crashes --json --timeout 1m -- ./zoo @@");
     command.env("FUZZPILOT_MODEL_API_KEY", "key");
     command.env("FUZZPILOT_WEBHOOK_URL", "http://127.0.0.1:1/hook");
@@ -127,7 +128,9 @@ fn what_is_missing_or_wrong_is_named() {
 #[test]
 fn ctrl_c_keeps_what_is_finished() {
     let workspace = zoo("clang", &["divide", "wait_at_gate", "write_null"]);
-    workspace.write("gate", "");
+    workspace.link_outside("gate");
+    workspace.write("notes/gate", "");
+    workspace.link_outside("waiting");
     let line = "triage crashes -j 1 --timeout 1h -- ./zoo @@";
     let mut running = Running::start(&mut workspace.fpctl(line));
     running.wait_until("the gate", |_| workspace.path("waiting").exists());
@@ -138,7 +141,7 @@ fn ctrl_c_keeps_what_is_finished() {
         "{screen}"
     );
 
-    fs::remove_file(workspace.path("gate")).unwrap();
+    fs::remove_file(workspace.path("notes/gate")).unwrap();
     let findings = triage(&workspace, "crashes");
     assert_eq!(findings["new_inputs"], 2);
     assert_eq!(each(&findings, "title"), ["SIGFPE in divide", NULL_WRITE]);

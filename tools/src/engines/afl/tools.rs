@@ -1,9 +1,9 @@
-//! Runs afl-showmap and afl-cmin on a target, with neither a mutator nor the model's key.
+//! Runs afl-showmap and afl-cmin on a target, in a scratch folder and without the model's key.
 
 use crate::{Context, settings};
 use anyhow::{Context as _, Result};
 use fuzzpilot_base::environment::Environment;
-use fuzzpilot_base::process::{Capture, Child, find_program};
+use fuzzpilot_base::process::{self, Capture, Child, ScratchFolder, find_program};
 use fuzzpilot_campaign::afl::command::{AflCommand, BINARY_ONLY_FLAGS, Flag};
 use fuzzpilot_campaign::target::Target;
 use std::env;
@@ -12,7 +12,6 @@ use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf, absolute};
 use std::process::{Command, ExitStatus};
 use std::time::Duration;
-use tempfile::TempDir;
 
 /// afl-showmap refuses less.
 const MIN_TIMEOUT: Duration = Duration::from_millis(20);
@@ -29,7 +28,9 @@ pub struct Tools<'a> {
     target: &'a Target,
     /// Where the tools are installed.
     home: PathBuf,
-    folder: TempDir,
+    folder: ScratchFolder,
+    /// Where the tools and the target run.
+    working_folder: PathBuf,
     /// Where the target finds each input, unless that is standard input.
     input_file: Option<PathBuf>,
     timeout: Duration,
@@ -68,8 +69,10 @@ impl<'a> Tools<'a> {
 
         let usual = Some(absolute(env::temp_dir())?).filter(|usual| is_plain(usual));
         let parent = usual.unwrap_or("/tmp".into());
-        let folder = TempDir::with_prefix_in("fpctl-", &parent)
-            .with_context(|| format!("cannot write in {parent:?}: set TMPDIR to another folder"))?;
+        let folder = ScratchFolder::new_in(&parent)?;
+        environment.insert(folder.mark().into(), "1".into());
+        let processors = target.post_processing.iter();
+        environment.extend(processors.map(|(name, value)| (name.into(), value.into())));
         let plain_name_for = |path: &Path, link_name: &str| {
             let link = folder.path().join(link_name);
             match is_plain(path) {
@@ -96,11 +99,17 @@ impl<'a> Tools<'a> {
             program,
             target,
             home,
+            working_folder: target.mirror_working_folder(&folder.path().join("work"))?,
             folder,
             input_file,
             timeout,
             context,
         })
+    }
+
+    /// For the commands that are made from now on.
+    pub fn lengthen_timeout(&mut self, by: Duration) {
+        self.timeout = self.timeout.saturating_add(by);
     }
 
     /// A place in the temporary folder.
@@ -132,12 +141,16 @@ impl<'a> Tools<'a> {
 
     /// Returns how the command ended, and what it printed. `report` is called once a second.
     pub fn run(&self, command: &mut Command, report: impl Fn()) -> Result<(ExitStatus, String)> {
-        command.current_dir(&self.target.working_folder);
+        command.current_dir(&self.working_folder);
+        if let Some(bytes) = self.target.stack_bytes {
+            process::limit_stack(command, bytes);
+        }
         let mut child = Child::spawn(command, Capture::Both)
             .with_context(|| format!("cannot start {:?}", command.get_program()))?;
         loop {
             let next_report = self.context.cancel.within(PROGRESS_INTERVAL);
             if let Some(status) = child.wait(&next_report, |_| false)? {
+                self.folder.check_room()?;
                 return Ok((status, child.output.text()));
             }
             self.context.cancel.check()?;

@@ -20,6 +20,7 @@ pub mod fleet;
 pub mod init;
 pub mod library;
 mod lock;
+mod paths;
 pub mod pipeline;
 pub mod plan;
 pub mod recipes;

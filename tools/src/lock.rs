@@ -10,7 +10,8 @@ const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
 /// Locks `path` until the returned file is closed. Gives `notice` as a warning if it has to wait.
 pub fn take(path: &Path, notice: &str, context: &Context) -> Result<File> {
-    let file = File::create(path).with_context(|| format!("cannot create {path:?}"))?;
+    let file = File::options().append(true).create(true).open(path);
+    let file = file.with_context(|| format!("cannot create {path:?}"))?;
     let mut locked = file.try_lock();
     if let Err(TryLockError::WouldBlock) = locked {
         context.warn(notice);

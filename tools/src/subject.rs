@@ -64,7 +64,7 @@ impl Subject {
         );
         Ok(Self {
             campaign,
-            entries: queue::list(&instance.join("queue"), Kind::Corpus),
+            entries: queue::of_instance(&instance, Kind::Corpus),
             instance: Some(instance),
             job: None,
         })

@@ -2,7 +2,8 @@
 
 use super::plan::{Cell, Plan};
 use super::runs::Outcome;
-use crate::{Context, slurm};
+use crate::engines::afl::FuzzJob;
+use crate::{Context, paths, slurm};
 use anyhow::{Context as _, Result, bail, ensure};
 use fuzzpilot_base::files;
 use std::fs::{self, File, TryLockError};
@@ -35,9 +36,11 @@ impl<'a> Folder<'a> {
     /// Fails unless the folder is empty, holds this comparison, or holds one that never began.
     pub fn check(&self, context: &Context) -> Result<()> {
         let path = self.path;
+        // A kill while the plan is written leaves its hidden draft beside the lock.
+        let is_ours = |entry: PathBuf| path.join(LOCK).exists() && files::is_hidden(&entry);
         let Ok(text) = fs::read(path.join(PLAN)) else {
             ensure!(
-                files::children(path).all(|entry| entry.ends_with(LOCK)),
+                files::children(path).all(is_ours),
                 "{path:?} holds something other than a comparison: give -o a new folder"
             );
             return Ok(());
@@ -48,10 +51,30 @@ impl<'a> Folder<'a> {
         if let Some(change) = self.plan.change_since(&old) {
             let old_folder = Folder::new(path, &old);
             let has_begun = old.cells().iter().any(|&cell| old_folder.is_fuzzed(cell))
-                || slurm::queued_job(&self.slurm_logs(), context).is_some();
+                || slurm::queued_job(&self.slurm_logs(), context)?.is_some();
             ensure!(
                 !has_begun,
                 "the comparison in {path:?} began with {change}: go back to that, or give -o a new folder"
+            );
+        }
+        Ok(())
+    }
+
+    /// Refuses inputs that the runs would add to, or erase.
+    pub fn check_apart_from(&self, job: &FuzzJob) -> Result<()> {
+        let seeds = job.seeds.iter().map(|path| ("seeds", path.as_path()));
+        let recipes = job
+            .config
+            .recipe_store
+            .iter()
+            .map(|path| ("recipes", path.as_path()));
+        let tokens = job.afl.values(b'x').map(|path| ("tokens", Path::new(path)));
+        for (what, input) in seeds.chain(recipes).chain(tokens) {
+            paths::check_outside(self.path, what, input)?;
+            ensure!(
+                !paths::is_inside(input, &self.path.join("runs")),
+                "the runs would erase the {what} in {input:?}: copy them out of {:?} first",
+                self.path
             );
         }
         Ok(())

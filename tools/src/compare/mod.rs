@@ -74,6 +74,8 @@ pub fn run(request: &Request, context: &Context) -> Result<Outcome> {
     let targets = benchmark::describe(&jobs, request.time);
     let plan = Plan::new(targets, &request.modes, request.repeats, request.seed)?;
     let folder = Folder::new(&request.output, &plan);
+    jobs.iter()
+        .try_for_each(|job| folder.check_apart_from(job))?;
     let comparison = Comparison {
         plan: &plan,
         jobs: &jobs,
@@ -112,7 +114,7 @@ pub fn run(request: &Request, context: &Context) -> Result<Outcome> {
     let (cells, mut has_failed, mut submission) = (folder.unfinished(plan.cells()), false, None);
     if cells.is_empty() {
         folder.check(context)?;
-    } else if let Some(job) = slurm::queued_job(&folder.slurm_logs(), context) {
+    } else if let Some(job) = slurm::queued_job(&folder.slurm_logs(), context)? {
         folder.check(context)?;
         context.warn(&format!(
             "Slurm job {job} is still at work: run this again when it has ended"

@@ -4,6 +4,7 @@ use super::edges;
 use super::folder::Folder;
 use super::plan::{Cell, Plan};
 use crate::engines::afl::{FuzzJob, Fuzzer, Instance};
+use crate::fleet::leftovers;
 use crate::library::Library;
 use crate::{Context, exec};
 use anyhow::{Context as _, Result, bail, ensure};
@@ -108,14 +109,16 @@ impl Comparison<'_> {
     fn fuzz(&self, cell: Cell, tell: impl Fn(String)) -> Result<()> {
         // A resumed run would differ from the others, so an interrupted one starts afresh.
         let folder = self.folder.of(cell);
+        let instance = self.instance(cell);
         if folder.exists() {
+            leftovers::end_earlier(&instance.folder());
             fs::remove_dir_all(&folder).with_context(|| format!("cannot clear {folder:?}"))?;
         }
         fs::create_dir_all(&folder).with_context(|| format!("cannot create {folder:?}"))?;
 
         let log = folder.join("afl-fuzz.log");
         let start = Instant::now();
-        let mut fuzzer = Fuzzer::start(&self.jobs[cell.target], &self.instance(cell), &log)?;
+        let mut fuzzer = Fuzzer::start(&self.jobs[cell.target], &instance, &log)?;
         while !fuzzer.has_ended()? && self.context.cancel.sleep(POLL_INTERVAL).is_ok() {
             // Before fuzzing begins, a notice may be the first half of an error message.
             if fuzzer.has_begun() {
@@ -124,7 +127,9 @@ impl Comparison<'_> {
         }
         // afl-fuzz also reports success when a signal ends it.
         let had_full_time = start.elapsed() >= self.time(cell);
-        if let Some(failure) = fuzzer.end()? {
+        let failure = fuzzer.end()?;
+        leftovers::end(&instance.folder());
+        if let Some(failure) = failure {
             bail!(failure);
         }
         fuzzer.take_notices().into_iter().for_each(&tell);

@@ -18,7 +18,7 @@ pub fn list(folder: &Path) -> Result<Vec<PathBuf>> {
     let Ok(instances) = folder::instances(folder) else {
         return inputs::list(folder, Kind::Corpus).context("cannot list the inputs");
     };
-    let entries = |instance: &PathBuf| queue::list(&instance.join("queue"), Kind::Corpus);
+    let entries = |instance: &PathBuf| queue::of_instance(instance, Kind::Corpus);
     Ok(instances.iter().flat_map(entries).map(|e| e.path).collect())
 }
 

@@ -1,10 +1,11 @@
 //! A campaign's output folder: what it holds, who may use it, and what erasing it takes away.
 
 use super::products::{self, Product};
-use crate::{Context, slurm};
+use crate::{Context, paths, slurm};
 use anyhow::{Context as _, Result, bail, ensure};
 use fuzzpilot_base::files;
-use fuzzpilot_campaign::afl::{folder, stats};
+use fuzzpilot_campaign::afl::inputs::{self, Kind};
+use fuzzpilot_campaign::afl::{folder, queue, stats};
 use std::fs::{self, File, TryLockError};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
@@ -12,6 +13,8 @@ use std::path::{Path, PathBuf};
 /// For logs and settings. It has no `queue`, so AFL++ and its tools pass over it.
 const OWN_FOLDER: &str = "fpctl";
 const REPORTS: [&str; 2] = ["report.md", "report.html"];
+/// afl-fuzz writes these once it is past its seeds, or when it is stopped among them.
+const FUZZING_MARKS: [&str; 2] = [stats::FILE_NAME, "fuzz_bitmap"];
 /// Left behind by a killed afl-fuzz, it would make the next one wait for ever.
 const AFFINITY_LOCK: &str = ".affinity_lock";
 
@@ -51,27 +54,35 @@ impl Folder {
         names.filter(|name| self.has_fuzzed(name)).collect()
     }
 
+    /// A fresh start erases an instance, so no single file decides this.
     pub fn has_fuzzed(&self, instance: &str) -> bool {
-        self.stats_file(instance).exists()
+        let path = self.0.join(instance);
+        let mut marks = FUZZING_MARKS.iter().chain(&[queue::RESUME_FOLDER]);
+        let is_find = |file: PathBuf| {
+            let name = file.file_name().unwrap_or_default().to_string_lossy();
+            // A resume may put the whole of a find's name after `orig:`.
+            name.contains(",src:") && (!name.contains("orig:") || name.contains("orig:id:"))
+        };
+        let has_finds = |kind: &&str| inputs::readable(&path.join(kind), Kind::Saved).any(is_find);
+        folder::is_instance(&path)
+            && (marks.any(|name| path.join(name).exists())
+                || [queue::FOLDER_NAME, "crashes", "hangs"]
+                    .iter()
+                    .any(has_finds))
     }
 
-    /// Removes `fuzzer_stats`, which afl-fuzz writes even if it is stopped among the seeds.
+    /// For an instance that was stopped among its seeds. They may have the names of finds.
     pub fn mark_as_unfuzzed(&self, instance: &str) -> Result<()> {
-        remove(&self.stats_file(instance))
-    }
-
-    /// Older afl-fuzz rewrites the file in place, and will not resume if it was killed meanwhile.
-    pub fn mend_stats(&self, instance: &str) -> Result<()> {
-        let file = self.stats_file(instance);
-        if file.metadata().is_ok_and(|file| file.len() == 0) {
-            fs::write(&file, "start_time : 0\nlast_update : 0\n")
-                .with_context(|| format!("cannot write {file:?}"))?;
+        let path = self.0.join(instance);
+        // The start may have failed because another afl-fuzz came first.
+        if folder::is_in_use(&path) {
+            return Ok(());
         }
-        Ok(())
-    }
-
-    fn stats_file(&self, instance: &str) -> PathBuf {
-        self.0.join(instance).join(stats::FILE_NAME)
+        let mut parts = FUZZING_MARKS.iter().chain(&[queue::FOLDER_NAME]);
+        // Without the queue, this is what shows that the folder is an instance's.
+        let state = path.join(queue::FOLDER_NAME).join(".state");
+        parts.try_for_each(|name| remove(&path.join(name)))?;
+        fs::create_dir_all(&state).with_context(|| format!("cannot create {state:?}"))
     }
 
     /// The crashes of all runs, the earliest first.
@@ -80,7 +91,7 @@ impl Folder {
     }
 
     /// Includes the instances that failed to start.
-    fn instances(&self) -> Vec<PathBuf> {
+    pub fn instances(&self) -> Vec<PathBuf> {
         let paths = files::children(&self.0);
         paths.filter(|path| folder::is_instance(path)).collect()
     }
@@ -93,13 +104,20 @@ impl Folder {
             "{path:?} is a file: give -o a folder"
         );
         let instances = self.instances();
-        let is_ignored = |entry: PathBuf| files::is_hidden(&entry) || entry.ends_with("lost+found");
+        // A start that could not write its settings leaves our own folder without them.
+        let is_bare =
+            |own: &Path| own.is_dir() && files::children(own).all(|one| files::is_hidden(&one));
+        let is_ignored = |entry: PathBuf| {
+            files::is_hidden(&entry)
+                || entry.ends_with("lost+found")
+                || entry.ends_with(OWN_FOLDER) && is_bare(&entry)
+        };
         let is_campaign = self.settings_file().exists() || !instances.is_empty();
         ensure!(
             is_campaign || files::children(path).all(is_ignored),
             "{path:?} holds other files and no campaign: give -o a new or empty folder"
         );
-        if let Some(job) = slurm::queued_job(&self.slurm_logs(), context) {
+        if let Some(job) = slurm::queued_job(&self.slurm_logs(), context)? {
             bail!("{path:?} is in use by Slurm job {job}: choose another -o, or `scancel {job}`");
         }
         // We lock the whole folder, and afl-fuzz locks its instance's.
@@ -128,6 +146,7 @@ impl Folder {
             bail!(self.in_use());
         }
         remove(&path.join(AFFINITY_LOCK))?;
+        slurm::forget_job(&self.slurm_logs())?;
         Ok(folder)
     }
 
@@ -147,6 +166,17 @@ impl Folder {
             !parts.any(|part| real.starts_with(part)),
             "--overwrite would erase {needed:?}: copy it out of {:?} first",
             self.0
+        );
+        Ok(())
+    }
+
+    /// Refuses if a fresh start of the instance would take away `needed`.
+    pub fn check_start_spares(&self, instance: &str, needed: &Path) -> Result<()> {
+        let instance = self.0.join(instance);
+        let parts = [queue::FOLDER_NAME, "crashes", "hangs"].map(|name| instance.join(name));
+        ensure!(
+            !parts.iter().any(|part| paths::is_inside(needed, part)),
+            "starting {instance:?} would erase {needed:?}: copy it out of that folder first"
         );
         Ok(())
     }

@@ -60,6 +60,12 @@ impl Heartbeat {
         paths(folder).try_for_each(|path| remove(&path))
     }
 
+    /// The first instance of an fpctl that still shows signs of life, on this host or another.
+    pub fn any_alive(folder: &Folder) -> Option<String> {
+        let path = paths(folder).find(|path| abandoned_at(path).is_none())?;
+        Some(path.file_stem()?.to_string_lossy().into_owned())
+    }
+
     /// For each fpctl that is gone: its first instance, and its last sign of life in Unix seconds.
     pub fn abandoned(folder: &Folder) -> Vec<(String, u64)> {
         let entry = |path: PathBuf| {

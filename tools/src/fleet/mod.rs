@@ -2,9 +2,13 @@
 
 mod folder;
 mod heartbeat;
+mod inheritance;
+pub(crate) mod leftovers;
 mod limits;
 mod mix;
 pub(crate) mod products;
+mod queue;
+mod resumption;
 mod saved;
 mod supervisor;
 mod watch;
@@ -16,11 +20,13 @@ pub use watch::Run;
 
 use crate::engines::afl::{FuzzJob, Instance, TargetOptions};
 use crate::library::Library;
-use crate::{Context, settings, slurm};
-use anyhow::{Context as _, Result, ensure};
+use crate::{Context, paths, settings, slurm};
+use anyhow::{Context as _, Result, bail, ensure};
 use fuzzpilot_base::cancel::Cancel;
 use fuzzpilot_base::environment::variable;
 use fuzzpilot_campaign::afl::stats::FuzzerStats;
+use fuzzpilot_campaign::overview;
+use inheritance::Inheritance;
 use limits::Limits;
 use mix::Mix;
 use saved::Saved;
@@ -82,14 +88,27 @@ impl<'a> Plan<'a> {
             if request.start == Start::Refuse {
                 folder.check_no_campaign()?;
             }
+            // Another host's locks may not show here.
+            if request.start == Start::Overwrite
+                && let Some(instance) = Heartbeat::any_alive(&folder)
+            {
+                bail!(
+                    "{:?} is in use, as {instance} ran there within the last minutes: stop it, or wait",
+                    folder.0
+                );
+            }
         }
 
         let here = env::current_dir()?;
-        let mut saved = earlier.clone().unwrap_or_default();
+        let inheritance = Inheritance::read(&folder, &fuzzed);
+        let mut saved = match &earlier {
+            Some(earlier) => earlier.clone(),
+            None => inheritance.options(context),
+        };
         if earlier.is_some() && !request.target.names_target() {
             saved.amend(&request.target)?;
         } else {
-            (saved.working_folder, saved.target) = (here.clone(), request.target.clone());
+            saved.retarget(&request.target, &here, context);
         }
         saved.jobs = request.jobs.unwrap_or(saved.jobs.max(1));
         let elsewhere = Some(&*saved.working_folder).filter(|&folder| folder != here);
@@ -101,7 +120,8 @@ impl<'a> Plan<'a> {
             );
             folder.0 = here.join(&folder.0);
         }
-        let job = saved.target.resolve(start, context)?;
+        let mut job = saved.target.resolve(start, context)?;
+        inheritance.apply(&mut job, &mut saved);
         let limits = Limits {
             time: request.time.or(job.config.run.budget),
             plateau: request.until_plateau,
@@ -128,25 +148,32 @@ impl<'a> Plan<'a> {
     pub fn check(&self) -> Result<()> {
         let (job, config) = (&self.job, &self.job.config);
         job.check_without_seeds()?;
-        if self.instances.iter().any(|instance| !instance.is_resumed) {
+        let fresh = self.instances.iter().filter(|one| !one.is_resumed);
+        if fresh.clone().next().is_some() {
             job.check_seeds()?;
+            if let Some(seeds) = &job.seeds {
+                paths::check_outside(&self.folder.0, "seeds", seeds)?;
+            }
         }
         if self.instances.len() > 1 {
             job.check_side_by_side()?;
         }
-        if self.request.start == Start::Overwrite {
-            let files = [
-                &job.seeds,
-                &config.path,
-                &config.recipe_store,
-                &config.memory,
-                &config.model.replay,
-            ];
-            for file in files.into_iter().flatten() {
-                self.folder.check_spares(file)?;
+        let files = [
+            &job.seeds,
+            &job.cmplog_binary,
+            &config.path,
+            &config.recipe_store,
+            &config.memory,
+            &config.model.replay,
+        ];
+        let files = files.into_iter().flatten().chain([&job.afl.target]);
+        let values = job.afl.flags.iter().flat_map(|flag| &flag.value);
+        for needed in files.map(PathBuf::as_path).chain(values.map(Path::new)) {
+            if self.request.start == Start::Overwrite {
+                self.folder.check_spares(needed)?;
             }
-            for value in job.afl.flags.iter().flat_map(|flag| &flag.value) {
-                self.folder.check_spares(value.as_ref())?;
+            for instance in fresh.clone() {
+                self.folder.check_start_spares(&instance.name, needed)?;
             }
         }
         Ok(())
@@ -156,6 +183,9 @@ impl<'a> Plan<'a> {
     pub fn claim(&mut self, context: &Context) -> Result<File> {
         self.request.library.unpack()?;
         let claim = self.folder.claim()?;
+        for instance in self.folder.instances() {
+            leftovers::end_earlier(&instance);
+        }
         if self.request.start == Start::Overwrite {
             self.folder.erase()?;
         }
@@ -198,5 +228,11 @@ impl<'a> Plan<'a> {
 }
 
 fn seconds_fuzzed(instance: &Instance) -> u64 {
-    FuzzerStats::read(&instance.folder()).map_or(0, |stats| stats.run_time.as_secs())
+    let figures = overview::Instance::read(&instance.folder())
+        .summary
+        .telemetry;
+    let stats = FuzzerStats::read(&instance.folder());
+    stats
+        .map_or(figures.elapsed, |stats| stats.run_time)
+        .as_secs()
 }

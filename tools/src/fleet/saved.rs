@@ -1,14 +1,20 @@
 //! `run.json`: how a campaign was started, so that resuming it needs no options.
 
 use crate::engines::afl::TargetOptions;
+use crate::{Context, paths, settings};
 use anyhow::{Context as _, Result};
-use fuzzpilot_base::environment::Environment;
+use fuzzpilot_base::environment::{Environment, variable};
 use fuzzpilot_base::files;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::fs;
 use std::io::ErrorKind;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf, absolute};
+
+/// JSON holds only UTF-8. Any other path is saved as this, which no path holds, and then in hex.
+const HEX_MARK: &str = "\0";
 
 /// The options of a campaign's last start.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -30,13 +36,66 @@ impl Saved {
             bytes => bytes.and_then(|bytes| Ok(serde_json::from_slice(&bytes)?)),
         };
         let advice = || format!("delete {file:?} and name the target again, as it is unusable");
-        saved.with_context(advice)
+        let mut saved: Self = saved.with_context(advice)?;
+        for path in saved.paths() {
+            let digits = path.to_str().and_then(|text| text.strip_prefix(HEX_MARK));
+            if let Some(bytes) = digits.map(hex::decode) {
+                *path = OsString::from_vec(bytes.with_context(advice)?).into();
+            }
+        }
+        Ok(Some(saved))
     }
 
     pub fn write(&self, file: &Path) -> Result<()> {
         fs::create_dir_all(file.with_file_name(""))
             .with_context(|| format!("cannot write {file:?}"))?;
-        Ok(files::replace(file, serde_json::to_vec_pretty(self)?)?)
+        let mut saved = self.clone();
+        for path in saved.paths().filter(|path| path.to_str().is_none()) {
+            *path = format!("{HEX_MARK}{}", hex::encode(path.as_os_str().as_bytes())).into();
+        }
+        Ok(files::replace(file, serde_json::to_vec_pretty(&saved)?)?)
+    }
+
+    fn paths(&mut self) -> impl Iterator<Item = &mut PathBuf> {
+        paths_of(&mut self.target).chain([&mut self.working_folder])
+    }
+
+    /// For a resume that names its target or config, as a CI job does, in the folder `here`.
+    ///
+    /// The config and the variables are the campaign's settings, and stay. Seeds, dictionaries,
+    /// flags and companion builds are the program's, and stay only if it is named again.
+    pub fn retarget(&mut self, given: &TargetOptions, here: &Path, context: &Context) {
+        let before = std::mem::replace(&mut self.working_folder, here.to_owned());
+        let mut old = std::mem::replace(&mut self.target, given.clone());
+        let named = old.variables.remove(settings::CONFIG_VARIABLE);
+        old.config = old
+            .config
+            .or(named.filter(|name| !name.is_empty()).map(PathBuf::from));
+        // A CI job may have its files in a new folder each time, under the same relative paths.
+        if before != here {
+            for path in paths_of(&mut old).filter(|path| !path.exists()) {
+                *path = Some(before.join(&path))
+                    .filter(|there| there.exists())
+                    .unwrap_or(path.clone());
+            }
+        }
+        let is_same_program = match (old.command.first(), given.command.first()) {
+            (Some(old), Some(new)) => old == new || paths::is_same(&before.join(old), new.as_ref()),
+            (None, None) => old.config == given.config,
+            _ => false,
+        };
+        let new = &mut self.target;
+        if variable(&context.environment, settings::CONFIG_VARIABLE).is_none() {
+            new.config = new.config.take().or(old.config);
+        }
+        old.variables.extend(given.variables.clone());
+        new.variables = old.variables;
+        if is_same_program {
+            new.input = new.input.take().or(old.input);
+            new.cmplog = new.cmplog.take().or(old.cmplog);
+            keep_unless_given(&mut new.dictionaries, old.dictionaries);
+            keep_unless_given(&mut new.afl, old.afl);
+        }
     }
 
     /// Each option that is given now replaces the saved one.
@@ -59,15 +118,32 @@ impl Saved {
         Ok(())
     }
 
-    /// Notes FuzzPilot's and AFL++'s variables among those that may be saved.
+    /// Notes FuzzPilot's and AFL++'s variables among those that may be saved. AFL++ finds a
+    /// mutator that is written in Python through `PYTHONPATH`.
     pub fn remember_variables(&mut self, shareable: Environment) {
         for (name, value) in shareable {
             if let (Ok(name), Ok(value)) = (name.into_string(), value.into_string())
-                && (name.starts_with("FUZZPILOT_") || name.starts_with("AFL_"))
+                && (name.starts_with("FUZZPILOT_")
+                    || name.starts_with("AFL_")
+                    || name == "PYTHONPATH")
                 && name != "FUZZPILOT_LIBRARY"
             {
                 self.target.variables.insert(name, value);
             }
         }
+    }
+}
+
+fn paths_of(options: &mut TargetOptions) -> impl Iterator<Item = &mut PathBuf> {
+    let single = [&mut options.input, &mut options.config, &mut options.cmplog];
+    single
+        .into_iter()
+        .flatten()
+        .chain(&mut options.dictionaries)
+}
+
+fn keep_unless_given<T>(given: &mut Vec<T>, earlier: Vec<T>) {
+    if given.is_empty() {
+        *given = earlier;
     }
 }

@@ -1,6 +1,8 @@
 //! Keeps a campaign's instances running.
 
 use super::folder::Folder;
+use super::leftovers;
+use super::resumption::Resumption;
 use crate::Context;
 use crate::engines::afl::{FuzzJob, Fuzzer, Instance};
 use anyhow::{Result, bail};
@@ -25,6 +27,7 @@ enum State {
 struct Member {
     instance: Instance,
     state: State,
+    resumption: Option<Resumption>,
     restarts: u32,
     restarts_in_a_row: u32,
 }
@@ -44,6 +47,7 @@ impl<'a> Fleet<'a> {
         let members = instances.into_iter().map(|instance| Member {
             instance,
             state: State::Due(Instant::now()),
+            resumption: None,
             restarts: 0,
             restarts_in_a_row: 0,
         });
@@ -62,7 +66,10 @@ impl<'a> Fleet<'a> {
             match &mut member.state {
                 State::Due(time) if *time <= Instant::now() => {
                     member.instance.is_resumed = self.folder.has_fuzzed(name);
-                    self.folder.mend_stats(name)?;
+                    leftovers::end_earlier(&member.instance.folder());
+                    if member.instance.is_resumed {
+                        member.resumption = Some(Resumption::begin(self.folder, name)?);
+                    }
                     let fuzzer = Fuzzer::start(self.job, &member.instance, &self.folder.log(name))?;
                     member.state = State::Running(Box::new(fuzzer), Instant::now());
                 }
@@ -70,9 +77,20 @@ impl<'a> Fleet<'a> {
                     let failure = fuzzer.has_ended()?.then(|| fuzzer.end()).transpose()?;
                     pass_on_notices(fuzzer, &mut self.told, context);
                     let (has_begun, age) = (fuzzer.has_begun(), since.elapsed());
+                    let may_be_snapshot = !has_begun
+                        && (member.resumption.as_ref()).is_some_and(Resumption::has_used_snapshot);
+                    if failure.is_some() {
+                        member.clear_up(has_begun)?;
+                    } else if let Some(resumption) = member.resumption.take_if(|_| has_begun) {
+                        resumption.confirm()?;
+                    }
                     match failure {
                         None => {}
                         Some(None) => member.state = State::Finished,
+                        // The snapshot is gone now, so this happens only once.
+                        Some(Some(_)) if may_be_snapshot => {
+                            member.state = State::Due(Instant::now());
+                        }
                         Some(Some(cause)) if !has_begun && member.restarts == 0 => bail!(cause),
                         Some(Some(cause)) => context.warn(&member.recover(&cause, age)),
                     }
@@ -86,13 +104,17 @@ impl<'a> Fleet<'a> {
     /// Ends all instances at once.
     pub fn stop(&mut self, context: &Context) -> Result<()> {
         self.running().for_each(|(_, fuzzer)| fuzzer.interrupt());
+        let mut outcome = Ok(());
         for member in &mut self.members {
+            let mut has_begun = false;
             if let State::Running(fuzzer, _) = &mut member.state {
-                fuzzer.end()?;
+                outcome = outcome.and(fuzzer.end().map(drop));
                 pass_on_notices(fuzzer, &mut self.told, context);
+                has_begun = fuzzer.has_begun();
             }
+            outcome = outcome.and(member.clear_up(has_begun));
         }
-        Ok(())
+        outcome
     }
 
     /// After a failed start and [`Self::stop`]: lets the same command work once the cause is gone.
@@ -133,6 +155,18 @@ impl<'a> Fleet<'a> {
 }
 
 impl Member {
+    /// Once its afl-fuzz has ended.
+    fn clear_up(&mut self, has_begun: bool) -> Result<()> {
+        if matches!(self.state, State::Running(..)) {
+            leftovers::end(&self.instance.folder());
+        }
+        match self.resumption.take() {
+            Some(resumption) if has_begun => resumption.confirm(),
+            Some(resumption) => resumption.undo(),
+            None => Ok(()),
+        }
+    }
+
     /// Returns what to tell the user.
     fn recover(&mut self, cause: &str, age: Duration) -> String {
         let name = &self.instance.name;

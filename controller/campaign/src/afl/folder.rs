@@ -1,8 +1,8 @@
 //! A campaign's output folder, and the instances in it.
 
-use super::{setup, stats};
+use super::{lock, queue, setup, stats};
 use fuzzpilot_base::files;
-use std::fs::{self, File, TryLockError};
+use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
@@ -39,7 +39,12 @@ pub fn instances(out: &Path) -> io::Result<Vec<PathBuf>> {
 
 /// AFL++ makes the queue first, `fuzzer_setup` before it runs the seeds, and `fuzzer_stats` after.
 pub fn is_instance(folder: &Path) -> bool {
-    let marks = [stats::FILE_NAME, setup::FILE_NAME, "queue/.state"];
+    let marks = [
+        stats::FILE_NAME,
+        setup::FILE_NAME,
+        "queue/.state",
+        queue::RESUME_FOLDER,
+    ];
     marks.iter().any(|name| folder.join(name).exists())
 }
 
@@ -49,6 +54,5 @@ pub fn is_triage_folder(folder: &Path) -> bool {
 
 /// Whether a running afl-fuzz, or `fpctl run`, holds the folder's lock.
 pub fn is_in_use(folder: &Path) -> bool {
-    let lock = File::open(folder).map(|folder| folder.try_lock_shared());
-    matches!(lock, Ok(Err(TryLockError::WouldBlock)))
+    lock::is_held(folder) && lock::leftovers(folder).is_empty()
 }

@@ -5,6 +5,10 @@ use fuzzpilot_base::files::read_head;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+pub const FOLDER_NAME: &str = "queue";
+/// A resuming afl-fuzz gives the queue this name, links its entries into a new queue, and then
+/// empties it. If it fails or is killed meanwhile, either folder may be the only whole one.
+pub const RESUME_FOLDER: &str = "_resume";
 const MAX_SEEDS: usize = 32;
 const MAX_SEED_BYTES: u64 = 64 << 10;
 /// Learning looks only at the start of a longer entry.
@@ -12,7 +16,7 @@ pub const MAX_ENTRY_BYTES: u64 = 4 << 10;
 
 /// The user's first seeds, which show the format undamaged.
 pub fn seeds(instance: &Path) -> Vec<Vec<u8>> {
-    seeds_in(&instance.join("queue"))
+    seeds_in(&instance.join(FOLDER_NAME))
 }
 
 /// The first files of a queue or of a folder of seeds.
@@ -52,6 +56,18 @@ impl Entry {
     pub fn may_hold_edges(&self) -> bool {
         self.is_seed || self.has_new_edges || self.id.is_none()
     }
+}
+
+/// An instance's whole queue, also after an unfinished resume, which may leave an entry twice.
+pub fn of_instance(instance: &Path, kind: Kind) -> Vec<Entry> {
+    // Entries move from the first to the second, so a resume that is under way hides none.
+    let folders = [RESUME_FOLDER, FOLDER_NAME].map(|name| list(&instance.join(name), kind));
+    let mut entries = folders.concat();
+    let mut names = BTreeSet::new();
+    entries.reverse();
+    entries.retain(|entry| names.insert((entry.path.file_name().map(PathBuf::from), entry.len)));
+    entries.sort_by(|a, b| (a.id, &a.path).cmp(&(b.id, &b.path)));
+    entries
 }
 
 /// The files of a folder, in the order of their numbers.

@@ -2,8 +2,9 @@
 
 use super::curve::{self, Sample, Trend};
 use crate::afl::command::AflCommand;
-use crate::afl::faults;
+use crate::afl::inputs::Kind;
 use crate::afl::stats::FuzzerStats;
+use crate::afl::{faults, queue};
 use crate::plateau::PlateauDetector;
 use crate::record::Telemetry;
 use crate::record::summary::Summary;
@@ -12,7 +13,7 @@ use serde::Serialize;
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::UNIX_EPOCH;
+use std::time::{Duration, UNIX_EPOCH};
 
 /// A live instance writes both files at least once a minute. The rest allows for clocks and caches.
 const MAX_SILENCE_SEC: f64 = 180.0;
@@ -76,6 +77,9 @@ impl Instance {
         if let Some(summary) = Summary::read(folder) {
             instance.merge(summary);
         }
+        if instance.summary.ts == 0.0 {
+            instance.take_figures_from_plot();
+        }
         let figures = &mut instance.summary.telemetry;
         faults::count_earlier_runs(folder, "crashes", &mut figures.unique_crashes);
         faults::count_earlier_runs(folder, "hangs", &mut figures.unique_hangs);
@@ -133,6 +137,25 @@ impl Instance {
             figures.execs_per_sec =
                 figures.execs_done as f64 / figures.elapsed.as_secs_f64().max(1.0);
         }
+    }
+
+    /// For an instance whose `fuzzer_stats` is damaged or gone, and that has no summary either.
+    fn take_figures_from_plot(&mut self) {
+        let plot = self.folder.join("plot_data");
+        let last = curve::read(&plot, MAX_TREND_ROWS).and_then(|mut rows| rows.pop());
+        let (Some(last), Ok(file)) = (last, plot.metadata()) else {
+            return;
+        };
+        self.summary.ts = file.mtime() as f64;
+        self.summary.telemetry = Telemetry {
+            elapsed: Duration::from_secs_f64(last.elapsed_sec),
+            execs_done: last.execs,
+            edges_found: last.edges,
+            paths_total: queue::of_instance(&self.folder, Kind::Saved).len() as u32,
+            unique_crashes: faults::count_saved(&self.folder, "crashes"),
+            unique_hangs: faults::count_saved(&self.folder, "hangs"),
+            ..Telemetry::default()
+        };
     }
 
     fn merge(&mut self, mut summary: Summary) {

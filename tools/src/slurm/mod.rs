@@ -1,21 +1,24 @@
 //! Hands work to Slurm as one job array, each task of which runs the caller's command.
 
+mod record;
+mod secrets;
+
+pub(crate) use record::{forget_job, queued_job};
+
 use crate::Context;
 use anyhow::{Context as _, Result, bail, ensure};
-use fuzzpilot_base::cancel::Cancel;
 use fuzzpilot_base::environment::{Environment, variable};
-use fuzzpilot_base::secrets::{KEY_FILE_VARIABLE, Secrets};
-use fuzzpilot_base::{files, process, shell};
+use fuzzpilot_base::secrets::Secrets;
+use fuzzpilot_base::{process, shell};
 use std::collections::BTreeSet;
 use std::ffi::OsString;
-use std::fs::{self, File};
+use std::fs;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 
 /// Slurm's own variable will not do: fpctl may run inside an array of the user's.
 const TASK_VARIABLE: &str = "FPCTL_SLURM_TASK";
-const JOB_ID_FILE: &str = "job-id";
 
 /// How to submit the work.
 #[derive(Clone)]
@@ -60,7 +63,7 @@ impl Job {
         secrets: &[Secrets],
         context: &Context,
     ) -> Result<Self> {
-        let withheld = variables_to_withhold(secrets, &context.environment)?;
+        let withheld = secrets::to_withhold(secrets, context)?;
         let last_task = tasks.checked_sub(1).context("the job has no tasks")?;
         let own = format!(
             "--parsable --job-name={name} --array=0-{last_task} --requeue --open-mode=append"
@@ -89,7 +92,7 @@ impl Job {
     /// Refuses while an earlier job with the same log folder is waiting or running.
     pub fn submit(self, context: &Context) -> Result<Submission> {
         let (tasks, log_folder) = (self.tasks, self.log_folder);
-        if let Some(id) = queued_job(&log_folder, context) {
+        if let Some(id) = queued_job(&log_folder, context)? {
             bail!(
                 "Slurm job {id} still works in this folder: wait for it, or end it with `scancel {id}`"
             );
@@ -98,56 +101,33 @@ impl Job {
         let mut environment = context.environment.clone();
         environment.retain(|name, _| !self.withheld.contains(name));
         let mut sbatch = process::command("sbatch", &environment);
-        sbatch.args(self.arguments);
-        let reply = process::output(&mut sbatch, b"", &context.cancel).context(
-            "cannot run sbatch: use --slurm on a host that has Slurm's commands on PATH",
-        )?;
-        // With several clusters, the reply is `ID;CLUSTER`.
-        let text = String::from_utf8_lossy(&reply.stdout);
-        let Some(Ok(id)) = text.trim().split(';').next().map(str::parse::<u64>) else {
-            bail!("Slurm did not take the job: {}", reply.stderr.trim());
+        // With `--wait`, sbatch runs as long as the job. Writing straight into the record, it
+        // leaves the job's number there whatever becomes of it, or of us.
+        sbatch
+            .args(self.arguments)
+            .stdout(record::create(&log_folder)?);
+        let reply = process::run(&mut sbatch, &context.cancel);
+        let (id, status) = match (record::read(&log_folder)?, reply) {
+            (Some(job), Ok((status, _))) => (job.id, status),
+            (Some(record::Record { id, .. }), Err(cause)) => {
+                bail!("{cause}, but Slurm job {id} goes on: `scancel {id}` ends it")
+            }
+            (None, Ok((status, _))) if status.success() => {
+                bail!("sbatch left no job number in {log_folder:?}: look for the job with squeue")
+            }
+            (None, Ok((_, message))) => bail!("Slurm did not take the job: {}", message.trim()),
+            (None, Err(cause)) if context.is_cancelled() => bail!(cause),
+            (None, Err(cause)) => bail!(
+                "cannot run sbatch: use --slurm on a host that has Slurm's commands on PATH: {cause}"
+            ),
         };
-        files::replace(&log_folder.join(JOB_ID_FILE), format!("{id}\n"))
-            .with_context(|| format!("Slurm job {id} is submitted"))?;
         Ok(Submission {
             id,
             tasks,
             log_folder,
-            status: reply.status,
+            status,
         })
     }
-}
-
-/// The number of the last job that logged in this folder, if any of its tasks has yet to end.
-pub(crate) fn queued_job(log_folder: &Path, context: &Context) -> Option<u64> {
-    let text = fs::read_to_string(log_folder.join(JOB_ID_FILE)).ok()?;
-    let id: u64 = text.trim().parse().ok()?;
-    let environment = Secrets::default().for_child(&context.environment);
-    let mut squeue = process::command("squeue", &environment);
-    squeue.args(["--noheader", "--format=%i", &format!("--jobs={id}")]);
-    // Never cancelled, since a squeue that gave no output would pass for a job that has ended.
-    let reply = process::output(&mut squeue, b"", &Cancel::default()).ok()?;
-    (!reply.stdout.is_empty()).then_some(id)
-}
-
-/// Every variable that holds a credential, under whatever name. Fails if the tasks would have no key.
-fn variables_to_withhold(
-    secrets: &[Secrets],
-    environment: &Environment,
-) -> Result<BTreeSet<OsString>> {
-    let mut key_variables = secrets.iter().flat_map(|secrets| secrets.key_variables());
-    if let Some(file) = variable(environment, KEY_FILE_VARIABLE) {
-        File::open(&file).with_context(|| {
-            format!("{KEY_FILE_VARIABLE} must name a file that holds the key, not {file:?}")
-        })?;
-    } else if let Some(name) = key_variables.find(|name| variable(environment, name).is_some()) {
-        bail!(
-            "{name} is not passed to Slurm, which stores a job's environment: put the key in a \
-             file that only you can read, and set {KEY_FILE_VARIABLE} to its path"
-        );
-    }
-    let credentials = |secrets: &Secrets| secrets.credentials(environment);
-    Ok(secrets.iter().flat_map(credentials).collect())
 }
 
 /// Slurm reads the path as a pattern, in which `%` is special and a backslash turns `%a` off.
@@ -174,46 +154,6 @@ fn script(command: &[OsString]) -> Result<OsString> {
 mod tests {
     use super::*;
     use std::process::Command;
-
-    fn withheld(variables: &[(&str, &str)]) -> Result<Vec<OsString>> {
-        let pairs = variables
-            .iter()
-            .map(|&(name, value)| (name.into(), value.into()));
-        variables_to_withhold(
-            &["KEY", "OTHER_KEY"].map(|name| Secrets {
-                key_variable: Some(name),
-            }),
-            &pairs.collect(),
-        )
-        .map(Vec::from_iter)
-    }
-
-    #[test]
-    fn copies_of_a_key_are_withheld_too() {
-        let file = tempfile::NamedTempFile::new().unwrap();
-        let variables = [
-            (KEY_FILE_VARIABLE, file.path().to_str().unwrap()),
-            ("OTHER_KEY", "secret-1"),
-            ("COPY", "secret-1"),
-            ("KEY", ""),
-            ("BLANK", ""),
-        ];
-        assert_eq!(withheld(&variables).unwrap(), ["COPY", "KEY", "OTHER_KEY"]);
-    }
-
-    #[test]
-    fn a_webhook_is_withheld_and_needs_no_file() {
-        let variables = [("DISCORD_WEBHOOK_URL", "https://a.invalid/secret")];
-        assert_eq!(withheld(&variables).unwrap(), ["DISCORD_WEBHOOK_URL"]);
-    }
-
-    #[test]
-    fn a_key_needs_its_file() {
-        let message = withheld(&[("KEY", "secret")]).unwrap_err().to_string();
-        assert!(message.contains(KEY_FILE_VARIABLE) && !message.contains("secret"));
-        assert!(withheld(&[(KEY_FILE_VARIABLE, "/no/such/file")]).is_err());
-        assert!(withheld(&[("PATH", "/bin")]).unwrap().is_empty());
-    }
 
     #[test]
     fn a_shell_gives_the_task_its_arguments_unchanged() {

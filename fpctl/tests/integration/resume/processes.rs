@@ -1,0 +1,92 @@
+//! No copy of the target outlives its command, or keeps the campaign locked.
+
+use super::*;
+use crate::support::processes::{has_ended, signal};
+use std::fs::File;
+
+/// At its first input it leaves a process behind, of the kind that its argument names.
+const SOURCE: &str = r#"
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+int main(int argc, char **argv) {
+  int letter = getchar(), file = open(NOTE, O_WRONLY | O_CREAT | O_EXCL, 0600);
+  if (file < 0) return letter == 'a';
+  int child = fork();
+  if (child) return dprintf(file, "%d\n", child) < 0;
+  if (strcmp(argv[1], "child")) setsid();
+  if (!strcmp(argv[1], "stopped")) raise(SIGSTOP);
+  if (!strcmp(argv[1], "bare")) execle("/bin/sleep", "sleep", "600", NULL, (char *[]){NULL});
+  sleep(600);
+}"#;
+
+fn workspace() -> Workspace {
+    let workspace = Workspace::new();
+    // The path is absolute, as a copy of the target may run in a scratch folder.
+    let note = format!("{:?}", workspace.path("left"));
+    workspace.write("target.c", SOURCE.replace("NOTE", &note));
+    workspace.compile("afl-clang-fast -O0 target.c", "target");
+    workspace
+}
+
+/// Ends the process if the test does not, since it would run for minutes.
+struct Leftover(u32);
+
+impl Leftover {
+    fn take(workspace: &Workspace) -> Self {
+        let pid = workspace.read("left").trim().parse().unwrap();
+        fs::remove_file(workspace.path("left")).unwrap();
+        Self(pid)
+    }
+}
+
+impl Drop for Leftover {
+    fn drop(&mut self) {
+        if !has_ended(self.0) {
+            signal(self.0, Signal::KILL);
+        }
+    }
+}
+
+#[test]
+fn a_campaign_ends_what_its_target_has_started() {
+    let workspace = workspace();
+    for kind in ["child", "daemon", "stopped"] {
+        let line = format!("{} {kind}", START.replace(" -- ", " --overwrite -- "));
+        succeed(&mut workspace.fpctl(&line));
+        let left = Leftover::take(&workspace);
+        wait_until(kind, || has_ended(left.0));
+    }
+    // Nothing in its environment shows whose this one is.
+    succeed(&mut workspace.fpctl(&format!("{RESUME} -- ./target bare")));
+    let left = Leftover::take(&workspace);
+    wait_until("its end", || has_ended(left.0));
+}
+
+#[test]
+fn a_comparison_ends_what_its_target_has_started() {
+    let workspace = workspace();
+    let line = "compare -i seeds -o out --time 1 --repeats 1 -j 2 --afl '-t 5000' -- ./target bare";
+    succeed(&mut workspace.fpctl(line));
+    let left = Leftover::take(&workspace);
+    wait_until("its end", || has_ended(left.0));
+}
+
+#[test]
+fn a_stopped_target_of_an_ended_afl_fuzz_does_not_lock_the_campaign() {
+    let workspace = workspace();
+    succeed(&mut workspace.plain_afl_fuzz("-i seeds -o out -E 50 -- ./target stopped"));
+    let left = Leftover::take(&workspace);
+    workspace.write("left", "");
+    let line = format!("{RESUME} --afl '-t 5000' -- ./target stopped");
+    succeed(&mut workspace.fpctl(&line.replace(" -- ", " --dry-run -- ")));
+    assert!(!has_ended(left.0), "a dry run changes nothing");
+    succeed(&mut workspace.fpctl(&line));
+    wait_until("its end", || has_ended(left.0));
+
+    let folder = File::open(workspace.path("out/default")).unwrap();
+    folder.lock().unwrap();
+    fail_with(&mut workspace.fpctl(&line), &["in use"]);
+}

@@ -278,7 +278,8 @@ fn a_dry_run_gives_the_order_and_writes_nothing() {
 fn bad_requests_get_one_message() {
     let workspace = Workspace::with_target();
     let compare = |flags: &str| workspace.fpctl(&format!("compare -i seeds {flags} -- ./target"));
-    fail_with(&mut compare("-o seeds"), &["other than a comparison"]);
+    workspace.write("notes/mine", "");
+    fail_with(&mut compare("-o notes"), &["other than a comparison"]);
     fail_with(
         &mut compare("-o out --modes rule-only,RULE_ONLY"),
         &["twice"],

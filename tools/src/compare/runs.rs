@@ -111,7 +111,7 @@ impl Comparison<'_> {
         let folder = self.folder.of(cell);
         let instance = self.instance(cell);
         if folder.exists() {
-            leftovers::end_earlier(&instance.folder());
+            leftovers::unlock(&instance.folder());
             fs::remove_dir_all(&folder).with_context(|| format!("cannot clear {folder:?}"))?;
         }
         fs::create_dir_all(&folder).with_context(|| format!("cannot create {folder:?}"))?;
@@ -128,7 +128,7 @@ impl Comparison<'_> {
         // afl-fuzz also reports success when a signal ends it.
         let had_full_time = start.elapsed() >= self.time(cell);
         let failure = fuzzer.end()?;
-        leftovers::end(&instance.folder());
+        leftovers::unlock(&instance.folder());
         if let Some(failure) = failure {
             bail!(failure);
         }

@@ -69,12 +69,25 @@ impl Inheritance {
         if let Some(mut target) = self.0.iter().find_map(target) {
             // These come from today's config and options.
             target.variables.clear();
-            let environment = target.environment(&job.environment);
-            for name in target.inherited.keys() {
-                let value = environment.get(OsStr::new(name)).cloned();
-                job.environment
-                    .extend(value.map(|value| (name.into(), value)));
+            // What the user gives now comes first, so that a resume can move to a new library.
+            target.follows_campaign = false;
+            // A value that has been joined to the campaign's once must not lengthen it each time.
+            let mut given = job.environment.clone();
+            for (name, kept) in &target.inherited {
+                let is_joined = |own: &String| match name.ends_with("SAN_OPTIONS") {
+                    true => kept.ends_with(&format!(":{own}")),
+                    false => name == "LD_LIBRARY_PATH" && kept.starts_with(&format!("{own}:")),
+                };
+                if variable(&given, name).as_ref().is_some_and(is_joined) {
+                    given.remove(OsStr::new(name));
+                }
             }
+            let mut combined = target.environment(&given);
+            combined.retain(|name, _| {
+                name.to_str()
+                    .is_some_and(|name| target.inherited.contains_key(name))
+            });
+            job.environment.extend(combined);
         }
         // Only the variable itself ends privacy. Another config file does not.
         let was_private = self.0.iter().any(|(_, setup)| setup.is_private);

@@ -184,7 +184,7 @@ impl<'a> Plan<'a> {
         self.request.library.unpack()?;
         let claim = self.folder.claim()?;
         for instance in self.folder.instances() {
-            leftovers::end_earlier(&instance);
+            leftovers::unlock(&instance);
         }
         if self.request.start == Start::Overwrite {
             self.folder.erase()?;

@@ -66,7 +66,7 @@ impl<'a> Fleet<'a> {
             match &mut member.state {
                 State::Due(time) if *time <= Instant::now() => {
                     member.instance.is_resumed = self.folder.has_fuzzed(name);
-                    leftovers::end_earlier(&member.instance.folder());
+                    leftovers::unlock(&member.instance.folder());
                     if member.instance.is_resumed {
                         member.resumption = Some(Resumption::begin(self.folder, name)?);
                     }
@@ -158,7 +158,7 @@ impl Member {
     /// Once its afl-fuzz has ended.
     fn clear_up(&mut self, has_begun: bool) -> Result<()> {
         if matches!(self.state, State::Running(..)) {
-            leftovers::end(&self.instance.folder());
+            leftovers::unlock(&self.instance.folder());
         }
         match self.resumption.take() {
             Some(resumption) if has_begun => resumption.confirm(),

@@ -1,6 +1,6 @@
 //! A campaign's output folder, and the instances in it.
 
-use super::{lock, queue, setup, stats};
+use super::{leftovers, queue, setup, stats};
 use fuzzpilot_base::files;
 use std::fs;
 use std::io::{self, ErrorKind};
@@ -54,5 +54,5 @@ pub fn is_triage_folder(folder: &Path) -> bool {
 
 /// Whether a running afl-fuzz, or `fpctl run`, holds the folder's lock.
 pub fn is_in_use(folder: &Path) -> bool {
-    lock::is_held(folder) && lock::leftovers(folder).is_empty()
+    leftovers::is_locked(folder) && leftovers::with_lock(folder).is_empty()
 }

@@ -6,7 +6,7 @@ pub mod command;
 pub mod faults;
 pub mod folder;
 pub mod inputs;
-pub mod lock;
+pub mod leftovers;
 pub mod queue;
 pub mod setup;
 pub mod stats;

@@ -96,6 +96,8 @@ impl Database {
         if let Some(connection) = self.connection {
             // If this fails the log stays, and the next reader applies it.
             let _ = connection.set_db_config(SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false);
+            // A reader of a database in WAL mode must create files, which an archive forbids.
+            let _ = connection.pragma_update(None, "journal_mode", "DELETE");
         }
     }
 

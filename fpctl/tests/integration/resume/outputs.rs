@@ -55,3 +55,19 @@ fn names_need_not_be_utf8() {
     succeed(workspace.fpctl(RESUME).args(["-j", "2"]));
     succeed(&mut workspace.fpctl("cmin out -o corpus"));
 }
+
+#[test]
+fn a_finished_campaign_s_database_needs_no_writable_folder() {
+    let workspace = campaign();
+    let path = workspace.path("out/default/fuzzpilot/fuzzpilot.sqlite");
+    let database =
+        rusqlite::Connection::open_with_flags(path, rusqlite::OpenFlags::SQLITE_OPEN_READ_ONLY);
+    // Permissions do not bind root, so this looks for what reading would have had to create.
+    let before = workspace.list("out/default/fuzzpilot");
+    let runs = database
+        .as_ref()
+        .unwrap()
+        .query_row("SELECT count(*) FROM runs", [], |row| row.get(0));
+    assert_eq!(runs, Ok(1));
+    assert_eq!(workspace.list("out/default/fuzzpilot"), before);
+}

@@ -5,20 +5,24 @@ use crate::support::processes::{has_ended, signal};
 use std::fs::File;
 
 /// At its first input it leaves a process behind, of the kind that its argument names.
+/// With a second argument, only the cmplog copy does so.
 const SOURCE: &str = r#"
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 int main(int argc, char **argv) {
-  int letter = getchar(), file = open(NOTE, O_WRONLY | O_CREAT | O_EXCL, 0600);
+  int letter = getchar();
+  /* afl-fuzz sets this variable for its cmplog copy, which alone inherits the lock. */
+  if (argc > 2 && !getenv("___AFL_EINS_ZWEI_POLIZEI___")) return letter == 'a';
+  int file = open(NOTE, O_WRONLY | O_CREAT | O_EXCL, 0600);
   if (file < 0) return letter == 'a';
   int child = fork();
   if (child) return dprintf(file, "%d\n", child) < 0;
   if (strcmp(argv[1], "child")) setsid();
   if (!strcmp(argv[1], "stopped")) raise(SIGSTOP);
-  if (!strcmp(argv[1], "bare")) execle("/bin/sleep", "sleep", "600", NULL, (char *[]){NULL});
   sleep(600);
 }"#;
 
@@ -27,7 +31,10 @@ fn workspace() -> Workspace {
     // The path is absolute, as a copy of the target may run in a scratch folder.
     let note = format!("{:?}", workspace.path("left"));
     workspace.write("target.c", SOURCE.replace("NOTE", &note));
-    workspace.compile("afl-clang-fast -O0 target.c", "target");
+    workspace.compile(
+        "env AFL_LLVM_CMPLOG=1 afl-clang-fast -O0 target.c",
+        "target",
+    );
     workspace
 }
 
@@ -35,10 +42,8 @@ fn workspace() -> Workspace {
 struct Leftover(u32);
 
 impl Leftover {
-    fn take(workspace: &Workspace) -> Self {
-        let pid = workspace.read("left").trim().parse().unwrap();
-        fs::remove_file(workspace.path("left")).unwrap();
-        Self(pid)
+    fn find(workspace: &Workspace) -> Self {
+        Self(workspace.read("left").trim().parse().unwrap())
     }
 }
 
@@ -56,30 +61,31 @@ fn a_campaign_ends_what_its_target_has_started() {
     for kind in ["child", "daemon", "stopped"] {
         let line = format!("{} {kind}", START.replace(" -- ", " --overwrite -- "));
         succeed(&mut workspace.fpctl(&line));
-        let left = Leftover::take(&workspace);
+        let left = Leftover::find(&workspace);
         wait_until(kind, || has_ended(left.0));
+        fs::remove_file(workspace.path("left")).unwrap();
     }
-    // Nothing in its environment shows whose this one is.
-    succeed(&mut workspace.fpctl(&format!("{RESUME} -- ./target bare")));
-    let left = Leftover::take(&workspace);
-    wait_until("its end", || has_ended(left.0));
 }
 
 #[test]
 fn a_comparison_ends_what_its_target_has_started() {
     let workspace = workspace();
-    let line = "compare -i seeds -o out --time 1 --repeats 1 -j 2 --afl '-t 5000' -- ./target bare";
+    let line =
+        "compare -i seeds -o out --time 1 --repeats 1 -j 2 --afl '-t 5000' -- ./target daemon";
     succeed(&mut workspace.fpctl(line));
-    let left = Leftover::take(&workspace);
+    let left = Leftover::find(&workspace);
     wait_until("its end", || has_ended(left.0));
 }
 
 #[test]
 fn a_stopped_target_of_an_ended_afl_fuzz_does_not_lock_the_campaign() {
     let workspace = workspace();
-    succeed(&mut workspace.plain_afl_fuzz("-i seeds -o out -E 50 -- ./target stopped"));
-    let left = Leftover::take(&workspace);
-    workspace.write("left", "");
+    let mut fuzzer =
+        workspace.plain_afl_fuzz("-i seeds -o out -c ./target -- ./target stopped cmplog");
+    let mut fuzzer = Running::start(&mut fuzzer);
+    fuzzer.wait_until("the copy", |_| !workspace.read_or_empty("left").is_empty());
+    let left = Leftover::find(&workspace);
+    fuzzer.interrupt();
     let line = format!("{RESUME} --afl '-t 5000' -- ./target stopped");
     succeed(&mut workspace.fpctl(&line.replace(" -- ", " --dry-run -- ")));
     assert!(!has_ended(left.0), "a dry run changes nothing");

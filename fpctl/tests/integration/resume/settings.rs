@@ -32,13 +32,14 @@ fn naming_the_target_again_keeps_the_variables_the_config_and_the_flags() {
     let metadata = metadata(&workspace);
     assert_eq!(metadata["private"], true);
     assert_eq!(metadata["project"], "kept");
+    let line = succeed(workspace.fpctl(RESUME).arg("--dry-run"));
     let parts = [
         "FUZZPILOT_PACKS=off",
         "other.so",
         "-x words.dict",
         "-t 5000",
     ];
-    assert_holds(metadata["command_line"].as_str().unwrap(), &parts);
+    assert_holds(&line, &parts);
 }
 
 #[test]
@@ -59,7 +60,7 @@ fn a_campaign_that_afl_fuzz_began_keeps_its_settings() {
     let workspace = Workspace::with_target();
     build_mutator(&workspace);
     let mut fuzzer = workspace.plain_afl_fuzz("-i seeds -o out -E 300 -- ./target");
-    let mutators = format!("{};./other.so", library().display());
+    let mutators = format!("./other.so;{}", library().display());
     succeed(fuzzer.envs([
         ("AFL_CUSTOM_MUTATOR_LIBRARY", &*mutators),
         ("FUZZPILOT_MODEL_PRIVATE", "true"),
@@ -87,8 +88,8 @@ fn the_libraries_and_sanitizer_options_stay() {
             .envs([("LD_LIBRARY_PATH", "built"), ("ASAN_OPTIONS", options)]),
     );
     for line in [RESUME, AGAIN] {
-        succeed(&mut workspace.fpctl(line));
+        succeed(workspace.fpctl(line).env("LD_LIBRARY_PATH", "other"));
     }
     let line = succeed(workspace.fpctl(RESUME).arg("--dry-run"));
-    assert_holds(&line, &["redzone=64"]);
+    assert_holds(&line, &["redzone=64", "LD_LIBRARY_PATH=other:built "]);
 }

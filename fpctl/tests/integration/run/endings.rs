@@ -31,6 +31,12 @@ fn a_dead_instance_resumes_until_it_has_died_too_often() {
     let mut running = Running::start(&mut workspace.fpctl(&format!("{START} -- ./target")));
     for restarts in 0..=3 {
         let pid = wait_for_fuzzer(&mut running, &workspace, "default");
+        // An instance that dies before it first fuzzes is not restarted.
+        running.wait_until("the fuzzing", |_| {
+            workspace
+                .path("out/default/fuzzpilot/summary.json")
+                .exists()
+        });
         let is_resumed = workspace
             .read("out/default/fuzzer_setup")
             .contains("'-i' '-'");

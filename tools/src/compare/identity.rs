@@ -75,7 +75,7 @@ fn settings(config: &Config) -> String {
     let Config {
         path: _, project, target_name, dictionary, recipe_store, memory, mutation_enabled,
         static_analysis, plateau_window, plateau_min_new_edges, packs, ablation, learners, run,
-        model, trials, ghidra,
+        model, trials, ghidra, is_contained, withheld_variables: _,
     } = config;
     let Learners {
         splicing, layouts, delimiters, markov, byte_values, frontier, follow_finds,
@@ -99,6 +99,7 @@ fn settings(config: &Config) -> String {
     let ghidra = ghidra.as_ref().map_or("None".into(), |GhidraSettings { home, timeout }| {
         format!("Some(GhidraSettings {{ home: {home:?}, timeout: {timeout:?} }})")
     });
+    let contained = if *is_contained { " contained" } else { "" };
     format!(
         "Config {{ path: None, project: {project:?}, target_name: {target_name:?}, \
          dictionary: {dictionary:?}, recipe_store: {recipe_store:?}, memory: {memory:?}, \
@@ -116,6 +117,6 @@ fn settings(config: &Config) -> String {
          temperature: {temperature:?}, max_calls: {max_calls}, max_tokens: {max_tokens}, \
          is_private: {is_private}, replay: {replay:?} }}, trials: TrialSettings {{ \
          enabled: {has_trials}, budget: {trial_budget:?}, candidates: {candidates}, \
-         parallel: {parallel} }}, ghidra: {ghidra} }}"
+         parallel: {parallel} }}, ghidra: {ghidra} }}{contained}"
     )
 }

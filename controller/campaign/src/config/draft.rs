@@ -3,6 +3,7 @@
 use super::Loaded;
 use super::file::{self, Setting, scalar};
 use super::keys::{self, Action, Draft};
+use super::safeguards;
 use super::values::flag;
 use super::wording::suggestion;
 use fuzzpilot_base::secrets;
@@ -32,10 +33,12 @@ pub(super) fn load(path: &Path) -> Result<Loaded, String> {
     let mut draft = Draft::default();
     let mut applied = BTreeMap::new();
     let mut run_keys = Vec::new();
+    let mut ignored = Vec::new();
     for (name, value) in settings {
         let Some(key) = known.get(&name) else {
             let hint = suggestion(&name, names().chain(sections.iter().copied()));
             (draft.warnings).push(format!("unknown config key {name} is ignored{hint}"));
+            ignored.push((name, value));
             continue;
         };
         if scalar(&value).is_some_and(|text| text.is_empty()) {
@@ -44,6 +47,7 @@ pub(super) fn load(path: &Path) -> Result<Loaded, String> {
         if let Some(first) = applied.get(key.identity) {
             let warning = format!("config key {name} is ignored, because {first} is set");
             draft.warnings.push(warning);
+            ignored.push((name, value));
             continue;
         }
         apply(&mut draft, key.action, &value).map_err(|cause| format!("{name}: {cause}"))?;
@@ -51,6 +55,7 @@ pub(super) fn load(path: &Path) -> Result<Loaded, String> {
         applied.insert(key.identity, name);
     }
     settle_ghidra(&mut draft, &applied);
+    safeguards::keep_from_ignored(&ignored, &mut draft.config);
     withhold_keys(&mut draft);
     Ok(Loaded {
         config: draft.config,

@@ -19,6 +19,7 @@ pub(super) fn read(path: &Path, sections: &[&str]) -> Result<Vec<Setting>, Strin
     if text.matches(['[', '{']).count() > MAX_BRACKETS {
         return Err(format!("it opens more than {MAX_BRACKETS} brackets"));
     }
+    super::aliases::check(text)?;
     let document = parse(text).map_err(|cause| explain(&cause, text))?;
 
     let mut settings = Vec::new();

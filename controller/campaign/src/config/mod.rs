@@ -1,9 +1,11 @@
 //! Settings: defaults, then the YAML file, then the `FUZZPILOT_*` variables.
 
+mod aliases;
 mod choices;
 mod draft;
 mod file;
 mod keys;
+mod safeguards;
 mod sections;
 #[cfg(test)]
 mod tests;
@@ -17,6 +19,7 @@ pub use sections::{GhidraSettings, ModelSettings, RunSettings, TrialSettings};
 use fuzzpilot_base::environment::Environment;
 use fuzzpilot_base::secrets::Secrets;
 use fuzzpilot_base::text::printable;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -27,6 +30,8 @@ pub struct Config {
     pub path: Option<PathBuf>,
     pub project: Option<String>,
     pub target_name: Option<String>,
+    /// The target can do no harm where it runs, so it may get words that run programs or write files.
+    pub is_contained: bool,
     pub dictionary: Option<PathBuf>,
     pub recipe_store: Option<PathBuf>,
     /// An earlier campaign's output folder, or its `agent_memory.jsonl`.
@@ -45,6 +50,8 @@ pub struct Config {
     pub trials: TrialSettings,
     /// `Some` if Ghidra is to be run.
     pub ghidra: Option<GhidraSettings>,
+    /// Further variables that the file names for the model's key, on lines that have no effect.
+    pub withheld_variables: Vec<String>,
 }
 
 impl Default for Config {
@@ -53,6 +60,7 @@ impl Default for Config {
             path: None,
             project: None,
             target_name: None,
+            is_contained: false,
             dictionary: None,
             recipe_store: None,
             memory: None,
@@ -67,6 +75,7 @@ impl Default for Config {
             model: ModelSettings::default(),
             trials: TrialSettings::default(),
             ghidra: None,
+            withheld_variables: Vec::new(),
         }
     }
 }
@@ -106,6 +115,16 @@ impl Config {
         Secrets {
             key_variable: self.model.api_key_variable.as_deref(),
         }
+    }
+
+    /// The variables that hold a key which is not in use, or a copy of one.
+    pub fn unused_keys(&self, environment: &Environment) -> Vec<OsString> {
+        let in_use = self.secrets().withheld(environment);
+        let holders = self.withheld_variables.iter().flat_map(|name| {
+            let key_variable = Some(name.as_str());
+            Secrets { key_variable }.credentials(environment)
+        });
+        holders.filter(|name| !in_use.contains(name)).collect()
     }
 
     /// Turns off what the ablation mode excludes, whatever the other settings say.
@@ -152,6 +171,7 @@ impl Loaded {
         let mut loaded = Self::default();
         // The file may have asked for this, and a variable may still name an endpoint.
         loaded.config.model.is_private = true;
+        safeguards::keep_from_refused(path, &mut loaded.config);
         loaded.errors.push(Refusal {
             subject: format!("config {path:?}"),
             fallback: "is ignored and defaults apply",

@@ -161,7 +161,13 @@ fn fpctl_shows_the_warnings_and_the_library_does_not_repeat_them() {
     assert!(warnings.len() == 1 && !warnings[0].contains(FOR_FPCTL));
     assert!(load(EVERY_KEY, &[("CONFIG_CHECKED", "1")]).1.is_empty());
     assert_eq!(load("spoilt since", &[("CONFIG_CHECKED", "1")]).1.len(), 1);
-    let others = ["MODEL_API_KEY", "MODEL_API_KEY_FILE", "LIBRARY", "TRIAL"];
+    let others = [
+        "MODEL_API_KEY",
+        "MODEL_API_KEY_FILE",
+        "LIBRARY",
+        "SANITIZERS",
+        "TRIAL",
+    ];
     assert_eq!(
         load("", &others.map(|name| (name, "1"))),
         (Config::default(), vec![])
@@ -434,7 +440,11 @@ fn a_damaged_file_is_used_or_refused_whole() {
             .iter()
             .any(|warning| warning.contains("defaults apply"))
         {
-            assert_eq!((config, warnings.len()), (after_refusal(), 1));
+            let mut expected = after_refusal();
+            expected.model.api_key_variable = config.model.api_key_variable.clone();
+            expected.model.max_calls = config.model.max_calls;
+            expected.model.max_tokens = config.model.max_tokens;
+            assert_eq!((config, warnings.len()), (expected, 1));
         }
     }
 }
@@ -444,4 +454,81 @@ fn a_mistyped_name_for_privacy_keeps_prompts_private() {
     let environment = Environment::from([("FUZZPILOT_MODEL_PRIVAT".into(), "true".into())]);
     let (config, warnings) = Config::load(&environment);
     assert!(config.model.is_private && warnings[0].ends_with("prompts stay private"));
+}
+
+#[test]
+fn only_a_clear_yes_says_that_the_target_is_contained() {
+    let contained = "target: {contained: true}";
+    assert!(!load("", &[]).0.is_contained);
+    assert!(load(contained, &[]).0.is_contained && load("", &[("CONTAINED", "1")]).0.is_contained);
+    assert!(!load(contained, &[("CONTAINED", "flase")]).0.is_contained);
+}
+
+#[test]
+fn the_keys_variable_stays_secret_whatever_is_wrong_with_the_file() {
+    let good = "model:\n  api_key_env: MINE # the key\n";
+    let utf16: Vec<u8> = good.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let too_large = format!("{}\n{good}", "#".repeat(file::MAX_FILE_BYTES as usize));
+    for yaml in [
+        format!("{good}  temperature: 3").as_bytes(),
+        format!("target: [\n{good}").as_bytes(),
+        &[b"project: \xff\n", good.as_bytes()].concat(),
+        &utf16,
+        too_large.as_bytes(),
+        b"model:\n\tAPI_KEY_ENV:MINE",
+        br#"{"model": {"api_key_env": "MINE",,}}"#,
+        b"project: &name MINE\nmodel: {api_key_env: *name, temperature: 3}",
+        b"model: {api_key_env: OTHER}\nmodel: {api_key_env: MINE}",
+        b"model: {api_key_env: OTHER}\nmodel_api: {api_key_env: MINE}",
+        b"model: {api_key_evn: MINE}",
+        b"modle: {api_key_env: MINE}",
+    ] {
+        let (config, warnings) = load(yaml, &[]);
+        let environment = ["MINE", "HOME"].map(|name| (name.into(), name.into()));
+        let environment = Environment::from(environment);
+        let mut withheld = config.secrets().credentials(&environment);
+        withheld.extend(config.unused_keys(&environment));
+        assert_eq!(withheld, ["MINE"], "{warnings:?}");
+    }
+    let (config, _) = load("target: {args: --api-key-env HOME}\nafl: [", &[]);
+    assert_eq!(config, after_refusal());
+}
+
+#[test]
+fn a_refused_file_still_lowers_the_budget() {
+    let (config, _) = load(
+        "model: {max_calls: 2, max_total_tokens: 9_000_000, timeout_ms: x}",
+        &[],
+    );
+    let default = ModelSettings::default().max_tokens;
+    assert_eq!(
+        (config.model.max_calls, config.model.max_tokens),
+        (2, default)
+    );
+}
+
+#[test]
+fn aliases_cannot_make_a_small_file_large() {
+    let repeated = |anchor: String| {
+        let aliases = ["*a"; 20_000].join(",");
+        format!("project: &a {anchor}\ntarget:\n  args: [{aliases}]")
+    };
+    let level = |at: usize| format!("k{at}: &k{at} [{}]\n", format!("*k{},", at - 1).repeat(9));
+    let nested = format!(
+        "k0: &k0 {}\n{}",
+        "z".repeat(9000),
+        String::from_iter((1..9).map(level))
+    );
+    for (yaml, cause) in [
+        (repeated("z".repeat(100_000)), "aliases"),
+        (repeated(format!("1.{}", "0".repeat(100_000))), "aliases"),
+        (repeated(format!("!{} z", "z".repeat(100_000))), "aliases"),
+        (repeated(format!("[{}]", "~,".repeat(20))), "aliases"),
+        (nested, "aliases"),
+        ("%TAG !a! long\n---\nproject: !a!b z".to_owned(), "%TAG"),
+    ] {
+        let error = error_of(&yaml, &[]);
+        assert!(error.contains(cause), "{error}");
+    }
+    assert_eq!(load(repeated("z".into()), &[]).0.run.args.len(), 20_000);
 }

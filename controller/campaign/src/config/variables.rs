@@ -14,7 +14,12 @@ pub(super) const CONFIG_CHECKED: &str = "FUZZPILOT_CONFIG_CHECKED";
 type TextSetter = fn(&mut Config, &str) -> Result<(), String>;
 type PathSetter = fn(&mut Config, PathBuf);
 
-const TEXT_VARIABLES: [(&str, TextSetter); 8] = [
+const TEXT_VARIABLES: [(&str, TextSetter); 9] = [
+    ("FUZZPILOT_CONTAINED", |config, text| {
+        // A mistyped "false" must not leave the file's "true" in force.
+        config.is_contained = flag(text).unwrap_or(false);
+        flag(text).map(drop)
+    }),
     ("FUZZPILOT_PLATEAU_WINDOW_SEC", |config, text| {
         seconds(text).map(|window| config.plateau_window = Some(window))
     }),
@@ -66,12 +71,13 @@ const PATH_VARIABLES: [(&str, PathSetter); 4] = [
 ];
 
 /// Variables that are read where they are used.
-const OTHER_VARIABLES: [&str; 6] = [
+const OTHER_VARIABLES: [&str; 7] = [
     CONFIG_CHECKED,
     secrets::KEY_VARIABLE,
     secrets::KEY_FILE_VARIABLE,
     secrets::WEBHOOK_VARIABLES[0],
     "FUZZPILOT_LIBRARY",
+    "FUZZPILOT_SANITIZERS",
     "FUZZPILOT_TRIAL",
 ];
 

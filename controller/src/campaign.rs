@@ -6,6 +6,7 @@ use fuzzpilot_base::environment::Environment;
 use fuzzpilot_campaign::afl::command::AflCommand;
 use fuzzpilot_campaign::afl::folder::FOLDER_NAME;
 use fuzzpilot_campaign::config::Config;
+use fuzzpilot_campaign::record::privacy;
 use fuzzpilot_campaign::target::Target;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
@@ -31,7 +32,7 @@ pub struct Campaign {
 impl Campaign {
     /// `None` inside afl-showmap, afl-tmin and their kin, which load mutators but never fuzz.
     pub fn discover(
-        environment: Environment,
+        mut environment: Environment,
         argv: Vec<OsString>,
         library: Option<PathBuf>,
     ) -> Option<Self> {
@@ -42,7 +43,10 @@ impl Campaign {
         if instance.is_none() && is_afl_tool {
             return None;
         }
-        let (config, config_warnings) = Config::load(&environment);
+        let (mut config, config_warnings) = Config::load(&environment);
+        for name in config.unused_keys(&environment) {
+            environment.remove(&name);
+        }
         let command = instance.as_ref().map(|_| AflCommand {
             // Trials run this same afl-fuzz, however it was found.
             program: std::env::current_exe().unwrap_or_default(),
@@ -52,6 +56,10 @@ impl Campaign {
         let target = Target::of_afl(command, &environment, Path::new(""), &config);
         // A fresh start has deleted this file by now.
         let has_stats = |folder: &Path| folder.join("fuzzer_stats").exists();
+        // A run that died before its first statistics leaves only the queue that is being taken up.
+        let is_continued = |folder: &&Path| has_stats(folder) || folder.join("_resume").exists();
+        let continued = instance.as_deref().filter(is_continued);
+        config.model.is_private |= continued.is_some_and(privacy::of_instance);
         Some(Self {
             is_resumed: instance.as_deref().is_some_and(has_stats),
             argv,

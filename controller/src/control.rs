@@ -1,13 +1,14 @@
 //! The control thread: its start, its loop and its end.
 
+use crate::arena_file::ArenaFile;
 use crate::campaign::Campaign;
 use crate::link::{CHANNEL_CAPACITY, Report, Shared};
 use crate::live::Live;
 use crate::periodic_tasks::PeriodicTasks;
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
 use fuzzpilot_base::process;
-use fuzzpilot_campaign::record::{self, Record};
-use fuzzpilot_engine::arena::{self, ArenaError, Reader, Writer};
+use fuzzpilot_campaign::record::{self, Record, privacy};
+use fuzzpilot_engine::arena::{ArenaError, Reader, Writer};
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -32,7 +33,8 @@ pub(crate) struct Controller {
 impl Controller {
     /// Starts the thread, which stays parked until [`Shared::started`] is set.
     pub fn start(campaign: Campaign, shared: Arc<Shared>) -> Result<(Self, Reader), ArenaError> {
-        let (arena, is_folder_usable) = open_arena(&campaign, &shared)?;
+        let arena = Writer::anonymous()?;
+        let file = prepare_folder(&campaign, &arena, &shared);
         let reader = arena.reader();
         record::initialize_sqlite();
         let (reports, inbox) = crossbeam_channel::bounded(CHANNEL_CAPACITY);
@@ -40,7 +42,7 @@ impl Controller {
         let (campaign, thread_shared) = (Arc::new(campaign), Arc::clone(&shared));
         let thread = process::spawn_without_signals("fuzzpilot", move || {
             let _alive = alive;
-            let work = || run(&campaign, arena, is_folder_usable, &thread_shared, &inbox);
+            let work = || run(&campaign, arena, file, &thread_shared, &inbox);
             if let Err(panic) = panic::catch_unwind(AssertUnwindSafe(work)) {
                 let outcome = "fuzzing goes on with the last good recipes";
                 let notices = &thread_shared.notices;
@@ -74,28 +76,26 @@ impl Controller {
     }
 }
 
-/// The arena, and whether the campaign's folder could take it.
-fn open_arena(campaign: &Campaign, shared: &Shared) -> Result<(Writer, bool), ArenaError> {
-    let Some(folder) = campaign.folder() else {
-        return Ok((Writer::anonymous()?, false));
+/// The arena's file, if there is a campaign's folder and it can be written to.
+fn prepare_folder(campaign: &Campaign, arena: &Writer, shared: &Shared) -> Option<ArenaFile> {
+    let (instance, folder) = campaign.instance.as_deref().zip(campaign.folder())?;
+    let prepare = || {
+        std::fs::create_dir_all(&folder)?;
+        privacy::mark(instance, campaign.config.model.is_private)?;
+        ArenaFile::create(&folder, arena.reader())
     };
-    let created = std::fs::create_dir_all(&folder).map_err(ArenaError::from);
-    match created.and_then(|()| Writer::create(&folder.join(arena::FILE_NAME))) {
-        Ok(arena) => Ok((arena, true)),
-        Err(cause) => {
-            let outcome =
-                "fuzzing goes on, but the record may be incomplete and nothing can attach";
-            let message = format!("cannot write to {}: {cause}; {outcome}", folder.display());
-            shared.notices.say(&message);
-            Ok((Writer::anonymous()?, false))
-        }
-    }
+    let outcome = "fuzzing goes on, but the record may be incomplete and nothing can attach";
+    let tell = |cause: &ArenaError| {
+        let message = format!("cannot write to {}: {cause}; {outcome}", folder.display());
+        shared.notices.say(&message);
+    };
+    prepare().inspect_err(tell).ok()
 }
 
 fn run(
     campaign: &Arc<Campaign>,
     arena: Writer,
-    is_folder_usable: bool,
+    arena_file: Option<ArenaFile>,
     shared: &Arc<Shared>,
     inbox: &Receiver<Report>,
 ) {
@@ -109,6 +109,7 @@ fn run(
     if campaign.is_in_afl_fuzz() && !campaign.has_switch("AFL_NO_AFFINITY") {
         process::allow_every_core();
     }
+    let is_folder_usable = arena_file.is_some();
     let record = campaign.folder().map(|folder| {
         let shared = Arc::clone(shared);
         // The user has heard about an unusable folder already.
@@ -121,7 +122,7 @@ fn run(
     });
     let is_muted = !campaign.config.mutation_enabled;
     let live = Live::new(arena, record, Arc::clone(shared), is_muted);
-    let mut tasks = PeriodicTasks::new(campaign, live, shared);
+    let mut tasks = PeriodicTasks::new(campaign, live, arena_file, shared);
     loop {
         let is_last = shared.cancel.is_cancelled();
         for report in inbox.try_iter().take(CHANNEL_CAPACITY) {

@@ -3,15 +3,18 @@
 //! A [`session::Session`] serves AFL++'s main thread. It reports to the control thread through
 //! `link`, and gets recipes back through the arena.
 
+mod arena_file;
 pub mod campaign;
 mod control;
 mod coverage;
+mod heap;
 mod imports;
 pub mod inbox;
 mod learning;
 mod link;
 mod live;
 pub mod model;
+pub mod mutator_list;
 mod notices;
 mod observer;
 mod periodic_tasks;

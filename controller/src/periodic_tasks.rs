@@ -1,5 +1,6 @@
 //! What the control thread does in each tick: learn, plan, publish and observe.
 
+use crate::arena_file::ArenaFile;
 use crate::campaign::Campaign;
 use crate::learning::Learning;
 use crate::link::{Report, Shared};
@@ -26,6 +27,7 @@ pub(crate) struct PeriodicTasks<'a> {
     campaign: &'a Campaign,
     shared: &'a Shared,
     live: Live,
+    arena_file: Option<ArenaFile>,
     store: Option<Store>,
     learning: Option<Learning>,
     planner: Option<Planner>,
@@ -35,7 +37,12 @@ pub(crate) struct PeriodicTasks<'a> {
 }
 
 impl<'a> PeriodicTasks<'a> {
-    pub fn new(campaign: &'a Arc<Campaign>, mut live: Live, shared: &'a Shared) -> Self {
+    pub fn new(
+        campaign: &'a Arc<Campaign>,
+        mut live: Live,
+        arena_file: Option<ArenaFile>,
+        shared: &'a Shared,
+    ) -> Self {
         let config = &campaign.config;
         let store = config.recipe_store.clone().map(Store::new);
         let statsd = Statsd::from_environment(&campaign.environment);
@@ -49,6 +56,7 @@ impl<'a> PeriodicTasks<'a> {
                 .then(|| Learning::start(campaign, &mut live)),
             planner: Planner::new(campaign, &live),
             live,
+            arena_file,
             observer: None,
             statsd: statsd.ok().flatten(),
             next_observation: Instant::now(),
@@ -90,6 +98,10 @@ impl<'a> PeriodicTasks<'a> {
             }
         }
         self.live.publish();
+        if let Some(Err(cause)) = self.arena_file.as_mut().map(ArenaFile::update) {
+            self.live
+                .say(&format!("attached programs get no new recipes: {cause}"));
+        }
         if self.observe(false) || has_news {
             self.summarise(false);
         }
@@ -121,7 +133,10 @@ impl<'a> PeriodicTasks<'a> {
             let observer = Observer::new(instance.clone(), config, record);
             let target = find_target(&campaign.target.afl.target, environment);
             // If the folder cannot be written to, the record says so.
-            let _ = campaign.target.save(instance);
+            let _ = campaign
+                .target
+                .with_surroundings(environment)
+                .save(instance);
             let run = RunMetadata::gather(&campaign.argv, environment, target.as_deref(), config);
             record.start_run(&run);
             observer

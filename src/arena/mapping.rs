@@ -13,7 +13,7 @@ use std::sync::atomic::AtomicU32;
 pub(super) struct Mapping {
     memory: MmapRaw,
     /// A writer's lock lasts as long as its file stays open.
-    _locked: Option<File>,
+    file: Option<File>,
 }
 
 impl Mapping {
@@ -34,35 +34,40 @@ impl Mapping {
         if (words * 4) as libc::rlim_t > file_size_limit() {
             return Err(io::Error::from_raw_os_error(libc::EFBIG).into());
         }
-        // A write to a page with no disk block behind it would be SIGBUS on a full disk.
-        // SAFETY: the call takes only integers, and the descriptor is open.
-        let status =
-            unsafe { libc::posix_fallocate(file.as_raw_fd(), 0, (words * 4) as libc::off_t) };
-        if status != 0 {
-            // Give back a partial reservation, because AFL++ needs what is left of the disk.
-            file.set_len(old_len)?;
-            return Err(io::Error::from_raw_os_error(status).into());
+        // The file is sparse: only what `reserve` asks for takes room on the disk.
+        if old_len < (words * 4) as u64 {
+            file.set_len((words * 4) as u64)?;
         }
         let memory = MmapOptions::new().len(words * 4).map_raw(&file)?;
         Ok(Self {
             memory,
-            _locked: Some(file),
+            file: Some(file),
         })
     }
 
     pub fn anonymous(words: usize) -> Result<Self, ArenaError> {
         Ok(Self {
             memory: MmapMut::map_anon(words * 4)?.into(),
-            _locked: None,
+            file: None,
         })
     }
 
     pub fn read_only(path: &Path) -> Result<Self, ArenaError> {
         let memory = MmapOptions::new().map_raw_read_only(&File::open(path)?)?;
-        Ok(Self {
-            memory,
-            _locked: None,
-        })
+        Ok(Self { memory, file: None })
+    }
+
+    /// Puts disk blocks behind the first `words`. On a full disk, touching a page without one
+    /// would be SIGBUS.
+    pub fn reserve(&self, words: usize) -> io::Result<()> {
+        let Some(file) = &self.file else {
+            return Ok(());
+        };
+        // SAFETY: the call takes only integers, and the descriptor is open.
+        match unsafe { libc::posix_fallocate(file.as_raw_fd(), 0, (words * 4) as libc::off_t) } {
+            0 => Ok(()),
+            status => Err(io::Error::from_raw_os_error(status)),
+        }
     }
 
     pub fn words(&self) -> &[AtomicU32] {

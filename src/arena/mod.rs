@@ -19,14 +19,19 @@ pub const FILE_NAME: &str = "arena";
 
 const MAGIC: [u32; 2] = [u32::from_le_bytes(*b"FPAR"), u32::from_le_bytes(*b"ENA\0")];
 const HEADER: [u32; 4] = [MAGIC[0], MAGIC[1], FORMAT_VERSION, MAX_WORDS as u32];
-const TOTAL_WORDS: usize = HEADER.len() + protocol::CONTROL_WORDS + MAX_WORDS;
+const FRONT_WORDS: usize = HEADER.len() + protocol::CONTROL_WORDS;
+const TOTAL_WORDS: usize = FRONT_WORDS + MAX_WORDS;
+/// The disk is reserved in steps of 64 KiB, which is a whole number of pages on any machine.
+const STEP_WORDS: usize = 16 << 10;
 
-/// This error says why an arena could not be created or attached to.
+/// This error says why an arena could not be created, written or attached to.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum ArenaError {
     #[error(transparent)]
     Io(#[from] io::Error),
+    #[error(transparent)]
+    Full(#[from] PlaybookFull),
     #[error("another process is writing to this arena")]
     InUse,
     #[error("not a FuzzPilot arena")]
@@ -40,31 +45,40 @@ pub enum ArenaError {
 /// The writer publishes playbooks in an arena.
 pub struct Writer {
     mapping: Arc<Mapping>,
+    reserved_words: usize,
 }
 
 impl Writer {
     /// Creates the file or takes it over, so that readers of an earlier run stay attached.
     pub fn create(path: &Path) -> Result<Self, ArenaError> {
-        Mapping::create(path, TOTAL_WORDS).map(Self::with_header)
+        Mapping::create(path, TOTAL_WORDS).and_then(Self::with_header)
     }
 
     /// An arena that only this process can read.
     pub fn anonymous() -> Result<Self, ArenaError> {
-        Mapping::anonymous(TOTAL_WORDS).map(Self::with_header)
+        Mapping::anonymous(TOTAL_WORDS).and_then(Self::with_header)
     }
 
-    fn with_header(mapping: Mapping) -> Self {
+    fn with_header(mapping: Mapping) -> Result<Self, ArenaError> {
+        mapping.reserve(STEP_WORDS)?;
         for (word, value) in mapping.words().iter().zip(HEADER) {
             word.store(value, Relaxed);
         }
-        Self {
+        Ok(Self {
             mapping: Arc::new(mapping),
-        }
+            reserved_words: STEP_WORDS,
+        })
     }
 
-    pub fn publish(&mut self, playbook: &[u32]) -> Result<(), PlaybookFull> {
+    /// After an error, readers keep the last playbook.
+    pub fn publish(&mut self, playbook: &[u32]) -> Result<(), ArenaError> {
         if playbook.len() > MAX_WORDS {
-            return Err(PlaybookFull);
+            return Err(PlaybookFull.into());
+        }
+        let words = (FRONT_WORDS + playbook.len()).next_multiple_of(STEP_WORDS);
+        if words > self.reserved_words {
+            self.mapping.reserve(words.min(TOTAL_WORDS))?;
+            self.reserved_words = words;
         }
         slot_of(&self.mapping).write(playbook);
         Ok(())

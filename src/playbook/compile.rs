@@ -77,7 +77,7 @@ impl CompiledRecipe {
         })
     }
 
-    pub(super) fn words(&self) -> &[u32] {
+    pub fn words(&self) -> &[u32] {
         &self.words
     }
 

@@ -7,7 +7,7 @@ use anyhow::{Context as _, Result};
 use fuzzpilot_analysis::mining;
 use fuzzpilot_base::files;
 use fuzzpilot_campaign::record::summary::Summary;
-use fuzzpilot_campaign::record::{Decision, Usage, memory};
+use fuzzpilot_campaign::record::{Decision, memory, spending};
 use fuzzpilot_controller::planning::{Agents, Board};
 use serde_json::json;
 use std::fs;
@@ -25,7 +25,8 @@ pub struct Request {
 /// Returns what each role was asked, and what came of it.
 pub fn run(request: &Request, context: &Context) -> Result<Vec<Decision>> {
     let subject = Subject::open(request.campaign.as_deref(), &request.target, context)?;
-    let mut agents = Agents::new(&subject.campaign, Usage::default())?;
+    let spent = subject.instance.as_deref().map(spending::of_campaign);
+    let mut agents = Agents::new(&subject.campaign, spent.unwrap_or_default())?;
     if !agents.has_model() {
         context.warn(
             "only the rules plan, as no model is set or allowed: see FUZZPILOT_MODEL_ENDPOINT",

@@ -11,9 +11,21 @@ use fuzzpilot_campaign::afl::queue::{self, Entry};
 use fuzzpilot_campaign::afl::setup::{self, Setup};
 use fuzzpilot_campaign::config::Config;
 use fuzzpilot_campaign::record::summary::Summary;
+use fuzzpilot_campaign::record::{privacy, recorded_variables};
 use fuzzpilot_campaign::target::Target;
 use fuzzpilot_controller::campaign::Campaign;
+use fuzzpilot_controller::mutator_list;
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
+
+/// The campaign's variables that say what may be proposed and how it is tried.
+const KEPT_VARIABLES: [&str; 5] = [
+    "FUZZPILOT_ABLATION",
+    "FUZZPILOT_CONTAINED",
+    "FUZZPILOT_LEARN",
+    "FUZZPILOT_MICRO_BUDGET_SEC",
+    "FUZZPILOT_PACKS",
+];
 
 /// A campaign, or one that could be started, with its inputs.
 pub struct Subject {
@@ -53,9 +65,14 @@ impl Subject {
             .into_iter()
             .min_by_key(|instance| !is_planner(instance));
         let instance = instance.context("the folder holds no instance")?;
+        let recorded = recorded_variables(&instance);
         let (config, environment) =
-            settings_for(&Setup::read(&instance)?, options.config.as_deref(), context)?;
-        let target = Target::of_instance(&instance, &environment)?;
+            settings_for(&instance, &recorded, options.config.as_deref(), context)?;
+        let mut target = Target::of_instance(&instance, &environment)?;
+        // AFL++'s own record names only the first of several mutators.
+        if let Some((name, list)) = recorded.get_key_value(OsStr::new(mutator_list::VARIABLE)) {
+            target.afl_variables.insert(name.clone(), list.clone());
+        }
         let campaign = Campaign::of_target(target, config, environment);
         ensure!(
             campaign.program().is_some(),
@@ -87,16 +104,29 @@ impl Subject {
     }
 }
 
-/// The campaign's own config file applies, unless the user names one.
+/// The campaign's own config file and `recorded` variables apply, unless the user gives others.
 fn settings_for(
-    setup: &Setup,
+    instance: &Path,
+    recorded: &Environment,
     named: Option<&Path>,
     context: &Context,
 ) -> Result<(Config, Environment)> {
+    let setup = Setup::read(instance)?;
     let is_named =
         named.is_some() || variable(&context.environment, settings::CONFIG_VARIABLE).is_some();
     let own = setup.config_file.as_deref().filter(|_| !is_named);
-    let (mut config, environment) = settings::load(own.or(named), context)?;
+    let mut context = context.clone();
+    for name in KEPT_VARIABLES {
+        if let Some(value) = variable(recorded, name)
+            && variable(&context.environment, name).is_none()
+        {
+            context.environment.insert(name.into(), value.into());
+        }
+    }
+    let (mut config, mut environment) = settings::load(own.or(named), &context)?;
+    for name in config.unused_keys(&environment) {
+        environment.remove(&name);
+    }
     let paths = [config.memory.as_mut(), config.model.replay.as_mut()];
     for path in paths.into_iter().flatten() {
         if own.is_some() && !path.exists() {
@@ -104,6 +134,6 @@ fn settings_for(
         }
     }
     // What was private while fuzzing stays so, whatever today's settings.
-    config.model.is_private |= setup.is_private;
+    config.model.is_private |= setup.is_private || privacy::of_campaign(instance);
     Ok((config, environment))
 }

@@ -1,6 +1,7 @@
 //! Holds a round of planning: asks the roles in turn, and lets the rules fill the gaps.
 
 use super::board::Board;
+use super::ledger::Ledger;
 use super::proposal::{self, Proposal, Reply};
 use super::roles::{self, Role};
 use super::{prompt, rules};
@@ -8,8 +9,9 @@ use crate::campaign::Campaign;
 use crate::model::{Gateway, ModelError, Question};
 use fuzzpilot_base::cancel::Cancel;
 use fuzzpilot_campaign::config::{Ablation, ModelSettings};
-use fuzzpilot_campaign::record::{Decision, Source, Usage};
+use fuzzpilot_campaign::record::{Decision, Source, Usage, privacy, spending};
 use fuzzpilot_engine::recipe::Recipe;
+use std::path::Path;
 
 /// Start-up proposals have no trial, so only the two roles that bring new material are asked.
 const START_UP_ROLES: [&Role; 2] = [&roles::FORMAT, &roles::DICTIONARY];
@@ -21,6 +23,8 @@ const MAX_ERROR_CHARS: usize = 400;
 pub struct Agents {
     gateway: Option<Gateway>,
     settings: ModelSettings,
+    /// `Some` inside a running campaign.
+    ledger: Option<Ledger>,
     is_random: bool,
     /// The model cannot be asked: for this round after an outage, or for good once it is spent.
     is_model_out: bool,
@@ -42,10 +46,19 @@ impl Agents {
         })
     }
 
+    /// For the instance that plans, which has the budget and the privacy of all instances.
+    pub(super) fn for_instance(campaign: &Campaign, instance: &Path) -> Result<Self, ModelError> {
+        Ok(Self {
+            ledger: Some(Ledger::open(instance)),
+            ..Self::new(campaign, spending::of_campaign(instance))?
+        })
+    }
+
     pub(super) fn without_model(campaign: &Campaign) -> Self {
         Self {
             gateway: None,
             settings: campaign.config.model.clone(),
+            ledger: None,
             is_random: campaign.config.ablation == Ablation::RandomRecipe,
             is_model_out: false,
             is_model_spent: false,
@@ -123,6 +136,18 @@ impl Agents {
         let Some(gateway) = self.gateway.as_mut().filter(|_| !is_out) else {
             return Vec::new();
         };
+        if let Some(ledger) = self.ledger.as_ref().filter(|_| !gateway.is_replay()) {
+            // A private instance may have joined since the last question.
+            self.settings.is_private |= privacy::of_campaign(&ledger.instance);
+            if let Err(cause) = ledger.reserve(&self.settings) {
+                let mut decision = decision_by_rule(role, board);
+                let cause = format!("not asked, as its cost could not be recorded: {cause}");
+                note_failure(&mut decision, "unrecorded", &cause);
+                hear(decision);
+                self.is_model_out = true;
+                return Vec::new();
+            }
+        }
         let room = gateway.max_prompt_tokens();
         let max_tokens = room.unwrap_or(self.settings.max_prompt_tokens) as usize;
         let user = prompt::write(role, board, max_tokens, self.settings.is_private);
@@ -134,6 +159,9 @@ impl Agents {
             schema: &schema,
         };
         let answer = gateway.ask(&question, cancel);
+        if let Some(ledger) = &mut self.ledger {
+            ledger.settle(answer.usage);
+        }
         let mut decision = Decision {
             source: match gateway.is_replay() {
                 true => Source::Replay,

@@ -6,6 +6,7 @@
 mod agents;
 mod board;
 mod expiry;
+mod ledger;
 mod planner;
 pub mod promoted;
 mod prompt;

@@ -112,8 +112,7 @@ impl Planner {
             lock => lock.ok(),
         };
         let (campaign, shared) = (Arc::clone(&self.campaign), Arc::clone(&live.shared));
-        let spent = self.model_use.usage;
-        match Worker::start(campaign, self.instance.clone(), shared, spent) {
+        match Worker::start(campaign, self.instance.clone(), shared) {
             Ok(worker) => self.worker = Some((worker, lock)),
             Err(cause) => live.say(&format!("nothing is planned: {cause}")),
         }

@@ -12,7 +12,7 @@ use fuzzpilot_campaign::afl::folder::FOLDER_NAME;
 use fuzzpilot_campaign::afl::inputs::Kind;
 use fuzzpilot_campaign::afl::queue::{self, Entry};
 use fuzzpilot_campaign::record::memory::{Memo, MemoKind};
-use fuzzpilot_campaign::record::{Decision, Outcome, TrialResult, Usage};
+use fuzzpilot_campaign::record::{Decision, Outcome, TrialResult};
 use fuzzpilot_engine::recipe::Recipe;
 use parking_lot::Mutex;
 use std::panic::{self, AssertUnwindSafe};
@@ -56,7 +56,6 @@ impl Worker {
         campaign: Arc<Campaign>,
         instance: PathBuf,
         shared: Arc<Shared>,
-        spent: Usage,
     ) -> io::Result<Self> {
         let (rounds, inbox) = crossbeam_channel::unbounded::<(Board, Occasion)>();
         let (outbox, news) = crossbeam_channel::unbounded();
@@ -69,7 +68,7 @@ impl Worker {
             has_children: Arc::clone(&has_children),
         };
         let work = move || {
-            let serve = AssertUnwindSafe(|| rounds_side.serve(&inbox, spent));
+            let serve = AssertUnwindSafe(|| rounds_side.serve(&inbox));
             if let Err(panic) = panic::catch_unwind(serve) {
                 let notices = &rounds_side.shared.notices;
                 notices.say_panicked("planning", &*panic, "fuzzing goes on without it");
@@ -103,11 +102,12 @@ struct Rounds {
 }
 
 impl Rounds {
-    fn serve(&self, inbox: &Receiver<(Board, Occasion)>, spent: Usage) {
-        let mut agents = Agents::new(&self.campaign, spent).unwrap_or_else(|cause| {
-            self.say(&format!("no model is asked: {cause}; the rules plan alone"));
-            Agents::without_model(&self.campaign)
-        });
+    fn serve(&self, inbox: &Receiver<(Board, Occasion)>) {
+        let mut agents =
+            Agents::for_instance(&self.campaign, &self.instance).unwrap_or_else(|cause| {
+                self.say(&format!("no model is asked: {cause}; the rules plan alone"));
+                Agents::without_model(&self.campaign)
+            });
         for (board, occasion) in inbox {
             self.hold(&mut agents, board, occasion);
             self.tell(News::RoundEnded);

@@ -22,6 +22,7 @@ impl Session {
     /// AFL++ has added a seed or a find of any stage. `trace` is its coverage map, if known.
     pub fn queue_new_entry(&mut self, path: &Path, parent: Option<&Path>, trace: Option<&[u8]>) {
         self.shared.queue_len.fetch_add(1, Relaxed);
+        self.first_sight_of_synced(path);
         if !self.has_started {
             return;
         }
@@ -38,7 +39,9 @@ impl Session {
         if let Some(name) = name.as_ref().filter(|_| new_edges > 0) {
             self.shared.coverage.hold(trace, name.id);
         }
-        let is_ours = self.output != Output::None && name.is_none_or(|name| name.is_ours);
+        let is_synced = self.is_synced(path);
+        let is_ours =
+            !is_synced && self.output != Output::None && name.is_none_or(|name| name.is_ours);
         if let Some(log) = self.trial_log.as_mut().filter(|_| !unseen.is_empty()) {
             let recipe = self.mutator.recipe_tag().filter(|_| is_ours);
             let recipe = recipe.map(|tag| String::from_utf8_lossy(tag).into_owned());
@@ -48,18 +51,28 @@ impl Session {
                 edges: unseen,
             });
         }
-        self.credit_find(path, new_edges, is_ours);
+        // A synced entry says nothing about either stage, so it must not shift time between them.
+        if !is_synced {
+            self.credit_find(new_edges, is_ours);
+        }
+        if (!is_ours || self.imports.is_current())
+            && new_edges > 0
+            && let Some(entry) = read_head(path, queue::MAX_ENTRY_BYTES)
+        {
+            self.mutator.follow(&entry, new_edges);
+        }
         if let Some(controller) = &self.controller {
-            let (path, parent) = (path.to_owned(), parent.map(Path::to_owned));
+            // For a synced entry, AFL++ names whichever entry it fuzzed last.
+            let parent = parent.filter(|_| !is_synced).map(Path::to_owned);
             controller.report(Report::Find(Find {
-                path,
+                path: path.to_owned(),
                 parent,
                 has_new_edges: new_edges > 0,
             }));
         }
     }
 
-    fn credit_find(&mut self, path: &Path, new_edges: u32, is_ours: bool) {
+    fn credit_find(&mut self, new_edges: u32, is_ours: bool) {
         if is_ours {
             self.output = Output::None;
         }
@@ -73,10 +86,6 @@ impl Session {
         }
         if is_ours && !self.imports.is_current() {
             self.mutator.report_find(new_edges);
-        } else if new_edges > 0
-            && let Some(entry) = read_head(path, queue::MAX_ENTRY_BYTES)
-        {
-            self.mutator.follow(&entry, new_edges);
         }
     }
 

@@ -33,6 +33,7 @@ impl Session {
             is_mutating: true,
             count_when_alone: None,
             imports: Imports::default(),
+            synced_ids: Default::default(),
             arm: None,
             trial_log: None,
             has_status_screen: false,

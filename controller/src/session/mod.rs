@@ -5,6 +5,7 @@
 
 mod finds;
 mod life;
+mod synced;
 
 use crate::control::Controller;
 use crate::imports::Imports;
@@ -15,6 +16,7 @@ use fuzzpilot_engine::MAX_INPUT;
 use fuzzpilot_engine::mutator::{Mutator, Receipt};
 use fuzzpilot_engine::scheduler::Stage;
 use std::any::Any;
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -35,6 +37,8 @@ pub struct Session {
     /// Our executions in each visit, if ours is the only stage.
     count_when_alone: Option<u32>,
     imports: Imports,
+    /// The synced entries that learning has heard of.
+    synced_ids: HashSet<u32>,
     /// In a trial's child: the arm's folder, and once fuzzing has begun its log.
     arm: Option<PathBuf>,
     trial_log: Option<log::Writer>,
@@ -80,6 +84,7 @@ impl Session {
         }
         self.visit.seed_id = EntryName::parse(path).map(|name| name.id);
         self.visit.has_entry = true;
+        self.notice_if_synced(path);
         if now >= self.next_yields {
             self.next_yields = now + YIELD_INTERVAL;
             self.report_yields();
@@ -116,8 +121,12 @@ impl Session {
         self.settle_output();
         self.shared.started.store(true, Relaxed);
         if self.imports.advance() {
+            let import = self
+                .imports
+                .input()
+                .filter(|input| input.len() <= max_len)?;
             self.output = Output::Returned;
-            return self.imports.input();
+            return Some(import);
         }
         if !self.is_mutating {
             return None;
@@ -125,6 +134,11 @@ impl Session {
         let output = self.mutator.mutate(input, partner, max_len)?;
         self.output = Output::Returned;
         Some(output)
+    }
+
+    /// Whether the next execution is the first of our last output.
+    pub fn awaits_execution(&self) -> bool {
+        self.output == Output::Returned
     }
 
     /// An input of any stage is about to run; `is_in_our_buffer` says where it lies. If it is the

@@ -2,9 +2,9 @@
 
 use super::score::Reach;
 use super::{finds, log};
-use fuzzpilot_base::process::{Capture, Child, Signal};
+use fuzzpilot_base::process::{Capture, Child, ScratchFolder, Signal};
 use fuzzpilot_campaign::afl::stats::FuzzerStats;
-use fuzzpilot_campaign::record::{Outcome, TrialResult};
+use fuzzpilot_campaign::record::{Outcome, TrialResult, check_room};
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
@@ -32,6 +32,7 @@ pub(super) struct Arm {
     owns_every_find: bool,
     folder: PathBuf,
     child: Option<Child>,
+    scratch: Option<ScratchFolder>,
     spawned: Instant,
     /// When the child began to fuzz, and its log.
     fuzzing: Option<(Instant, log::Reader)>,
@@ -45,10 +46,12 @@ impl Arm {
         candidate: Option<usize>,
         folder: PathBuf,
         owns_every_find: bool,
-        command: io::Result<Command>,
+        command: io::Result<(Command, ScratchFolder)>,
     ) -> Self {
         let spawned = Instant::now();
-        let child = command.and_then(|mut command| {
+        let mut scratch = None;
+        let child = command.and_then(|(mut command, folder_of_target)| {
+            scratch = Some(folder_of_target);
             let log = File::create(folder.join(LOG))?;
             command.stderr(log.try_clone()?).stdout(log);
             Child::spawn(&mut command, Capture::Nothing)
@@ -73,6 +76,7 @@ impl Arm {
             owns_every_find,
             folder,
             child: child.ok(),
+            scratch,
             spawned,
             fuzzing: None,
             next_disk_check: spawned,
@@ -110,6 +114,7 @@ impl Arm {
             self.result.outcome = Outcome::Failed;
             self.result.error = Some("afl-fuzz hung, and was killed".to_owned());
         }
+        drop(self.scratch.take());
         self.read_log();
         let (result, instance) = (&mut self.result, instance_of(&self.folder));
         result.seconds = self.spawned.elapsed().as_secs_f64();
@@ -156,6 +161,7 @@ impl Arm {
         let list = |kind| finds::list(&self.result.instance, kind);
         let found = ["queue", "crashes", "hangs"].into_iter().flat_map(list);
         found.map(|entry| entry.len).sum::<u64>() > MAX_FIND_BYTES
+            || check_room(&self.folder, 0).is_err()
     }
 }
 

@@ -6,9 +6,10 @@ use super::score::{self, Reach};
 use super::trial_dir::{self, TrialDir};
 use super::{CONTROL, Launcher, TrialError, read_each};
 use fuzzpilot_base::cancel::Cancel;
+use fuzzpilot_base::process::ScratchFolder;
 use fuzzpilot_campaign::afl::bitmap;
 use fuzzpilot_campaign::afl::queue::Entry;
-use fuzzpilot_campaign::record::{Outcome, TrialResult};
+use fuzzpilot_campaign::record::{Outcome, TrialResult, check_room};
 use fuzzpilot_engine::playbook::CompiledRecipe;
 use fuzzpilot_engine::portfolio::{Origin, Portfolio};
 use fuzzpilot_engine::recipe::{Recipe, limits};
@@ -58,7 +59,13 @@ impl Contest<'_> {
         if inputs.is_empty() {
             return Err(TrialError::NoInputs);
         }
-        let trial_dir = TrialDir::new(self.home)
+        // Each arm gets the inputs twice, as seeds and in its queue, and a file takes whole blocks.
+        let sizes = inputs
+            .iter()
+            .map(|input| input.len().next_multiple_of(4096));
+        let bytes = 2 * sizes.sum::<usize>() * (self.candidates.len() + 1);
+        let trial_dir = check_room(self.home, bytes as u64)
+            .and_then(|()| TrialDir::new(self.home))
             .map_err(|cause| TrialError::Folder(self.home.into(), cause))?;
         let mut arms: Vec<Arm> = Vec::new();
         let mut is_past_half_time = vec![false; self.candidates.len() + 1];
@@ -110,7 +117,7 @@ impl Contest<'_> {
         arm: &Path,
         candidate: Option<&Recipe>,
         inputs: &[Vec<u8>],
-    ) -> io::Result<Command> {
+    ) -> io::Result<(Command, ScratchFolder)> {
         // In so short a run, a recipe for a few entries might never meet them.
         let applies = |input: &&Vec<u8>| candidate.is_none_or(|c| c.applies_to.admits_bytes(input));
         if !inputs.iter().any(|input| applies(&input)) {
@@ -126,7 +133,7 @@ impl Contest<'_> {
             Stage::Ours
         };
         let limit = self.budget + START_LIMIT;
-        Ok(self.launcher.command(arm, &seeds, limit, stage))
+        self.launcher.command(arm, &seeds, limit, stage)
     }
 
     /// The live recipes. Beside a candidate they get priority 0, and only lend it words and donors.

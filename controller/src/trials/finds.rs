@@ -29,14 +29,15 @@ pub(crate) fn read_each<'a>(entries: impl IntoIterator<Item = &'a Entry>) -> Vec
     entries.into_iter().filter_map(read).collect()
 }
 
-/// Copies a child's crashes and hangs to `faults`, under names made from their content.
+/// Moves a child's crashes and hangs to `faults`, under names made from their content. Unlike a
+/// copy, that works on a full disk.
 pub(super) fn keep_faults(instance: &Path, faults: &Path) -> io::Result<()> {
     for kind in FAULT_KINDS {
         for entry in list(instance, kind) {
             let input = fs::read(&entry.path)?;
             fs::create_dir_all(faults.join(kind))?;
             let name = hex::encode(&Sha256::digest(&input)[..10]);
-            fs::write(faults.join(kind).join(name), input)?;
+            fs::rename(&entry.path, faults.join(kind).join(name))?;
         }
     }
     Ok(())

@@ -2,15 +2,20 @@
 
 use super::{ARM_VARIABLE, TrialError};
 use crate::campaign::Campaign;
-use fuzzpilot_base::environment::Environment;
-use fuzzpilot_campaign::afl::command::{AflCommand, Flag, find_target};
+use crate::mutator_list;
+use fuzzpilot_base::environment::{Environment, variable};
+use fuzzpilot_base::process::ScratchFolder;
+use fuzzpilot_campaign::afl::command::{AflCommand, Flag, find_target, program_in};
+use fuzzpilot_campaign::target::Target;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
+use std::{fs, io};
 
-/// Options that say how the target runs: its mode, limits and input. `-c` is among them because
+/// Options that say how the target runs: its mode, limits, input and sanitizer builds. `-c` is among them because
 /// AFL++ 4.40c takes that binary for the main target, and the maps must match.
-const TARGET_FLAGS: &[u8] = b"aAcCgGmOQtUWXY";
+const TARGET_FLAGS: &[u8] = b"aAcCgGmOQtUwWXY";
 /// afl-fuzz takes four, and a trial may add one.
 const MAX_DICTIONARIES: usize = 3;
 /// A trial is short, so it skips the work that the campaign has done on the same inputs.
@@ -24,12 +29,21 @@ const SWITCHES: [&str; 7] = [
     "AFL_SKIP_CPUFREQ",
 ];
 
+/// The settings of the user's other mutators, without which the target may reject every input.
+const MUTATOR_VARIABLES: [&str; 3] = [
+    "AFL_CUSTOM_MUTATOR_LATE_SEND",
+    "AFL_POST_PROCESS_KEEP_ORIGINAL",
+    "AFL_PYTHON_MODULE",
+];
+
 /// How to start the afl-fuzz of each arm of a trial.
 #[derive(Clone)]
 pub struct Launcher {
     afl: AflCommand,
     environment: Environment,
-    working_folder: PathBuf,
+    target: Target,
+    /// Where the arms' scratch folders are made.
+    temp_folder: PathBuf,
 }
 
 impl Launcher {
@@ -48,28 +62,54 @@ impl Launcher {
         environment.extend(SWITCHES.map(|name| (name.into(), "1".into())));
         let library = campaign.library.clone();
         let library = library.ok_or(TrialError::Unknown("libfuzzpilot.so"))?;
-        environment.insert("AFL_CUSTOM_MUTATOR_LIBRARY".into(), library.into());
+        environment.insert(mutator_list::VARIABLE.into(), mutators(target, &library));
+        for name in MUTATOR_VARIABLES.map(OsStr::new) {
+            let value = target.afl_variables.get(name);
+            environment.extend(value.map(|value| (name.to_owned(), value.clone())));
+        }
+        // The playbook carries all of the campaign's other settings for our stage.
+        if !campaign.config.learners.follow_finds {
+            environment.insert("FUZZPILOT_LEARN".into(), "-follow_finds".into());
+        }
+        let temp = variable(&campaign.environment, "TMPDIR").map(PathBuf::from);
+        let temp = temp.and_then(|folder| folder.canonicalize().ok());
         let program =
             find_target(&afl.program, &environment).ok_or(TrialError::Unknown("afl-fuzz"))?;
         Ok(Self {
             afl: AflCommand {
                 program,
                 flags,
+                target: program_in(&target.working_folder, &afl.target),
                 ..afl.clone()
             },
             environment,
-            working_folder: target.working_folder.clone(),
+            // Each child has an input file of its own.
+            target: Target {
+                input_file: None,
+                ..target.clone()
+            },
+            temp_folder: temp.unwrap_or_else(|| "/tmp".into()),
         })
     }
 
     /// Fuzzes `inputs` into `arm`/out. The child ends by itself after `limit`, in case we cannot end it.
+    ///
+    /// The child works in the scratch folder, so that two copies of a target never share a file.
     pub(super) fn command(
         &self,
         arm: &Path,
         inputs: &Path,
         limit: Duration,
         stage: Stage,
-    ) -> Command {
+    ) -> io::Result<(Command, ScratchFolder)> {
+        let scratch = ScratchFolder::new_in(&self.temp_folder)?;
+        let working_folder = self
+            .target
+            .mirror_working_folder(&scratch.path().join("work"))?;
+        let temp_folder = scratch.path().join("tmp");
+        fs::create_dir(&temp_folder)?;
+        scratch.check_room()?;
+
         let (mut afl, seconds) = (self.afl.clone(), (limit.as_secs() + 1).to_string());
         let own = [
             Flag::new(b'i', inputs),
@@ -82,10 +122,22 @@ impl Launcher {
         }
         let mut command = afl.to_command(&self.environment);
         command.env(ARM_VARIABLE, arm);
-        command.current_dir(&self.working_folder);
-        command.envs(matches!(stage, Stage::Ours).then_some(("AFL_CUSTOM_MUTATOR_ONLY", "1")));
         command
+            .current_dir(&working_folder)
+            .env("PWD", &working_folder);
+        command.env("TMPDIR", temp_folder).env(scratch.mark(), "1");
+        command.envs(matches!(stage, Stage::Ours).then_some(("AFL_CUSTOM_MUTATOR_ONLY", "1")));
+        Ok((command, scratch))
     }
+}
+
+/// The campaign's other mutators, and then ours, which is least hampered by them in last place.
+fn mutators(target: &Target, library: &Path) -> OsString {
+    let mut paths = mutator_list::paths(&target.afl_variables);
+    paths.retain(|path| !mutator_list::is_ours(path, library));
+    paths.push(library);
+    let absolute = |path: &Path| program_in(&target.working_folder, path).into_os_string();
+    Vec::from_iter(paths.into_iter().map(absolute)).join(OsStr::new(";"))
 }
 
 /// Who mutates in a trial.
@@ -99,8 +151,6 @@ pub(super) enum Stage {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use std::ffi::OsStr;
-    use std::ffi::OsString;
 
     fn launcher(line: &str, variables: &[&str]) -> Result<Launcher, TrialError> {
         let environment = variables.iter().map(|&name| (name.into(), "x".into()));
@@ -135,6 +185,30 @@ mod tests {
         let is_kept = |name: &&str| launcher.environment.contains_key(OsStr::new(name));
         let kept: Vec<&str> = variables.into_iter().filter(is_kept).collect();
         assert_eq!(kept, ["AFL_PRELOAD", "AFL_QEMU_INST_RANGES", "TARGET_HOME"]);
+    }
+
+    #[test]
+    fn a_child_gets_the_other_mutators_the_sanitizer_builds_and_the_learners() {
+        let environment = [
+            ("__AFL_OUT_DIR", "out"),
+            (mutator_list::VARIABLE, "/old/libfuzzpilot.so:/a.so,b.so"),
+            ("AFL_PYTHON_MODULE", "fixer"),
+            ("FUZZPILOT_LEARN", "-follow_finds"),
+        ];
+        let environment =
+            Environment::from(environment.map(|(name, value)| (name.into(), value.into())));
+        let argv = ["afl-fuzz", "-w", "./asan", "--", "./t"].map(OsString::from);
+        let library = Some("/lib/libfuzzpilot.so".into());
+        let campaign = Campaign::discover(environment, argv.into(), library).unwrap();
+        let launcher = Launcher::new(&campaign).unwrap();
+        let value = |name: &str| variable(&launcher.environment, name).unwrap();
+        assert_eq!(
+            value(mutator_list::VARIABLE),
+            "/a.so;b.so;/lib/libfuzzpilot.so"
+        );
+        assert_eq!(value("AFL_PYTHON_MODULE"), "fixer");
+        assert_eq!(value("FUZZPILOT_LEARN"), "-follow_finds");
+        assert!(launcher.afl.has(b'w'));
     }
 
     #[test]

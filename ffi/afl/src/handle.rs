@@ -1,5 +1,6 @@
 //! What the hooks keep between calls, and the panic boundary around them.
 
+use crate::chain::Chain;
 use crate::coverage_map::CoverageMap;
 use fuzzpilot_controller::session::Session;
 use fuzzpilot_engine::MAX_INPUT;
@@ -10,8 +11,9 @@ use std::path::Path;
 pub struct Handle {
     pub(crate) session: Session,
     pub(crate) exchange: Exchange,
-    /// False if another mutator's `post_process` runs before ours: its changes must stay.
-    restores_output: bool,
+    pub(crate) chain: Chain,
+    /// In this visit, an earlier post-processor has moved an output of ours to its own buffer.
+    are_outputs_moved: bool,
     /// `None` until fuzzing starts, since AFL++ may replace the map until then.
     map: Option<Option<CoverageMap>>,
 }
@@ -28,26 +30,42 @@ impl Exchange {
 }
 
 impl Handle {
-    pub(crate) fn new(session: Session, restores_output: bool) -> Self {
+    pub(crate) fn new(session: Session, chain: Chain) -> Self {
         Self {
             session,
             exchange: Exchange(vec![0; MAX_INPUT]),
-            restores_output,
+            chain,
+            are_outputs_moved: false,
             map: None,
         }
     }
 
     pub(crate) fn queue_get(&mut self, path: &Path) {
         self.map.get_or_insert_with(CoverageMap::attach);
+        self.are_outputs_moved = false;
         self.session.queue_get(path);
     }
 
-    pub(crate) fn before_execution(&mut self, input: *const u8) {
+    pub(crate) fn fuzz_count(&mut self, input: &[u8]) -> u32 {
+        match self.chain.should_wait() {
+            true => 0,
+            false => self.session.fuzz_count(input),
+        }
+    }
+
+    /// Returns whether `input`, which then lies elsewhere, is to be run from our buffer.
+    pub(crate) fn before_execution(&mut self, input: *const u8, len: usize) -> bool {
+        self.chain.note_execution(len);
         let is_in_our_buffer = input == self.exchange.0.as_ptr();
+        // This outlasts the execution, because AFL++ runs a find several times more.
+        self.are_outputs_moved |= !is_in_our_buffer && self.session.awaits_execution();
         let original = self.session.before_execution(is_in_our_buffer);
-        if let Some(original) = original.filter(|_| self.restores_output) {
+        // An earlier post-processor's changes must stay.
+        if let Some(original) = original.filter(|_| self.chain.is_first) {
             self.exchange.fill(original);
         }
+        let is_apart = !self.exchange.0.as_ptr_range().contains(&input);
+        self.are_outputs_moved && is_apart && len <= MAX_INPUT && self.chain.can_take_back()
     }
 
     pub(crate) fn queue_new_entry(&mut self, path: &Path, parent: Option<&Path>) {

@@ -4,6 +4,7 @@
 //! was null, or a hook panics, AFL++ gets the answer that leaves its own stages untouched.
 #![allow(unsafe_code)]
 
+mod chain;
 mod coverage_map;
 mod handle;
 mod startup;
@@ -50,7 +51,7 @@ pub unsafe extern "C" fn afl_custom_fuzz_count(
 ) -> c_uint {
     // SAFETY: the caller's promises.
     let (handle, input) = unsafe { (handle.as_mut(), bytes_at(input, len)) };
-    guarded(handle, 0, |handle| handle.session.fuzz_count(input))
+    guarded(handle, 0, |handle| handle.fuzz_count(input))
 }
 
 /// Returns the output's length, or 0 to skip this execution. The output stays valid, and may be
@@ -79,6 +80,7 @@ pub unsafe extern "C" fn afl_custom_fuzz(
         )
     };
     guarded(handle, 0, |handle| {
+        let max_len = max_len.min(handle.chain.max_len(input.len()));
         let Some(mutated) = handle.session.fuzz(input, partner, max_len) else {
             return 0;
         };
@@ -88,10 +90,10 @@ pub unsafe extern "C" fn afl_custom_fuzz(
     })
 }
 
-/// Times our executions and undoes FrameShift's writes into them; other inputs pass untouched.
+/// Times our executions and undoes FrameShift's writes into them. No other input's content changes.
 ///
 /// # Safety
-/// `handle` is live or null, and `output` is writable.
+/// `handle` is live or null, `input` is null or has `len` readable bytes, and `output` is writable.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn afl_custom_post_process(
     handle: *mut Handle,
@@ -104,7 +106,12 @@ pub unsafe extern "C" fn afl_custom_post_process(
         *output = input;
         handle.as_mut()
     };
-    guarded(handle, (), |handle| handle.before_execution(input));
+    guarded(handle, (), |handle| {
+        if handle.before_execution(input, len) {
+            // SAFETY: the caller's promises, and `input` is not our buffer, so the two are apart.
+            unsafe { *output = handle.exchange.fill(bytes_at(input, len)) };
+        }
+    });
     len
 }
 

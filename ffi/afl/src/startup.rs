@@ -1,33 +1,37 @@
 //! What `afl_custom_init` does to the process before there is a second thread.
 
+use crate::chain::Chain;
 use crate::handle::Handle;
+use fuzzpilot_base::environment::Environment;
 use fuzzpilot_controller::campaign::Campaign;
+use fuzzpilot_controller::mutator_list;
 use fuzzpilot_controller::session::Session;
-use std::env;
 use std::ffi::{CStr, CString, OsStr};
 use std::mem::MaybeUninit;
 use std::os::unix::ffi::OsStrExt;
 use std::panic;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+use std::{env, fs};
 
 /// # Safety
 /// No other thread may use the environment during the call.
 pub(crate) unsafe fn start(seed: u64) -> Handle {
     let library = own_path();
-    let is_first = is_first_mutator(library.as_deref());
-    let campaign = Campaign::discover(env::vars_os().collect(), env::args_os().collect(), library);
+    let environment = environment_as_given();
+    let chain = Chain::new(&environment, library.as_deref());
+    let campaign = Campaign::discover(environment.clone(), env::args_os().collect(), library);
     if let Some(campaign) = &campaign
         && campaign.is_in_afl_fuzz()
     {
-        let secrets = campaign.config.secrets();
-        for name in secrets.withheld(&env::vars_os().collect()) {
+        let withheld = campaign.config.secrets().withheld(&environment);
+        for name in [withheld, campaign.config.unused_keys(&environment)].concat() {
             // SAFETY: the caller's promise. The target would otherwise inherit the secret.
             unsafe { erase_variable(&name) };
         }
         // Panics are told as notices; the default report would draw over the status screen.
         panic::set_hook(Box::new(|_| {}));
     }
-    Handle::new(Session::new(seed, campaign), is_first)
+    Handle::new(Session::new(seed, campaign), chain)
 }
 
 /// Removes a variable, and overwrites its value, which `/proc/PID/environ` would still show.
@@ -60,12 +64,14 @@ fn own_path() -> Option<PathBuf> {
     name.map(|name| OsStr::from_bytes(name.to_bytes()).into())
 }
 
-/// Whether no other mutator's hooks run before ours. AFL++ calls them in the order of its list.
-fn is_first_mutator(library: Option<&Path>) -> bool {
-    let Some(list) = env::var_os("AFL_CUSTOM_MUTATOR_LIBRARY") else {
-        return true;
-    };
-    let mut paths = list.as_bytes().split(|byte| b";:,".contains(byte));
-    let first = paths.next().unwrap_or_default();
-    library.is_some_and(|path| path.as_os_str().as_bytes().ends_with(first))
+/// The environment, with the whole list of mutators.
+fn environment_as_given() -> Environment {
+    let mut environment: Environment = env::vars_os().collect();
+    let environ = fs::read("/proc/self/environ").unwrap_or_default();
+    if let Some(list) = environment.get_mut(OsStr::new(mutator_list::VARIABLE))
+        && let Some(whole) = mutator_list::as_given(&environ)
+    {
+        *list = whole;
+    }
+    environment
 }

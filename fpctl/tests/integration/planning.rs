@@ -155,3 +155,27 @@ fn plan_prints_the_models_proposal_as_text_and_fails_with_a_refusing_endpoint() 
         &["no usable reply", "401"],
     );
 }
+
+#[test]
+fn plan_keeps_to_what_the_campaign_allowed() {
+    let workspace = Workspace::with_target();
+    let server = MockServer::start(|_, _| Reply::content("{}"));
+    let config = format!("model:\n  endpoint: {}\n  max_calls: 1\n", server.url());
+    workspace.write("config.yaml", config);
+    let run = |out: &str| {
+        workspace.fpctl(&format!(
+            "run --config config.yaml -i seeds -o {out} --afl '-t 5000' -- ./target @@"
+        ))
+    };
+    let mut spent = Running::start(&mut run("spent"));
+    spent.wait_until("a request", |_| !server.requests().is_empty());
+    spent.interrupt();
+    fail_with(&mut workspace.fpctl("plan spent"), &["no usable reply"]);
+
+    let mut ruled = Running::start(run("ruled").env("FUZZPILOT_ABLATION", "rule-only"));
+    let summary = workspace.path("ruled/default/fuzzpilot/summary.json");
+    ruled.wait_until("the campaign", |_| summary.exists());
+    ruled.interrupt();
+    succeed(&mut workspace.fpctl("plan ruled"));
+    assert_eq!(server.requests().len(), 1);
+}

@@ -9,10 +9,12 @@ mod layouts;
 mod learning;
 mod model_faults;
 mod odd_inputs;
+mod other_mutators;
 mod other_tools;
 #[cfg(debug_assertions)]
 mod panics;
 mod planning;
+mod promises;
 mod record;
 mod record_faults;
 mod secrets;

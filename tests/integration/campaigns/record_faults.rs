@@ -4,6 +4,7 @@
 
 use super::*;
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 
 /// Shows that the control thread and the mutator both still work.
 #[track_caller]
@@ -91,4 +92,15 @@ fn a_corrupt_database_is_set_aside_and_never_overwritten() {
         fuzzer.instance.number("select count(ended_ts) from runs"),
         Some(1)
     );
+}
+
+#[test]
+fn the_arena_takes_only_the_disk_that_its_recipes_need() {
+    let workspace = Workspace::with_store();
+    let mut fuzzer = workspace.fuzz(&[], &[]);
+    swap_in_a_recipe(&workspace, &mut fuzzer);
+    fuzzer.stop();
+    assert_eq!(fuzzer.instance.arena_holds(HASHED_WORDS[0]), Some(true));
+    let arena = fuzzer.instance.record_file("arena").metadata().unwrap();
+    assert!(arena.blocks() * 512 < 1 << 20);
 }

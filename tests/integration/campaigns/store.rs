@@ -92,3 +92,39 @@ fn a_recipe_leaves_after_its_time_to_live() {
     assert_eq!(fuzzer.instance.arena_holds("short-lived"), Some(false));
     assert_eq!(fuzzer.instance.arena_holds("long-lived"), Some(true));
 }
+
+#[test]
+fn a_recipe_without_room_is_not_kept_and_is_read_again_once_there_is_some() {
+    let workspace = Workspace::with_store();
+    // Four of these fit. They apply to no input, so that none is run.
+    let samples = Vec::from_iter((0..60).map(|number| format!("{number:02}").repeat(30_000)));
+    let recipe = json!({"fragments": samples, "applies_to": {"seed_id": 999_999}}).to_string();
+    for name in ["a", "b", "c", "d", "surplus"] {
+        workspace.write(&format!("store/{name}.json"), &recipe);
+    }
+    let mut fuzzer = workspace.fuzz(&[], &[]);
+    fuzzer.wait_for_messages(1);
+    assert!(!fuzzer.instance.has_gone_live("surplus"));
+
+    fs::remove_file(workspace.path("store/a.json")).unwrap();
+    wait_for_arena(&mut fuzzer, "surplus", true);
+    assert_one_message(&fuzzer.stop(), &["surplus.json is not live"]);
+}
+
+#[test]
+fn a_refused_recipe_does_not_stay_in_memory() {
+    let workspace = Workspace::with_store();
+    let mut fuzzer = workspace.fuzz(&[], &[]);
+    fuzzer.wait_for_recipe("binary");
+    let status = format!("/proc/{}/status", fuzzer.process.id());
+    let resident_kib = || -> u64 {
+        let status = fs::read_to_string(&status).unwrap();
+        let mut rest = status.split_once("RssAnon:").unwrap().1.split_whitespace();
+        rest.next().unwrap().parse().unwrap()
+    };
+    let before = resident_kib();
+    let objects = vec![r#"{"a":0}"#; 60_000].join(",");
+    workspace.write("store/bad.json", format!(r#"{{"tokens": [{objects}]}}"#));
+    fuzzer.wait_for_messages(1);
+    assert!(resident_kib() < before + (20 << 10));
+}

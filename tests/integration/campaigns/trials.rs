@@ -138,3 +138,30 @@ fn a_trials_crash_is_kept_and_reaches_the_campaign_but_the_key_reaches_no_child(
     ));
     assert!(server.requests()[0].headers.contains(KEY));
 }
+
+#[test]
+fn a_trials_target_reads_the_campaigns_files_but_writes_its_own() {
+    let workspace = Workspace::with_store();
+    workspace.write("data/settings", "found");
+    let log = quoted(workspace.path("log"));
+    let target = workspace.write_script_target(&format!(
+        "for file in state data/state \"$TMPDIR/state\"; do echo \"$FUZZPILOT_TRIAL\" > $file; done\n\
+         [ -z \"$FUZZPILOT_TRIAL\" ] || echo \"$(cat data/settings) $PWD\" >> {log}"
+    ));
+    fs::create_dir(workspace.path("tmp")).unwrap();
+    let mut command = workspace.afl_fuzz(&[], target);
+    command.envs(BRISK).env("AFL_SKIP_BIN_CHECK", "1");
+    let mut fuzzer = workspace.start(command.env("TMPDIR", workspace.path("tmp")));
+    fuzzer.wait_until("a trial", |_| {
+        workspace.read_or_empty("log").ends_with('\n')
+    });
+    fuzzer.process.kill();
+
+    assert!(workspace.read("log").starts_with("found /"));
+    for file in ["state", "data/state", "tmp/state"] {
+        assert_eq!(workspace.read(file), "\n", "{file}");
+    }
+    wait_until("the scratch folder to go", || {
+        workspace.list("tmp") == ["state"]
+    });
+}

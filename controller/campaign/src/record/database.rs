@@ -1,5 +1,6 @@
 //! The SQLite file. Writes wait in memory while it is unavailable.
 
+use super::room::check_room;
 use super::rows::{YieldRow, Yields};
 use super::trouble::{Reporter, Trouble};
 use rusqlite::config::DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE;
@@ -102,6 +103,7 @@ impl Database {
     }
 
     fn write_waiting(&mut self, campaign_id: &str) -> Result<(), Trouble> {
+        check_room(&self.folder, 0)?;
         let connection = match &mut self.connection {
             Some(connection) => connection,
             closed => closed.insert(connect(&self.folder)?),

@@ -1,5 +1,7 @@
 //! The plain files beside the database.
 
+use super::room::check_room;
+use super::spending::FILE_NAME as SPENDING;
 use super::summary::FILE_NAME as SUMMARY;
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -42,6 +44,7 @@ impl Files {
     /// Appends a line, after `header` if the file is new.
     pub(super) fn append(&mut self, name: &str, header: &str, line: &str) -> io::Result<()> {
         self.catch_up()?;
+        check_room(&self.folder, line.len() as u64)?;
         let mut file = File::options()
             .read(true)
             .append(true)
@@ -67,15 +70,26 @@ impl Files {
     }
 }
 
+/// The last run's metadata; null if there is none.
+pub(super) fn read_metadata(folder: &Path) -> serde_json::Value {
+    serde_json::from_slice(&fs::read(folder.join(METADATA)).unwrap_or_default()).unwrap_or_default()
+}
+
 pub(super) fn recorded_campaign(folder: &Path) -> Option<String> {
-    let metadata: serde_json::Value =
-        serde_json::from_slice(&fs::read(folder.join(METADATA)).ok()?).ok()?;
-    Some(metadata["campaign_id"].as_str()?.to_owned())
+    Some(read_metadata(folder)["campaign_id"].as_str()?.to_owned())
 }
 
 fn archive(folder: &Path, campaign_id: &str) -> io::Result<()> {
     // The metadata names the campaign, so it moves last.
-    let mut names = vec![EVENTS, COVERAGE, DECISIONS, SUMMARY, "report.md", METADATA];
+    let mut names = vec![
+        EVENTS,
+        COVERAGE,
+        DECISIONS,
+        SUMMARY,
+        SPENDING,
+        "report.md",
+        METADATA,
+    ];
     names.retain(|name| folder.join(name).exists());
     let earlier_runs = folder.join("earlier_runs");
     let mut destination = earlier_runs.join(campaign_id);

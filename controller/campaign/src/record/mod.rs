@@ -13,8 +13,11 @@ mod files;
 pub mod memory;
 mod metadata;
 mod planning;
+pub mod privacy;
 mod repeat_command;
+mod room;
 mod rows;
+pub mod spending;
 pub mod summary;
 #[cfg(test)]
 mod tests;
@@ -23,6 +26,8 @@ mod trouble;
 pub use files::MEMORY as MEMORY_FILE;
 pub use metadata::RunMetadata;
 pub use planning::{Decision, Outcome, Source, TrialResult};
+pub use repeat_command::recorded_variables;
+pub use room::check_room;
 pub use rows::{Telemetry, Usage, YieldRow};
 
 use crate::plateau::PlateauChange;

@@ -1,11 +1,14 @@
 //! A shell command that repeats the run and holds no secret.
 
+use super::files::read_metadata;
 use crate::afl::command::AflCommand;
+use crate::afl::folder::FOLDER_NAME;
 use fuzzpilot_base::environment::{Environment, is_variable_name};
 use fuzzpilot_base::secrets::{REDACTED, Secrets, is_secret_name};
 use fuzzpilot_base::shell;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 
 pub(super) fn build(argv: &[OsString], environment: &Environment, secrets: Secrets) -> String {
     let redactor = secrets.redactor(environment);
@@ -42,6 +45,17 @@ pub(super) fn build(argv: &[OsString], environment: &Environment, secrets: Secre
             && is_secret_name(&argument.to_string_lossy());
     }
     words.join(" ")
+}
+
+/// The `AFL_*` and `FUZZPILOT_*` variables of an instance's last run, without its secrets.
+pub fn recorded_variables(instance: &Path) -> Environment {
+    let metadata = read_metadata(&instance.join(FOLDER_NAME));
+    let words = metadata["command_line"].as_str().and_then(shlex::split);
+    let setting = |word: &String| {
+        let (name, value) = word.split_once('=')?;
+        is_users_setting(name).then(|| (name.into(), value.into()))
+    };
+    words.iter().flatten().map_while(setting).collect()
 }
 
 /// afl-fuzz sets `AFL_CUSTOM_INFO_*` itself.

@@ -86,7 +86,7 @@ fn damaged_statistics_cost_neither_finds_nor_figures() {
     for damage in [
         "head -c 300 /dev/zero > fuzzer_stats",
         "truncate -s 20 fuzzer_stats; rm fuzzpilot/summary.json",
-        "rm fuzzer_stats fuzz_bitmap",
+        "rm -f fuzzer_stats fuzz_bitmap",
     ] {
         let (before, counted) = (queue(&workspace), execs(&workspace));
         shell(&workspace, &format!("cd out/default; {damage}"));

@@ -28,9 +28,10 @@ impl Row<'_> {
     fn shows_beside(&self, other: &Symptom) -> bool {
         other.is_survived
             && match self.identity.map(Identity::detector) {
-                // Only a run's first leak is read.
-                Some(Detector::Lsan) => other.identity.detector() != Detector::Lsan,
-                // All of its warnings are searched only for a triaged bug.
+                // All of a run's leaks and warnings are searched only for a triaged bug.
+                Some(Detector::Lsan) => {
+                    self.id.is_some() || other.identity.detector() != Detector::Lsan
+                }
                 Some(Detector::Ubsan) => self.id.is_some(),
                 _ => true,
             }

@@ -161,7 +161,7 @@ fn try_input(
         match replayer.run(bytes, &context.cancel)? {
             Outcome::Interrupted => return Ok((Outcome::Interrupted, false)),
             Outcome::Failed(mut fault) => {
-                // The bug may be any of UBSan's warnings.
+                // The bug may be any of the run's leaks, or of UBSan's warnings.
                 if let Some(same) = fault.clone().into_all().find(|one| !is_other_bug(one)) {
                     *fault = same;
                 }

@@ -52,11 +52,17 @@ pub fn add_reporting(environment: &mut Environment, target: &Target, log_path: &
     environment.insert(LOG_VARIABLE.into(), log_path.into());
 }
 
-/// Has the probe preloaded for as long as the returned file is open.
-pub fn add_probe(environment: &mut Environment) -> io::Result<File> {
+/// Has the probe and its hooks preloaded for as long as the returned files are open.
+pub fn add_probe(environment: &mut Environment) -> io::Result<[File; 2]> {
+    let probe = include_bytes!(concat!(env!("OUT_DIR"), "/probe.so"));
+    let hooks = include_bytes!(concat!(env!("OUT_DIR"), "/hooks.so"));
+    Ok([preload(probe, environment)?, preload(hooks, environment)?])
+}
+
+fn preload(library: &[u8], environment: &mut Environment) -> io::Result<File> {
     // In memory, since a temporary folder may forbid running code.
     let mut probe = File::from(memfd_create("fpctl-probe", MemfdFlags::CLOEXEC)?);
-    probe.write_all(include_bytes!(concat!(env!("OUT_DIR"), "/probe.so")))?;
+    probe.write_all(library)?;
     let path = format!(":/proc/{}/fd/{}", std::process::id(), probe.as_raw_fd());
     let list = environment.entry("LD_PRELOAD".into()).or_default();
     list.push(path);

@@ -95,8 +95,8 @@ pub struct Runner {
     pub(crate) environment: Environment,
     with_probe: Command,
     without_probe: Command,
-    /// Takes effect by staying open.
-    _probe: File,
+    /// These take effect by staying open.
+    _probe: [File; 2],
     pub(crate) scratch: Scratch,
 }
 

@@ -1,25 +1,17 @@
 //! What faults must share to be one bug: a family of kinds, and a place in the target's own code.
 
 use super::frame::base_name;
-use super::{Access, Fault, Frame};
+use super::{Fault, Frame, blame, names};
 use crate::exec::Detector;
-use regex::Regex;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use std::collections::BTreeMap;
-use std::sync::LazyLock;
 
+/// Raised when faults are grouped differently, so that stored bugs can be told from new ones.
+const RULES: u32 = 1;
 const MAX_SITES: usize = 4;
-/// A function that hands on to the C library within this many lines adds little of its own.
-const WRAPPER_LINES: u32 = 3;
 /// A function that is in a stack this often is part of its recursion.
 const MIN_RECURSIVE_CALLS: usize = 4;
-
-static ERROR_ROUTINE: LazyLock<Regex> = LazyLock::new(|| {
-    let name =
-        r"(?i-u)(\b|_)x?((die|fatal|panic|abort|fail|failed|assert|throw|bail)(\b|_)|err(or)?\b)";
-    Regex::new(name).expect("the pattern is valid")
-});
 
 /// Kinds of fault that one mistake can give: a bad index may hit a red zone or an unmapped page.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -75,29 +67,57 @@ impl Family {
 
 /// A place in the target's code.
 /// It holds no address, folder or absolute line, so it lasts through rebuilds and edits elsewhere.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Site {
     pub function: String,
     pub file: String,
     /// Counted from the function's first line.
     pub line: Option<u32>,
+    /// The digest of the code there, if the source was at hand. It lasts through edits around it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub statement: Option<String>,
 }
 
 impl Site {
-    fn of(frame: &Frame) -> Self {
+    pub(super) fn of(frame: &Frame) -> Self {
+        let statement = frame.statement.as_ref().map(|found| found.digest.clone());
+        let function = Self::anywhere_in(frame);
         Self {
+            // Only the statement tells overloads and lambdas apart once their names are plain.
+            function: match statement.is_none() && frame.line > 0 {
+                true => frame.name(),
+                false => function.function,
+            },
+            file: function.file,
             line: (frame.line.checked_sub(frame.function_line)).filter(|_| frame.line > 0),
-            ..Self::anywhere_in(frame)
+            statement,
         }
     }
 
     fn anywhere_in(frame: &Frame) -> Self {
-        let file = if frame.has_source() { &frame.file } else { "" };
+        let (function, file) = match frame.has_source() {
+            true => (names::plain(&frame.name()), base_name(&frame.file)),
+            false => (frame.name(), ""),
+        };
         Self {
-            function: frame.name(),
-            file: base_name(file).to_owned(),
+            function,
+            file: file.to_owned(),
             line: None,
+            statement: None,
         }
+    }
+
+    pub(super) fn is_in_same_function(&self, other: &Self) -> bool {
+        self.function == other.function && self.file == other.file
+    }
+
+    /// Whether this is `other` in some version of the source. Without a line, any place will do.
+    pub(super) fn is_at(&self, other: &Self) -> bool {
+        self.is_in_same_function(other)
+            && match (&self.statement, &other.statement) {
+                (Some(one), Some(other)) => one == other,
+                _ => self.line.zip(other.line).is_none_or(|(a, b)| a == b),
+            }
     }
 }
 
@@ -108,6 +128,13 @@ pub struct Cause {
     /// The faulting place, then the callers that share the blame. For a race both places,
     /// and for a recursion its functions.
     pub sites: Vec<Site>,
+    /// The version of the rules that chose the sites.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub rules: u32,
+}
+
+fn is_zero(number: &u32) -> bool {
+    *number == 0
 }
 
 impl Cause {
@@ -134,13 +161,33 @@ impl Cause {
         if family == Family::UseAfterFree && sites.len() > 1 {
             family = Family::BadAccess;
         }
-        Self { family, sites }
+        Self {
+            family,
+            sites,
+            rules: RULES,
+        }
     }
 
-    /// Twelve hex digits.
+    /// Twelve hex digits, which differ for all causes in one build.
     pub fn id(&self) -> String {
-        let text = serde_json::to_vec(self).expect("a cause is plain data");
+        let cause = Self {
+            rules: 0,
+            ..self.clone()
+        };
+        let text = serde_json::to_vec(&cause).expect("a cause is plain data");
         hex::encode(&Sha256::digest(text)[..6])
+    }
+
+    /// Like [`Self::id`], but the same wherever the statements move within their functions.
+    pub fn lasting_id(&self) -> String {
+        let mut cause = self.clone();
+        for site in &mut cause.sites {
+            site.line = site.line.filter(|_| site.statement.is_none());
+        }
+        if cause.family == Family::Race {
+            cause.sites.sort();
+        }
+        cause.id()
     }
 
     /// Whether it names one place, and not a stretch of code.
@@ -155,7 +202,11 @@ impl Cause {
 
     /// Whether this may be the same bug in another version of the source.
     pub fn resembles(&self, other: &Self) -> bool {
-        let is_same = |(a, b): (&Site, &Site)| a.function == b.function;
+        let is_same = |(a, b): (&Site, &Site)| {
+            a.function == b.function
+                || (a.statement.is_some() != b.statement.is_some())
+                    && names::plain(&a.function) == names::plain(&b.function)
+        };
         let mut pairs = self.sites.iter().zip(&other.sites);
         self.family == other.family
             && match self.family {
@@ -172,34 +223,14 @@ fn first_own(stack: &[Frame]) -> Option<&Frame> {
     stack.iter().find(|frame| frame.is_own)
 }
 
-/// A function that only hands its arguments to `memcpy` or `abort` is not the cause: its caller is.
-/// So is a caller whose own buffer it overfills.
+/// The failing place, and the helpers that lead from the caller to blame to it.
 fn blamed(fault: &Fault, family: Family, own: &[&Frame]) -> Vec<Site> {
-    let is_in_runtime = fault.stack.first().is_some_and(|frame| !frame.is_own);
-    let is_own_check = ["assertion-failure", "stack-smashing"].contains(&fault.kind.as_str());
-    let holds_the_memory = |frame: &Frame| {
-        let users = fault.other_stacks.iter().flat_map(|s| first_own(&s.frames));
-        let mut owners = users.chain(fault.owner());
-        family == Family::BadAccess && owners.any(|owner| owner.function == frame.function)
-    };
-    let fills_for_caller = family == Family::BadAccess
-        && fault.access == Some(Access::Write)
-        && (fault.owner().zip(own.get(1))).is_some_and(|(a, b)| a.function == b.function);
-    let passes_blame = |&(depth, frame): &(usize, &&Frame)| {
-        let lines = if depth == 0 { WRAPPER_LINES } else { 1 };
-        let line = Site::of(frame).line;
-        let is_short = line.map_or(depth == 0, |line| line <= lines);
-        // Reports name no owner for a global, and one is seldom passed through two wrappers.
-        let is_wrapper = match depth {
-            0 => is_short || fills_for_caller,
-            _ => is_short && fault.kind != "global-buffer-overflow",
-        };
-        family == Family::Abort && ERROR_ROUTINE.is_match(&frame.function)
-            || is_in_runtime && is_wrapper && !is_own_check && !holds_the_memory(frame)
-    };
-    let wrappers = own.iter().enumerate().take_while(passes_blame).count();
-    let frames = own.iter().take((wrappers + 1).min(MAX_SITES));
-    frames.map(|frame| Site::of(frame)).collect()
+    let frames = own.iter().take(blame::helpers(fault, family, own) + 1);
+    let mut sites: Vec<Site> = frames.map(|frame| Site::of(frame)).collect();
+    if sites.len() > MAX_SITES {
+        sites.drain(1..=sites.len() - MAX_SITES);
+    }
+    sites
 }
 
 fn recursion(own: &[&Frame]) -> Option<Vec<Site>> {

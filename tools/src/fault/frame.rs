@@ -1,5 +1,7 @@
 //! A frame of a stack, and whether its code is the target's or a runtime's.
 
+use super::names::pattern;
+use super::{Idiom, Site, Statement};
 use libcasr::constants::{
     STACK_FRAME_FUNCTION_IGNORE_REGEXES_CPP as CPP_NAMES,
     STACK_FRAME_FUNCTION_IGNORE_REGEXES_RUST as RUST_NAMES,
@@ -12,42 +14,33 @@ use std::sync::LazyLock;
 /// Where a harness of the libFuzzer kind begins.
 pub const HARNESS_ENTRY: &str = "LLVMFuzzerTestOneInput";
 
-const RUNTIME_LIBRARIES: [&str; 19] = [
-    "ld",
-    "libasan",
-    "libc",
-    "libc++",
-    "libc++abi",
-    "libclang_rt",
-    "libdislocator",
-    "libdl",
-    "libgcc_s",
-    "libhwasan",
-    "liblsan",
-    "libm",
-    "libpthread",
-    "librt",
-    "libstdc++",
-    "libtsan",
-    "libubsan",
-    "libunwind",
-    "linux",
-];
-/// libcasr's list has any folder named `gcc` or `clang`, which would hide such builds whole.
-const RUNTIME_SOURCES: [&str; 9] = [
-    "/usr/include/",
-    "/include/c++/",
-    "/lib/clang/",
-    "/compiler-rt/lib/",
-    "/libsanitizer/",
-    "/sysdeps/",
-    "/rustc/",
-    "aflpp_driver.",
-    "afl-compiler-rt.",
+static RUNTIME_LIBRARY: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(concat!(
+        r"^(lib(c|c\+\+|c\+\+abi|dislocator|dl|gcc_s|m|pthread|rt|stdc\+\+|unwind|(a|hwa|l|t|ub)san)",
+        r"(-[0-9.]+)?|libclang_rt\..*|libstd-[0-9a-f]{16}|ld(-(linux|musl|[0-9]).*)?|linux-(vdso|gate))\.so",
+    ))
+});
+/// Each is more than a folder's name, as a project may have its own `sysdeps`, `rustc` or `gcc`.
+static RUNTIME_SOURCE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(concat!(
+        r"(^|/sysroot)/usr/include/|/include/c\+\+/(v1|[0-9.]+)/|/lib(64)?/clang/[0-9.]+/include/",
+        r"|/lib(64)?/gcc/[^/]+/[0-9.]+/include/",
+        r"|/(compiler-rt/lib|libsanitizer)/([a-z]*san|sanitizer_common|interception|fuzzer|builtins|profile)/",
+        r"|\.\./sysdeps/(unix|posix|nptl|pthread|generic|x86|x86_64|i386|aarch64|ieee754)/",
+        r"|^/rustc/[0-9a-f]{40}/|^/rust/deps/|/lib/rustlib/src/rust/library/|^/usr/src/rustc-[0-9.]+/",
+        r"|/(afl|libfuzzer-sys|honggfuzz)-[0-9]+\.[0-9]+\.[0-9]+/(src/lib\.rs$|libfuzzer/)",
+        r"|(^|/)(aflpp_driver|afl-compiler-rt)\.[a-z.]+$",
+    ))
+});
+/// These call the program's own panic hook or terminate handler, which did not cause the failure.
+const HOOK_CALLERS: [&str; 3] = [
+    "panic_with_hook",
+    "std::terminate()",
+    "__cxxabiv1::__terminate",
 ];
 /// Whole words only: libcasr matches starts, which would hide a target's `free_node`.
 static RUNTIME_NAMES: LazyLock<Regex> = LazyLock::new(|| {
-    let reserved = ["^_[^Z].*", "^(std|core)::"];
+    let reserved = ["^_[^Z].*", "^<?(std|core|alloc)::"];
     let names = [CPP_NAMES, RUST_NAMES, &reserved].concat().join("|");
     Regex::new(&format!(r"(?:{names})(?-u:\b)")).expect("the patterns are valid")
 });
@@ -65,6 +58,9 @@ pub struct Frame {
     pub module: String,
     pub offset: u64,
     pub is_own: bool,
+    /// Only for the target's own code, and only if its source is at hand.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub statement: Option<Statement>,
 }
 
 impl Frame {
@@ -80,14 +76,44 @@ impl Frame {
         }
     }
 
+    /// The name alone, as a [`Site`](super::Site) has it.
+    pub fn plain_name(&self) -> String {
+        Site::of(self).function
+    }
+
+    pub(super) fn has(&self, idiom: &Idiom) -> bool {
+        (self.statement.as_ref()).is_some_and(|statement| statement.idioms.contains(idiom))
+    }
+
+    /// How many lines into its function this is.
+    pub(super) fn position(&self) -> Option<u32> {
+        let lines = (self.line.checked_sub(self.function_line)).filter(|_| self.line > 0);
+        (self.statement.as_ref().map(|statement| statement.position)).or(lines)
+    }
+
     /// Names decide only where there is no source, as a target may have its own `logger`.
     pub(super) fn is_of_runtime(&self) -> bool {
-        let library = base_name(&self.module);
-        let stem = library.split(['.', '-']).next().unwrap_or_default();
-        library.contains(".so") && RUNTIME_LIBRARIES.contains(&stem)
-            || RUNTIME_SOURCES.iter().any(|part| self.file.contains(part))
+        RUNTIME_LIBRARY.is_match(base_name(&self.module))
+            || is_runtime_source(&self.file)
             || !self.has_source() && RUNTIME_NAMES.is_match(&self.function)
+            || self.function == "__clang_call_terminate"
     }
+}
+
+/// Whether the file belongs to a standard library, a sanitizer or a fuzzer's driver.
+pub fn is_runtime_source(file: &str) -> bool {
+    // clang reaches the system's headers by a way such as `/usr/bin/../lib/gcc/../../include`.
+    let direct = || {
+        let mut parts = Vec::new();
+        for part in file.split('/') {
+            match part {
+                ".." => drop(parts.pop()),
+                _ => parts.push(part),
+            }
+        }
+        parts.join("/")
+    };
+    RUNTIME_SOURCE.is_match(file) || file.contains("/../") && RUNTIME_SOURCE.is_match(&direct())
 }
 
 impl fmt::Display for Frame {
@@ -107,7 +133,7 @@ pub fn base_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }
 
-/// Clears `is_own` for the driver that calls the harness, and for a sanitizer's helpers on top.
+/// Clears `is_own` for the driver that calls the harness, and for hooks and a sanitizer's helpers on top.
 pub(super) fn mark_runtime_by_position(stack: &mut [Frame]) {
     let entry = (stack.iter()).position(|frame| frame.function == HARNESS_ENTRY);
     let driver = entry.map_or(stack.len(), |entry| entry + 1);
@@ -115,7 +141,14 @@ pub(super) fn mark_runtime_by_position(stack: &mut [Frame]) {
     let mut top = stack.iter().take(3).take_while(|frame| !frame.has_source());
     let helpers = top.position(|frame| !frame.is_own).unwrap_or(0);
     let has_sources = stack.iter().any(|frame| frame.is_own && frame.has_source());
+    let calls_hook = |frame: &Frame| {
+        !frame.is_own
+            && HOOK_CALLERS
+                .iter()
+                .any(|name| frame.function.contains(name))
+    };
+    let hooks = stack.iter().position(calls_hook).unwrap_or(0);
     for (index, frame) in stack.iter_mut().enumerate() {
-        frame.is_own &= index < driver && !(has_sources && index < helpers);
+        frame.is_own &= (hooks..driver).contains(&index) && !(has_sources && index < helpers);
     }
 }

@@ -1,6 +1,6 @@
 //! How a bug is named, and known again in another version of the source.
 
-use super::{Cause, Family, Fault};
+use super::{Cause, Family, Fault, Site, names};
 use crate::exec::Detector;
 
 const MAX_NAMES: usize = 3;
@@ -31,13 +31,15 @@ impl Identity {
     /// The line may move or the kind may change, but both at once make it another bug.
     pub fn matches(&self, other: &Self) -> bool {
         let is_other_kind = self.detector == other.detector && self.kind != other.kind;
+        let is_same_line = |(a, b): (&Site, &Site)| {
+            a.line == b.line || a.statement.is_some() && a.statement == b.statement
+        };
+        let (sites, others) = (&self.cause.sites, &other.cause.sites);
         // A read and a write at one line may blame more or fewer callers.
-        let mut sites = self.cause.sites.iter().zip(&other.cause.sites);
-        let is_same_line = self.cause.family == Family::BadAccess
-            && self.cause.is_exact()
-            && sites.all(|(a, b)| a == b);
-        self.cause == other.cause
-            || self.cause.resembles(&other.cause) && (is_same_line || !is_other_kind)
+        let is_same_place = sites.iter().zip(others).all(is_same_line)
+            && (sites.len() == others.len()
+                || self.cause.family == Family::BadAccess && self.cause.is_exact());
+        self.cause.resembles(&other.cause) && (is_same_place || !is_other_kind)
     }
 
     /// Whether the two differ in nothing but the names of functions and files.
@@ -57,35 +59,16 @@ pub fn title(cause: &Cause, fault: &Fault) -> String {
         Family::Race | Family::Recursion => " and ",
         _ => CALLED_BY,
     };
-    let mut names: Vec<String> = (cause.sites.iter().take(MAX_NAMES))
-        .map(|site| bare(&site.function))
+    let mut names: Vec<String> = (cause.sites.iter())
+        .map(|site| names::plain(&site.function))
         .collect();
     names.dedup();
+    // The last caller is the one to blame.
+    if names.len() > MAX_NAMES {
+        names.drain(1..=names.len() - MAX_NAMES);
+    }
     if !names.is_empty() {
         title += &format!(" in {}", names.join(joint));
     }
     title
-}
-
-/// A C++ function without its lists of parameters and types.
-fn bare(function: &str) -> String {
-    let has_parameters = function.trim_end_matches(" const").ends_with(')');
-    if !has_parameters || function.contains("operator") {
-        return function.to_owned();
-    }
-    let mut depth = 0u32;
-    let is_outside = |letter: &char| {
-        let was_outside = depth == 0;
-        match letter {
-            '(' | '<' => depth += 1,
-            ')' | '>' => depth = depth.saturating_sub(1),
-            _ => {}
-        }
-        was_outside && depth == 0
-    };
-    let name: String = function.chars().filter(is_outside).collect();
-    // A template's name begins with the type that it returns.
-    let word = name.split(' ').rfind(|word| *word != "const");
-    let word = word.filter(|word| !word.is_empty()).unwrap_or(function);
-    word.trim_start_matches(':').to_owned()
 }

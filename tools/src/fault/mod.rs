@@ -1,20 +1,31 @@
 //! Says what went wrong in a run of the target, and where.
 
+mod abort;
+mod blame;
 mod cause;
 mod frame;
 pub(crate) mod gdb;
 mod identity;
+mod idioms;
+mod lineage;
+pub(crate) mod names;
 mod replayer;
 mod reproduction;
 mod sanitizer;
 mod signal;
+mod source;
 mod symbolizer;
+mod thrown;
 
 pub use cause::{Cause, Family, Site};
+pub(crate) use frame::is_runtime_source;
 pub use frame::{Frame, HARNESS_ENTRY, base_name};
 pub use identity::{CALLED_BY, Identity, title};
+pub use idioms::Idiom;
+pub use lineage::{Record, predecessors};
 pub(crate) use replayer::{Outcome, Replayer};
 pub(crate) use reproduction::reproduction_command;
+pub use source::Statement;
 pub(crate) use symbolizer::Symbolizer;
 
 use crate::exec::Detector;
@@ -43,7 +54,7 @@ pub struct Fault {
     pub stack: Vec<Frame>,
     /// Such as where the block was allocated and freed, or the other side of a race.
     pub other_stacks: Vec<OtherStack>,
-    /// UBSan's warnings, after a leak or after its own first.
+    /// The run's other leaks, and UBSan's warnings after a leak or after its own first.
     #[serde(skip)]
     pub later: Vec<Fault>,
     /// UBSan warned of something else earlier in the run, so halting there would hide this.
@@ -81,7 +92,14 @@ impl Fault {
     }
 
     pub fn is_null_dereference(&self) -> bool {
-        self.address.is_some_and(is_near_null) || self.kind == "null-pointer-use"
+        self.address.is_some_and(is_near_null) && !self.is_return_to_zeros()
+            || self.kind == "null-pointer-use"
+    }
+
+    /// A call through a null pointer leaves its caller on the stack. An overflow leaves none.
+    fn is_return_to_zeros(&self) -> bool {
+        let is_jump = self.access == Some(Access::Execute);
+        is_jump && self.stack.is_empty() && self.address.is_some_and(is_near_null)
     }
 
     /// Whether the kind is a signal's name, which says nothing of the mistake.

@@ -1,6 +1,6 @@
 //! Decides from one run's ending and reports whether it failed, and how.
 
-use super::{Fault, Symbolizer, gdb, sanitizer, signal};
+use super::{Fault, Symbolizer, abort, gdb, sanitizer, signal};
 use crate::Context;
 use crate::exec::{Detector, Ending, Limits, Runner, UBSAN_EXIT_CODE};
 use anyhow::{Result, bail};
@@ -94,7 +94,12 @@ impl<'a> Replayer<'a> {
             (Ending::Exited(code), None) => return Ok(Outcome::Passed(code)),
             (Ending::TimedOut, None) => unreachable!("handled as a hang"),
         };
-        signal::explain_abort(&mut fault, &self.runner.stderr);
+        abort::explain(
+            &mut fault,
+            &self.runner.log,
+            &self.runner.stderr,
+            self.symbolizer,
+        )?;
         if ending == Ending::Exited(0) && !fault.is_survived && fault.detector != Detector::ExitCode
         {
             let note = "The target still exits with 0, so this may be in a child process.";
@@ -144,7 +149,7 @@ impl<'a> Replayer<'a> {
             signal::parse(log, self.symbolizer)?.or(sanitizer::parse(log, self.symbolizer)?);
         if let Some(mut fatal) = fatal {
             if fatal.detector == Detector::Lsan {
-                fatal.later = warnings;
+                fatal.later.extend(warnings);
             } else if let Some(mut warning) = warnings.pop().filter(|w| is_warning_of(w, &fatal)) {
                 (warning.access, warning.address) = (fatal.access, fatal.address);
                 fatal = warning;

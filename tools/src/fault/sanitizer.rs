@@ -1,5 +1,6 @@
 //! Reads the reports of clang's and gcc's sanitizers, and of libFuzzer.
 
+use super::names::pattern;
 use super::{Access, Block, Fault, OtherStack, Symbolizer};
 use crate::exec::{Detector, FRAME_MARK};
 use anyhow::Result;
@@ -10,11 +11,8 @@ use std::sync::LazyLock;
 const MAX_OTHER_STACKS: usize = 3;
 const MAX_WARNINGS: usize = 32;
 pub const MAX_MESSAGE_CHARS: usize = 400;
+const DIRECT_LEAK: &str = "\nDirect leak of ";
 const UNDEFINED: &str = ": runtime error: ";
-
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("the pattern is valid")
-}
 
 static HEADER: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?:ERROR|WARNING): ([A-Za-z]+Sanitizer|libFuzzer): (.*)"));
@@ -78,11 +76,31 @@ pub fn parse(log: &str, symbolizer: &Symbolizer) -> Result<Option<Fault>> {
     let end = noise.into_iter().flatten().min().unwrap_or(words.len());
     fault.message = format!("{tool}: {}", words[..end].trim());
     (fault.kind, fault.detector) = (kind, detector);
+    if detector == Detector::Lsan {
+        add_other_leaks(&mut fault, report, symbolizer)?;
+    }
     Ok(Some(fault))
 }
 
+/// A large leak comes first in the report, and would hide every smaller one.
+fn add_other_leaks(first: &mut Fault, report: &str, symbolizer: &Symbolizer) -> Result<()> {
+    (first.other_stacks).retain(|stack| !stack.heading.starts_with(DIRECT_LEAK.trim_start()));
+    let others = report.split(DIRECT_LEAK).skip(2).take(MAX_WARNINGS);
+    let leak = |report: &str| {
+        let frames = report.lines().skip(1).take_while(|line| is_frame(line));
+        Ok(Fault {
+            stack: symbolizer.stack(frames)?,
+            other_stacks: Vec::new(),
+            is_survived: true,
+            ..first.clone()
+        })
+    };
+    first.later = others.map(leak).collect::<Result<_>>()?;
+    Ok(())
+}
+
 /// UBSan's warnings. Only those with our frames count, as the target may print anything.
-/// Beside gcc's ASan they are in `stderr`, and only their summaries are in the log.
+/// Beside gcc's ASan and without our hooks they are in `stderr`, with only summaries in the log.
 pub fn warnings(log: &str, stderr: &str, symbolizer: &Symbolizer) -> Result<Vec<Fault>> {
     let is_in_stderr = stderr.lines().any(is_frame);
     let text = if is_in_stderr { stderr } else { log };

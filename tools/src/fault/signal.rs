@@ -1,10 +1,7 @@
-//! Names a fatal signal, from what the probe or gdb saw and from the target's last words.
+//! Names a fatal signal, from what the probe or gdb saw.
 
 use super::{Access, Fault, Symbolizer, sanitizer};
 use anyhow::Result;
-use libcasr::cpp::CppException;
-use libcasr::exception::Exception;
-use libcasr::rust::RustPanic;
 use signal_hook::consts::{SIGBUS, SIGSEGV};
 use signal_hook::low_level::signal_name;
 
@@ -14,20 +11,6 @@ const HEADER: &str = "@signal ";
 const SI_KERNEL: i64 = 0x80;
 /// A fault this near the stack pointer means that the stack could not grow.
 const STACK_REACH: u64 = 64 << 10;
-/// The C library's reasons to abort.
-const LAST_WORDS: [(&str, &str); 11] = [
-    ("Assertion", "assertion-failure"),
-    ("*** stack smashing detected", "stack-smashing"),
-    ("*** buffer overflow detected", "fortified-overflow"),
-    ("double free detected", "double-free"),
-    ("double free or corruption", "heap-corruption"),
-    ("free(): ", "heap-corruption"),
-    ("alloc(): ", "heap-corruption"),
-    ("munmap_chunk(): ", "heap-corruption"),
-    ("malloc_consolidate(): ", "heap-corruption"),
-    ("corrupted size vs. prev_size", "heap-corruption"),
-    ("corrupted double-linked list", "heap-corruption"),
-];
 
 /// A fault of which only the signal is known.
 pub fn named(number: i32) -> Fault {
@@ -64,6 +47,13 @@ pub fn parse(log: &str, symbolizer: &Symbolizer) -> Result<Option<Fault>> {
         if is_at_stack && fault.access != Some(Access::Execute) && is_deep(&fault) {
             fault.kind = "stack-overflow".into();
         }
+        // gdb tells no direction, but finds no frame only if the target was running in no module.
+        if fault.stack.is_empty() && fields.get(4).is_none() {
+            fault.access = Some(Access::Execute);
+        }
+        if fault.is_return_to_zeros() {
+            fault.kind = "stack-smashing".into();
+        }
     }
     if number == SIGSEGV && code == SI_KERNEL {
         fault.has_impossible_address = true;
@@ -84,33 +74,4 @@ pub fn parse(log: &str, symbolizer: &Symbolizer) -> Result<Option<Fault>> {
 /// A write that runs off the stack's other end is near the pointer too, but in a shallow stack.
 fn is_deep(fault: &Fault) -> bool {
     fault.stack.len() >= 32 || !fault.address.is_some_and(|at| at.is_multiple_of(4096))
-}
-
-/// Tells an abort's reason, if the target gave one as it ended.
-pub fn explain_abort(fault: &mut Fault, stderr: &str) {
-    if !["SIGABRT", "ABRT"].contains(&fault.kind.as_str()) {
-        return;
-    }
-    let is_sanitizers = |line: &&str| line.ends_with("DEADLYSIGNAL") || line.trim().is_empty();
-    let Some(last) = stderr.lines().rfind(|line| !is_sanitizers(line)) else {
-        return;
-    };
-    // Each of libcasr's parsers compiles its patterns on every call.
-    let after = |mark: &str| stderr.rfind(mark).map(|at| &stderr[at..]);
-    let exception = after("terminate called after").and_then(CppException::parse_exception);
-    let panic = after("thread '").and_then(RustPanic::parse_exception);
-    let known = LAST_WORDS.iter().find(|(words, _)| last.contains(words));
-    let (kind, message) = match (exception, panic, known) {
-        (Some(thrown), ..) if thrown.short_description == "std::bad_alloc" => {
-            ("out-of-memory", thrown.short_description)
-        }
-        (Some(thrown), ..) => {
-            let message = format!("{} {}", thrown.short_description, thrown.description);
-            ("uncaught-exception", message)
-        }
-        (_, Some(panic), _) => ("panic", panic.description),
-        (.., Some((_, kind))) => (*kind, last.to_owned()),
-        _ => return fault.message = last.to_owned(),
-    };
-    (fault.kind, fault.message) = (kind.into(), message);
 }

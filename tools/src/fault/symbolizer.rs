@@ -1,13 +1,12 @@
 //! Turns addresses into frames, with one llvm-symbolizer that sees each address once.
 
 use super::frame::{Frame, mark_runtime_by_position};
-use crate::exec::FRAME_MARK;
+use super::names;
+use super::source::Sources;
 use crate::{Context, settings};
 use anyhow::{Context as _, Result, ensure};
 use fuzzpilot_base::environment::remove_prefixed;
 use fuzzpilot_base::process::{self, Capture, Child};
-use libcasr::asan::AsanStacktrace;
-use libcasr::stacktrace::ParseStacktrace;
 use memchr::memmem;
 use parking_lot::Mutex;
 use serde::Deserialize;
@@ -28,6 +27,7 @@ struct Session {
     known: HashMap<String, Vec<Frame>>,
     /// For each module, the functions that a sanitizer in it has replaced.
     intercepted: HashMap<String, HashSet<String>>,
+    sources: Sources,
 }
 
 #[derive(Default, Deserialize)]
@@ -64,19 +64,21 @@ impl Symbolizer {
             answers: BufReader::new(answers),
             known: HashMap::new(),
             intercepted: HashMap::new(),
+            sources: Sources::default(),
         })))
     }
 
     /// From lines such as `#1 0x55d0 (/bin/target+0x15d0) ~`.
-    pub(super) fn stack<'a>(&self, lines: impl IntoIterator<Item = &'a str>) -> Result<Vec<Frame>> {
+    pub(crate) fn stack<'a>(&self, lines: impl IntoIterator<Item = &'a str>) -> Result<Vec<Frame>> {
         let (mut session, mut stack) = (self.0.lock(), Vec::new());
         for line in lines {
             let place = line.find('(').map_or("", |start| &line[start..]);
             if !session.known.contains_key(place) {
-                let entry =
-                    AsanStacktrace::parse_stacktrace_entry(line.trim_end_matches(FRAME_MARK));
-                let frames = match entry {
-                    Ok(entry) if entry.offset > 0 => session.ask(&entry.module, entry.offset)?,
+                let frames = match module_and_offset(place) {
+                    // Our preloaded libraries are no part of the target's stack.
+                    Some((module, offset)) if !module.starts_with("/proc/") => {
+                        session.ask(module, offset)?
+                    }
                     _ => Vec::new(),
                 };
                 session.known.insert(place.to_owned(), frames);
@@ -86,6 +88,17 @@ impl Symbolizer {
         mark_runtime_by_position(&mut stack);
         Ok(stack)
     }
+
+    pub(super) fn with_sources(&self, work: impl FnOnce(&mut Sources)) {
+        work(&mut self.0.lock().sources);
+    }
+}
+
+/// From `(/bin/target+0x15d0) ~`. The path may hold any character.
+fn module_and_offset(place: &str) -> Option<(&str, u64)> {
+    let (module, rest) = place.strip_prefix('(')?.rsplit_once("+0x")?;
+    let offset = u64::from_str_radix(rest.split_once(')')?.0, 16).ok()?;
+    (offset > 0 && !module.starts_with('<')).then_some((module, offset))
 }
 
 impl Session {
@@ -107,16 +120,20 @@ impl Session {
             .or_insert_with(|| intercepted_functions(module));
         let describe = |symbol: Symbol| {
             let mut frame = Frame {
-                function: without_clone_suffix(&symbol.function_name).to_owned(),
+                function: names::readable(&symbol.function_name),
                 file: symbol.file_name,
                 line: symbol.line,
                 column: symbol.column,
                 function_line: symbol.start_line,
                 module: module.to_owned(),
                 offset,
-                is_own: false,
+                ..Frame::default()
             };
-            frame.is_own = !(frame.is_of_runtime() || intercepted.contains(&frame.function));
+            let is_intercepted = !frame.has_source() && intercepted.contains(&frame.function);
+            frame.is_own = !(frame.is_of_runtime() || is_intercepted);
+            if frame.is_own {
+                frame.statement = self.sources.statement(&frame);
+            }
             frame
         };
         Ok(answer.symbol.into_iter().map(describe).collect())
@@ -132,13 +149,4 @@ fn intercepted_functions(module: &str) -> HashSet<String> {
     };
     let names = memmem::find_iter(&file, INTERCEPTOR).filter_map(name);
     names.filter(|name| !name.is_empty()).collect()
-}
-
-/// Optimisers name their copies of `parse` like `parse.constprop.0` or `parse() (.cold)`.
-fn without_clone_suffix(function: &str) -> &str {
-    let end = match function.contains(['(', ':', '<', '/']) {
-        true => function.find(" (.").or(function.find(" [clone ")),
-        false => function.find('.'),
-    };
-    &function[..end.unwrap_or(function.len())]
 }

@@ -109,6 +109,7 @@ impl Bug {
 pub enum Rank {
     Noise,
     HarnessBug,
+    Leak,
     TargetBug,
     ReportCandidate,
 }
@@ -118,6 +119,7 @@ impl Rank {
         match self {
             Self::Noise => "noise",
             Self::HarnessBug => "bug in the harness",
+            Self::Leak => "memory leak",
             Self::TargetBug => "bug in the target",
             Self::ReportCandidate => "report candidate",
         }
@@ -128,6 +130,7 @@ impl Rank {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Severity {
+    Leak,
     UndefinedBehaviour,
     DenialOfService,
     InvalidRead,
@@ -137,6 +140,7 @@ pub enum Severity {
 impl Severity {
     pub fn words(self) -> &'static str {
         match self {
+            Self::Leak => "leak",
             Self::UndefinedBehaviour => "undefined behaviour",
             Self::DenialOfService => "denial of service",
             Self::InvalidRead => "invalid read",

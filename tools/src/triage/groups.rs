@@ -4,7 +4,7 @@ use super::inputs::Input;
 use super::journal::Journal;
 use super::symptom::Symptom;
 use super::{Severity, overruns};
-use crate::fault::{Cause, Family, Fault};
+use crate::fault::{Cause, Family, Fault, Site};
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap};
 
@@ -52,30 +52,42 @@ impl<'a> Group<'a> {
         *(self.members.iter().max_by_key(order)).expect("a group has a member")
     }
 
-    /// Sentences for the user where the stacks leave open whether this is one bug or several.
-    pub fn warnings(&self, all: &[Group]) -> impl Iterator<Item = String> + use<> {
-        let Cause { family, sites } = self.cause;
-        let twins = all.iter().map(|other| other.cause).filter(|other| {
-            let is_blamed_on_caller = sites.len() > 1 && *family != Family::Race;
-            let is_same_place = other.family == *family && other.sites.first() == sites.first();
-            is_blamed_on_caller && is_same_place && other.sites != *sites
-        });
-        let twins: Vec<String> = twins.take(MAX_NAMED).map(Cause::id).collect();
+    /// A sentence for the user, if the stacks leave open whether this is one bug or several.
+    pub fn doubt(&self) -> Option<String> {
         let callers: BTreeSet<&str> = (self.members.iter())
-            .filter(|one| one.symptom.cause.sites.len() == sites.len())
+            .filter(|one| one.symptom.cause.sites.len() == self.cause.sites.len())
             .flat_map(|one| one.symptom.caller.as_deref())
             .collect();
         let callers = Vec::from_iter(callers.into_iter().take(MAX_NAMED));
-        let split = (!twins.is_empty()).then(|| {
-            let twins = twins.join(", ");
-            format!("Other calls fail at the same line, and are listed apart as {twins}. If the mistake is in that line, they are one bug.")
-        });
-        let joined = (callers.len() > 1).then(|| {
+        (callers.len() > 1).then(|| {
             let callers = callers.join(", ");
             format!("Inputs get here through several callers: {callers}. If the mistake is theirs, there are several bugs.")
-        });
-        split.into_iter().chain(joined)
+        })
     }
+}
+
+/// For each cause, a sentence if others fail at its line and differ only in their callers.
+pub fn twins(causes: &[(&Cause, &str)]) -> Vec<Option<String>> {
+    let mut by_place: HashMap<(Family, Option<&Site>), Vec<&str>> = HashMap::new();
+    for (cause, id) in causes {
+        by_place
+            .entry((cause.family, cause.sites.first()))
+            .or_default()
+            .push(id);
+    }
+    let sentence = |&(cause, id): &(&Cause, &str)| {
+        let others = by_place
+            .get(&(cause.family, cause.sites.first()))?
+            .iter()
+            .filter(|other| **other != id);
+        let twins = Vec::from_iter(others.copied().take(MAX_NAMED)).join(", ");
+        let is_doubtful =
+            cause.sites.len() > 1 && ![Family::Race, Family::Recursion].contains(&cause.family);
+        (is_doubtful && !twins.is_empty()).then(|| {
+            format!("Other calls fail at the same line, and are listed apart as {twins}. If the mistake is in that line, they are one bug.")
+        })
+    };
+    causes.iter().map(sentence).collect()
 }
 
 pub fn gather<'a>(inputs: &'a [Input], journal: &'a Journal) -> Vec<Group<'a>> {
@@ -105,15 +117,54 @@ pub fn gather<'a>(inputs: &'a [Input], journal: &'a Journal) -> Vec<Group<'a>> {
         .collect();
     groups.sort_by_key(|group| !group.cause.is_exact());
     let mut merged: Vec<Group> = Vec::new();
+    let mut by_function: HashMap<(Family, &str), Vec<usize>> = HashMap::new();
     for group in groups {
+        let Cause { family, sites, .. } = group.cause;
+        let functions = sites.iter().take(if *family == Family::Recursion {
+            sites.len()
+        } else {
+            1
+        });
+        let keys = functions.map(|site| (*family, site.function.as_str()));
         // A cause with no line, such as a trap that several checks share, joins a similar one.
-        let may_join = !group.cause.is_exact() && group.cause.family != Family::Hang;
-        let host = (merged.iter_mut().take_while(|_| may_join))
-            .find(|host| host.cause.resembles(group.cause));
-        match host {
-            Some(host) => host.members.extend(group.members),
-            None => merged.push(group),
+        let may_join = !group.cause.is_exact() && *family != Family::Hang;
+        let hosts = keys.clone().filter(|_| may_join).filter_map(|key| {
+            let mut hosts = by_function.get(&key)?.iter().copied();
+            hosts.find(|&host| merged[host].cause.resembles(group.cause))
+        });
+        match hosts.min() {
+            Some(host) => merged[host].members.extend(group.members),
+            None => {
+                keys.for_each(|key| by_function.entry(key).or_default().push(merged.len()));
+                merged.push(group);
+            }
         }
     }
     merged
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A search of all causes for each would take minutes.
+    #[test]
+    fn twins_are_found_among_very_many_bugs() {
+        let site = |number: u32| Site {
+            function: format!("f{number}"),
+            file: String::new(),
+            line: Some(1),
+            statement: None,
+        };
+        let cause = |number| Cause {
+            family: Family::BadAccess,
+            sites: vec![site(number / 2), site(number)],
+            rules: 1,
+        };
+        let causes = Vec::from_iter((0..100_000).map(|number| (cause(number), number.to_string())));
+        let twins = twins(&Vec::from_iter(
+            causes.iter().map(|(cause, id)| (cause, id.as_str())),
+        ));
+        assert!(twins[99_999].as_ref().unwrap().contains("apart as 99998."));
+    }
 }

@@ -6,6 +6,7 @@ mod entry;
 mod examination;
 mod findings;
 mod groups;
+mod harness;
 mod influence;
 pub(crate) mod inputs;
 mod journal;

@@ -1,39 +1,13 @@
 //! How urgent a bug is, with the evidence for it. In doubt, it gets the lower rank.
 
-use super::Rank::{self, HarnessBug, Noise, ReportCandidate, TargetBug};
+use super::Rank::{self, HarnessBug, Leak, Noise, ReportCandidate, TargetBug};
 use super::Severity;
 use super::examination::Examination;
 use crate::exec::Detector;
-use crate::fault::{Access, Cause, Family, Fault, Frame, HARNESS_ENTRY, base_name};
+use crate::fault::{Access, Cause, Family, Fault};
 use libcasr::execution_class::ExecutionClass;
-use std::collections::HashSet;
 
-/// The source files that are the harness's alone.
-pub struct Harness(HashSet<String>);
-
-impl Harness {
-    /// A file with the entry point counts only if a stack shows it calling code in another:
-    /// a small target may share one file with its harness.
-    pub fn of<'a>(faults: impl Iterator<Item = &'a Fault>) -> Self {
-        let file = |fault: &Fault| {
-            let entry = fault.own_frames().find(|frame| is_entry(frame))?;
-            let site = fault.own_frames().next()?;
-            (site.file != entry.file && entry.has_source()).then(|| entry.file.clone())
-        };
-        Self(faults.filter_map(file).collect())
-    }
-
-    fn holds(&self, frame: &Frame) -> bool {
-        is_entry(frame) || self.0.contains(&frame.file)
-    }
-}
-
-fn is_entry(frame: &Frame) -> bool {
-    let file = base_name(&frame.file).to_lowercase();
-    let is_harness_file = file.contains("harness") || file.contains("fuzz");
-    [HARNESS_ENTRY, "LLVMFuzzerInitialize"].contains(&frame.function.as_str())
-        || frame.function == "main" && is_harness_file
-}
+pub use super::harness::Harness;
 
 /// The rank, and sentences that give the reasons for it and for the severity.
 pub fn judge(cause: &Cause, seen: &Examination, harness: &Harness) -> (Rank, Vec<String>) {
@@ -59,6 +33,10 @@ pub fn judge(cause: &Cause, seen: &Examination, harness: &Harness) -> (Rank, Vec
         (HarnessBug, "It happens in the harness's own code.")
     } else if freer.is_some_and(|frame| harness.holds(frame)) {
         (HarnessBug, "The harness freed the memory.")
+    } else if cause.family == Family::Leak {
+        let reason = "The target's code allocated memory that was never freed. That harms only a \
+                      program that runs for long.";
+        (Leak, reason)
     } else if !is_placed && fault.detector == Detector::ExitCode {
         let reason = "No caller of exit was seen, as when main returns this code, so several \
                       causes may be grouped here.";

@@ -201,8 +201,11 @@ impl Work<'_> {
 
     fn write_bugs(&self, inputs: &[Input], journal: &Journal, store: &Store) -> Result<Vec<Bug>> {
         let context = self.context;
-        let harness = Harness::of(journal.symptoms.iter().map(|(_, fault)| fault));
-        let mut bugs = Vec::new();
+        let harness = Harness::of(
+            journal.symptoms.iter().map(|(_, fault)| fault),
+            &context.cancel,
+        );
+        let (mut bugs, mut targets, mut shown) = (Vec::new(), Vec::new(), Vec::new());
         let groups = groups::gather(inputs, journal);
         for group in &groups {
             let seen = match current(group, journal) {
@@ -210,10 +213,15 @@ impl Work<'_> {
                 None => self.cursory(group, journal)?,
             };
             let target = &self.builds.targets[seen.build];
-            let mut bug = entry::describe(group, &seen, &harness, target, store, context);
-            bug.evidence.extend(group.warnings(&groups));
-            store.write_bug(&bug, target, &seen.input)?;
-            bugs.push(bug);
+            bugs.push(entry::describe(
+                group, &seen, &harness, target, store, context,
+            ));
+            targets.push(target);
+            shown.push(seen.input);
+        }
+        entry::relate(&mut bugs, &targets, store, context);
+        for ((bug, target), input) in bugs.iter().zip(targets).zip(&shown) {
+            store.write_bug(bug, target, input)?;
         }
         bugs.sort_by_cached_key(|bug| (Reverse((bug.rank, bug.severity)), bug.cause.clone()));
         Ok(bugs)

@@ -90,6 +90,12 @@ impl Store {
         self.folder.join(JOURNALS).join(name)
     }
 
+    /// Those of the last triage. Findings that cannot be read are about to be replaced.
+    pub fn earlier_bugs(&self) -> Vec<Bug> {
+        let findings = Findings::read(&self.folder).ok().flatten();
+        findings.map(|found| found.bugs).unwrap_or_default()
+    }
+
     /// The paths of a bug's input and of its page.
     pub fn paths(&self, id: &str, target: &Target) -> [PathBuf; 2] {
         [&*target.input_name(INPUT), PAGE].map(|name| self.bug_folder(id).join(name))

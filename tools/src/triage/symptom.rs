@@ -21,7 +21,8 @@ impl Symptom {
         let mut own = fault.own_frames();
         let is_one_place = !matches!(cause.family, Family::Race | Family::Recursion);
         Self {
-            caller: (own.nth(cause.sites.len().max(1)).map(Frame::name)).filter(|_| is_one_place),
+            caller: (own.nth(cause.sites.len().max(1)).map(Frame::plain_name))
+                .filter(|_| is_one_place),
             cause,
             kind: fault.kind.clone(),
             severity: severity(fault),
@@ -47,6 +48,7 @@ fn severity(fault: &Fault) -> Severity {
         // Whichever way it went, it was at least a read.
         (Family::BadAccess, None) if fault.is_signal() && is_wild => InvalidRead,
         (Family::BadAccess | Family::Undefined, _) if fault.is_signal() => DenialOfService,
+        (Family::Leak, _) => Severity::Leak,
         (Family::Uninitialised, _) => InvalidRead,
         (Family::HeapCorruption, _) => MemoryCorruption,
         _ if fault.detector == Detector::Ubsan && !fault.is_signal() => match Family::of(fault) {

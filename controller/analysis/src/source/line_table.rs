@@ -44,8 +44,27 @@ pub(super) fn locate(
     if addresses.is_empty() {
         return places;
     }
+    each_unit(binary, cancel, |unit| search(unit, addresses, &mut places));
+    places
+}
+
+/// The files that the program's line tables name, as they were when it was compiled.
+pub fn files(binary: &Path, cancel: &Cancel) -> BTreeSet<PathBuf> {
+    let mut files = BTreeSet::new();
+    each_unit(binary, cancel, |unit| {
+        if let Some(header) = unit.line_program.as_ref().map(|program| program.header()) {
+            files.extend(
+                (header.file_names().iter()).filter_map(|file| path_of(unit, header, file)),
+            );
+        }
+        Ok(())
+    });
+    files
+}
+
+fn each_unit(binary: &Path, cancel: &Cancel, mut visit: impl FnMut(Unit) -> gimli::Result<()>) {
     let Some((sections, endian)) = read_sections(binary) else {
-        return places;
+        return;
     };
     let Ok(dwarf) = gimli::Dwarf::load(|wanted| {
         let section = sections.iter().find(|(id, _)| *id == wanted);
@@ -57,10 +76,8 @@ pub(super) fn locate(
         && !cancel.is_cancelled()
     {
         // A damaged unit costs only its own lines.
-        let _ = (dwarf.unit(header))
-            .and_then(|unit| search(unit.unit_ref(&dwarf), addresses, &mut places));
+        let _ = (dwarf.unit(header)).and_then(|unit| visit(unit.unit_ref(&dwarf)));
     }
-    places
 }
 
 fn read_sections(binary: &Path) -> Option<(Sections, RunTimeEndian)> {
@@ -121,7 +138,9 @@ fn search(
         for &address in addresses.range(span.address()..=last) {
             if !places.contains_key(&address)
                 && let Ok(line) = line.get().try_into()
-                && let Some(file) = path_of(unit, header, &span)
+                && let Some(file) = span
+                    .file(header)
+                    .and_then(|file| path_of(unit, header, file))
             {
                 places.insert(address, Place { file, line });
             }
@@ -144,9 +163,8 @@ fn covers_any(unit: Unit, addresses: &BTreeSet<u64>) -> gimli::Result<bool> {
 fn path_of<'a>(
     unit: Unit<'a>,
     header: &gimli::LineProgramHeader<Bytes<'a>>,
-    row: &gimli::LineRow,
+    file: &gimli::FileEntry<Bytes<'a>>,
 ) -> Option<PathBuf> {
-    let file = row.file(header)?;
     // Folder 0 is the compiler's working folder, which is already the first part.
     let folder = (file.directory(header)).filter(|_| file.directory_index() != 0);
     let inner = folder.into_iter().chain([file.path_name()]);

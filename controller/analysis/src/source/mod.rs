@@ -13,6 +13,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 
+pub use line_table::files;
 pub(crate) use passages::squeeze;
 
 /// How many functions a prompt has room for.
@@ -91,7 +92,7 @@ pub(crate) fn in_executable(functions: &[FrontierFunction]) -> Vec<(u64, &Fronti
 
 /// The target chooses this path and the text may leave the machine, so it must be source code
 /// once links are followed.
-fn read_source(path: &Path) -> Option<Vec<u8>> {
+pub fn read_source(path: &Path) -> Option<Vec<u8>> {
     let path = fs::canonicalize(path).ok()?;
     let extension = path.extension()?.to_str()?.to_ascii_lowercase();
     let file = fs::metadata(&path).ok()?;

@@ -18,7 +18,7 @@ fn address_sanitizer(compiler: &str) {
         ["use_freed", "heap-use-after-free in use_freed", READ],
         ["write_null", "SEGV (null dereference) in write_null", DENIAL],
         ["check", "assertion-failure in check", DENIAL],
-        ["leak", "memory-leak in leak, called by main", DENIAL],
+        ["leak", "memory-leak in leak, called by main", "leak"],
         ["ask_too_much", "allocation-size-too-big in ask_too_much, called by main", DENIAL],
     ];
     let findings = assert_classified(&format!("{compiler} -fsanitize=address"), &rows);
@@ -74,7 +74,7 @@ fn threads_leaks_and_uninitialised_memory() {
         let race = [["race", "data-race in count", UNDEFINED]];
         let findings = assert_classified(&format!("{compiler} -fsanitize=thread"), &race);
         assert_eq!(each(&findings, "detector"), ["tsan"]);
-        let leak = [["leak", "memory-leak in leak, called by main", DENIAL]];
+        let leak = [["leak", "memory-leak in leak, called by main", "leak"]];
         assert_classified(&format!("{compiler} -fsanitize=leak"), &leak);
     }
     // gcc has no MemorySanitizer.

@@ -66,7 +66,7 @@ fn level(bug: &Bug) -> &'static str {
     match (bug.rank, bug.severity) {
         (Rank::Noise | Rank::HarnessBug, _) => "note",
         (Rank::ReportCandidate, _) | (_, Severity::MemoryCorruption) => "error",
-        (Rank::TargetBug, _) => "warning",
+        (Rank::Leak | Rank::TargetBug, _) => "warning",
     }
 }
 

@@ -7,13 +7,13 @@
 use crate::Context;
 use crate::engines::afl::Tools;
 use anyhow::{Context as _, Result, ensure};
+use fuzzpilot_base::process::ScratchFolder;
 use fuzzpilot_campaign::afl::abort;
 use fuzzpilot_campaign::target::Target;
 use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
-use tempfile::TempDir;
 
 /// afl-showmap takes the inputs in the order of their names.
 const SCRIPT: &str = r#"read -r n <"$0/count"; cat >"$0/$n"; echo $((n + 1)) >"$0/count""#;
@@ -23,7 +23,7 @@ const TIMEOUT: Duration = Duration::from_secs(60);
 #[derive(Default)]
 pub struct Processed {
     copies: HashMap<PathBuf, PathBuf>,
-    _folder: Option<TempDir>,
+    _folder: Option<ScratchFolder>,
 }
 
 impl Processed {
@@ -42,8 +42,8 @@ impl Processed {
 }
 
 fn process(target: &Target, inputs: &[PathBuf], context: &Context) -> Result<Processed> {
-    let folder = TempDir::with_prefix("fpctl-")?;
-    let results = std::path::absolute(folder.path())?;
+    let folder = ScratchFolder::new_in(&std::env::temp_dir())?;
+    let results = folder.path().to_owned();
     fs::write(results.join("count"), "0\n")?;
     let mut keeper = Target {
         path: "/bin/sh".into(),

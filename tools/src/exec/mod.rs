@@ -15,7 +15,7 @@ pub(crate) use detector::{sanitizer_name, sanitizers_in};
 pub(crate) use parallel::{each, jobs_for, usable_cores};
 pub(crate) use reporting::{FRAME_MARK, UBSAN_EXIT_CODE, default_options};
 pub use runner::{Ending, Limits, Runner};
-pub(crate) use start_up::longest_start;
+pub(crate) use start_up::{finishing_inputs, longest_start};
 pub(crate) use targets::{
     beside_fuzzers, check_file_is_free, find_target, read_program, runnable, standalone,
 };

@@ -78,3 +78,24 @@ pub fn default_options(variable: &str, target: &Target) -> Vec<&'static str> {
     let allocator = may_return_null.then_some("allocator_may_return_null=1");
     odr.into_iter().chain(allocator).collect()
 }
+
+/// Makes the loader's relative paths absolute. A stack names each library as it was loaded, and is
+/// read from another folder.
+pub fn anchor_libraries(environment: &mut Environment, folder: &Path) {
+    for (name, is_searched) in [("LD_LIBRARY_PATH", false), ("LD_PRELOAD", true)] {
+        let Some(list) = environment.get_mut(OsStr::new(name)) else {
+            continue;
+        };
+        let anchored = std::env::split_paths(list).map(|path| {
+            let text = path.as_os_str().as_encoded_bytes();
+            let is_bare = is_searched && !text.contains(&b'/');
+            let stays = is_bare || text.starts_with(b"$") || text.is_empty();
+            if stays { path } else { folder.join(path) }
+        });
+        // The loader splits the preloaded files at spaces too.
+        let has_space = is_searched && folder.as_os_str().as_encoded_bytes().contains(&b' ');
+        if let Some(joined) = std::env::join_paths(anchored).ok().filter(|_| !has_space) {
+            *list = joined;
+        }
+    }
+}

@@ -2,7 +2,8 @@
 
 use super::input_watch::InputWatch;
 use super::scratch::Scratch;
-use super::{reporting, start_up, usage};
+use super::start_up::{finishing_inputs, longest_start};
+use super::{reporting, usage};
 use crate::{Context, settings};
 use anyhow::{Context as _, Result, bail};
 use fuzzpilot_base::cancel::Cancel;
@@ -12,13 +13,11 @@ use fuzzpilot_base::secrets::{Redactor, Secrets};
 use fuzzpilot_campaign::target::Target;
 use humantime::format_duration;
 use serde::{Deserialize, Serialize};
-use std::ffi::OsStr;
 use std::fs::File;
+use std::io;
 use std::os::unix::process::ExitStatusExt;
-use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
-use std::{env, io};
 
 /// How long a target that is over its memory limit may take to write its stack.
 const ABORT_TIME: Duration = Duration::from_millis(300);
@@ -89,7 +88,7 @@ pub struct Runner {
     input_watch: InputWatch,
     /// Blanks the secrets that the target prints.
     redactor: Redactor,
-    /// Allowed beyond the time limit. It is measured when a run first passes that limit.
+    /// Allowed beyond the time limit: twice the start-up, which is measured when a run first passes that limit.
     start_up: Option<Duration>,
     /// Without the probe.
     pub(crate) environment: Environment,
@@ -108,7 +107,7 @@ impl Runner {
         let key_variable = target.key_variable.as_deref();
         let mut redactor = Secrets { key_variable }.redactor(&environment);
         redactor.add_arguments(&target.args);
-        anchor_libraries(&mut environment, &target.working_folder);
+        reporting::anchor_libraries(&mut environment, &target.working_folder);
         reporting::add_reporting(&mut environment, target, &scratch.log);
         let mut probed = environment.clone();
         let probe = reporting::add_probe(&mut probed).context("cannot load the probe")?;
@@ -142,15 +141,15 @@ impl Runner {
         if ending != Ending::TimedOut || self.start_up.is_some() {
             return Ok(ending);
         }
-        let left = (self.log.clone(), self.stderr.clone());
-        let start_up = self.measure_start_up(cancel)?;
+        let left = (self.log.clone(), self.stderr.clone(), self.has_read_input);
+        let start_up = 2 * self.measure_start_up(input, cancel)?;
         self.start_up = Some(start_up);
         if cancel.is_cancelled() {
             Ok(Ending::Interrupted)
         } else if start_up > self.limits.time / 4 {
             self.run_for(self.time_allowed(), input, has_probe, cancel)
         } else {
-            (self.log, self.stderr) = left;
+            (self.log, self.stderr, self.has_read_input) = left;
             Ok(ending)
         }
     }
@@ -160,24 +159,53 @@ impl Runner {
         (self.limits.time).saturating_add(self.start_up.unwrap_or_default())
     }
 
-    /// Twice what a run on a harmless input takes, or zero if no such input is known.
-    fn measure_start_up(&mut self, cancel: &Cancel) -> Result<Duration> {
-        let inputs = start_up::finishing_inputs(&self.target);
-        let patience = start_up::longest_start(&self.target).saturating_add(self.limits.time);
-        for input in &inputs {
+    /// What a run on a harmless input takes or, if none is known, how long `input` stays unread.
+    fn measure_start_up(&mut self, input: &[u8], cancel: &Cancel) -> Result<Duration> {
+        let harmless = finishing_inputs(&self.target);
+        let patience = longest_start(&self.target).saturating_add(self.limits.time);
+        if harmless.is_empty() {
+            return self.time_until_read(input, patience, cancel);
+        }
+        for input in &harmless {
             let began = Instant::now();
             if self.run_for(patience, input, false, cancel)? != Ending::TimedOut {
-                return Ok(2 * began.elapsed());
+                return Ok(began.elapsed());
             }
         }
-        if !inputs.is_empty() {
-            let (program, time) = (&self.target.path, format_duration(patience));
-            bail!(
-                "{program:?} does not finish even the campaign's queue entries within {time}: \
-                 check that it ends outside afl-fuzz, or raise --timeout"
-            );
+        let (program, time) = (&self.target.path, format_duration(patience));
+        bail!(
+            "{program:?} does not finish even the campaign's queue entries within {time}: \
+             check that it ends outside afl-fuzz, or raise --timeout"
+        )
+    }
+
+    /// Zero if the last run got as far as its input, or if this one does not.
+    fn time_until_read(
+        &mut self,
+        input: &[u8],
+        patience: Duration,
+        cancel: &Cancel,
+    ) -> Result<Duration> {
+        if self.has_read_input || input.is_empty() {
+            return Ok(Duration::ZERO);
         }
-        Ok(Duration::ZERO)
+        let (began, mut child) = (Instant::now(), self.spawn(input, false)?);
+        let moment = Limits {
+            time: Duration::ZERO,
+            ..self.limits
+        };
+        let (mut is_read, mut ending) = (false, Ending::TimedOut);
+        while !is_read && ending == Ending::TimedOut && began.elapsed() < patience {
+            ending = moment.wait_for(&mut child, cancel)?;
+            is_read = self.input_watch.was_read();
+        }
+        drop(child);
+        self.scratch.take_log()?;
+        Ok(if is_read {
+            began.elapsed()
+        } else {
+            Duration::ZERO
+        })
     }
 
     fn run_for(
@@ -187,15 +215,7 @@ impl Runner {
         has_probe: bool,
         cancel: &Cancel,
     ) -> Result<Ending> {
-        let stdin = self.place(input)?;
-        self.input_watch.begin(&self.scratch.input);
-        let command = if has_probe {
-            &mut self.with_probe
-        } else {
-            &mut self.without_probe
-        };
-        let mut child = Child::spawn_quickly(command.stdin(stdin), Capture::Stderr)
-            .with_context(|| format!("cannot run the target {:?}", self.target.path))?;
+        let mut child = self.spawn(input, has_probe)?;
         let ending = Limits {
             time,
             ..self.limits
@@ -217,6 +237,18 @@ impl Runner {
         Ok(ending)
     }
 
+    fn spawn(&mut self, input: &[u8], has_probe: bool) -> Result<Child> {
+        let stdin = self.place(input)?;
+        self.input_watch.begin(&self.scratch.input);
+        let command = if has_probe {
+            &mut self.with_probe
+        } else {
+            &mut self.without_probe
+        };
+        Child::spawn_quickly(command.stdin(stdin), Capture::Stderr)
+            .with_context(|| format!("cannot run the target {:?}", self.target.path))
+    }
+
     /// Writes the input's file, and returns the standard input for a run.
     pub(crate) fn place(&mut self, input: &[u8]) -> Result<Stdio> {
         self.scratch.write_input(input)?;
@@ -224,26 +256,5 @@ impl Runner {
             true => File::open(&self.scratch.input)?.into(),
             false => Stdio::null(),
         })
-    }
-}
-
-/// Makes the loader's relative paths absolute. A stack names each library as it was loaded, and is
-/// read from another folder.
-fn anchor_libraries(environment: &mut Environment, folder: &Path) {
-    for (name, is_searched) in [("LD_LIBRARY_PATH", false), ("LD_PRELOAD", true)] {
-        let Some(list) = environment.get_mut(OsStr::new(name)) else {
-            continue;
-        };
-        let anchored = env::split_paths(list).map(|path| {
-            let text = path.as_os_str().as_encoded_bytes();
-            let is_bare = is_searched && !text.contains(&b'/');
-            let stays = is_bare || text.starts_with(b"$") || text.is_empty();
-            if stays { path } else { folder.join(path) }
-        });
-        // The loader splits the preloaded files at spaces too.
-        let has_space = is_searched && folder.as_os_str().as_encoded_bytes().contains(&b' ');
-        if let Some(joined) = env::join_paths(anchored).ok().filter(|_| !has_space) {
-            *list = joined;
-        }
     }
 }

@@ -4,7 +4,7 @@ use super::builds::Builds;
 use super::inputs::Input;
 use crate::Context;
 use crate::exec::{self, Detector, Ending};
-use crate::fault::Replayer;
+use crate::fault::{Outcome, Replayer};
 use anyhow::{Result, bail};
 use fuzzpilot_base::text::{counted, shortened};
 use fuzzpilot_campaign::afl::command::BINARY_ONLY_FLAGS;
@@ -60,17 +60,20 @@ impl Miss {
 
     /// Such as `exits with code 2 ("no such file")`.
     fn ending(&self) -> String {
-        match shortened(self.last_words.trim(), MAX_QUOTED_CHARS) {
-            words if words.is_empty() => format!("exits with code {}", self.exit_code),
-            words => format!("exits with code {} ({words:?})", self.exit_code),
-        }
+        format!(
+            "exits with code {}{}",
+            self.exit_code,
+            quotable(&self.last_words)
+        )
     }
 }
 
 /// Fails if no input showed a bug only because a program could not run, which is not "no bug".
 pub fn check_has_run(passed: &[(&Input, Miss)], builds: &Builds) -> Result<()> {
     let mut misses = passed.iter().filter(|(input, _)| input.bytes > 0);
-    let has_given_up = |miss: &Miss| !miss.has_read_input && miss.exit_code != 0;
+    // A program that afl-fuzz got crashes from does read its input, whatever its exit code.
+    let is_fuzzed = builds.targets[0].follows_campaign;
+    let has_given_up = |miss: &Miss| !miss.has_read_input && (miss.exit_code != 0 || is_fuzzed);
     if let Some((_, miss)) = misses.clone().next()
         && misses.all(|(_, miss)| has_given_up(miss))
     {
@@ -130,11 +133,42 @@ pub fn reasons(passed: &[(&Input, Miss)], builds: &Builds, context: &Context) ->
 fn unread(miss: &Miss, builds: &Builds) -> String {
     let target = &builds.targets[miss.build];
     let fix = match target.reads_stdin() && !target.follows_campaign {
-        true => "add @@ if it takes a file's name",
-        false => "check its arguments, and the files and variables that it needs",
+        true => "add @@ if it takes a file's name".into(),
+        false => what_it_needs(target),
     };
     let (program, ending) = (&target.path, miss.ending());
     format!("{program:?} {ending} without reading its input: {fix}")
+}
+
+fn what_it_needs(target: &Target) -> String {
+    let check = "check its arguments, and the files and variables that it needs";
+    match target.unsaved_variables.join(", ") {
+        names if names.is_empty() => check.into(),
+        names => format!("{check}; the campaign had {names} set"),
+    }
+}
+
+/// Fails if the campaign's own program now fails on every input, before reading it. The fault is
+/// then in its surroundings, and hides the bugs that the campaign found.
+pub fn check_starts(replayer: &mut Replayer, context: &Context) -> Result<()> {
+    let target = replayer.runner.target.clone();
+    let harmless = exec::finishing_inputs(&target);
+    if let Some(input) = harmless.first().filter(|_| target.follows_campaign)
+        && let Outcome::Failed(fault) = replayer.run_once(input, true, &context.cancel)?
+        && !replayer.runner.has_read_input
+    {
+        let (program, kind) = (&target.path, &fault.kind);
+        let (words, fix) = (quotable(replayer.last_words()), what_it_needs(&target));
+        bail!("{program:?} fails with {kind}{words} before it reads any input: {fix}");
+    }
+    Ok(())
+}
+
+fn quotable(last_words: &str) -> String {
+    match shortened(last_words.trim(), MAX_QUOTED_CHARS) {
+        words if words.is_empty() => words,
+        words => format!(" ({words:?})"),
+    }
 }
 
 /// The ways in which a replay differs from the run that failed.

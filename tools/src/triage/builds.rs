@@ -1,6 +1,6 @@
 //! Replays an input under each build that the campaign ran, since each shows faults of its own.
 
-use super::advice::Miss;
+use super::advice::{self, Miss};
 use super::replay::{Sighting, replay};
 use crate::Context;
 use crate::exec::{self, Detector, Limits};
@@ -40,7 +40,11 @@ impl Builds {
 
 /// What an input did under all builds.
 pub enum Replayed {
-    Failed(Vec<Sighting>),
+    Failed {
+        seen: Vec<Sighting>,
+        /// A run failed before it read the input, perhaps only for want of some file.
+        is_before_input: bool,
+    },
     Passed(Miss),
     Interrupted,
 }
@@ -83,23 +87,27 @@ impl<'a> Replayers<'a> {
     /// Goes on to the next build until a sanitizer reports a fatal fault, which explains any bare
     /// signal before it. Leaks and warnings are kept from every build that was tried.
     pub fn replay(&mut self, input: &[u8], runs: u32) -> Result<Replayed> {
-        let (builds, cancel) = (self.builds, &self.context.cancel);
+        let (builds, context, mut is_before_input) = (self.builds, self.context, false);
         let (mut kept, mut worst_miss) = (Vec::<Sighting>::new(), None::<Miss>);
         let is_fatal = |seen: &Sighting| !seen.fault.is_survived;
         let is_told = |seen: &Sighting| is_fatal(seen) && seen.fault.detector != Detector::Signal;
         for (build, target) in builds.targets.iter().enumerate() {
             let replayer = self.of(build)?;
-            let seen = match replay(replayer, input, runs, cancel) {
+            let seen = match replay(replayer, input, runs, &context.cancel) {
                 seen if build == 0 => seen?,
                 seen => seen.with_context(|| format!("cannot replay under {:?}", target.path))?,
             };
             let Some(mut seen) = seen else {
                 return Ok(Replayed::Interrupted);
             };
-            if seen.is_empty() && worst_miss.as_ref().is_none_or(|miss| miss.has_read_input) {
-                let miss = Miss::of(replayer, build, input);
-                if worst_miss.is_none() || !miss.has_read_input {
-                    worst_miss = Some(miss);
+            let miss = Miss::of(replayer, build, input);
+            if seen.is_empty() && (worst_miss.is_none() || !miss.has_read_input) {
+                worst_miss = Some(miss);
+            }
+            if !replayer.runner.has_read_input && !input.is_empty() && seen.iter().any(is_fatal) {
+                is_before_input = true;
+                if build == 0 {
+                    advice::check_starts(replayer, context)?;
                 }
             }
             // Only the fuzzed build's time and memory say anything about the program.
@@ -117,7 +125,10 @@ impl<'a> Replayers<'a> {
         }
         Ok(match kept.is_empty() {
             true => Replayed::Passed(worst_miss.unwrap_or_default()),
-            false => Replayed::Failed(kept),
+            false => Replayed::Failed {
+                seen: kept,
+                is_before_input,
+            },
         })
     }
 }

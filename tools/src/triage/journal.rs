@@ -12,7 +12,7 @@ use std::io::{BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 
 /// What the runs of one input showed.
-#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Verdict {
     pub runs: u32,
     /// Indexes into [`Journal::symptoms`], each with the number of runs that showed it.
@@ -104,6 +104,13 @@ impl Journal {
         if self.verdicts.get(hash) == Some(&verdict) {
             return Ok(());
         }
+        self.add(Entry::Verdict(hash.to_owned(), verdict))
+    }
+
+    /// Has the next triage run the input again.
+    pub fn add_doubt(&mut self, hash: &str) -> Result<()> {
+        let mut verdict = self.verdicts.get(hash).cloned().unwrap_or_default();
+        verdict.is_doubtful = true;
         self.add(Entry::Verdict(hash.to_owned(), verdict))
     }
 

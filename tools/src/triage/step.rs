@@ -160,7 +160,18 @@ impl Work<'_> {
                 return Ok(());
             }
             match replayers.replay(&bytes, runs)? {
-                Replayed::Failed(seen) => journal.lock().add_verdict(hash, runs, seen),
+                Replayed::Failed {
+                    seen,
+                    is_before_input,
+                } => {
+                    let mut journal = journal.lock();
+                    journal.add_verdict(hash, runs, seen)?;
+                    if is_before_input {
+                        journal.add_doubt(hash)
+                    } else {
+                        Ok(())
+                    }
+                }
                 Replayed::Passed(miss) => {
                     journal.lock().add_pass(hash, runs, miss.is_doubtful())?;
                     misses.lock().insert(hash.clone(), miss);

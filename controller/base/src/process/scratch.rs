@@ -1,7 +1,9 @@
 //! A temporary folder for child processes, of which nothing outlasts us.
 
 use super::{Mark, Watchdog};
+use std::fs::Permissions;
 use std::io;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, absolute};
 use std::time::Duration;
 use tempfile::TempDir;
@@ -27,7 +29,10 @@ impl ScratchFolder {
 
     /// `parent` is `TMPDIR` or its substitute, as errors say.
     pub fn new_in(parent: &Path) -> io::Result<Self> {
-        let folder = absolute(parent).and_then(|it| TempDir::with_prefix_in(Self::PREFIX, it));
+        let mut builder = tempfile::Builder::new();
+        // It gets copies of the user's files.
+        (builder.prefix(Self::PREFIX)).permissions(Permissions::from_mode(0o700));
+        let folder = absolute(parent).and_then(|parent| builder.tempdir_in(parent));
         let folder = folder.map_err(|cause| {
             let message = format!("cannot write in {parent:?} ({cause}): set TMPDIR");
             io::Error::new(cause.kind(), message)

@@ -64,6 +64,7 @@ fn results_are_replaced_whole_or_not_at_all_and_the_users_files_stay() {
     let (before, lcov) = (files(), workspace.read("results/coverage.lcov"));
 
     workspace.write("more/hang", "H");
+    workspace.link_outside("hanging");
     let mut cover = Running::start(&mut workspace.fpctl("cover more -o results -- ./program"));
     cover.wait_until("the target", |_| workspace.path("hanging").exists());
     assert_eq!(cover.interrupt(), Some(130));

@@ -94,3 +94,23 @@ fn a_crash_that_needs_earlier_inputs_is_put_down_to_persistent_mode() {
     ];
     assert_holds(&screen(&workspace), &parts);
 }
+
+#[test]
+fn a_crash_for_want_of_a_file_does_not_stand_in_for_the_campaigns_bug() {
+    let source =
+        "int main(void) { assert(fopen(\"table\", \"r\"));\n if (getchar() == 'X') abort(); }";
+    let workspace = with_program(AFL_CC, source);
+    workspace.write("table", "");
+    campaign(&workspace, &[], "X");
+    fs::remove_file(workspace.path("table")).unwrap();
+    fail_with(
+        &mut workspace.fpctl("triage out"),
+        &["before it reads", "table"],
+    );
+    assert_eq!(
+        kinds(&triage(&workspace, "out -- ./t")),
+        ["assertion-failure"]
+    );
+    workspace.write("table", "");
+    assert_eq!(kinds(&triage(&workspace, "out")), ["SIGABRT"]);
+}

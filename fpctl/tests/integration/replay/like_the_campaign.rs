@@ -101,10 +101,10 @@ fn a_slow_start_is_no_hang() {
     let source = "int main(void) { usleep(100000); __AFL_INIT(); if (getchar() == 'X') abort(); }";
     let workspace = with_program(AFL_CC, source);
     campaign(&workspace, &[], "X");
-    assert_eq!(
-        kinds(&triage(&workspace, "out --timeout 0.05")),
-        ["SIGABRT"]
-    );
+    workspace.write("crashes/x", "X");
+    for arguments in ["out --timeout 0.05", "crashes --timeout 0.05 -- ./t"] {
+        assert_eq!(kinds(&triage(&workspace, arguments)), ["SIGABRT"]);
+    }
 }
 
 #[test]

@@ -56,6 +56,29 @@ impl From<TargetArguments> for TargetOptions {
     }
 }
 
+/// The flags that say what to fuzz in a campaign, which has other builds beside the target.
+#[derive(clap::Args)]
+pub struct CampaignArguments {
+    #[command(flatten)]
+    target: TargetArguments,
+    /// A sanitized build to work beside the target; may be repeated [default: those of `fpctl build`]
+    #[arg(long = "sanitizer", value_name = "PROGRAM")]
+    sanitizers: Vec<PathBuf>,
+    /// Do not look for the sanitizer and cmplog builds that `fpctl build` made beside the target
+    #[arg(long)]
+    no_companions: bool,
+}
+
+impl From<CampaignArguments> for TargetOptions {
+    fn from(arguments: CampaignArguments) -> Self {
+        Self {
+            sanitizers: arguments.sanitizers,
+            has_companions: !arguments.no_companions,
+            ..arguments.target.into()
+        }
+    }
+}
+
 /// The flags that send a command to Slurm.
 #[derive(clap::Args)]
 pub struct SlurmArguments {

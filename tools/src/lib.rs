@@ -27,6 +27,7 @@ pub mod recipes;
 pub mod render;
 pub mod replay;
 pub mod report;
+pub mod sanitize;
 mod settings;
 pub mod slurm;
 pub mod status;

@@ -13,7 +13,6 @@ use std::process::ExitCode;
 
 const MAX_NAMED: usize = 3;
 
-/// The arguments of `fpctl build`.
 /// The command line of `fpctl build`.
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -24,7 +23,7 @@ Examples:
   fpctl build -p afl,cmplog -- make -j4
   fpctl build -- sh -c '$CC harness.c parser.c $LIB_FUZZING_ENGINE -o fuzzer'")]
 pub struct Arguments {
-    /// The profiles to build [default: all that suit the program]
+    /// The profiles to build [default: all that suit the program, but for msan and lto]
     #[arg(short, long, value_parser = profiles(), value_delimiter = ',', ignore_case = true)]
     profile: Vec<Profile>,
     /// Gets a folder and a log for each profile

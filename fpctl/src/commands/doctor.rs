@@ -1,6 +1,6 @@
 //! `fpctl doctor`: checks the machine and a campaign's set-up, and gives each problem's fix.
 
-use crate::arguments::TargetArguments;
+use crate::arguments::CampaignArguments;
 use crate::commands::library;
 use crate::output::{failure_if, print_json};
 use crate::terminal::Terminal;
@@ -24,7 +24,7 @@ pub struct Arguments {
     #[arg(short, long, value_name = "FOLDER")]
     output: Option<PathBuf>,
     #[command(flatten)]
-    target: TargetArguments,
+    target: CampaignArguments,
     /// Print the findings as JSON
     #[arg(long)]
     json: bool,

@@ -7,6 +7,7 @@ use super::tree::Tree;
 use crate::Context;
 use anyhow::{Context as _, Result, bail, ensure};
 use fuzzpilot_base::environment::{Environment, remove_prefixed};
+use fuzzpilot_base::files;
 use fuzzpilot_base::process::{self, Capture, Child, find_program};
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File, Permissions};
@@ -28,6 +29,8 @@ const OVERRULED: [&str; 6] = [
     "AFL_CC_COMPILER",
 ];
 const GRACE: Duration = Duration::from_secs(2);
+/// How much of a failed build's log is searched for the cause.
+const MAX_LOG_BYTES: u64 = 1 << 20;
 
 /// The build worked, but this program of it is not one for libFuzzer.
 #[derive(Debug)]
@@ -49,6 +52,8 @@ pub struct Job {
     /// As the user gave it.
     pub output: PathBuf,
     pub command: Vec<OsString>,
+    /// The command without its secrets.
+    pub shown_command: Vec<String>,
     pub environment: Environment,
     pub context: Context,
 }
@@ -69,17 +74,27 @@ impl Job {
             find_program(compiler, &self.environment).is_some(),
             "{compiler} is not on PATH: install the packages afl++, clang and libclang-rt-dev"
         );
+        for (_, tool) in profile.tools() {
+            ensure!(
+                find_program(tool, &self.environment).is_some(),
+                "{tool} is not on PATH: install the package llvm"
+            );
+        }
         let copy = self.output.canonicalize()?.join(profile.name());
         if copy.exists() {
             fs::remove_dir_all(&copy)
                 .with_context(|| format!("cannot remove {}", copy.display()))?;
         }
         self.tree.copy_to(&copy, &self.context)?;
-        copies::note_origin(&copy, &self.tree.root)?;
+        copies::note(&copy, &self.tree, &self.shown_command)?;
         let status = self.run(self.command_in(&copy, profile)?)?;
         ensure!(
             status.success(),
-            "the command failed ({status}): see {}",
+            "the command failed ({status}): {}see {}",
+            match self.lacks_lld(profile) {
+                true => "afl-clang-lto cannot find its linker, so install the package lld; ",
+                false => "",
+            },
             self.log(profile).display()
         );
 
@@ -96,6 +111,12 @@ impl Job {
             ),
             _ => Ok(products),
         }
+    }
+
+    fn lacks_lld(&self, profile: Profile) -> bool {
+        let log = files::read_tail(&self.log(profile), MAX_LOG_BYTES).unwrap_or_default();
+        let is_complaint = |line: &str| line.contains("invalid linker") && line.contains("lld");
+        profile == Profile::Lto && String::from_utf8_lossy(&log).lines().any(is_complaint)
     }
 
     fn command_in(&self, copy: &Path, profile: Profile) -> Result<Command> {
@@ -115,6 +136,7 @@ impl Job {
             .stdout(log.try_clone()?)
             .stderr(log)
             .envs(WRAPPERS.map(|(variable, name, _)| (variable, name)))
+            .envs(profile.tools().iter().copied())
             .env("PATH", self.path_with_wrappers(copy, profile)?)
             .env("PWD", copy)
             .env("LIB_FUZZING_ENGINE", "-fsanitize=fuzzer")

@@ -2,13 +2,15 @@
 
 mod copies;
 mod job;
+mod macros;
 mod products;
 mod profile;
 mod tree;
 
 pub(crate) use copies::Originals;
-pub use copies::twin;
+pub use copies::{Companion, as_twin, command_of, companion, origin_of, twin};
 pub use profile::Profile;
+pub(crate) use profile::is_harness;
 
 use crate::{Context, settings};
 use anyhow::{Context as _, Result, ensure};
@@ -24,6 +26,7 @@ use tree::Tree;
 
 /// Marks an output folder as ours, and is locked while it is in use.
 const MARKER: &str = ".fpctl-build";
+const NO_HARNESS: &str = "is no libFuzzer harness; -p chooses the profiles";
 
 /// What to build from the working folder, and where.
 pub struct Request {
@@ -54,14 +57,17 @@ pub fn run(request: &Request, context: &Context) -> Result<Vec<Outcome>> {
     let are_named = !request.profiles.is_empty();
     let mut profiles = BTreeSet::from_iter(request.profiles.iter().copied());
     if !are_named {
-        profiles.extend(Profile::ALL);
+        profiles.extend(Profile::ALL.into_iter().filter(|one| one.is_default()));
     }
     let root = Path::new(".").canonicalize()?;
     let _lock = claim(&request.output, &root)?;
+    let redactor = config.secrets().redactor(&environment);
+    let shown = |word: &OsString| redactor.hide_in_setting(&word.to_string_lossy());
     let job = Job {
         tree: Tree::list(root)?,
         output: request.output.clone(),
         command: request.command.clone(),
+        shown_command: request.command.iter().map(shown).collect(),
         environment: config.secrets().for_child(&environment),
         context: context.clone(),
     };
@@ -75,7 +81,11 @@ pub fn run(request: &Request, context: &Context) -> Result<Vec<Outcome>> {
     let mut outcomes = Vec::new();
     for &profile in &profiles {
         context.progress(profile.name(), outcomes.len(), profiles.len());
-        outcomes.push(Outcome::of(&job, profile, are_named));
+        let mut outcome = Outcome::of(&job, profile, are_named);
+        if profile == Profile::Libfuzzer && !are_named {
+            outcome.excuse_unless_harness(&outcomes[0]);
+        }
+        outcomes.push(outcome);
         context.cancel.check()?;
     }
     Ok(outcomes)
@@ -104,13 +114,23 @@ fn claim(output: &Path, root: &Path) -> Result<File> {
 }
 
 impl Outcome {
+    /// A program with AFL++'s macros does not even compile for libFuzzer, which is no failure.
+    fn excuse_unless_harness(&mut self, afl: &Self) {
+        let is_harness = |path: &String| fs::read(path).is_ok_and(|file| is_harness(&file));
+        if let Some(program) = afl.programs.first()
+            && !afl.programs.iter().any(is_harness)
+            && self.error.take().is_some()
+        {
+            self.skipped = Some(format!("{program} {NO_HARNESS}"));
+        }
+    }
+
     fn of(job: &Job, profile: Profile, is_named: bool) -> Self {
         let (mut error, mut skipped) = (None, None);
         let products = job.build(profile).unwrap_or_else(|cause| {
             match cause.downcast_ref() {
                 Some(NoHarness(program)) if !is_named => {
-                    let reason = "is no libFuzzer harness; -p chooses the profiles";
-                    skipped = Some(format!("{} {reason}", program.display()));
+                    skipped = Some(format!("{} {NO_HARNESS}", program.display()));
                 }
                 _ => error = Some(format!("{cause:#}")),
             }

@@ -1,6 +1,6 @@
 //! Looks at what a build left behind, and at whether it has the profile's instrumentation.
 
-use super::profile::{Profile, is_from_wrapper};
+use super::profile::{BITCODE, Profile, is_from_wrapper};
 use super::tree::long_ago;
 use anyhow::Result;
 use std::ffi::OsStr;
@@ -12,7 +12,7 @@ use walkdir::WalkDir;
 
 const ELF: &[u8] = b"\x7fELF";
 /// ELF files, archives, thin archives and LLVM bitcode.
-const COMPILED: [&[u8]; 4] = [ELF, b"!<arch>\n", b"!<thin>\n", b"BC\xc0\xde"];
+const COMPILED: [&[u8]; 4] = [ELF, b"!<arch>\n", b"!<thin>\n", BITCODE];
 /// Build systems try out the compiler in these.
 const SCRATCH_FOLDERS: [&str; 2] = ["CMakeFiles", "meson-private"];
 
@@ -39,7 +39,7 @@ impl Products {
             }
             let (path, file) = (entry.path(), entry.metadata()?);
             let list = if is_part(path) {
-                if !is_compiled(path)? || is_from_wrapper(&fs::read(path)?) {
+                if !is_compiled(path)? || is_from_wrapper(&fs::read(path)?, profile) {
                     continue;
                 }
                 &mut products.plain_parts

@@ -1,9 +1,12 @@
 //! The build profiles: how each compiles, and the marks that this leaves in a program.
 
+use super::macros;
 use memchr::memmem;
 
 /// The section in which clang puts a profile's note.
 const RECORDED_OPTIONS: &str = ".GCC.command.line";
+/// The start of a file of LLVM bitcode.
+pub const BITCODE: &[u8] = b"BC\xc0\xde";
 
 /// A kind of instrumentation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -13,16 +16,26 @@ pub enum Profile {
     Cmplog,
     Libfuzzer,
     Coverage,
+    Msan,
+    Lto,
 }
 
 impl Profile {
-    pub const ALL: [Self; 5] = [
+    pub const ALL: [Self; 7] = [
         Self::Afl,
         Self::AsanUbsan,
         Self::Cmplog,
         Self::Libfuzzer,
         Self::Coverage,
+        Self::Msan,
+        Self::Lto,
     ];
+
+    /// MSan gives false reports unless it also covers every library, and LTO needs lld. So these
+    /// two are built only on request.
+    pub fn is_default(self) -> bool {
+        !matches!(self, Self::Msan | Self::Lto)
+    }
 
     pub fn name(self) -> &'static str {
         match self {
@@ -31,6 +44,8 @@ impl Profile {
             Self::Cmplog => "cmplog",
             Self::Libfuzzer => "libfuzzer",
             Self::Coverage => "coverage",
+            Self::Msan => "msan",
+            Self::Lto => "lto",
         }
     }
 
@@ -41,21 +56,33 @@ impl Profile {
             Self::Cmplog => "For afl-fuzz -c, which solves comparisons",
             Self::Libfuzzer => "For libFuzzer, with AddressSanitizer",
             Self::Coverage => "For reports by llvm-cov",
+            Self::Msan => "For AFL++, with MemorySanitizer; built only on request",
+            Self::Lto => "The target for AFL++, by afl-clang-lto; built only on request",
         }
     }
 
     /// The C compiler. That for C++ has `++` after this name.
     pub fn compiler(self) -> &'static str {
         match self {
-            Self::Afl | Self::AsanUbsan | Self::Cmplog => "afl-clang-fast",
+            Self::Afl | Self::AsanUbsan | Self::Cmplog | Self::Msan => "afl-clang-fast",
+            Self::Lto => "afl-clang-lto",
             Self::Libfuzzer | Self::Coverage => "clang",
+        }
+    }
+
+    /// Variables that name the other tools of a build, where the usual ones will not do.
+    pub fn tools(self) -> &'static [(&'static str, &'static str)] {
+        match self {
+            // Its objects are LLVM bitcode.
+            Self::Lto => &[("AR", "llvm-ar"), ("RANLIB", "llvm-ranlib")],
+            _ => &[],
         }
     }
 
     /// A script that stands in for `compiler`. Many makefiles override `CFLAGS`, but not this.
     pub fn wrapper(self, compiler: &str) -> String {
         let (variables, flags) = match self {
-            Self::Afl => ("", ""),
+            Self::Afl | Self::Lto => ("", ""),
             // `AFL_USE_UBSAN` makes each check a bare trap, which names neither check nor line.
             // Later versions of AFL++ do so for the flag too, unless told to be verbose.
             Self::AsanUbsan => (
@@ -65,6 +92,11 @@ impl Profile {
             Self::Cmplog => ("AFL_LLVM_CMPLOG=1", ""),
             Self::Libfuzzer => ("", "-O1 -fsanitize=fuzzer-no-link,address"),
             Self::Coverage => ("", "-fprofile-instr-generate -fcoverage-mapping"),
+            Self::Msan => ("AFL_USE_MSAN=1", "-fsanitize-memory-track-origins"),
+        };
+        let macros = match self {
+            Self::Coverage => macros::flags(),
+            _ => String::new(),
         };
         // AFL++'s compilers define this too, and all profiles should build the same code.
         let common = "-g -Qunused-arguments -DFUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION=1";
@@ -72,7 +104,7 @@ impl Profile {
         // recognises a persistent target.
         let note = format!("-Xclang -record-command-line -Xclang {}", self.note());
         format!(
-            "#!/bin/sh\nAFL_QUIET=1 {variables} exec {compiler} {common} {note} {flags} \"$@\"\n"
+            "#!/bin/sh\nAFL_QUIET=1 {variables} exec {compiler} {common} {note} {flags} {macros} \"$@\"\n"
         )
     }
 
@@ -93,14 +125,23 @@ impl Profile {
             Self::Cmplog => &[guards, afl, &note],
             Self::Libfuzzer => &["__sancov_cntrs", "__asan_init", "LLVMFuzzerInitialize"],
             Self::Coverage => &["__llvm_prf_cnts", "__llvm_covmap"],
+            Self::Msan => &[guards, afl, "__msan_init", &note],
+            Self::Lto => &[afl, &note],
         };
         marks.iter().all(|mark| contains(program, mark))
     }
 }
 
 /// Whether an object or a library came through a wrapper.
-pub fn is_from_wrapper(file: &[u8]) -> bool {
+pub fn is_from_wrapper(file: &[u8], profile: Profile) -> bool {
+    // Bitcode is instrumented when it is linked, whoever compiled it.
     contains(file, RECORDED_OPTIONS)
+        || profile == Profile::Lto && memmem::find(file, BITCODE).is_some()
+}
+
+/// Whether a program that AFL++ has built is a libFuzzer-style harness.
+pub fn is_harness(program: &[u8]) -> bool {
+    contains(program, "LLVMFuzzerRunDriver")
 }
 
 fn contains(file: &[u8], mark: &str) -> bool {

@@ -4,7 +4,10 @@ use super::MARKER;
 use super::products::is_compiled;
 use crate::Context;
 use anyhow::{Context as _, Result, ensure};
+use sha2::{Digest, Sha256};
+use std::collections::BTreeSet;
 use std::fs::{self, File};
+use std::io;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
@@ -23,6 +26,10 @@ const OUTPUT_MARKERS: [&str; 5] = [
 ];
 /// These would hand an earlier choice of compiler on to the copy.
 const CACHES: [&str; 3] = ["CMakeCache.txt", "CMakeFiles", "config.cache"];
+/// The extensions of the files by which two builds are told to be of the same code.
+const CODE: [&str; 13] = [
+    "c", "cc", "cpp", "cxx", "c++", "h", "hh", "hpp", "hxx", "inc", "l", "y", "rs",
+];
 
 /// The date of compiled files in a copy. Being older than any source, they are rebuilt if there is
 /// a rule for them, and are still there if there is none.
@@ -62,6 +69,20 @@ impl Tree {
                 .with_context(|| format!("cannot copy {}", entry.path().display()))?;
         }
         Ok(())
+    }
+
+    /// Changes with the code, but not with the seeds and logs that also lie in a project's folder.
+    pub fn digest(&self) -> io::Result<String> {
+        let is_code = |path: &&Path| {
+            let extension = path.extension().unwrap_or_default();
+            CODE.iter().any(|&code| extension == code) && path.is_file()
+        };
+        let files = self.entries.iter().map(DirEntry::path).filter(is_code);
+        let mut digest = Sha256::new();
+        for file in BTreeSet::from_iter(files) {
+            digest.update(Sha256::digest(fs::read(file)?));
+        }
+        Ok(hex::encode(digest.finalize()))
     }
 
     /// The place in `copy` of a path within the tree. Any other path stays as it is.

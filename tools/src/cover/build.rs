@@ -1,6 +1,6 @@
 //! Finds the coverage build, and the shared libraries that it loads.
 
-use crate::build::{Profile, twin};
+use crate::build::{Profile, as_twin, twin};
 use crate::{Context, exec, settings};
 use anyhow::{Context as _, Result, bail, ensure};
 use fuzzpilot_base::process;
@@ -8,11 +8,8 @@ use fuzzpilot_campaign::target::Target;
 use object::{Object, ObjectSection, ObjectSymbol, ReadCache};
 use regex::bytes::Regex;
 use std::collections::HashSet;
-use std::env;
 use std::fs::File;
 use std::path::{Path, PathBuf};
-
-const LIBRARY_PATH: &str = "LD_LIBRARY_PATH";
 
 /// A program built for coverage, with the libraries that it loads.
 #[derive(Default)]
@@ -30,19 +27,11 @@ pub struct Build {
 pub fn twin_of(instances: &[PathBuf], context: &Context) -> Result<Option<Target>> {
     let for_coverage = |path: &Path| twin(&path.canonicalize().ok()?, Profile::Coverage);
     let target_of = |instance: &PathBuf| Target::of_instance(instance, &context.environment);
-    for mut target in instances.iter().flat_map(target_of) {
+    for target in instances.iter().flat_map(target_of) {
         let Some(path) = for_coverage(&target.path).filter(|path| path.is_file()) else {
             continue;
         };
-        // The fuzzed build's libraries have the same names, and would be found instead.
-        let folders = target.library_path(&context.environment);
-        if !folders.is_empty() {
-            let relocate = |folder: PathBuf| for_coverage(&folder).unwrap_or(folder);
-            let moved = env::join_paths(folders.into_iter().map(relocate))?;
-            let moved = moved.to_string_lossy().into();
-            target.variables.insert(LIBRARY_PATH.into(), moved);
-        }
-        let twin = exec::standalone(Target { path, ..target })?;
+        let twin = exec::standalone(as_twin(&target, &path, &context.environment))?;
         return exec::beside_fuzzers(twin, instances).map(Some);
     }
     Ok(None)
@@ -98,7 +87,7 @@ fn libraries(target: &Target, context: &Context) -> Result<Vec<PathBuf>> {
     let mut libraries = Vec::new();
     for line in String::from_utf8_lossy(&listing.stdout).lines() {
         if let Some(name) = line.trim().strip_suffix(" => not found") {
-            bail!("the program's library {name} is not found: put its folder in {LIBRARY_PATH}");
+            bail!("the program's library {name} is not found: put its folder in LD_LIBRARY_PATH");
         }
         let place = line.split_once(" => ").map_or(line, |(_, place)| place);
         let file = place.rsplit_once(" (0x").map(|(file, _)| file.trim_start());

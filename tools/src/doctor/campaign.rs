@@ -3,14 +3,17 @@
 use super::{Finding, Findings, Status};
 use crate::engines::afl::{FuzzJob, Fuzzer, Instance, TargetOptions};
 use crate::fleet::Folder;
-use crate::{Context, recipes, settings};
+use crate::{Context, Event, recipes, sanitize, settings};
 use anyhow::{Result, bail};
 use fuzzpilot_base::cancel::POLL_INTERVAL;
 use fuzzpilot_base::environment::Environment;
+use fuzzpilot_base::process::ScratchFolder;
 use fuzzpilot_base::text::counted;
 use fuzzpilot_campaign::config::{Ablation, Config};
 use fuzzpilot_engine::recipe::recipe_files;
+use parking_lot::Mutex;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 const START_LIMIT: Duration = Duration::from_secs(30);
@@ -91,9 +94,21 @@ pub fn check(
     if findings.0.iter().any(is_refusal) || !is_asked {
         return;
     }
-    // The config's warnings are among the findings already.
-    let silent = Context::new(context.environment.clone());
-    let job = match options.resolve(Path::new(""), &silent) {
+    let warnings = Arc::new(Mutex::new(Vec::new()));
+    let (mut noting, noted) = (context.clone(), Arc::clone(&warnings));
+    noting.listener = Arc::new(move |event| {
+        if let Event::Warning(message) = event {
+            noted.lock().push(message.to_owned());
+        }
+    });
+    let job = options.resolve(Path::new(""), &noting);
+    for warning in warnings.lock().drain(..) {
+        // The config's warnings are among the findings already.
+        if findings.0.iter().all(|one| one.message != warning) {
+            findings.add("target", Status::Warning, warning);
+        }
+    }
+    let job = match job {
         Ok(job) => job,
         Err(error) => return findings.add("target", Status::Failed, format!("{error:#}")),
     };
@@ -105,6 +120,11 @@ pub fn check(
     if job.afl.has(b'x') {
         let dictionaries = job.check_dictionaries().map(|()| "readable".into());
         is_ready &= findings.require("dictionaries", dictionaries);
+    }
+    if !job.sanitizers.is_empty() {
+        let names = Vec::from_iter(job.sanitizers.iter().map(|path| path.display().to_string()));
+        let sanitizers = sanitize::check(&job, context).map(|()| names.join(", "));
+        is_ready &= findings.require("sanitizers", sanitizers);
     }
     if is_ready && let Err(error) = try_to_start(&job, library, context, findings) {
         findings.require("start", Err(error));
@@ -130,7 +150,9 @@ fn try_to_start(
         ..Instance::alone(folder.path())
     };
     let log = folder.path().join("afl-fuzz.log");
-    let mut fuzzer = Fuzzer::start(job, &instance, &log)?;
+    let scratch = tempfile::TempDir::with_prefix(ScratchFolder::PREFIX)?;
+    let trial = job.in_scratch(&scratch.path().canonicalize()?.join("work"))?;
+    let mut fuzzer = Fuzzer::start(&trial, &instance, &log)?;
     let deadline = context.cancel.within(START_LIMIT);
     while !(fuzzer.has_begun() || fuzzer.has_ended()?) && deadline.sleep(POLL_INTERVAL).is_ok() {}
     let has_ended_early = fuzzer.has_ended()?;

@@ -1,7 +1,7 @@
 //! The checks that concern any campaign on this machine.
 
 use super::{Findings, Status};
-use crate::engines::afl::{check_afl_fuzz, host};
+use crate::engines::afl::{Version, check_afl_fuzz, host};
 use crate::{Context, exec};
 use anyhow::{Context as _, Result, ensure};
 use bytesize::ByteSize;
@@ -55,24 +55,15 @@ pub fn check(
 fn afl_fuzz(config: &Config, context: &Context) -> Result<String> {
     let name = config.run.afl_fuzz.as_deref();
     let path = check_afl_fuzz(name.unwrap_or("afl-fuzz".as_ref()), &context.environment)?;
-    // Older releases lack the option, but print their version before they say so.
-    let banner = run(&path, &["--version".as_ref()], context)?.stdout;
-    let banner = String::from_utf8_lossy(&banner);
-    let version = version_in(&without_colours(&banner));
-    let (number, name) = version.with_context(|| format!("{path:?} is not AFL++: install that"))?;
+    let version = Version::of(&path, &context.environment, &context.cancel)
+        .with_context(|| format!("reinstall {path:?}, which does not run"))?;
+    let Version { number, name } =
+        version.with_context(|| format!("{path:?} is not AFL++: install that"))?;
     ensure!(
         number >= MIN_AFL_VERSION,
         "AFL++ {name} is too old: install 4.04c or later"
     );
     Ok(format!("AFL++ {name}, {}", path.display()))
-}
-
-/// From a banner such as `afl-fuzz++4.04c based on afl`.
-fn version_in(banner: &str) -> Option<((u32, u32), String)> {
-    let (_, rest) = banner.split_once("afl-fuzz++")?;
-    let name = rest.split_whitespace().next()?;
-    let (major, minor) = name.trim_end_matches(char::is_alphabetic).split_once('.')?;
-    Some(((major.parse().ok()?, minor.parse().ok()?), name.into()))
 }
 
 /// Builds a program, as a wrapper can be installed without the compiler that it wraps.
@@ -112,21 +103,4 @@ fn free_bytes(output: &Path) -> Result<ByteSize> {
     );
     let disk = statvfs(folder)?;
     Ok(ByteSize(disk.f_bavail.saturating_mul(disk.f_frsize)))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn versions_compare_as_numbers() {
-        let number = |banner| version_in(banner).map(|(number, _)| number);
-        assert_eq!(
-            number("afl-fuzz++4.04c based on afl"),
-            Some(MIN_AFL_VERSION)
-        );
-        assert!(number("afl-fuzz++3.14c\n") < Some(MIN_AFL_VERSION));
-        assert!(number("afl-fuzz++4.40c") > Some(MIN_AFL_VERSION));
-        assert_eq!(number("afl-fuzz 2.52b by <lcamtuf>"), None);
-    }
 }

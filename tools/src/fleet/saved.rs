@@ -112,6 +112,11 @@ impl Saved {
             let paths = given.dictionaries.iter().map(absolute);
             target.dictionaries = paths.collect::<Result<_, _>>()?;
         }
+        if !given.sanitizers.is_empty() {
+            let paths = given.sanitizers.iter().map(absolute);
+            target.sanitizers = paths.collect::<Result<_, _>>()?;
+        }
+        target.has_companions &= given.has_companions;
         if !given.afl.is_empty() {
             target.afl = given.afl.clone();
         }

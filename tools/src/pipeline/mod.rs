@@ -5,9 +5,10 @@ mod findings;
 pub use findings::Results;
 
 use crate::fleet::{self, Folder, Plan, Run};
-use crate::{Context, report, slurm};
+use crate::{Context, report, sanitize, slurm};
 use anyhow::{Result, ensure};
 use fuzzpilot_base::cancel::Cancel;
+use fuzzpilot_campaign::afl::{faults, folder::instances};
 use fuzzpilot_campaign::overview::Totals;
 use fuzzpilot_controller::report::{FILE_NAME, Figure, figures};
 use serde::Serialize;
@@ -45,6 +46,10 @@ pub struct Summary {
     pub totals: Totals,
     /// The earliest first.
     pub crash_files: Vec<String>,
+    /// The inputs that leak memory, the earliest first.
+    pub leak_files: Vec<String>,
+    /// What this run's replays showed, if it has a sanitizer.
+    pub sanitizers: Option<sanitize::Outcome>,
     pub report: Option<String>,
     #[serde(skip)]
     pub figures: Vec<Figure>,
@@ -85,6 +90,7 @@ pub fn run(request: &Request, context: &Context) -> Result<Outcome> {
         return Ok(Outcome::Planned { commands, check });
     }
     check?;
+    sanitize::check(&plan.job, context)?;
     let _claim = plan.claim(context)?;
     match slurm_job {
         Some(job) => job.submit(context).map(Outcome::Submitted),
@@ -93,7 +99,9 @@ pub fn run(request: &Request, context: &Context) -> Result<Outcome> {
 }
 
 fn fuzz(request: &Request, plan: &Plan, context: &Context) -> Result<Outcome> {
-    let (run, folder) = (plan.fuzz(&request.end_fuzzing, context)?, &plan.folder);
+    let fuzz = || plan.fuzz(&request.end_fuzzing, context);
+    let (run, sanitizers) = sanitize::beside(&plan.job, &plan.instances, context, fuzz)?;
+    let folder = &plan.folder;
     // The target may need any of the campaign's variables.
     let context = &plan.job.context(context);
     let (mut results, mut report) = (Results::default(), None);
@@ -110,11 +118,14 @@ fn fuzz(request: &Request, plan: &Plan, context: &Context) -> Result<Outcome> {
     }
     let overview = report::read_overview(&folder.0).ok();
     let text = |path: PathBuf| path.to_string_lossy().into_owned();
+    let leak_files = faults::leak_files(&instances(&folder.0).unwrap_or_default());
     Ok(Outcome::Finished(Box::new(Summary {
         run,
         figures: overview.as_ref().map(figures).unwrap_or_default(),
         totals: overview.map(|overview| overview.totals).unwrap_or_default(),
         crash_files: folder.crash_files().into_iter().map(text).collect(),
+        leak_files: leak_files.into_iter().map(text).collect(),
+        sanitizers,
         report: report.map(text),
         results: request.has_triage.then_some(results),
     })))

@@ -5,7 +5,7 @@ use crate::Context;
 use anyhow::{Context as _, Result, ensure};
 use fuzzpilot_campaign::afl::faults;
 use fuzzpilot_campaign::afl::folder::{self, FAULTS_FOLDER, FOLDER_NAME};
-use fuzzpilot_campaign::afl::inputs::{self, Kind, SANITIZER_FAULTS_FOLDER};
+use fuzzpilot_campaign::afl::inputs::{self, Kind};
 use sha2::{Digest, Sha256};
 use std::collections::HashMap;
 use std::fs;
@@ -22,18 +22,14 @@ pub struct Input {
     pub paths: Vec<PathBuf>,
 }
 
-/// Of a campaign, the crashes and then the hangs. Of another folder, all files at any depth.
+/// Of a campaign, the crashes, leaks and hangs. Of another folder, all files at any depth.
 pub fn list(folder: &Path) -> Result<Vec<PathBuf>> {
     let saved_in = |instance: &PathBuf, kind: &str| {
         let trials = instance.join(FOLDER_NAME).join(FAULTS_FOLDER).join(kind);
-        let sanitized = instance.join(FOLDER_NAME).join(SANITIZER_FAULTS_FOLDER);
-        let ours = [trials]
-            .into_iter()
-            .chain((kind == "crashes").then_some(sanitized));
-        (faults::folders(instance, kind).into_iter()).chain(ours.filter(|it| it.is_dir()))
+        (faults::folders(instance, kind).into_iter()).chain(trials.is_dir().then_some(trials))
     };
     let roots = match folder::instances(folder) {
-        Ok(instances) => (["crashes", "hangs"].into_iter())
+        Ok(instances) => (["crashes", "leaks", "hangs"].into_iter())
             .flat_map(|kind| instances.iter().flat_map(move |one| saved_in(one, kind)))
             .collect(),
         Err(_) => vec![folder.to_owned()],

@@ -2,8 +2,8 @@
 
 use super::builds::Builds;
 use super::{Findings, Request, inputs};
-use crate::Context;
 use crate::exec::{self, Detector, Limits};
+use crate::{Context, build};
 use anyhow::{Context as _, Result, ensure};
 use fuzzpilot_base::secrets::is_secret_name;
 use fuzzpilot_campaign::afl::{folder, setup};
@@ -112,9 +112,11 @@ fn fuzzed_programs(instances: &[PathBuf], context: &Context) -> Vec<Result<Targe
     found
 }
 
-fn companions(target: &Target, _context: &Context) -> Vec<Target> {
+fn companions(target: &Target, context: &Context) -> Vec<Target> {
     let paths = target.sanitizers.iter();
-    paths.map(|path| target.with_build(path)).collect()
+    paths
+        .map(|path| build::as_twin(target, path, &context.environment))
+        .collect()
 }
 
 fn is_same_command(one: &Target, other: &Target) -> bool {

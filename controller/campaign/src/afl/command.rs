@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 /// The letters that take a value in afl-fuzz's getopt string.
-const FLAGS_WITH_VALUE: &[u8] = b"abBceEfFgGiIKlLmMopPsStTVwx";
+const FLAGS_WITH_VALUE: &[u8] = b"abBceEfFgGiIKlLmMopPrsStTVwx";
 /// CoreSight, FRIDA, QEMU, Unicorn, Wine and Nyx: AFL++ gets coverage without a compiler.
 pub const BINARY_ONLY_FLAGS: &[u8] = b"AOQUWXY";
 
@@ -60,6 +60,11 @@ impl AflCommand {
             flags.extend(letters[..count].iter().copied().map(Flag::switch));
             match &letters[count..] {
                 [] => {}
+                // Its number is optional in AFL++ 5.
+                b"L" => flags.push(Flag {
+                    letter: b'L',
+                    value: words.next_if(|word| word.to_string_lossy().parse::<i64>().is_ok()),
+                }),
                 &[letter] => flags.extend(words.next().map(|value| Flag::new(letter, value))),
                 [letter, value @ ..] => flags.push(Flag::new(*letter, OsStr::from_bytes(value))),
             }
@@ -149,6 +154,15 @@ mod tests {
                 command.flags[3..5],
                 [Flag::switch(b'D'), Flag::new(b'x', "c")]
             );
+        }
+    }
+
+    #[test]
+    fn the_flags_of_version_5_do_not_hide_the_target() {
+        for flags in ["-r 60", "-r60", "-L", "-L 0", "-L -1", "-L -r 0"] {
+            let command = parse(&format!("afl-fuzz {flags} -i in ./t @@"));
+            assert_eq!(command.target, Path::new("./t"), "{flags}");
+            assert_eq!(command.value(b'i'), Some("in"), "{flags}");
         }
     }
 

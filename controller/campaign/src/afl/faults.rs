@@ -1,4 +1,4 @@
-//! The crashes and hangs that an instance has saved in all of its runs.
+//! The crashes, hangs and leaks that an instance has saved in all of its runs.
 //!
 //! On a resume AFL++ adds the date to their folders' names, and may count from zero again.
 
@@ -7,10 +7,17 @@ use crate::afl::inputs::{self, Kind};
 use fuzzpilot_base::files;
 use std::path::{Path, PathBuf};
 
-/// Corrects AFL++'s `count` if a resume has set some `crashes` or `hangs` aside. Only then are
-/// files listed, which is slow.
+/// Where we keep the `crashes` or `leaks` that afl-fuzz does not save: crashing seeds, and inputs
+/// that fail only under a sanitizer.
+pub fn own_folder(instance: &Path, kind: &str) -> PathBuf {
+    let home = instance.join(folder::FOLDER_NAME);
+    home.join(inputs::SANITIZER_FAULTS_FOLDER).join(kind)
+}
+
+/// Corrects AFL++'s `count` if some `crashes` or `hangs` lie outside its current folder. Only then
+/// are files listed, which is slow.
 pub(crate) fn count_earlier_runs(instance: &Path, kind: &str, count: &mut u64) {
-    let is_set_aside = |folder: &PathBuf| !folder.ends_with(kind);
+    let is_set_aside = |folder: &PathBuf| *folder != instance.join(kind);
     if folders(instance, kind).iter().any(is_set_aside) {
         *count = count_saved(instance, kind);
     }
@@ -24,10 +31,19 @@ pub fn count_saved(instance: &Path, kind: &str) -> u64 {
 
 /// The crashes of all these instances, the earliest first.
 pub fn crash_files(instances: &[PathBuf]) -> Vec<PathBuf> {
+    files_of(instances, "crashes")
+}
+
+/// The inputs of all these instances that leak memory, the earliest first.
+pub fn leak_files(instances: &[PathBuf]) -> Vec<PathBuf> {
+    files_of(instances, "leaks")
+}
+
+fn files_of(instances: &[PathBuf], kind: &str) -> Vec<PathBuf> {
     let mut files = Vec::new();
-    for folder in instances.iter().flat_map(|one| folders(one, "crashes")) {
+    for folder in instances.iter().flat_map(|one| folders(one, kind)) {
         // This breaks ties, as in a copy of the campaign that has lost the files' times.
-        let is_latest_run = folder.ends_with("crashes");
+        let is_latest_run = folder.ends_with(kind);
         files.extend(inputs::readable(&folder, Kind::Saved).map(|file| {
             let saved = file.metadata().and_then(|file| file.modified()).ok();
             (saved, is_latest_run, file)
@@ -37,7 +53,7 @@ pub fn crash_files(instances: &[PathBuf]) -> Vec<PathBuf> {
     files.into_iter().map(|(_, _, path)| path).collect()
 }
 
-/// The folders of `kind`, which is `crashes` or `hangs`, of all runs.
+/// The folders of `kind`, which is `crashes`, `hangs` or `leaks`, of all runs. Our own comes last.
 pub fn folders(instance: &Path, kind: &str) -> Vec<PathBuf> {
     let is_of_kind = |path: &PathBuf| path.file_stem().is_some_and(|stem| stem == kind);
     // A user may keep the results of a triage beside them, as in `crashes.triage`.
@@ -47,5 +63,6 @@ pub fn folders(instance: &Path, kind: &str) -> Vec<PathBuf> {
         .filter(is_afls)
         .collect();
     folders.sort();
+    folders.extend(Some(own_folder(instance, kind)).filter(|own| own.is_dir()));
     folders
 }

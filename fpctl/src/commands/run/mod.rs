@@ -2,7 +2,7 @@
 
 mod summary;
 
-use crate::arguments::{SlurmArguments, TargetArguments, announce, parse_duration};
+use crate::arguments::{CampaignArguments, SlurmArguments, announce, parse_duration};
 use crate::commands::library;
 use crate::output::{CRASHES_FOUND, INTERRUPTED, warn};
 use crate::terminal::Terminal;
@@ -27,7 +27,7 @@ pub struct Arguments {
     #[arg(short, long, value_name = "FOLDER")]
     output: PathBuf,
     #[command(flatten)]
-    target: TargetArguments,
+    target: CampaignArguments,
     /// How many instances to run [default: 1]
     #[arg(short, long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1000))]
     jobs: Option<u16>,
@@ -99,11 +99,15 @@ impl Arguments {
         };
         let results = summary.results.as_ref();
         let has_failed_step = results.is_some_and(|results| !results.failed_steps.is_empty());
+        let sanitizer_error = (summary.sanitizers.as_ref()).and_then(|one| one.error.as_ref());
+        if let Some(error) = sanitizer_error {
+            warn(error);
+        }
         let is_cut_short = self.triage && terminal.context.is_cancelled();
         // A closed pipe must not hide a crash from the caller.
         if self.fail_on_crash && !summary.crash_files.is_empty() {
             Ok(CRASHES_FOUND.into())
-        } else if summary.run.given_up > 0 || has_failed_step {
+        } else if summary.run.given_up > 0 || has_failed_step || sanitizer_error.is_some() {
             Ok(ExitCode::FAILURE)
         } else if is_cut_short || summary.run.ended_by == fleet::Ending::Interrupt {
             Ok(INTERRUPTED.into())

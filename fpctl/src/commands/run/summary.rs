@@ -6,6 +6,7 @@ use fuzzpilot_base::text::{counted, duration, printable};
 use fuzzpilot_controller::report;
 use fuzzpilot_tools::fleet::Ending;
 use fuzzpilot_tools::pipeline::Summary;
+use fuzzpilot_tools::sanitize;
 use serde::Serialize;
 use serde_json::{Value, json};
 use std::io::{self, Write};
@@ -49,8 +50,11 @@ pub fn print(summary: &Summary, out: &mut impl Write) -> io::Result<()> {
     let results = summary.results.as_ref();
     let corpus = results.and_then(|results| Some(results.corpus.as_ref()?.line()));
     let coverage = results.and_then(|results| results.coverage.as_ref());
+    let sanitizers = summary.sanitizers.as_ref().map(sanitizers_line);
     for (label, path) in [
+        ("Sanitizers", sanitizers.as_ref()),
         ("First crash", summary.crash_files.first()),
+        ("First leak", summary.leak_files.first()),
         ("Minimised", corpus.as_ref()),
         ("Coverage", coverage),
         ("Report", summary.report.as_ref()),
@@ -64,4 +68,14 @@ pub fn print(summary: &Summary, out: &mut impl Write) -> io::Result<()> {
         triage::summary::print(findings, out)?;
     }
     Ok(())
+}
+
+fn sanitizers_line(outcome: &sanitize::Outcome) -> String {
+    format!(
+        "{} crashing and {} leaking of {}, under {}",
+        outcome.crashing,
+        outcome.leaking,
+        counted(outcome.replayed as u64, "input", "inputs"),
+        outcome.programs.join(" and ")
+    )
 }

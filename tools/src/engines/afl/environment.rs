@@ -1,6 +1,6 @@
 //! The environment of one afl-fuzz instance.
 
-use super::{FuzzJob, Instance, host};
+use super::{FuzzJob, HASHED_NAMES, Instance, host};
 use crate::library::SEPARATORS;
 use fuzzpilot_base::environment::Environment;
 use fuzzpilot_campaign::config::Config;
@@ -17,6 +17,9 @@ impl FuzzJob {
         environment.retain(|name, _| {
             name != "AFL_FORCE_UI" && name != MUTATORS && !name.as_bytes().starts_with(b"__AFL_")
         });
+        if self.drops_hashed_names(instance) {
+            environment.remove(OsStr::new(HASHED_NAMES));
+        }
         for (name, value) in &instance.variables {
             environment.entry(name.into()).or_insert(value.into());
         }

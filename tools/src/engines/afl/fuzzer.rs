@@ -1,13 +1,13 @@
 //! A running afl-fuzz, and what its output tells.
 
-use super::{FuzzJob, Instance};
+use super::{FuzzJob, Instance, Role, diagnosis, kept};
 use anyhow::{Context as _, Result};
 use fuzzpilot_base::cancel::Cancel;
 use fuzzpilot_base::process::{Capture, Child, Signal};
 use fuzzpilot_base::text::without_colours;
 use fuzzpilot_campaign::afl::abort;
 use parking_lot::Mutex;
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
@@ -26,47 +26,23 @@ const MAX_LOG_BYTES: usize = 16 << 20;
 const FUZZING_LINE: &str = "[*] Fuzzing test case #";
 const CYCLE_LINE: &str = "[*] Entering queue cycle";
 
-/// Words in afl-fuzz's last message, and what they mean for the user.
-const EXPLANATIONS: [(&str, &str); 6] = [
-    ("valid input seed", ALL_SEEDS_FAIL),
-    ("All test cases time out", ALL_SEEDS_FAIL),
-    (
-        "results in a timeout",
-        "a seed takes too long: remove it, or allow more milliseconds with --afl '-t 5000'",
-    ),
-    ("Fork server", DIES_AT_START),
-    (
-        "Timeout while initializing",
-        "the target starts too slowly: raise AFL_FORKSRV_INIT_TMOUT",
-    ),
-    (
-        "No instrumentation",
-        "the target gives no coverage: build it with afl-clang-fast",
-    ),
-];
-const ALL_SEEDS_FAIL: &str =
-    "every seed crashes the target or times out: add one that it handles, and check its arguments";
-const DIES_AT_START: &str = "the target dies before it reads an input: run it by hand to see why, \
-    and lift any memory limit";
-const HARNESS_GIVEN_FILE: &str = "the target dies before it reads an input: leave out @@, as a \
-    libFuzzer-style harness takes its input from afl-fuzz directly";
-/// In the `main` that AFL++ gives such a harness.
-const DRIVER_MARK: &[u8] = b"LLVMFuzzerRunDriver";
-
 #[derive(Default)]
 struct Observed {
     has_begun: bool,
     /// The lines from the last abort message on.
     abort: String,
     notices: Vec<String>,
+    /// The names in the queue of the seeds that crash the target.
+    crashing_seeds: Vec<String>,
+    /// The instance that is to keep those seeds. One is enough, since all have the same.
+    keeper: Option<PathBuf>,
 }
 
 /// One running afl-fuzz.
 pub struct Fuzzer {
     child: Child,
     log: PathBuf,
-    /// The target, if it is given `@@`.
-    file_reader: Option<PathBuf>,
+    job: FuzzJob,
     observed: Arc<Mutex<Observed>>,
     listener: JoinHandle<()>,
 }
@@ -74,21 +50,24 @@ pub struct Fuzzer {
 impl Fuzzer {
     /// Appends the output to `log`. The fuzzer ends with the calling thread, or when dropped.
     pub fn start(job: &FuzzJob, instance: &Instance, log: &Path) -> Result<Self> {
-        let mut command = job.command(instance);
+        let (mut command, notices) = job.prepare(instance)?;
         let file = File::options().append(true).create(true).open(log);
         let file = file.with_context(|| format!("cannot write {log:?}"))?;
         let (reader, writer) = io::pipe()?;
         command.stdout(writer.try_clone()?).stderr(writer);
         let child = Child::spawn(&mut command, Capture::Nothing)
             .with_context(|| format!("cannot start {:?}", command.get_program()))?;
-        let observed = Arc::default();
+        let observed = Arc::new(Mutex::new(Observed {
+            notices,
+            keeper: (instance.role != Role::Secondary).then(|| instance.folder()),
+            ..Observed::default()
+        }));
         let shared = Arc::clone(&observed);
         let listener = thread::Builder::new().spawn(move || listen(reader, file, &shared))?;
-        let target = job.target();
         Ok(Self {
             child,
             log: log.to_owned(),
-            file_reader: target.names_input().then_some(target.path),
+            job: job.clone(),
             observed,
             listener,
         })
@@ -126,18 +105,11 @@ impl Fuzzer {
         let Some(abort) = abort::reason(&observed.abort) else {
             return format!("afl-fuzz ended with {status}: see {log:?}");
         };
-        match EXPLANATIONS.iter().find(|(words, _)| abort.contains(words)) {
-            Some(&(_, DIES_AT_START)) if self.file_reader.as_deref().is_some_and(is_harness) => {
-                format!("{HARNESS_GIVEN_FILE} (see {log:?})")
-            }
-            Some((_, explanation)) => format!("{explanation} (see {log:?})"),
+        match diagnosis::explain(&abort, &self.job) {
+            Some(explanation) => format!("{explanation} (see {log:?})"),
             None => format!("afl-fuzz gave up with \"{abort}\": see {log:?}"),
         }
     }
-}
-
-fn is_harness(program: &Path) -> bool {
-    fs::read(program).is_ok_and(|bytes| memchr::memmem::find(&bytes, DRIVER_MARK).is_some())
 }
 
 fn listen(output: impl Read, mut log: impl Write, observed: &Mutex<Observed>) {
@@ -165,16 +137,30 @@ impl Observed {
             self.abort = line.to_owned();
         } else if line.contains("OS message :") {
             self.abort += &format!("\n{line}");
-        } else if line.contains("results in a crash") {
-            let (_, rest) = line.split_once("orig:").unwrap_or_default();
-            let (seed, _) = rest.rsplit_once("' results").unwrap_or_default();
+        } else if let Some((start, _)) = line.rsplit_once("' results in a crash")
+            && let Some((_, name)) = start.split_once("Test case '")
+        {
+            let seed = name.rsplit_once("orig:").map_or(name, |(_, seed)| seed);
             let notice = format!("the seed {seed:?} crashes the target, so it is not fuzzed");
             self.notices.push(notice);
+            self.crashing_seeds.push(name.to_owned());
         } else if line.contains(FUZZING_LINE) {
+            self.keep_crashing_seeds();
             self.has_begun = true;
             return true;
         }
         line.is_empty() || line.contains(CYCLE_LINE)
+    }
+
+    /// Called only once another seed has run well. If none does, the set-up is the likelier cause.
+    fn keep_crashing_seeds(&mut self) {
+        if let Some(instance) = self.keeper.take()
+            && !self.crashing_seeds.is_empty()
+            && let Err(cause) = kept::keep_crashing_seeds(&instance, &self.crashing_seeds)
+        {
+            self.notices
+                .push(format!("cannot keep the crashing seeds: {cause}"));
+        }
     }
 }
 

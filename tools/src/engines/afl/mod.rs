@@ -1,29 +1,41 @@
 //! AFL++: from the user's options and config file to running instances of afl-fuzz, and its tools.
 
+mod companions;
+pub(crate) mod diagnosis;
 mod environment;
 mod flags;
 mod fuzzer;
 pub(crate) mod host;
+pub(crate) mod kept;
+mod launcher;
 mod options;
 mod preflight;
 mod probe;
+mod seeds;
 mod shell;
 pub(crate) mod showmap;
+mod stand_ins;
 mod tools;
+mod version;
 
 pub(crate) use fuzzer::Fuzzer;
 pub use options::TargetOptions;
 pub(crate) use preflight::check_afl_fuzz;
+pub(crate) use seeds::Seeds;
 pub(crate) use tools::{Tools, find_tool, is_plain};
+pub(crate) use version::Version;
 
 use crate::Context;
+use anyhow::Result;
 use fuzzpilot_base::environment::Environment;
 use fuzzpilot_campaign::afl::command::{AflCommand, Flag};
 use fuzzpilot_campaign::config::{Ablation, Config};
 use fuzzpilot_campaign::target::Target;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf, absolute};
 use std::process::Command;
 use std::time::Duration;
+
+const HASHED_NAMES: &str = "AFL_SHA1_FILENAMES";
 
 /// What all the instances that fuzz one target have in common. See [`TargetOptions::resolve`].
 #[derive(Clone)]
@@ -37,6 +49,12 @@ pub struct FuzzJob {
     pub afl: AflCommand,
     pub seeds: Option<PathBuf>,
     pub cmplog_binary: Option<PathBuf>,
+    /// The absolute paths of the sanitized builds that work beside the target.
+    pub sanitizers: Vec<PathBuf>,
+    /// `-w` for those of them that afl-fuzz can run by itself.
+    inline_sanitizers: Vec<Flag>,
+    /// Asked for only if there are other builds than the target.
+    version: Option<Version>,
 }
 
 /// How an instance shares its finds with the others.
@@ -104,11 +122,32 @@ impl FuzzJob {
         }
     }
 
-    fn command(&self, instance: &Instance) -> Command {
-        let environment = self.environment_of(instance);
-        let mut command = self.command_line(instance).to_command(&environment);
+    /// The job for a trial start, which must not write among the user's files. `root` must not exist.
+    pub(crate) fn in_scratch(&self, root: &Path) -> Result<Self> {
+        Ok(Self {
+            working_folder: self.target().mirror_working_folder(root)?,
+            // Their stand-ins may be links, which afl-fuzz would pass over.
+            seeds: self.seeds.as_ref().map(absolute).transpose()?,
+            ..self.clone()
+        })
+    }
+
+    /// Writes the files that the instance needs. Returns its command, and what to tell the user.
+    fn prepare(&self, instance: &Instance) -> Result<(Command, Vec<String>)> {
+        let mut line = self.command_line(instance);
+        let mut notices = stand_ins::apply(self, &instance.folder(), &mut line)?;
+        if self.drops_hashed_names(instance) {
+            let reason = "as the instances could not share their finds";
+            notices.push(format!("{HASHED_NAMES} is ignored, {reason}"));
+        }
+        let mut command = line.to_command(&self.environment_of(instance));
         command.current_dir(self.working_folder.join("."));
-        command
+        Ok((command, notices))
+    }
+
+    /// afl-fuzz imports only files whose names hold a number.
+    fn drops_hashed_names(&self, instance: &Instance) -> bool {
+        instance.role != Role::Alone && self.has_variable(HASHED_NAMES)
     }
 
     fn command_line(&self, instance: &Instance) -> AflCommand {
@@ -128,6 +167,7 @@ impl FuzzJob {
         }
         flags.extend(seconds.map(|seconds| Flag::new(b'V', seconds.to_string())));
         flags.extend(cmplog.map(|binary| Flag::new(b'c', binary)));
+        flags.extend(self.inline_sanitizers.iter().cloned());
         let suggested = instance.flags.iter().cloned();
         flags.extend(suggested.filter(|flag| !self.afl.has(flag.letter)));
         // Only a main instance may read other fuzzers' queues.

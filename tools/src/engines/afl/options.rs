@@ -20,6 +20,11 @@ pub struct TargetOptions {
     pub config: Option<PathBuf>,
     pub dictionaries: Vec<PathBuf>,
     pub cmplog: Option<PathBuf>,
+    /// Sanitized builds that work beside the target.
+    pub sanitizers: Vec<PathBuf>,
+    /// Whether to use the sanitizers' and cmplog's builds that `fpctl build` made beside the target,
+    /// where none is named.
+    pub has_companions: bool,
     /// More flags for afl-fuzz, each item as a shell would split it.
     pub afl: Vec<String>,
     /// The target and its arguments.
@@ -63,7 +68,7 @@ impl TargetOptions {
             Some((target, arguments)) => (Some(program_in(folder, target.as_ref())), arguments),
             None => (file.binary.clone().map(here), &file.args[..]),
         };
-        Ok(FuzzJob {
+        let mut job = FuzzJob {
             afl: AflCommand {
                 program: program_in(folder, file.afl_fuzz.as_deref().unwrap_or("afl-fuzz".as_ref())),
                 target: target.context("no target is given: name it after `--`, or as target.binary in a --config file")?,
@@ -75,7 +80,12 @@ impl TargetOptions {
             working_folder: folder.to_owned(),
             config,
             environment,
-        })
+            sanitizers: Vec::new(),
+            inline_sanitizers: Vec::new(),
+            version: None,
+        };
+        job.add_companions(self, context)?;
+        Ok(job)
     }
 
     fn flags(&self, config: &Config, folder: &Path) -> Result<Vec<Flag>> {

@@ -1,10 +1,9 @@
 //! Checks that need no fuzzer. Each error gives the cause and the fix.
 
-use super::FuzzJob;
+use super::{FuzzJob, Seeds};
 use anyhow::{Context as _, Result, bail, ensure};
 use fuzzpilot_base::environment::Environment;
-use fuzzpilot_campaign::afl::command::{BINARY_ONLY_FLAGS, find_target};
-use fuzzpilot_campaign::afl::inputs::{self, Kind};
+use fuzzpilot_campaign::afl::command::find_target;
 use fuzzpilot_engine::dictionary;
 use std::fs;
 use std::os::unix::fs::MetadataExt;
@@ -28,7 +27,7 @@ impl FuzzJob {
 
     /// Checks that the target and its cmplog binary exist and are instrumented.
     pub fn check_target(&self) -> Result<()> {
-        if !self.afl.flags_among(BINARY_ONLY_FLAGS).is_empty() {
+        if self.is_binary_only() {
             return Ok(());
         }
         self.check_program("target", &self.afl.target, "afl")?;
@@ -79,11 +78,11 @@ impl FuzzJob {
         if let Err(cause) = fs::read_dir(folder) {
             bail!("cannot read the seeds in {folder:?} ({cause}): name a folder of valid inputs");
         }
-        let count = inputs::readable(folder, Kind::Seeds).count();
+        let count = Seeds::list(folder).files.len();
         ensure!(
             count > 0,
-            "there are no seeds in {folder:?}: put a small valid input there (empty files and \
-             links do not count)"
+            "there are no seeds in {folder:?}: put a small valid input there (empty files do \
+             not count)"
         );
         Ok(count)
     }

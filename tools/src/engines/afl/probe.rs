@@ -1,10 +1,9 @@
 //! Tries whether the input reaches the target at all.
 
-use super::FuzzJob;
+use super::{FuzzJob, Seeds, diagnosis};
 use crate::Context;
 use crate::engines::afl::showmap;
 use fuzzpilot_base::text::counted;
-use fuzzpilot_campaign::afl::inputs::{self, Kind};
 use std::collections::BTreeSet;
 use std::fs;
 
@@ -16,7 +15,7 @@ impl FuzzJob {
     /// afl-fuzz explains that better.
     pub fn unread_input_warning(&self, context: &Context) -> Option<String> {
         let seeds = self.seeds.as_ref().filter(|_| !self.afl.has(b'f'))?;
-        let mut inputs = inputs::list(seeds, Kind::Seeds).ok()?;
+        let mut inputs = Seeds::list(seeds).files;
         inputs.truncate(MAX_SEEDS);
         let folder = tempfile::tempdir().ok()?;
         for (name, junk) in [("short", vec![b'\n']), ("long", (0..=255).rev().collect())] {
@@ -38,6 +37,7 @@ impl FuzzJob {
         let warning = format!(
             "seeds and junk reach the same {count}, so the target seems not to read its input: {fix}"
         );
-        (paths.is_empty() && !edges.is_empty()).then_some(warning)
+        let has_one_path = paths.is_empty() && !edges.is_empty();
+        (has_one_path && diagnosis::why_target_cannot_run(self).is_none()).then_some(warning)
     }
 }

@@ -8,7 +8,8 @@ use std::ffi::OsString;
 impl FuzzJob {
     /// It sets only what differs from the caller's environment, and secrets appear as `"$NAME"`.
     pub fn shell_line(&self, instance: &Instance, caller: &Environment) -> String {
-        let (command, environment) = (self.command(instance), self.environment_of(instance));
+        let environment = self.environment_of(instance);
+        let command = self.command_line(instance).to_command(&environment);
         let folder = Some(&self.working_folder).filter(|folder| folder.is_absolute());
         let mut words =
             Vec::from_iter(folder.map(|folder| format!("cd {} &&", shell::quote(folder))));

@@ -1,6 +1,6 @@
 //! The command of a child afl-fuzz: the campaign's own, less whatever would harm the campaign.
 
-use super::{ARM_VARIABLE, TrialError};
+use super::{ARM_VARIABLE, TrialError, shared_files};
 use crate::campaign::Campaign;
 use crate::mutator_list;
 use fuzzpilot_base::environment::{Environment, variable};
@@ -51,6 +51,11 @@ impl Launcher {
         let (target, afl) = (&campaign.target, &campaign.target.afl);
         if target.input_file.is_some() && !target.names_input() {
             return Err(TrialError::FixedInputFile);
+        }
+        if let Some(instance) = &campaign.instance
+            && let Some(file) = shared_files::find(target, instance)
+        {
+            return Err(TrialError::SharedFile(file));
         }
         let mut flags = afl.flags_among(TARGET_FLAGS);
         flags.extend(afl.flags_among(b"x").into_iter().take(MAX_DICTIONARIES));

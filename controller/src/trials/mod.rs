@@ -6,6 +6,7 @@ mod finds;
 mod launch;
 pub(crate) mod log;
 mod score;
+mod shared_files;
 pub mod snapshot;
 mod trial_dir;
 
@@ -28,6 +29,8 @@ pub enum TrialError {
         "the target reads the one file that -f names, which trials cannot share; give it @@ instead"
     )]
     FixedInputFile,
+    #[error("the target writes {0}, which trials cannot share; give it a relative name instead")]
+    SharedFile(PathBuf),
     #[error("the path of {0} is unknown")]
     Unknown(&'static str),
     #[error("there is no input to start from")]

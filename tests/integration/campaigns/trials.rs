@@ -165,3 +165,24 @@ fn a_trials_target_reads_the_campaigns_files_but_writes_its_own() {
         workspace.list("tmp") == ["state"]
     });
 }
+
+#[test]
+fn a_target_that_writes_a_file_by_an_absolute_name_gets_no_second_copy() {
+    let workspace = Workspace::with_store();
+    let file = workspace.path("handed-over").display().to_string();
+    workspace.write(
+        "harness.c",
+        format!(
+            "#include <stdio.h>\n\
+             int main(void) {{ FILE *file = fopen({file:?}, \"w\"); fputc(getchar(), file); fclose(file); }}"
+        ),
+    );
+    workspace.compile("afl-clang-fast -O0 harness.c", "target");
+    let mut fuzzer = workspace.start(workspace.afl_fuzz(&[], "./target").envs(BRISK));
+    let rounds = fuzzer.instance.record_file("micro");
+    fuzzer.wait_until("a plateau", |fuzzer| {
+        rounds.exists() || !fuzzer.messages().is_empty()
+    });
+    assert_one_message(&fuzzer.stop(), &["without a trial", &file]);
+    assert!(!rounds.exists());
+}

@@ -27,9 +27,17 @@ fn fuzzing_child(workspace: &Workspace) -> Option<u32> {
 }
 
 fn running_child(workspace: &Workspace, fuzzer: &mut Fuzzer) -> u32 {
+    // A child that is stopped before it writes its log would get a whole minute to start.
+    let has_begun = |pid: &u32| {
+        let variables = processes::environment(*pid).unwrap_or_default();
+        let arm = variables
+            .split(['\0', '\n'])
+            .find_map(|line| line.strip_prefix("FUZZPILOT_TRIAL="));
+        arm.is_some_and(|arm| std::path::Path::new(arm).join("finds.jsonl").exists())
+    };
     let mut child = None;
     fuzzer.wait_until("a child", |_| {
-        child = fuzzing_child(workspace);
+        child = fuzzing_child(workspace).filter(has_begun);
         child.is_some()
     });
     child.unwrap()

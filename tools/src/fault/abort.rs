@@ -1,13 +1,10 @@
 //! Tells why a target aborted, from its stack and its last words.
 
-use super::names::pattern;
 use super::thrown::{self, is_in_runtime, is_panicking};
-use super::{Fault, Frame, Symbolizer, base_name, blame};
+use super::{Fault, Frame, Symbolizer, printed};
 use anyhow::Result;
 use libcasr::cpp::CppException;
 use libcasr::exception::Exception;
-use regex::Regex;
-use std::sync::LazyLock;
 
 const ASSERTION: &str = "assertion-failure";
 const EXCEPTION: &str = "uncaught-exception";
@@ -35,9 +32,6 @@ const LAST_CALLS: [(&str, &str); 4] = [
 ];
 /// Rust panics again with these, after the panic that matters.
 const SECOND_PANICS: [&str; 2] = ["function that cannot unwind", "destructor during cleanup"];
-
-/// `parser.c:12` or `src/lib.rs:12:5:`, with the file's base name.
-static PLACE: LazyLock<Regex> = LazyLock::new(|| pattern(r"([^/: ]+):([0-9]+)"));
 
 /// The stack counts for more than `stderr`, where the target may print anything, or nothing.
 pub fn explain(fault: &mut Fault, log: &str, stderr: &str, symbolizer: &Symbolizer) -> Result<()> {
@@ -69,7 +63,7 @@ pub fn explain(fault: &mut Fault, log: &str, stderr: &str, symbolizer: &Symboliz
             .filter(|_| !fault.own_frames().any(Frame::has_source))
             .map(|_| PANIC))
         .or(known.map(|(_, kind)| *kind));
-    let (mut message, mut place) = (last.to_owned(), last);
+    let mut message = last.to_owned();
     match (kind, exception, panic) {
         (Some(EXCEPTION), Some(thrown), _) if thrown.short_description == "std::bad_alloc" => {
             (fault.kind, fault.message) = ("out-of-memory".into(), thrown.short_description);
@@ -78,10 +72,13 @@ pub fn explain(fault: &mut Fault, log: &str, stderr: &str, symbolizer: &Symboliz
         (Some(EXCEPTION), Some(thrown), _) => {
             message = format!("{} {}", thrown.short_description, thrown.description);
         }
-        (Some(PANIC), _, Some(panic)) => (place, message) = (panic.0, panic.1.to_owned()),
+        (Some(PANIC), _, Some((place, words))) => {
+            printed::restore_panic(fault, place, symbolizer);
+            message = words.to_owned();
+        }
         _ => {}
     }
-    restore_line(fault, place, symbolizer);
+    printed::restore_line(fault, &message, symbolizer);
     if let Some(kind) = kind {
         fault.kind = kind.into();
     }
@@ -104,28 +101,4 @@ fn last_panic(stderr: &str) -> Option<(&str, &str)> {
             })
         });
     panics.find(|(_, message)| !SECOND_PANICS.iter().any(|words| message.contains(words)))
-}
-
-/// An optimiser gives several checks one call with no line, but each check prints its own words.
-fn restore_line(fault: &mut Fault, words: &str, symbolizer: &Symbolizer) {
-    let own: Vec<&Frame> = fault.own_frames().collect();
-    let blamed = blame::failing_helpers(&own) + 1;
-    let mut own = (fault.stack.iter_mut().filter(|frame| frame.is_own)).take(blamed);
-    let Some(frame) = own.find(|frame| frame.line == 0 && frame.has_source()) else {
-        return;
-    };
-    let in_file = PLACE
-        .captures_iter(words)
-        .filter(|found| base_name(&frame.file).ends_with(&found[1]));
-    let named = in_file.last().and_then(|found| found[2].parse().ok());
-    symbolizer.with_sources(|sources| {
-        if let Some(line) = named.or_else(|| sources.line_that_prints(frame, words)) {
-            frame.line = line;
-            // The check may have been inlined from a function further up.
-            if line < frame.function_line {
-                frame.function_line = 0;
-            }
-            frame.statement = sources.statement(frame);
-        }
-    });
 }

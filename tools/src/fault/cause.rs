@@ -108,7 +108,8 @@ impl Site {
     }
 
     pub(super) fn is_in_same_function(&self, other: &Self) -> bool {
-        self.function == other.function && self.file == other.file
+        let is_file_unknown = self.file.is_empty() || other.file.is_empty();
+        self.function == other.function && (self.file == other.file || is_file_unknown)
     }
 
     /// Whether this is `other` in some version of the source. Without a line, any place will do.

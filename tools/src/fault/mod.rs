@@ -9,6 +9,7 @@ mod identity;
 mod idioms;
 mod lineage;
 pub(crate) mod names;
+mod printed;
 mod replayer;
 mod reproduction;
 mod sanitizer;

@@ -89,8 +89,8 @@ impl Symbolizer {
         Ok(stack)
     }
 
-    pub(super) fn with_sources(&self, work: impl FnOnce(&mut Sources)) {
-        work(&mut self.0.lock().sources);
+    pub(super) fn with_sources<T>(&self, work: impl FnOnce(&mut Sources) -> T) -> T {
+        work(&mut self.0.lock().sources)
     }
 }
 

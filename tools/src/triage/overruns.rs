@@ -32,7 +32,10 @@ fn matching_write<'a>(
         return writes.rfind(|write| !is_write(fault) && sites.starts_with(&write.sites));
     }
     // The buffer's owner is to blame even if the input came by a detour.
-    let owner = fault.owner().filter(|_| is_write(fault)).map(Frame::name);
+    let owner = fault
+        .owner()
+        .filter(|_| is_write(fault))
+        .map(Frame::plain_name);
     let suspect = owner.as_ref().or(symptom.caller.as_ref())?;
     writes.find(|write| (write.sites.get(1)).is_some_and(|caller| caller.function == *suspect))
 }

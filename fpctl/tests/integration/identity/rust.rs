@@ -1,6 +1,6 @@
 //! Rust's names and panics.
 
-use super::{bugs_of, rows, with_inputs};
+use super::{assert_grouped, bugs_of, rows, triage, with_inputs};
 
 const SOURCE: &str = r#"use std::io::Read;
 use std::panic::{catch_unwind, resume_unwind, set_hook};
@@ -44,6 +44,24 @@ fn a_panic_belongs_to_its_place_wherever_it_is_caught() {
         SOURCE,
     );
     assert_eq!(rows(&bugs, "title"), TITLES);
+}
+
+#[test]
+fn panics_that_the_optimiser_merged_are_apart_even_without_debug_information() {
+    let source = r#"use std::io::Read;
+#[track_caller] fn need(is_met: bool) { if !is_met { panic!("short") } }
+fn width(c: u8) { need(c != b'a') }
+fn height(c: u8) { need(c != b'b') }
+fn main() {
+    let c = std::io::stdin().bytes().next().map_or(0, Result::unwrap);
+    width(c);
+    height(c);
+}
+"#;
+    let (workspace, compiler) = (with_inputs("ab"), "rustc -O -C panic=abort");
+    assert_grouped(&bugs_of(&workspace, compiler, "t.rs", source), "a b");
+    workspace.compile(&format!("{compiler} t.rs"), "t");
+    assert_grouped(&triage(&workspace, "./t"), "a b");
 }
 
 #[test]

@@ -10,7 +10,9 @@ use fuzzpilot_base::files;
 use fuzzpilot_campaign::afl::queue::{EntryName, FOLDER_NAME, RESUME_FOLDER};
 use sha2::{Digest, Sha256};
 use std::collections::HashSet;
+use std::ffi::OsStr;
 use std::fs;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 /// AFL++ 4.30c and later skip the dry run with this file. It fits only the queue it was made of.
@@ -18,7 +20,8 @@ pub const SNAPSHOT: &str = "fastresume.bin";
 /// AFL++'s notes on the entries, which it can work out again.
 const STATE_FOLDER: &str = ".state";
 const SHA1_DIGITS: usize = 40;
-/// Leaves room for what AFL++ adds to a name.
+/// This and the next leave room for what AFL++ adds to a name.
+const MAX_NAME_BYTES: usize = 210;
 const MAX_ORIGIN_CHARS: usize = 40;
 
 pub fn mend(instance: &Path) -> Result<()> {
@@ -37,7 +40,20 @@ pub fn mend(instance: &Path) -> Result<()> {
     }
     let mut strangers = entries(&queue)?;
     strangers.retain(|path| !has_afls_name(path));
-    adopt(strangers, &queue, instance)
+    adopt(strangers, &queue, instance)?;
+    entries(&queue)?.iter().try_for_each(|path| shorten(path))
+}
+
+/// With `-e`, newer afl-fuzz adds the extension again at each resume, until a name no longer fits.
+fn shorten(entry: &Path) -> Result<()> {
+    let name = entry.file_name().unwrap_or_default().as_bytes();
+    if name.len() > MAX_NAME_BYTES {
+        let shorter = entry.with_file_name(OsStr::from_bytes(&name[..MAX_NAME_BYTES]));
+        if !shorter.exists() {
+            fs::rename(entry, shorter)?;
+        }
+    }
+    Ok(())
 }
 
 fn entries(folder: &Path) -> Result<Vec<PathBuf>> {

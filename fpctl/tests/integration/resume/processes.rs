@@ -68,6 +68,17 @@ fn a_campaign_ends_what_its_target_has_started() {
 }
 
 #[test]
+fn a_killed_fpctl_leaves_no_daemon() {
+    let workspace = workspace();
+    let line = "run -i seeds -o out --afl '-t 5000' -- ./target daemon";
+    let mut running = Running::start(&mut workspace.fpctl(line));
+    wait_for_fuzzer(&mut running, &workspace, "default");
+    let left = Leftover::find(&workspace);
+    signal(running.id(), Signal::KILL);
+    wait_until("its end", || has_ended(left.0));
+}
+
+#[test]
 fn a_comparison_ends_what_its_target_has_started() {
     let workspace = workspace();
     let line =

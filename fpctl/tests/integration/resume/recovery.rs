@@ -80,6 +80,15 @@ fn a_file_that_the_user_put_in_the_queue_becomes_an_entry() {
 }
 
 #[test]
+fn an_entry_whose_name_has_no_room_to_grow_is_kept() {
+    let workspace = campaign();
+    let name = format!("id:999999,orig:seed{}", ".json".repeat(47));
+    workspace.write(&format!("out/default/queue/{name}"), "often resumed");
+    succeed(workspace.fpctl(RESUME).args(["--afl", "-t 5000 -e json"]));
+    assert!(queue(&workspace).contains(&b"often resumed"[..]));
+}
+
+#[test]
 fn damaged_statistics_cost_neither_finds_nor_figures() {
     let workspace = campaign();
     workspace.write(CRASH, "CRASH");

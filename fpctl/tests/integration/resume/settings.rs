@@ -93,3 +93,11 @@ fn the_libraries_and_sanitizer_options_stay() {
     let line = succeed(workspace.fpctl(RESUME).arg("--dry-run"));
     assert_holds(&line, &["redzone=64", "LD_LIBRARY_PATH=other:built "]);
 }
+
+#[test]
+fn a_variable_that_the_target_reads_stays() {
+    let workspace = Workspace::with_target();
+    succeed(workspace.fpctl(START).env("TARGET_IS_FRAGILE", "1"));
+    let line = succeed(workspace.fpctl(RESUME).arg("--dry-run"));
+    assert_holds(&line, &["TARGET_IS_FRAGILE=1"]);
+}

@@ -12,7 +12,6 @@ use std::cmp::Reverse;
 use std::ffi::OsStr;
 use std::path::PathBuf;
 
-const PRIVATE_VARIABLE: &str = "FUZZPILOT_MODEL_PRIVATE";
 /// Prefixes of variables that belong to one start of afl-fuzz, or to one of several instances.
 const PASSING_VARIABLES: [&str; 8] = [
     "AFL_AUTORESUME",
@@ -62,8 +61,8 @@ impl Inheritance {
         saved
     }
 
-    /// Gives the job the campaign's libraries and sanitizer options, and keeps it private.
-    pub fn apply(&self, job: &mut FuzzJob, saved: &mut Saved) {
+    /// Gives the job the campaign's libraries, sanitizer options and other variables.
+    pub fn apply(&self, job: &mut FuzzJob) {
         let target =
             |(folder, _): &(PathBuf, Setup)| Target::of_instance(folder, &job.environment).ok();
         if let Some(mut target) = self.0.iter().find_map(target) {
@@ -88,15 +87,6 @@ impl Inheritance {
                     .is_some_and(|name| target.inherited.contains_key(name))
             });
             job.environment.extend(combined);
-        }
-        // Only the variable itself ends privacy. Another config file does not.
-        let was_private = self.0.iter().any(|(_, setup)| setup.is_private);
-        let is_decided = variable(&job.environment, PRIVATE_VARIABLE).is_some();
-        if was_private && !is_decided && !job.config.model.is_private {
-            job.config.model.is_private = true;
-            job.environment
-                .insert(PRIVATE_VARIABLE.into(), "true".into());
-            (saved.target.variables).insert(PRIVATE_VARIABLE.into(), "true".into());
         }
     }
 }

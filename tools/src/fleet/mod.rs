@@ -121,7 +121,7 @@ impl<'a> Plan<'a> {
             folder.0 = here.join(&folder.0);
         }
         let mut job = saved.target.resolve(start, context)?;
-        inheritance.apply(&mut job, &mut saved);
+        inheritance.apply(&mut job);
         let limits = Limits {
             time: request.time.or(job.config.run.budget),
             plateau: request.until_plateau,
@@ -166,7 +166,11 @@ impl<'a> Plan<'a> {
             &config.memory,
             &config.model.replay,
         ];
-        let files = files.into_iter().flatten().chain([&job.afl.target]);
+        let files = files
+            .into_iter()
+            .flatten()
+            .chain([&job.afl.target])
+            .chain(&job.sanitizers);
         let values = job.afl.flags.iter().flat_map(|flag| &flag.value);
         for needed in files.map(PathBuf::as_path).chain(values.map(Path::new)) {
             if self.request.start == Start::Overwrite {

@@ -95,6 +95,8 @@ impl Saved {
             new.cmplog = new.cmplog.take().or(old.cmplog);
             keep_unless_given(&mut new.dictionaries, old.dictionaries);
             keep_unless_given(&mut new.afl, old.afl);
+            keep_unless_given(&mut new.sanitizers, old.sanitizers);
+            new.has_companions &= old.has_companions;
         }
     }
 
@@ -145,6 +147,7 @@ fn paths_of(options: &mut TargetOptions) -> impl Iterator<Item = &mut PathBuf> {
         .into_iter()
         .flatten()
         .chain(&mut options.dictionaries)
+        .chain(&mut options.sanitizers)
 }
 
 fn keep_unless_given<T>(given: &mut Vec<T>, earlier: Vec<T>) {

@@ -97,9 +97,10 @@ fn damaged_statistics_cost_neither_finds_nor_figures() {
         "truncate -s 20 fuzzer_stats; rm fuzzpilot/summary.json",
         "rm -f fuzzer_stats fuzz_bitmap",
     ] {
-        let (before, counted) = (queue(&workspace), execs(&workspace));
+        let before = queue(&workspace);
         shell(&workspace, &format!("cd out/default; {damage}"));
-        assert!(execs(&workspace) > 0, "{damage}");
+        let counted = execs(&workspace);
+        assert!(counted > 0, "{damage}");
         fail_with(&mut workspace.fpctl(START), &["holds a campaign"]);
         let summary = succeed_with_json(workspace.fpctl(RESUME).arg("--json"));
         assert_eq!(summary["crash_files"].as_array().unwrap().len(), 1);

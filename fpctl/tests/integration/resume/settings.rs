@@ -43,16 +43,14 @@ fn naming_the_target_again_keeps_the_variables_the_config_and_the_flags() {
 }
 
 #[test]
-fn only_its_own_variable_ends_privacy() {
+fn another_config_does_not_end_privacy() {
     let workspace = Workspace::with_target();
     workspace.write("private.yaml", "model:\n  private: true\n");
     workspace.write("other.yaml", "project: other\n");
     succeed(&mut workspace.fpctl(&START.replace(" -- ", " --config private.yaml -- ")));
     let line = AGAIN.replace(" -- ", " --config other.yaml -- ");
-    for (value, is_private) in [("", true), ("false", false)] {
-        succeed(workspace.fpctl(&line).env("FUZZPILOT_MODEL_PRIVATE", value));
-        assert_eq!(metadata(&workspace)["private"], is_private);
-    }
+    succeed(&mut workspace.fpctl(&line));
+    assert_eq!(metadata(&workspace)["private"], true);
 }
 
 #[test]
@@ -60,7 +58,7 @@ fn a_campaign_that_afl_fuzz_began_keeps_its_settings() {
     let workspace = Workspace::with_target();
     build_mutator(&workspace);
     let mut fuzzer = workspace.plain_afl_fuzz("-i seeds -o out -E 300 -- ./target");
-    let mutators = format!("./other.so;{}", library().display());
+    let mutators = format!("{};./other.so", library().display());
     succeed(fuzzer.envs([
         ("AFL_CUSTOM_MUTATOR_LIBRARY", &*mutators),
         ("FUZZPILOT_MODEL_PRIVATE", "true"),

@@ -7,6 +7,7 @@ pub mod arena;
 pub mod blob;
 pub mod dictionary;
 pub mod grammar;
+pub mod harm;
 pub mod hash;
 pub mod layout;
 pub mod lexer;

@@ -12,6 +12,8 @@ const MAX_LIVE_PACKS: usize = 3;
 const MIN_SHARE_OF_BEST: f32 = 0.4;
 const MIN_SEED_WORDS: usize = 2;
 const MIN_BINARY_STRINGS: usize = 3;
+/// Every pack searches every seed, so only the start of a long one is searched.
+const MAX_SEARCHED_BYTES: usize = 64 << 10;
 
 /// A pack is a built-in recipe for one format.
 #[derive(Clone, Copy, Debug)]
@@ -51,7 +53,7 @@ pub fn recognise(seeds: &[&[u8]], binary_has: &dyn Fn(&[u8]) -> bool) -> Vec<Pac
     let lowercase: Vec<Vec<u8>> = seeds
         .iter()
         .filter(|seed| looks_like_text(seed))
-        .map(|seed| seed.to_ascii_lowercase())
+        .map(|seed| seed[..seed.len().min(MAX_SEARCHED_BYTES)].to_ascii_lowercase())
         .collect();
     let score = |pack: Pack| Some(evidence(&pack.detect()?, seeds, &lowercase, binary_has));
     let mut guesses: Vec<(f32, Pack)> = (PACKS.iter())

@@ -3,12 +3,14 @@
 use crate::link::Shared;
 use fuzzpilot_campaign::record::{Record, YieldRow};
 use fuzzpilot_engine::arena::Writer;
+use fuzzpilot_engine::blob::Blob;
+use fuzzpilot_engine::harm::HarmFilter;
 use fuzzpilot_engine::playbook::{CompiledRecipe, Experience, PlaybookFull};
 use fuzzpilot_engine::portfolio::{Origin, Portfolio};
 use fuzzpilot_engine::recipe::{Recipe, RecipeError};
 use fuzzpilot_engine::scheduler::reward;
 use serde_json::{Value, json};
-use std::collections::HashSet;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fmt::Display;
 use std::path::Path;
 use std::sync::Arc;
@@ -16,6 +18,14 @@ use std::time::{Duration, SystemTime};
 
 /// An earlier run's yields weigh as much as this much reward at most, so they can be unlearned.
 const REMEMBERED_REWARD: f32 = 200.0;
+const MAX_LOGGED_WORDS: usize = 512;
+
+/// A recipe as it was given, which is filtered anew when more is known of the target or the user.
+struct Filtered {
+    recipe: Recipe,
+    expires: Option<SystemTime>,
+    withheld: BTreeSet<Blob>,
+}
 
 pub(crate) struct Live {
     portfolio: Portfolio,
@@ -24,6 +34,11 @@ pub(crate) struct Live {
     pub record: Option<Record>,
     earlier_yields: Vec<YieldRow>,
     announced: HashSet<String>,
+    harm_filter: HarmFilter,
+    /// The recipes that are not the user's, by their keys in the portfolio.
+    filtered: BTreeMap<(Origin, String), Filtered>,
+    is_filter_changed: bool,
+    logged_words: BTreeSet<Blob>,
     /// As last published.
     pub playbook: Vec<u32>,
     /// Our stage mutates nothing, so no recipe goes live.
@@ -40,6 +55,10 @@ impl Live {
             record,
             earlier_yields,
             announced: HashSet::new(),
+            harm_filter: HarmFilter::default(),
+            filtered: BTreeMap::new(),
+            is_filter_changed: false,
+            logged_words: BTreeSet::new(),
             playbook: Vec::new(),
             is_muted,
         };
@@ -67,15 +86,24 @@ impl Live {
         }
     }
 
+    pub fn harm_filter(&self) -> &HarmFilter {
+        &self.harm_filter
+    }
+
+    /// A change also holds for the recipes that are live, from the next [`Self::publish`] on.
+    pub fn harm_filter_mut(&mut self) -> &mut HarmFilter {
+        self.is_filter_changed = true;
+        &mut self.harm_filter
+    }
+
     /// Adds or updates a pack or a learned recipe.
     pub fn set_built_in(&mut self, recipe: &Recipe) {
         if self.is_muted {
             return;
         }
         let name = &recipe.name;
-        match self.compile(recipe) {
-            Ok(compiled) => self.portfolio.set(Origin::BuiltIn, name, compiled, None),
-            Err(cause) => return self.say(&format!("built-in recipe {name}: {cause}")),
+        if let Err(cause) = self.set_filtered(Origin::BuiltIn, name, recipe, None) {
+            return self.say(&format!("built-in recipe {name}: {cause}"));
         }
         if self.announced.insert(name.clone()) {
             self.log("recipe_live", json!({"recipe": name}));
@@ -83,7 +111,7 @@ impl Live {
     }
 
     pub fn remove_built_in(&mut self, name: &str) {
-        if self.portfolio.remove(Origin::BuiltIn, name) {
+        if self.remove_filtered(Origin::BuiltIn, name) {
             self.announced.remove(name);
             self.log("recipe_removed", json!({"recipe": name}));
         }
@@ -101,6 +129,7 @@ impl Live {
         if let Some(warning) = recipe.warning() {
             self.say(&format!("recipe {file}: {warning}"));
         }
+        self.harm_filter_mut().allow_recipe(recipe);
         let expires = self.expiry(recipe, file, version);
         self.portfolio.set(Origin::User, file, compiled, expires);
         self.log("recipe_live", json!({"recipe": recipe.tag(), "file": file}));
@@ -115,23 +144,28 @@ impl Live {
 
     /// Adds a proposal on probation, or a winner, which is kept in `file`.
     pub fn set_planned(&mut self, recipe: &Recipe, file: Option<&Path>) -> Result<(), RecipeError> {
-        let (compiled, tag) = (self.compile(recipe)?, recipe.tag());
-        if !self.is_muted {
-            let expires = self.expiry(recipe, &tag, 0);
-            self.portfolio.set(Origin::Planned, &tag, compiled, expires);
-            let file = file.map(Path::to_string_lossy);
-            self.log("recipe_live", json!({"recipe": tag, "file": file}));
+        if self.is_muted {
+            return CompiledRecipe::new(recipe).map(drop);
         }
+        let tag = recipe.tag();
+        let expires = self.expiry(recipe, &tag, 0);
+        self.set_filtered(Origin::Planned, &tag, recipe, expires)?;
+        let file = file.map(Path::to_string_lossy);
+        self.log("recipe_live", json!({"recipe": tag, "file": file}));
         Ok(())
     }
 
     pub fn remove_planned(&mut self, tag: &str) {
-        self.portfolio.remove(Origin::Planned, tag);
+        self.remove_filtered(Origin::Planned, tag);
     }
 
     /// Drops expired recipes, and hands the set to the mutator if it changed.
     pub fn publish(&mut self) {
+        if std::mem::take(&mut self.is_filter_changed) {
+            self.filter_again();
+        }
         for file in self.portfolio.expire(SystemTime::now()) {
+            self.filtered.remove(&(Origin::Planned, file.clone()));
             self.log("recipe_expired", json!({"file": file}));
         }
         if !self.portfolio.is_changed() {
@@ -145,6 +179,56 @@ impl Live {
             self.say(&cause.to_string());
         }
         self.playbook = assembly.playbook;
+    }
+
+    /// Makes a recipe live without the words that are withheld.
+    fn set_filtered(
+        &mut self,
+        origin: Origin,
+        key: &str,
+        recipe: &Recipe,
+        expires: Option<SystemTime>,
+    ) -> Result<(), RecipeError> {
+        let withheld = self.harm_filter.withheld_from(recipe);
+        let compiled = match withheld.is_empty() {
+            true => Some(self.compile(recipe)),
+            false => (self.harm_filter.apply(recipe)).map(|kept| self.compile(&kept)),
+        };
+        match compiled.transpose()? {
+            Some(compiled) => self.portfolio.set(origin, key, compiled, expires),
+            None => _ = self.portfolio.remove(origin, key),
+        }
+        let room = MAX_LOGGED_WORDS - self.logged_words.len();
+        let unlogged = withheld.difference(&self.logged_words).take(room);
+        let unlogged: Vec<Blob> = unlogged.cloned().collect();
+        if !unlogged.is_empty() {
+            self.log("words_withheld", json!({"recipe": key, "words": unlogged}));
+            self.logged_words.extend(unlogged);
+        }
+        let filtered = Filtered {
+            recipe: recipe.clone(),
+            expires,
+            withheld,
+        };
+        self.filtered.insert((origin, key.to_owned()), filtered);
+        Ok(())
+    }
+
+    /// Returns whether the recipe had been set.
+    fn remove_filtered(&mut self, origin: Origin, key: &str) -> bool {
+        self.portfolio.remove(origin, key);
+        self.filtered.remove(&(origin, key.to_owned())).is_some()
+    }
+
+    fn filter_again(&mut self) {
+        for ((origin, key), old) in std::mem::take(&mut self.filtered) {
+            if self.harm_filter.withheld_from(&old.recipe) == old.withheld {
+                self.filtered.insert((origin, key), old);
+            } else if let Err(cause) = self.set_filtered(origin, &key, &old.recipe, old.expires) {
+                self.portfolio.remove(origin, &key);
+                self.say(&format!("recipe {key} is not live: {cause}"));
+            }
+        }
     }
 
     fn expiry(&mut self, recipe: &Recipe, key: &str, version: u64) -> Option<SystemTime> {

@@ -48,6 +48,11 @@ impl Sink for Trace {
         self.text.len()
     }
 
+    fn truncate(&mut self, len: usize) {
+        self.text.truncate(len);
+        self.expansions.retain(|(_, bytes)| bytes.start < len);
+    }
+
     fn expanded(&mut self, rule: u32, start: usize) {
         self.expansions.push((rule, start..self.text.len()));
     }

@@ -6,6 +6,8 @@ use bytemuck::{Pod, Zeroable};
 
 /// Past this depth every rule takes its shortest alternative.
 const MAX_RANDOM_DEPTH: u32 = 24;
+/// How often a whole input is drawn in search of one that took more than a single choice.
+const MAX_DRAWS: u32 = 6;
 
 /// A compiled rule lists its alternatives, called choices, and knows the shortest one.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -44,6 +46,9 @@ pub(crate) trait Sink {
 
     fn written(&self) -> usize;
 
+    /// Takes back all but the first `len` bytes.
+    fn truncate(&mut self, len: usize);
+
     /// Writes a name that the input defines after one of `definers`, if there is one.
     fn write_defined_name(&mut self, _definers: &[u32], _rng: &mut Rng) -> bool {
         false
@@ -63,23 +68,40 @@ pub(crate) struct Grammar<'a> {
     pub literals: &'a [u8],
 }
 
+/// How far one expansion has come.
+struct Progress {
+    /// The bytes and steps that it may still spend.
+    budget: i32,
+    /// How often it had several alternatives to pick from.
+    choices: u32,
+}
+
 impl Grammar<'_> {
+    /// An input that a single choice decides is drawn again. Otherwise a grammar whose program is
+    /// "a statement and a program, or nothing" would give the empty program half of the time.
     pub fn generate_input(&self, rng: &mut Rng, sink: &mut impl Sink) {
-        let budget = 80 << rng.below(4);
-        self.generate(0, budget, rng, sink);
+        let (start, budget) = (sink.written(), 80 << rng.below(4));
+        for _ in 0..MAX_DRAWS {
+            sink.truncate(start);
+            let mut progress = Progress { budget, choices: 0 };
+            self.expand(0, 0, &mut progress, rng, sink);
+            if progress.choices != 1 {
+                break;
+            }
+        }
     }
 
     /// Expands `rule`, spending about `budget` bytes and steps beyond its shortest expansion at
     /// most.
-    pub fn generate(&self, rule: u32, mut budget: i32, rng: &mut Rng, sink: &mut impl Sink) {
-        self.expand(rule, 0, &mut budget, rng, sink);
+    pub fn generate(&self, rule: u32, budget: i32, rng: &mut Rng, sink: &mut impl Sink) {
+        self.expand(rule, 0, &mut Progress { budget, choices: 0 }, rng, sink);
     }
 
     fn expand(
         &self,
         number: u32,
         depth: u32,
-        budget: &mut i32,
+        progress: &mut Progress,
         rng: &mut Rng,
         sink: &mut impl Sink,
     ) {
@@ -94,17 +116,18 @@ impl Grammar<'_> {
         }
         let mut choice =
             &self.choices[rule.choices.start as usize + rng.below(rule.choices.len as usize)];
-        if *budget <= 0 || depth >= MAX_RANDOM_DEPTH {
+        if progress.budget <= 0 || depth >= MAX_RANDOM_DEPTH {
             choice = &self.choices[rule.shortest as usize];
         }
-        *budget -= choice.extra as i32;
+        progress.budget -= choice.extra as i32;
+        progress.choices += u32::from(rule.choices.len > 1);
         let start = sink.written();
         for symbol in &self.symbols[choice.symbols.range()] {
             if symbol.literal.len > 0 {
                 sink.write(&self.literals[symbol.literal.range()]);
             }
             if symbol.rule != Symbol::NO_RULE {
-                self.expand(symbol.rule, depth + 1, budget, rng, sink);
+                self.expand(symbol.rule, depth + 1, progress, rng, sink);
             }
         }
         sink.expanded(number, start);
@@ -118,5 +141,9 @@ impl Sink for Vec<u8> {
 
     fn written(&self) -> usize {
         self.len()
+    }
+
+    fn truncate(&mut self, len: usize) {
+        Vec::truncate(self, len);
     }
 }

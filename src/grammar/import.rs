@@ -3,7 +3,7 @@
 //! In that format, keys are `<names>`, an alternative is a list of symbols, and a symbol is a rule
 //! only if it equals a key. Inputs start from `<start>`, or else from the rules that no other uses.
 
-use super::{Alternative, GrammarError, Part, Rules, START};
+use super::{Alternative, GrammarError, Part, Rules, START, split_reference};
 use serde_json::{Map, Value};
 use std::collections::{BTreeMap, HashMap, HashSet};
 
@@ -23,9 +23,14 @@ pub(crate) fn import(grammar: MutatorGrammar) -> Result<Rules, GrammarError> {
             name => (key, name.to_owned()),
         })
         .collect();
+    let rule_names: HashSet<&str> = names.values().map(String::as_str).chain([START]).collect();
+    let would_expand = |text: &str| {
+        let mut references = text.split_inclusive('>').filter_map(split_reference);
+        references.any(|(_, name)| rule_names.contains(name))
+    };
     let part = |symbol: &String| match names.get(symbol) {
         Some(name) => Part::Text(format!("<{name}>")),
-        None if symbol.contains('<') && symbol.contains('>') => Part::Bytes(symbol.as_str().into()),
+        None if would_expand(symbol) => Part::Bytes(symbol.as_str().into()),
         None => Part::Text(symbol.clone()),
     };
     let mut rules = Rules::new();

@@ -4,16 +4,20 @@ mod anchors;
 mod compile;
 mod generate;
 mod import;
+mod mistakes;
+mod prune;
 
 pub(crate) use anchors::{Anchor, Sampling, sample_grammar};
 pub(crate) use compile::{Tables, compile};
 pub(crate) use generate::{Grammar, Sink};
 pub(crate) use import::{import, is_grammar_mutator};
+pub(crate) use mistakes::warnings;
+pub(crate) use prune::retain_alternatives;
 
 use crate::blob::{Blob, BlobVisitor};
 use serde::de::{self, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::fmt;
 
 /// The rule that gives a whole input.
@@ -65,23 +69,6 @@ pub enum GrammarError {
 /// Splits text that ends in `<name>` into what comes before and the name.
 fn split_reference(text: &str) -> Option<(&str, &str)> {
     text.strip_suffix('>')?.rsplit_once('<')
-}
-
-/// The rules that nothing refers to, which usually means that a name is mistyped.
-pub(crate) fn unused_rules(rules: &Rules) -> Vec<&str> {
-    let mut used = HashSet::new();
-    for Alternative(parts) in rules.values().flatten() {
-        for part in parts {
-            if let Part::Text(text) = part {
-                let references = text.split_inclusive('>').filter_map(split_reference);
-                used.extend(references.map(|(_, name)| name));
-            }
-        }
-    }
-    let names = rules.keys().map(String::as_str);
-    names
-        .filter(|name| !used.contains(name) && !name.eq_ignore_ascii_case(START))
-        .collect()
 }
 
 impl Serialize for Alternative {

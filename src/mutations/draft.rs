@@ -96,6 +96,11 @@ impl Draft {
         self.bytes.len() - self.pending
     }
 
+    /// Keeps only the first `len` of the bytes written since the last edit.
+    pub fn truncate(&mut self, len: usize) {
+        self.bytes.truncate(self.pending + len);
+    }
+
     /// Puts the written bytes in place of `input[old]`, unless that changes nothing, overlaps an
     /// earlier edit, makes the output too long, or changes or moves a protected byte.
     /// With `keep_words_apart`, spaces stop the new bytes from merging with a neighbouring word.

@@ -25,6 +25,10 @@ impl Sink for Writer<'_> {
         self.draft.written()
     }
 
+    fn truncate(&mut self, len: usize) {
+        self.draft.truncate(len);
+    }
+
     fn write_defined_name(&mut self, definers: &[u32], rng: &mut Rng) -> bool {
         let tokens = &self.tokens[..self.tokens.len().min(MAX_SEARCH_TOKENS)];
         let bit_of = |key: u32| 1_u64 << (key >> 26);

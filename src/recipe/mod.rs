@@ -124,15 +124,11 @@ impl Recipe {
         Self::named("base")
     }
 
-    /// Describes something in the recipe that is allowed but is probably a mistake.
+    /// Describes what in the recipe is allowed but is probably a mistake.
     pub fn warning(&self) -> Option<String> {
-        let unused = grammar::unused_rules(&self.grammar);
-        if unused.is_empty() {
-            return self.layout_warning();
-        }
-        Some(format!(
-            "nothing uses the grammar rules {unused:?}; a rule is defined as \"name\" and used as <name>"
-        ))
+        let mut warnings = grammar::warnings(&self.grammar);
+        warnings.extend(self.layout_warning());
+        (!warnings.is_empty()).then(|| warnings.join("; "))
     }
 
     /// Warns only if no fragment fits the layout, because a few may be malformed on purpose.

@@ -13,6 +13,8 @@ use std::path::{Path, PathBuf};
 const FIELDS_OF_NAMES: [&str; 2] = ["grammar", "names"];
 /// Fields that only the C++ FuzzPilot's recipes have.
 const CPP_FIELDS: [&str; 3] = ["seed_selector", "operator_weights", "dictionary_tokens"];
+/// No field may have a longer list, and refusing one here saves the memory to hold it.
+const MAX_LIST_ITEMS: usize = grammar::MAX_SYMBOLS;
 
 impl Recipe {
     /// Reads a recipe, or converts a Grammar-Mutator grammar to one. Limits are checked on
@@ -156,6 +158,10 @@ impl<'de> Visitor<'de> for ValueVisitor {
     fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Value, A::Error> {
         let mut items = Vec::new();
         while let Some(WithUniqueKeys(item)) = list.next_element()? {
+            if items.len() == MAX_LIST_ITEMS {
+                let message = format_args!("a list is past the limit of {MAX_LIST_ITEMS} items");
+                return Err(de::Error::custom(message));
+            }
             items.push(item);
         }
         Ok(items.into())

@@ -7,7 +7,7 @@ impl Recipe {
     /// The recipe's own weights, or else equal ones for the operators that use its material.
     pub(crate) fn weights(&self) -> Result<[f32; Operator::COUNT], RecipeError> {
         if self.operators.is_empty() {
-            let has_material = Operator::ALL.iter().any(|op| self.has(op.material()));
+            let has_material = self.has_material();
             return Ok(std::array::from_fn(|at| {
                 let material = Operator::ALL[at].material();
                 f32::from(self.has(material) || (!has_material && material == Material::Input))
@@ -16,7 +16,7 @@ impl Recipe {
         let mut weights = [0.0; Operator::COUNT];
         for (&operator, &weight) in self.operators.iter().filter(|(_, weight)| **weight > 0.0) {
             if let Some(field) = operator.required_field()
-                && !self.has(operator.material())
+                && !self.can_use(operator)
             {
                 return Err(RecipeError::MissingMaterial { operator, field });
             }
@@ -26,6 +26,15 @@ impl Recipe {
             return Err(RecipeError::NoOperator);
         }
         Ok(weights)
+    }
+
+    pub(crate) fn has_material(&self) -> bool {
+        Operator::ALL.iter().any(|op| self.has(op.material()))
+    }
+
+    /// Whether the recipe has, or can borrow, what the operator needs.
+    pub(crate) fn can_use(&self, operator: Operator) -> bool {
+        operator.required_field().is_none() || self.has(operator.material())
     }
 
     fn has(&self, material: Material) -> bool {

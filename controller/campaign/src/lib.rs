@@ -7,4 +7,5 @@ pub mod discovery;
 pub mod overview;
 pub mod plateau;
 pub mod record;
+pub mod seeds;
 pub mod target;

@@ -104,6 +104,7 @@ fn publish(knowledge: &Knowledge, live: &mut Live) {
     if let Some(note) = &knowledge.note {
         live.say(note);
     }
+    live.harm_filter_mut().learn(&knowledge.hazards);
     let mut words = Recipe::named("binary");
     words.tokens = blobs(&knowledge.words, limits::MAX_TOKEN_BYTES, MAX_WORDS);
     words.phrases = blobs(&knowledge.phrases, limits::MAX_PHRASE_BYTES, MAX_PHRASES);

@@ -5,6 +5,7 @@ mod byte_values;
 mod delimiters;
 mod formats;
 mod samples;
+mod seeds;
 
 use crate::campaign::Campaign;
 use crate::coverage::Coverage;
@@ -16,10 +17,12 @@ use formats::Formats;
 use fuzzpilot_analysis::mining::{FrontierFunction, Knowledge};
 use fuzzpilot_base::files::read_head;
 use fuzzpilot_campaign::afl::inputs::{self, Kind};
-use fuzzpilot_campaign::afl::queue::{self, MAX_ENTRY_BYTES};
+use fuzzpilot_campaign::afl::queue::MAX_ENTRY_BYTES;
 use fuzzpilot_campaign::config::Learners;
+use fuzzpilot_engine::MAX_INPUT;
 use fuzzpilot_engine::blob::Blob;
 use fuzzpilot_engine::dictionary;
+use fuzzpilot_engine::harm::HarmFilter;
 use fuzzpilot_engine::operators::Operator;
 use fuzzpilot_engine::recipe::{Recipe, limits};
 use samples::Samples;
@@ -27,9 +30,11 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-/// Files read in one update, which bounds our CPU use however fast the queue grows.
+/// Files and bytes read in one update, which bound our CPU use however fast the queue grows.
 const READS_PER_UPDATE: usize = 64;
+const BYTES_PER_UPDATE: usize = 1 << 20;
 const MAX_UNREAD_FINDS: usize = 1024;
+const LARGE_DONORS: usize = 2;
 const MIN_REST: Duration = Duration::from_secs(1);
 const MAX_REST: Duration = Duration::from_secs(30);
 /// After relearning, rest this many times as long as it took.
@@ -64,11 +69,12 @@ pub(crate) struct Learning {
 impl Learning {
     pub fn start(campaign: &Campaign, live: &mut Live) -> Self {
         let instance = campaign.instance.clone();
-        let seeds = instance.as_deref().map(queue::seeds).unwrap_or_default();
+        *live.harm_filter_mut() = HarmFilter::new(campaign.config.is_contained);
+        let seeds = seeds::read(campaign, live);
+        load_dictionaries(campaign, live);
         let queue_of = |instance: PathBuf| inputs::readable(&instance.join("queue"), Kind::Saved);
         let mut formats = Formats::new(&campaign.config.packs, live);
         formats.choose_packs(&seeds, None, live);
-        load_dictionaries(campaign, live);
         Self {
             learners: campaign.config.learners,
             backlog: Box::new(instance.into_iter().flat_map(queue_of)),
@@ -114,6 +120,7 @@ impl Learning {
         if live.is_muted {
             return;
         }
+        let mut bytes_read = 0;
         for _ in 0..READS_PER_UPDATE {
             let old_entry = || {
                 self.backlog.next().map(|path| Find {
@@ -125,7 +132,10 @@ impl Learning {
             let Some(find) = self.unread.pop_front().or_else(old_entry) else {
                 break;
             };
-            self.read(&find);
+            bytes_read += self.read(&find);
+            if bytes_read >= BYTES_PER_UPDATE {
+                break;
+            }
         }
         let began = Instant::now();
         if self.has_news && began >= self.next_relearning {
@@ -136,22 +146,25 @@ impl Learning {
         }
     }
 
-    fn read(&mut self, find: &Find) {
+    /// Returns how many bytes were read.
+    fn read(&mut self, find: &Find) -> usize {
         if !find.has_new_edges && !self.samples.wants_any_entry() {
-            return;
+            return 0;
         }
-        let Some(entry) = read_head(&find.path, MAX_ENTRY_BYTES) else {
-            return;
+        let parent = find.parent.as_ref().filter(|_| find.has_new_edges);
+        let parent = parent.and_then(|path| read_head(path, MAX_INPUT as u64));
+        // Beside its parent, a large entry shows which part of it is new.
+        let limit = (parent.as_ref()).map_or(MAX_ENTRY_BYTES, |_| MAX_INPUT as u64);
+        let Some(entry) = read_head(&find.path, limit) else {
+            return 0;
         };
-        if self.learners.byte_values
-            && find.has_new_edges
-            && let Some(path) = &find.parent
-            && let Some(parent) = read_head(path, MAX_ENTRY_BYTES)
-        {
-            self.byte_values.learn(&parent, &entry);
+        if let Some(parent) = parent.as_ref().filter(|_| self.learners.byte_values) {
+            self.byte_values.learn(parent, &entry);
         }
-        self.samples.offer(entry);
+        let parent = parent.unwrap_or_default();
+        self.samples.offer(&entry, &parent);
         self.has_news = true;
+        entry.len() + parent.len()
     }
 
     fn relearn(&mut self, coverage: &Coverage, live: &mut Live) {
@@ -187,6 +200,16 @@ impl Learning {
             && let Some(layout) = self.formats.layout(&self.seeds, samples, live)
         {
             let mut recipe = with_samples("layout", None);
+            // A sample is too short to hold the records of a large seed.
+            let large = self
+                .seeds
+                .iter()
+                .filter(|seed| seed.len() as u64 > MAX_ENTRY_BYTES);
+            let head =
+                |seed: &Vec<u8>| Blob::from(&seed[..seed.len().min(limits::MAX_FRAGMENT_BYTES)]);
+            recipe
+                .samples
+                .splice(..0, large.take(LARGE_DONORS).map(head));
             recipe.layout = Some(layout);
             recipe.tokens = self.binary.record_types();
             let operators = Operator::ALL.iter().copied();
@@ -212,6 +235,7 @@ fn load_dictionaries(campaign: &Campaign, live: &mut Live) {
     if !tokens.is_empty() {
         let mut recipe = Recipe::named("dictionary");
         recipe.tokens = tokens.into_iter().take(limits::MAX_TOKENS).collect();
+        live.harm_filter_mut().allow_recipe(&recipe);
         live.set_built_in(&recipe);
     }
 }

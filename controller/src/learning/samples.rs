@@ -11,6 +11,8 @@ const BUDGET_BYTES: usize = 128 << 10;
 const MAX_SAMPLES: usize = 2048;
 /// Seeds never leave the sample, so they may fill only this much of it.
 const SEED_BYTES: usize = BUDGET_BYTES / 8;
+/// How much of the text before a change an excerpt may hold.
+const LEAD_BYTES: usize = 1 << 10;
 const MAX_WORDS: usize = 1024;
 const MAX_WORD_BYTES: usize = 32;
 
@@ -30,10 +32,35 @@ fn is_clean_text(bytes: &[u8]) -> bool {
     })
 }
 
+/// As much of an entry as a sample may hold, from `start` on. A character is never cut in two.
+fn excerpt(entry: &[u8], start: usize) -> &[u8] {
+    let rest = &entry[start..];
+    let piece = &rest[..rest.len().min(MAX_ENTRY_BYTES as usize)];
+    match str::from_utf8(piece) {
+        Err(cause) if cause.error_len().is_none() && piece.len() as u64 == MAX_ENTRY_BYTES => {
+            &piece[..cause.valid_up_to()]
+        }
+        _ => piece,
+    }
+}
+
+/// Where the excerpt of a long text starts: at a line shortly before what differs from its parent.
+fn start_of_change(entry: &[u8], parent: &[u8]) -> usize {
+    let same = entry.iter().zip(parent).take_while(|(a, b)| a == b).count();
+    if entry.len() as u64 <= MAX_ENTRY_BYTES || same < LEAD_BYTES {
+        return 0;
+    }
+    let (from, lead) = (same - LEAD_BYTES, &entry[same - LEAD_BYTES..same]);
+    let line = memchr::memchr(b'\n', lead).map(|end| end + 1);
+    from + line
+        .or_else(|| lead.iter().position(u8::is_ascii))
+        .unwrap_or(0)
+}
+
 impl Samples {
     pub fn new(seeds: &[Vec<u8>]) -> Self {
-        let is_text_format =
-            seeds.iter().filter(|seed| is_clean_text(seed)).count() * 2 > seeds.len();
+        let texts = seeds.iter().filter(|seed| is_clean_text(excerpt(seed, 0)));
+        let is_text_format = texts.count() * 2 > seeds.len();
         let mut sample = Self {
             samples: Vec::new(),
             seeds: 0,
@@ -43,7 +70,7 @@ impl Samples {
         };
         for seed in seeds {
             if sample.bytes < SEED_BYTES {
-                sample.offer(seed[..seed.len().min(MAX_ENTRY_BYTES as usize)].to_vec());
+                sample.offer(seed, &[]);
             }
         }
         sample.seeds = sample.samples.len();
@@ -59,9 +86,15 @@ impl Samples {
         self.bytes < BUDGET_BYTES / 8
     }
 
-    /// Adds an entry, in place of random older ones if there is no room.
-    pub fn offer(&mut self, entry: Vec<u8>) {
-        let entry = Blob(entry);
+    /// Adds an entry, in place of random older ones if there is no room. `parent` may be empty.
+    pub fn offer(&mut self, entry: &[u8], parent: &[u8]) {
+        // Binary data makes sense only from its start.
+        let start = if self.is_text_format {
+            start_of_change(entry, parent)
+        } else {
+            0
+        };
+        let entry = Blob::from(excerpt(entry, start));
         if (self.is_text_format && !is_clean_text(&entry)) || self.samples.contains(&entry) {
             return;
         }
@@ -102,9 +135,9 @@ mod tests {
     fn the_sample_stays_bounded_and_keeps_its_seeds() {
         let mut samples = Samples::new(&[b"let seed".to_vec()]);
         (0..5000).for_each(|number| {
-            samples.offer(format!("let x{number} = {number:0200}").into_bytes())
+            samples.offer(format!("let x{number} = {number:0200}").as_bytes(), &[])
         });
-        samples.offer(b"let \xff\x00".to_vec());
+        samples.offer(b"let \xff\x00", &[]);
         assert!(
             samples
                 .all()
@@ -116,5 +149,17 @@ mod tests {
         assert!(samples.all().iter().all(|sample| is_clean_text(sample)));
         assert_eq!(samples.all()[0], "let seed".into());
         assert_eq!(samples.common_words(), ["let".into()]);
+    }
+
+    #[test]
+    fn a_large_text_gives_whole_characters_and_the_part_that_changed() {
+        let seed = format!("a{}", "é = ü;\n".repeat(9000));
+        for start in 0..9 {
+            let seed = " ".repeat(start) + &seed;
+            let mut samples = Samples::new(&[seed.clone().into_bytes()]);
+            samples.offer(format!("{seed}novelty").as_bytes(), seed.as_bytes());
+            assert!(samples.all().iter().all(|sample| is_clean_text(sample)));
+            assert!(samples.all()[1].ends_with(b"novelty"));
+        }
     }
 }

@@ -234,11 +234,12 @@ impl Agents {
         names.find(|name| name.ends_with(&digest)).cloned()
     }
 
-    /// Adds a proposal, unless one that does the same is live or proposed already.
+    /// Adds a proposal without its harmful words, unless one that does the same is live or proposed already.
     fn accept(&mut self, role: &Role, recipe: Recipe, board: &Board) -> Option<Recipe> {
         if self.duplicate_of(&recipe, board).is_some() {
             return None;
         }
+        let recipe = board.harm_filter.apply(&recipe)?;
         self.proposals.push(Proposal {
             agent: role.name,
             recipe: recipe.clone(),

@@ -11,6 +11,7 @@ use fuzzpilot_campaign::blockers::{self, Blocker};
 use fuzzpilot_campaign::discovery::Outlook;
 use fuzzpilot_campaign::record::memory::Memo;
 use fuzzpilot_campaign::record::{Telemetry, YieldRow};
+use fuzzpilot_engine::harm::HarmFilter;
 use std::collections::BTreeMap;
 use std::path::Path;
 
@@ -42,6 +43,8 @@ pub struct Board {
     pub words: Vec<Vec<u8>>,
     pub phrases: Vec<Vec<u8>>,
     pub constants: Vec<Vec<u8>>,
+    /// Every proposal passes through this.
+    pub harm_filter: HarmFilter,
     pub live_recipes: Vec<String>,
     pub yields: Vec<YieldRow>,
     /// Oldest first.
@@ -73,6 +76,7 @@ impl Board {
         let name = campaign.target.path.file_name().unwrap_or_default();
         Self {
             target: name.to_string_lossy().into_owned(),
+            harm_filter: HarmFilter::new(campaign.config.is_contained),
             ..Self::default()
         }
     }
@@ -83,6 +87,7 @@ impl Board {
         self.phrases = first(&knowledge.phrases, MAX_PHRASES);
         self.constants = first(&knowledge.constants, MAX_CONSTANTS);
         self.frontier = frontier;
+        self.harm_filter.learn(&knowledge.hazards);
     }
 
     /// Reads the first seeds and the latest finds with new edges. `entries` are in the queue's order.
@@ -92,6 +97,9 @@ impl Board {
         let finds = usable.filter(|entry| !entry.is_seed && entry.may_hold_edges());
         let chosen = seeds.chain(finds.rev().take(MAX_FINDS));
         self.samples = chosen.filter_map(Sample::read).collect();
+        for seed in self.samples.iter().filter(|sample| sample.is_seed) {
+            self.harm_filter.allow(&seed.bytes);
+        }
     }
 
     /// Adds what `fpctl cover` last found in the campaign of `instance`.

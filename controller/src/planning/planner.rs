@@ -167,6 +167,7 @@ impl Planner {
             reason,
             telemetry: Some(now.telemetry.clone()),
             outlook: now.outlook,
+            harm_filter: live.harm_filter().clone(),
             live_recipes: live.recipe_tags(),
             yields: live.record.as_ref().map(Record::yields).unwrap_or_default(),
             memory: self.roster.memory.clone(),

@@ -4,6 +4,7 @@ use crate::output::{failure_if, print_json, print_line, warn};
 use crate::terminal::Terminal;
 use anyhow::Result;
 use clap::{Subcommand, ValueEnum};
+use fuzzpilot_base::text::printable_json;
 use fuzzpilot_engine::packs::PACKS;
 use fuzzpilot_tools::Context;
 use fuzzpilot_tools::recipes::{self, check, dictionaries, import, preview, sample};
@@ -242,7 +243,8 @@ impl Preview {
         let mutations = preview::run(&request, context)?;
         for (number, preview::Mutation { operator, edits }) in (1..).zip(mutations) {
             if self.json {
-                writeln!(out, "{}", json!({"operator": operator, "changes": edits}))?;
+                let line = json!({"operator": operator, "changes": edits}).to_string();
+                writeln!(out, "{}", printable_json(&line))?;
             } else {
                 writeln!(out, "{number}. {operator}")?;
                 for edit in edits {
@@ -274,7 +276,7 @@ fn list(as_json: bool, out: &mut impl Write) -> Result<()> {
         }
     }
     if as_json {
-        writeln!(out, "{:#}", json!(rows))?;
+        print_json(&rows, out)?;
     }
     Ok(())
 }

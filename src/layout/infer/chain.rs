@@ -18,7 +18,11 @@ const LENGTH_FORMS: [(usize, Encoding); 9] = [
 const MAX_FIRST_LENGTH_OFFSET: usize = 64;
 const MAX_LENGTH_OFFSET: usize = 12;
 const MAX_OVERHEAD_BYTES: usize = 24;
-const MAX_CHAIN_RECORDS: usize = 256;
+const MAX_CHAIN_RECORDS: usize = 1 << 16;
+/// Any byte reads as a one-byte length, so a longer chain of those would end well by chance.
+const MAX_SHORT_CHAIN_RECORDS: usize = 256;
+/// How many records beyond a short chain are followed, over all guesses at one form of length.
+const MAX_EXTRA_STEPS: usize = 1 << 20;
 /// A run of zeros reads as empty records under any guess, so following it only wastes time.
 const MAX_EMPTY_RECORDS: usize = 3;
 const MAX_CHAINS: usize = 64;
@@ -62,6 +66,13 @@ impl Chain {
         self.length.at as usize + self.length.width as usize
     }
 
+    fn max_records(&self) -> usize {
+        match self.length.width {
+            1 => MAX_SHORT_CHAIN_RECORDS,
+            _ => MAX_CHAIN_RECORDS,
+        }
+    }
+
     /// The size of the record whose length field starts `bytes`.
     #[inline]
     fn step(&self, bytes: &[u8]) -> Option<usize> {
@@ -78,7 +89,7 @@ impl Chain {
     pub fn split(&self, bytes: &[u8], within: Range<usize>) -> Option<Vec<Range<usize>>> {
         let mut records = Vec::new();
         let mut at = within.start;
-        while at < within.end && records.len() < MAX_CHAIN_RECORDS {
+        while at < within.end && records.len() < self.max_records() {
             let size = self.step(bytes.get(at + self.length.at as usize..within.end)?)?;
             records.push(at..at + size);
             at += size;
@@ -112,9 +123,12 @@ impl Chain {
 
     /// Follows the lengths from the one at `first`. The distance by which they overshoot the end of
     /// the seed is the length field's offset within a record.
-    fn anchored(mut self, seed: &[u8], first: usize) -> Option<Self> {
+    fn anchored(mut self, seed: &[u8], first: usize, extra_steps: &mut usize) -> Option<Self> {
         let (mut at, mut empty_run) = (first, 0);
-        for _ in 0..MAX_CHAIN_RECORDS {
+        for count in 0..self.max_records() {
+            if count >= MAX_SHORT_CHAIN_RECORDS {
+                *extra_steps = extra_steps.checked_sub(1)?;
+            }
             let size = self.step(seed.get(at..)?)?;
             let is_empty = size == self.overhead;
             empty_run = if is_empty { empty_run + 1 } else { 0 };
@@ -151,7 +165,7 @@ pub fn propose(samples: &[&[u8]]) -> (Vec<(Chain, usize)>, Vec<Baseline>) {
     for (width, encoding) in LENGTH_FORMS {
         let length = Field::new(0, width, encoding);
         let aligns: &[usize] = if width == 1 { &[1] } else { &[1, 2, 4] };
-        let mut chains = Vec::new();
+        let (mut chains, mut extra_steps) = (Vec::new(), MAX_EXTRA_STEPS);
         for seed in samples.iter().take(SEEDS) {
             for first in 0..seed.len().min(MAX_FIRST_LENGTH_OFFSET) {
                 for &align in aligns {
@@ -162,7 +176,7 @@ pub fn propose(samples: &[&[u8]]) -> (Vec<(Chain, usize)>, Vec<Baseline>) {
                             overhead,
                             align,
                         };
-                        chains.extend(guess.anchored(seed, first));
+                        chains.extend(guess.anchored(seed, first, &mut extra_steps));
                     }
                 }
             }

@@ -57,5 +57,7 @@ fn rarity_bits(samples: &[&[u8]], matches: impl Fn(&u8) -> bool) -> f32 {
 
 fn is_text(bytes: &[u8]) -> bool {
     let is_plain = |byte: &u8| !byte.is_ascii_control() || byte.is_ascii_whitespace();
-    bytes.iter().all(is_plain) && std::str::from_utf8(bytes).is_ok()
+    // The start of a long text may end within a character.
+    let is_utf8 = str::from_utf8(bytes).map_or_else(|cause| cause.error_len().is_none(), |_| true);
+    bytes.iter().all(is_plain) && is_utf8
 }

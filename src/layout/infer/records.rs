@@ -14,6 +14,7 @@ const MIN_MARGIN_BITS: f32 = 12.0;
 const MIN_CONTAINER_BITS: f32 = 6.0;
 const MAX_SEQUENCE_RECORDS: usize = 24;
 const MAX_CHECKED_RECORDS: usize = 12;
+const MAX_LONE_RECORD_BYTES: usize = 64 << 10;
 const MAX_DEPTH: usize = 6;
 
 pub fn infer(samples: &[&[u8]]) -> Option<RecordsSpec> {
@@ -149,6 +150,8 @@ impl<'a> ChainScorer<'a> {
 
     fn find_checksum(&self, records: &[&[u8]], header: usize) -> Option<(ChecksumSpec, f32)> {
         let mut smallest = records.to_vec();
+        // Many chains read a whole file as one record, and its checksum is looked for elsewhere.
+        smallest.retain(|record| records.len() > SEEDS || record.len() <= MAX_LONE_RECORD_BYTES);
         smallest.sort_by_key(|record| (record.len(), *record));
         smallest.dedup();
         smallest.truncate(MAX_CHECKED_RECORDS);

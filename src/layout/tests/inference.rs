@@ -182,3 +182,22 @@ fn text_and_noise_have_no_layout() {
         );
     }
 }
+
+/// A magic value, then records of a type, a length, a payload of about `payload` bytes and a CRC.
+fn large_file(len: usize, payload: usize, rng: &mut Rng) -> Vec<u8> {
+    let mut file = b"QZF1".to_vec();
+    while file.len() < len {
+        let payload = noise(rng.between(payload / 2, payload), rng);
+        let kind = rng.pick(&[b"HEAD", b"BODY", b"META"]).unwrap();
+        let record = [&kind[..], &(payload.len() as u32).to_le_bytes(), &payload].concat();
+        file.extend([&record[..], &crc32fast::hash(&record).to_le_bytes()].concat());
+    }
+    file
+}
+
+#[test]
+fn many_hundred_records_give_the_same_layout_as_a_few() {
+    let mut rng = Rng::new(1);
+    let mut infer = |len| infer_from(&[(); 2].map(|()| large_file(len, 40, &mut rng))).unwrap();
+    assert_eq!(infer(20_000), infer(500));
+}

@@ -7,7 +7,7 @@ const MAGIC: &[u8] = b"RECS";
 /// `records.c` has code for a first record whose payload is longer than this.
 const SEED_PAYLOAD_LEN: usize = 8;
 
-fn record(kind: &[u8; 4], payload: &[u8; SEED_PAYLOAD_LEN]) -> Vec<u8> {
+fn record(kind: &[u8; 4], payload: &[u8]) -> Vec<u8> {
     let body = [&kind[..], payload].concat();
     let (length, checksum) = (payload.len() as u32, crc32fast::hash(&body));
     [&length.to_be_bytes()[..], &body, &checksum.to_be_bytes()].concat()
@@ -55,5 +55,26 @@ fn a_resized_record_passes_the_targets_length_and_crc_checks() {
                         .is_some_and(|lengths| lengths.first() > Some(&SEED_PAYLOAD_LEN))
             })
     });
+    assert_no_message(&fuzzer.stop());
+}
+
+#[test]
+fn a_layout_is_inferred_from_large_seeds() {
+    let mut rng = fuzzpilot_engine::rng::Rng::new(1);
+    let mut seed = || {
+        let mut file = MAGIC.to_vec();
+        while file.len() < 70_000 {
+            let payload: Vec<u8> = (0..rng.between(1500, 3500))
+                .map(|_| rng.bits() as u8)
+                .collect();
+            file.extend(record(rng.pick(&[b"HEAD", b"BODY"]).unwrap(), &payload));
+        }
+        file
+    };
+    let workspace = Workspace::with_seed(&seed());
+    workspace.write("seeds/second", seed());
+    let mut fuzzer = workspace.start(&mut workspace.afl_fuzz(&[], Fixture::Records.path()));
+    let layout = fuzzer.wait_for_events("layout_inferred", 1).remove(0);
+    assert_eq!(layout["layout"]["records"]["checksums"][0]["kind"], "crc32");
     assert_no_message(&fuzzer.stop());
 }

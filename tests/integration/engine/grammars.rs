@@ -112,3 +112,43 @@ fn without_a_start_rule_it_starts_from_the_rules_that_no_other_uses() {
     let file = json!({"<pair>": [["<bit>", "<bit>"]], "<bit>": [["0"], ["1"]], "<word>": [["w"]]});
     assert_eq!(language(&file), ["00", "01", "10", "11", "w"]);
 }
+
+#[test]
+fn a_program_that_may_be_empty_seldom_is() {
+    let program = json!({
+        "<START>": [["a=0;", "<PROGRAM>"]],
+        "<PROGRAM>": [["<STATEMENT>", "<PROGRAM>"], []],
+        "<STATEMENT>": [["f();"], ["g();"]],
+    });
+    let count = |recipe: &Value, input: &[u8]| {
+        let (recipe, mut rng) = (compile(recipe), Rng::new(1));
+        let inputs = (0..1000).filter_map(|_| recipe.generate(&mut rng));
+        inputs.filter(|generated| generated == input).count()
+    };
+    assert!((1..50).contains(&count(&program, b"a=0;")));
+    let weighted = json!({"grammar": {"start": ["a", "a", "a", "bb"]}});
+    assert!((700..800).contains(&count(&weighted, b"a")));
+}
+
+#[test]
+fn a_reference_to_no_rule_gives_a_warning_unless_it_is_the_formats_own() {
+    let warning = |recipe: Value| {
+        let recipe = Recipe::parse(recipe.to_string().as_bytes()).unwrap();
+        recipe.warning().unwrap_or_default()
+    };
+    let with_start =
+        |start: Value| warning(json!({"grammar": {"start": ["<name>", start], "name": ["a"]}}));
+    for (start, expected) in [
+        ("x<nmae>", "<nmae> (did you mean <name>?)"),
+        ("<b><Name></b>", "<Name> (did you mean <name>?)"),
+        ("f(<argument>)", "no rule for <argument>"),
+    ] {
+        assert!(with_start(json!(start)).contains(expected), "{start}");
+    }
+    for start in ["<names><name></names><input>", "List<int> a<=>b <feff>"] {
+        assert_eq!(with_start(json!(start)), "");
+    }
+    assert_eq!(with_start(json!(["<", "nmae>"])), "");
+    let imported = json!({"<start>": [["<name>"], ["<nmae>"]], "<name>": [["a"]]});
+    assert!(warning(imported).contains("<nmae> (did you mean <name>?)"));
+}

@@ -5,6 +5,7 @@ mod bandit;
 mod fragments;
 mod grammars;
 mod hard_inputs;
+mod harm;
 mod mutators;
 mod operators;
 mod packs;

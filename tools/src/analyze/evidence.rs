@@ -6,7 +6,8 @@ use crate::{Context, settings};
 use anyhow::{Context as _, Result, anyhow, ensure};
 use fuzzpilot_base::environment::Environment;
 use fuzzpilot_base::process::find_program;
-use fuzzpilot_campaign::afl::{folder, queue};
+use fuzzpilot_campaign::afl::folder;
+use fuzzpilot_campaign::seeds;
 use fuzzpilot_campaign::target::Target;
 use std::path::{Path, PathBuf};
 
@@ -32,7 +33,7 @@ impl Evidence {
             }
             Some(folder) => {
                 job.check_seeds()?;
-                let seeds = queue::seeds_in(folder);
+                let seeds = seeds::first_in(folder);
                 let measure = |()| Coverage::of_seeds(&target, folder, &job.context(context));
                 (seeds, job.check_target().and_then(measure))
             }
@@ -77,7 +78,7 @@ impl Evidence {
             .collect();
         let first = alike.first().copied();
         Ok(Self {
-            seeds: first.map(queue::seeds).unwrap_or_default(),
+            seeds: first.map(seeds::of_instance).unwrap_or_default(),
             coverage: join_bitmaps(&alike),
             target: first.and_then(target_of).unwrap_or_default(),
             program,

@@ -2,15 +2,18 @@
 
 mod evidence;
 
-use crate::Context;
 use crate::engines::afl::TargetOptions;
+use crate::{Context, settings};
 use anyhow::{Result, anyhow};
 use evidence::Evidence;
-use fuzzpilot_analysis::mining::{self, FrontierFunction};
+use fuzzpilot_analysis::mining;
+use fuzzpilot_campaign::config::Config;
 use fuzzpilot_engine::blob::Blob;
+use fuzzpilot_engine::harm::HarmFilter;
 use fuzzpilot_engine::layout::{self, LayoutSpec};
 use fuzzpilot_engine::packs;
 use serde::Serialize;
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 /// What to analyse.
@@ -32,6 +35,8 @@ pub struct Analysis {
     pub word_groups: Vec<Vec<Blob>>,
     pub constants: Vec<Blob>,
     pub phrases: Vec<Blob>,
+    /// Words that could make the target do harm. The other lists leave out whatever holds one.
+    pub withheld: BTreeSet<Blob>,
     pub reached_edges: Option<usize>,
     pub frontier: Vec<Function>,
     /// What could not be learned, and why.
@@ -69,34 +74,45 @@ pub fn run(request: &Request, context: &Context) -> Result<Analysis> {
     if frontier.is_empty() && notes.is_empty() {
         notes.push("no frontier: every function that ran is exhausted, or the coverage is from another build of the target".into());
     }
+    let (config, _) = Config::load(&settings::with_config(
+        request.target.config.as_deref(),
+        context,
+    ));
+    let mut filter = HarmFilter::new(config.is_contained);
+    filter.learn(&knowledge.hazards);
+    seeds.iter().for_each(|seed| filter.allow(seed));
+    let mut withheld = BTreeSet::new();
+    let mut harmless = |mut words: Vec<Vec<u8>>| {
+        words.retain(|word| {
+            let found = Vec::from_iter(filter.withheld_in(word).map(Blob::from));
+            withheld.extend(found.iter().cloned());
+            found.is_empty()
+        });
+        Vec::from_iter(words.into_iter().map(Blob))
+    };
+    let frontier = frontier.into_iter().map(|function| Function {
+        name: function.name,
+        reached_edges: function.reached_edges,
+        unreached_edges: function.unreached_edges,
+        unreached_callees: function.unreached_callees,
+        words: harmless(function.words),
+    });
+    let frontier = frontier.collect();
+    let groups = knowledge.tables.into_iter().map(&mut harmless);
+    let word_groups = groups.filter(|group| group.len() >= 2).collect();
     Ok(Analysis {
         target: evidence.program.display().to_string(),
         seeds_read: seeds.len(),
         formats: formats.iter().map(|pack| pack.name).collect(),
         layout: layout::infer(&seeds),
-        words: blobs(knowledge.words),
-        word_groups: knowledge.tables.into_iter().map(blobs).collect(),
-        constants: blobs(knowledge.constants),
-        phrases: blobs(knowledge.phrases),
+        words: harmless(knowledge.words),
+        word_groups,
+        constants: harmless(knowledge.constants),
+        phrases: harmless(knowledge.phrases),
+        withheld,
         reached_edges: coverage
             .map(|coverage| coverage.reached.iter().filter(|&&hit| hit != 0).count()),
-        frontier: frontier.into_iter().map(Function::from).collect(),
+        frontier,
         notes,
     })
-}
-
-impl From<FrontierFunction> for Function {
-    fn from(function: FrontierFunction) -> Self {
-        Self {
-            name: function.name,
-            reached_edges: function.reached_edges,
-            unreached_edges: function.unreached_edges,
-            unreached_callees: function.unreached_callees,
-            words: blobs(function.words),
-        }
-    }
-}
-
-fn blobs(words: Vec<Vec<u8>>) -> Vec<Blob> {
-    words.into_iter().map(Blob).collect()
 }

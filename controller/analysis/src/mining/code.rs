@@ -7,6 +7,8 @@ use iced_x86::{Decoder, DecoderOptions, Instruction, Mnemonic, OpKind, Register}
 use super::comparisons::{Comparisons, Literal};
 use super::functions::{Function, Functions, Role};
 use super::image::Image;
+use super::system_calls::SystemCall;
+use super::text;
 
 /// A guard slot, counted from the start of its module's guard section.
 pub(super) type Slot = u32;
@@ -37,13 +39,25 @@ pub(super) struct GuardRead {
     pub offset: u32,
 }
 
+/// A word that the code compares its input with.
+pub(super) struct Match {
+    pub word: Box<[u8]>,
+    /// Where the code goes on if the input has the word.
+    pub place: u64,
+}
+
 #[derive(Default)]
 pub(super) struct Facts {
     pub references: Vec<Reference>,
     /// Data that goes only to calls which have nothing to do with the input.
     pub unrelated: Vec<u64>,
     pub literals: Vec<(Literal, Option<Slot>)>,
+    pub matches: Vec<Match>,
     pub callees: Vec<u32>,
+    /// The functions whose addresses it takes.
+    pub named_functions: Vec<u32>,
+    /// Whether it calls, or takes the address of, a function that can change the machine.
+    pub has_system_call: bool,
     pub guards: Range<Slot>,
     pub guard_reads: Vec<GuardRead>,
     pub writes_map: bool,
@@ -126,11 +140,13 @@ pub(super) fn scan(
 impl Scan<'_> {
     fn call(&mut self, instruction: &Instruction) {
         let target = match instruction.is_ip_rel_memory_operand() {
-            true => instruction.ip_rel_memory_address(),
+            // Rust calls even its own functions through the offset table.
+            true => (self.image.memory).through_offset_table(instruction.ip_rel_memory_address()),
             false => instruction.near_branch_target(),
         };
         let (callee, role) = self.functions.callee(target);
         self.facts.callees.extend(callee);
+        self.note_system_call(target);
         let arguments = self.arguments..self.pending.len();
         for reference in &mut self.pending[arguments.clone()] {
             match (role, reference.access) {
@@ -144,6 +160,11 @@ impl Scan<'_> {
         self.arguments = arguments.end;
         self.undecided = if role == Role::Other { 0..0 } else { arguments };
         self.matches_on_zero = role == Role::Compares;
+    }
+
+    fn note_system_call(&mut self, address: u64) {
+        let call = self.functions.system_call(address);
+        self.facts.has_system_call |= call.is_some_and(|call| call != SystemCall::NeverReturns);
     }
 
     fn end_block(&mut self, branch: &Instruction) {
@@ -208,6 +229,10 @@ impl Scan<'_> {
                 access,
                 place: self.block_start,
             });
+        } else if access == Access::Address || image.memory.offset_table.contains(&operand) {
+            self.note_system_call(address);
+            let (function, _) = self.functions.callee(address);
+            self.facts.named_functions.extend(function);
         }
     }
 
@@ -232,8 +257,17 @@ impl Scan<'_> {
             }
         }
         self.facts.references.shrink_to_fit();
-        let literals = comparisons.literals().into_iter();
+        let literals = comparisons.literals();
+        let compared = (self.pending.iter()).filter(|it| it.access == Some(Access::Compared));
+        let strings = compared.filter_map(|reference| {
+            let word = text::c_string(self.image.memory.from(reference.address))?;
+            Some((word.into(), reference.place))
+        });
+        let spelled = (literals.iter()).filter_map(|(found, place)| Some((found.text()?, *place)));
+        let matches = strings.chain(spelled);
+        self.facts.matches = matches.map(|(word, place)| Match { word, place }).collect();
         self.facts.literals = literals
+            .into_iter()
             .map(|(found, at)| (found, guard_after(at)))
             .collect();
         self.facts.callees.sort_unstable();

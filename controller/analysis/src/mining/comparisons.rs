@@ -22,6 +22,22 @@ pub(super) enum Literal {
     Tail(Box<[u8]>),
 }
 
+impl Literal {
+    /// The word that the literal spells, if it spells one.
+    pub fn text(&self) -> Option<Box<[u8]>> {
+        match *self {
+            Self::Text(ref bytes) | Self::Tail(ref bytes) => Some(bytes.clone()),
+            Self::Number { value, width } => {
+                let bytes = &value.to_le_bytes()[..width];
+                let word = bytes.strip_suffix(&[0]).unwrap_or(bytes);
+                word.iter()
+                    .all(u8::is_ascii_alphabetic)
+                    .then(|| word.into())
+            }
+        }
+    }
+}
+
 /// What is known of an operand.
 #[derive(Clone, Copy, Default)]
 enum Value {

@@ -15,6 +15,8 @@ pub(super) struct Cell<'a> {
     pub text: &'a [u8],
     /// The pointer stored after it, which is often the function that the string names.
     pub neighbour: Option<u64>,
+    /// The addresses of its row. Empty in a table of nothing but strings.
+    pub row: Range<u64>,
 }
 
 pub(super) struct Data<'a> {
@@ -81,7 +83,7 @@ impl<'a> Data<'a> {
         let cell = |(index, &(slot, target)): (usize, &(u64, u64))| {
             let neighbour = pointers.get(index + 1).map(|next| next.1);
             let text = self.string(target)?;
-            Some((slot, Cell { text, neighbour }))
+            Some((slot, text, neighbour))
         };
         let rows = pointers.iter().enumerate().take(MAX_CELLS);
         let cells: Vec<_> = rows.filter_map(cell).collect();
@@ -93,14 +95,24 @@ impl<'a> Data<'a> {
             if texts.is_empty() {
                 texts = inline_table(self.memory.bytes(extent));
             }
-            let neighbour = None;
-            let cells = texts.into_iter().map(|text| Cell { text, neighbour });
+            let cells = texts.into_iter().map(|text| Cell {
+                text,
+                neighbour: None,
+                row: 0..0,
+            });
             return vec![cells.collect()];
         }
         let row_bytes = row_bytes(&cells.iter().take(64).map(|c| c.0).collect::<Vec<_>>());
         let mut columns: BTreeMap<u64, Vec<Cell>> = BTreeMap::new();
-        for (slot, cell) in cells {
+        for (slot, text, neighbour) in cells {
             let field = (slot - extent.start) % row_bytes;
+            // Where no length of a row shows, the row is taken to be a name and one pointer.
+            let row = slot - field..slot - field + if row_bytes > 1 { row_bytes } else { 16 };
+            let cell = Cell {
+                text,
+                neighbour,
+                row,
+            };
             columns.entry(field).or_default().push(cell);
         }
         columns.into_values().collect()

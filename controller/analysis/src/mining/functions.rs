@@ -2,6 +2,7 @@
 
 use super::error::{MiningError, check_cancel};
 use super::image::Image;
+use super::system_calls::SystemCall;
 use fuzzpilot_base::cancel::Cancel;
 use iced_x86::{Decoder, DecoderOptions, Mnemonic};
 use std::collections::HashMap;
@@ -11,7 +12,7 @@ const MAX_FUNCTIONS: usize = 1 << 19;
 /// Longer functions are decoded in pieces, which bounds memory and the wait for `cancel`.
 const MAX_PIECE_BYTES: u64 = 512 << 10;
 
-const RUNTIME_PREFIXES: [&str; 24] = [
+const RUNTIME_PREFIXES: [&str; 25] = [
     "__afl",
     "__cmplog",
     "ijon_",
@@ -29,6 +30,7 @@ const RUNTIME_PREFIXES: [&str; 24] = [
     "_ZN6__asan",
     "_ZN6__lsan",
     "_ZN7__ubsan",
+    "_ZL28InitializeCommonInterceptors",
     "_ZN6fuzzer",
     "__libc_",
     "_IO_",
@@ -89,6 +91,8 @@ pub struct Functions {
     pub list: Vec<Function>,
     /// By the address of an entry point, stub or import slot.
     callees: HashMap<u64, (Option<u32>, Role)>,
+    /// By the same addresses.
+    system_calls: HashMap<u64, SystemCall>,
 }
 
 impl Functions {
@@ -136,7 +140,15 @@ impl Functions {
             let callee = (Some(index as u32), Role::of(&function.name));
             callees.insert(function.addresses.start, callee);
         }
-        let mut functions = Self { list, callees };
+        let named = |function: &Function| {
+            Some((function.addresses.start, SystemCall::named(&function.name)?))
+        };
+        let system_calls = list.iter().filter_map(named).collect();
+        let mut functions = Self {
+            list,
+            callees,
+            system_calls,
+        };
         functions.add_imports(image, cancel)?;
         Ok(functions)
     }
@@ -146,6 +158,11 @@ impl Functions {
         *self.callees.get(&address).unwrap_or(&(None, Role::Other))
     }
 
+    /// What a call to `address` does to the machine, if it is known by its name.
+    pub(super) fn system_call(&self, address: u64) -> Option<SystemCall> {
+        self.system_calls.get(&address).copied()
+    }
+
     fn add_imports(&mut self, image: &Image, cancel: &Cancel) -> Result<(), MiningError> {
         for (&slot, name) in &image.imports {
             check_cancel(cancel)?;
@@ -153,6 +170,8 @@ impl Functions {
             let own = image.memory.pointers_in(&(slot..slot + 1)).first();
             let index = own.and_then(|pointer| self.callee(pointer.1).0);
             self.callees.insert(slot, (index, Role::of(name)));
+            self.system_calls
+                .extend(SystemCall::named(name).map(|call| (slot, call)));
         }
         for region in &image.stubs {
             let bytes = image.read(region.offset, region.size.min(MAX_PIECE_BYTES))?;
@@ -162,8 +181,10 @@ impl Functions {
                 if instruction.mnemonic() == Mnemonic::Endbr64 {
                     marker = Some(start);
                 } else if instruction.is_ip_rel_memory_operand() {
-                    let callee = self.callee(instruction.ip_rel_memory_address());
-                    self.callees.insert(start, callee);
+                    let slot = instruction.ip_rel_memory_address();
+                    self.callees.insert(start, self.callee(slot));
+                    self.system_calls
+                        .extend(self.system_call(slot).map(|call| (start, call)));
                 }
             }
         }

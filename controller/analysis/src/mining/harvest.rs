@@ -8,7 +8,7 @@ use super::frontier::{CodeMap, MappedFunction, WordUse};
 use super::functions::Functions;
 use super::image::Image;
 use super::vocabulary::{EntryId, Evidence, Vocabulary};
-use super::{keywords, text};
+use super::{harm, keywords, text};
 use fuzzpilot_base::cancel::Cancel;
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
@@ -32,6 +32,8 @@ struct Harvest<'a> {
     variables: HashMap<u64, Vec<TableWord>>,
     unpacked: HashMap<u64, Vec<EntryId>>,
     unpackings: usize,
+    /// Where the data points to functions that can do harm, sorted.
+    harmful_pointers: Vec<u64>,
     cancel: &'a Cancel,
 }
 
@@ -52,6 +54,8 @@ pub(super) fn harvest(
     };
     let functions = Functions::find(&mut image, cancel)?;
     let (mut facts, anchors) = scan_all(&mut image, &functions, cancel)?;
+    // Code that is not instrumented gives no words, but can do harm all the same.
+    let harmful_pointers = harm::find(&image, &functions, &facts, &mut vocabulary.hazards, cancel)?;
     keep_own(&functions, &mut facts);
 
     let own_names = functions.list.iter().map(|function| &function.name);
@@ -64,6 +68,7 @@ pub(super) fn harvest(
         variables: HashMap::new(),
         unpacked: HashMap::new(),
         unpackings: 0,
+        harmful_pointers,
         cancel,
     };
     let mut module = code_map.start_module((image.guards.end - image.guards.start) / 4);
@@ -121,7 +126,10 @@ fn scan_all(
         let mut facts = code::scan(image, functions, function, &bytes);
         anchors.extend(facts.references.iter().map(|reference| reference.address));
         anchors.extend(std::mem::take(&mut facts.unrelated));
-        count += facts.references.len() + 2 * facts.literals.len() + facts.callees.len() / 4;
+        count += facts.references.len()
+            + 2 * facts.literals.len()
+            + facts.matches.len()
+            + facts.callees.len() / 4;
         all.push(facts);
     }
     Ok((all, anchors.into_iter().collect()))
@@ -290,6 +298,9 @@ impl Harvest<'_> {
                 if is_list || !self.symbol_names.contains(cell.text) {
                     let id = self.vocabulary.add_text(cell.text, evidence);
                     words.extend(id.map(|id| (id, handler)));
+                    if id.is_some() && self.has_harmful_pointer(&cell.row) {
+                        self.vocabulary.hazards.words.insert(cell.text.to_vec());
+                    }
                 }
             }
             if is_list {
@@ -310,6 +321,12 @@ impl Harvest<'_> {
             self.variables.insert(extent.start, words.clone());
         }
         words
+    }
+
+    fn has_harmful_pointer(&self, row: &Range<u64>) -> bool {
+        let pointers = &self.harmful_pointers;
+        let next = pointers.get(pointers.partition_point(|&slot| slot < row.start));
+        next.is_some_and(|slot| row.contains(slot))
     }
 
     /// With no code to say what is used, takes every table and whatever reads like a string.

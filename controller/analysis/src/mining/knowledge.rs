@@ -1,5 +1,6 @@
 //! The result of mining: ranked, without duplicates and bounded in size.
 
+use fuzzpilot_engine::harm::Hazards;
 use std::collections::HashSet;
 
 use super::frontier::{CodeMap, FrontierFunction, WordPool};
@@ -23,6 +24,8 @@ pub struct Knowledge {
     pub constants: Vec<Vec<u8>>,
     /// Longer strings and format strings.
     pub phrases: Vec<Vec<u8>>,
+    /// What the target can do to the machine. The lists above still hold the words that lead there.
+    pub hazards: Hazards,
     /// One line on what could not be mined.
     pub note: Option<String>,
     searchable: Box<[u8]>,
@@ -59,6 +62,7 @@ impl Knowledge {
             tables: tables.filter(|table| table.len() >= 2).collect(),
             constants: ranked(Kind::Constant, MAX_CONSTANTS_BYTES),
             phrases: ranked(Kind::Phrase, MAX_PHRASES_BYTES),
+            hazards: vocabulary.hazards,
             note,
             searchable: vocabulary.searchable.into(),
             code_map,

@@ -2,7 +2,11 @@
 
 use super::MiningError;
 use super::image::{self, Image, Links};
+use super::system_calls::SystemCall;
 use fuzzpilot_base::cancel::Cancel;
+use fuzzpilot_engine::harm::Effects;
+use object::{Object, ObjectSymbol, ReadCache};
+use std::fs::File;
 use std::path::{Path, PathBuf};
 
 const SYSTEM_DIRECTORIES: [&str; 9] = [
@@ -78,6 +82,18 @@ pub(super) fn load_own(library: &Path, cancel: &Cancel) -> Result<Option<Image>,
         return Ok(None);
     }
     Image::load(library, cancel).map(Some)
+}
+
+/// What a library that is not mined can do, judged by the functions that it imports.
+pub(super) fn imported_effects(library: &Path) -> Effects {
+    let judge = || {
+        let cache = ReadCache::new(File::open(library).ok()?);
+        let file = object::File::parse(&cache).ok()?;
+        let imports = file.dynamic_symbols().filter(ObjectSymbol::is_undefined);
+        let calls = imports.filter_map(|symbol| SystemCall::named(symbol.name().ok()?));
+        Some(calls.fold(Effects::NONE, |all, call| all | call.effects()))
+    };
+    judge().unwrap_or(Effects::ALL)
 }
 
 fn expand(owner: &Path, list: Option<&str>) -> Vec<PathBuf> {

@@ -6,6 +6,7 @@ mod data;
 mod error;
 mod frontier;
 mod functions;
+mod harm;
 mod harvest;
 mod image;
 mod keywords;
@@ -14,6 +15,7 @@ mod libraries;
 #[cfg(test)]
 pub(crate) mod project;
 mod script;
+mod system_calls;
 #[cfg(test)]
 mod tests;
 mod text;
@@ -22,6 +24,7 @@ mod vocabulary;
 use error::check_cancel;
 use frontier::CodeMap;
 use fuzzpilot_base::cancel::Cancel;
+use fuzzpilot_engine::harm::Effects;
 use std::collections::{HashSet, VecDeque};
 use std::path::{Path, PathBuf};
 use vocabulary::Vocabulary;
@@ -48,6 +51,7 @@ pub fn mine(
     let mut code_map = CodeMap::default();
     if let Some(source) = script::read(path)? {
         script::harvest(&source, &mut vocabulary);
+        vocabulary.hazards.effects = Effects::ALL;
         let note = "the target is a script: only its quoted strings were mined".to_owned();
         return Ok(Knowledge::new(vocabulary, code_map, Some(note)));
     }
@@ -63,7 +67,11 @@ pub fn mine(
             continue;
         }
         let mined = libraries::load_own(&library, cancel).and_then(|image| {
-            let Some(image) = image else { return Ok(()) };
+            let Some(image) = image else {
+                let hazards = &mut vocabulary.hazards;
+                hazards.effects = hazards.effects | libraries::imported_effects(&library);
+                return Ok(());
+            };
             let links = &image.links;
             pending.extend(libraries::needed(&library, links, &inherited, library_path));
             harvest::harvest(image, &mut vocabulary, &mut code_map, cancel).map(drop)
@@ -71,7 +79,10 @@ pub fn mine(
         match mined {
             Ok(()) => {}
             Err(MiningError::Stopped) => return Err(MiningError::Stopped),
-            Err(error) => notes.push(format!("skipped a library: {error}")),
+            Err(error) => {
+                vocabulary.hazards.effects = Effects::ALL;
+                notes.push(format!("skipped a library: {error}"));
+            }
         }
     }
     if code_map.is_empty() {

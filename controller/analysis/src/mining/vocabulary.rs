@@ -1,5 +1,6 @@
 //! Collects and scores what is found, in bounded memory.
 
+use fuzzpilot_engine::harm::Hazards;
 use std::collections::HashMap;
 
 use super::text::{self, Shape};
@@ -41,6 +42,7 @@ pub(super) struct Vocabulary {
     pub tables: Vec<Vec<EntryId>>,
     /// Every string, with a NUL after each.
     pub searchable: Vec<u8>,
+    pub hazards: Hazards,
     ids: HashMap<(Kind, Box<[u8]>), EntryId>,
     tails: Vec<EntryId>,
     entry_bytes: usize,

@@ -1,7 +1,6 @@
 //! Reads AFL++'s queue, whose files may be rewritten or gone at any moment.
 
 use crate::afl::inputs::{self, Kind};
-use fuzzpilot_base::files::read_head;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
@@ -9,33 +8,10 @@ pub const FOLDER_NAME: &str = "queue";
 /// A resuming afl-fuzz gives the queue this name, links its entries into a new queue, and then
 /// empties it. If it fails or is killed meanwhile, either folder may be the only whole one.
 pub const RESUME_FOLDER: &str = "_resume";
-const MAX_SEEDS: usize = 32;
-const MAX_SEED_BYTES: u64 = 64 << 10;
 /// Learning looks only at the start of a longer entry.
 pub const MAX_ENTRY_BYTES: u64 = 4 << 10;
 
-/// The user's first seeds, which show the format undamaged.
-pub fn seeds(instance: &Path) -> Vec<Vec<u8>> {
-    seeds_in(&instance.join(FOLDER_NAME))
-}
-
-/// The first files of a queue or of a folder of seeds.
-pub fn seeds_in(folder: &Path) -> Vec<Vec<u8>> {
-    let mut first = BTreeSet::new();
-    for path in inputs::readable(folder, Kind::Corpus) {
-        first.insert((!has_seed_name(&path), path));
-        if first.len() > MAX_SEEDS {
-            first.pop_last();
-        }
-    }
-    let has_seeds = first.first().is_some_and(|(is_find, _)| !is_find);
-    let chosen = first.iter().filter(|(is_find, _)| !(has_seeds && *is_find));
-    chosen
-        .filter_map(|(_, path)| read_head(path, MAX_SEED_BYTES))
-        .collect()
-}
-
-fn has_seed_name(path: &Path) -> bool {
+pub(crate) fn has_seed_name(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default();
     name.to_string_lossy().contains("orig:")
 }

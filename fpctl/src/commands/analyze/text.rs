@@ -30,6 +30,10 @@ pub fn print(analysis: &Analysis, out: &mut impl Write) -> Result<()> {
     }
     row("Constants", &words(&analysis.constants))?;
     row("Phrases", &words(&analysis.phrases))?;
+    if !analysis.withheld.is_empty() {
+        let withheld = Vec::from_iter(analysis.withheld.iter().cloned());
+        row("Withheld", &words(&withheld))?;
+    }
     if let Some(edges) = analysis.reached_edges {
         row("Coverage", &format!("{edges} edges"))?;
     }

@@ -167,6 +167,7 @@ fn goes_on_after_an_interruption_but_not_after_a_change() {
 #[test]
 fn each_run_has_one_core_and_only_a_mode_with_a_model_has_the_key() {
     let workspace = Workspace::with_target();
+    workspace.link_outside("seen");
     for tool in ["afl-fuzz", "afl-showmap"] {
         let note = "${FUZZPILOT_ABLATION:-replay} ${OWN_KEY:-keyless} ${AFL_CUSTOM_MUTATOR_LIBRARY:+mutator} $(nproc)";
         let path = format!("spies/{tool}");

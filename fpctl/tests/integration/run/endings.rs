@@ -18,10 +18,7 @@ fn a_plateau_ends_the_campaign_and_crashes_set_the_exit_code() {
     let output = exit_with(3, workspace.fpctl(&line).envs(variables));
     let summary = text(&output.stdout);
     assert!(summary.starts_with("Stopped at a plateau"), "{summary}");
-    assert!(
-        summary.contains("out/default/crashes/id:000000"),
-        "{summary}"
-    );
+    assert_holds(&summary, &["First crash", "orig:bad"]);
     assert!(text(&output.stderr).contains("the seed \"bad\" crashes"));
 }
 

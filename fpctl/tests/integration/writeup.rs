@@ -158,7 +158,7 @@ void act(void) { if (!memcmp(in, "```\n@team <i>", 13)) fail(); }
             other => panic!("{other:?} in\n{page}"),
         }
     }
-    assert_eq!(headings, 6, "{page}");
+    assert_eq!(headings, 7, "{page}");
     assert!(!words.contains(['@', '#', '<', '[', '`']), "{page}");
     assert!(!words.contains("www."), "{page}");
     assert_holds(
@@ -174,7 +174,7 @@ void act(void) { if (!memcmp(in, "```\n@team <i>", 13)) fail(); }
 
     let result = &sarif_run(&workspace, "crashes-triage")["results"][0];
     let message = result["message"]["text"].as_str().unwrap();
-    assert_holds(message, &[r"\[a\](b){{0}}"]);
+    assert_holds(message, &[r"\[a\]{{0}}"]);
     assert_eq!(
         result["locations"][0]["physicalLocation"]["artifactLocation"]["uri"],
         "%60%60%60%3Cimg%20src%3Dx%3E%5Ba%5D%28b%29%40team.c"

@@ -53,6 +53,7 @@ pub fn describe(
         influence: seen.influence.clone(),
         found_by: origin::of_earliest(inputs().flat_map(|input| &input.paths)),
         report,
+        details: Default::default(),
         inputs: names(inputs()),
         flaky_inputs: names((group.members.iter().filter(|m| !m.is_reliable())).map(|m| m.input)),
     }

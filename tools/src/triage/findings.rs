@@ -1,5 +1,6 @@
 //! `bugs.json`: what triage found, for people, programs and the other commands.
 
+use super::{Details, Review, secrecy};
 use crate::exec::Limits;
 use crate::fault::{CALLED_BY, Cause, Fault, base_name};
 use anyhow::{Context as _, Result, ensure};
@@ -29,9 +30,12 @@ pub struct Findings {
     pub new_inputs: usize,
     /// Files that an interruption left for the next run.
     pub pending_inputs: usize,
+    #[serde(serialize_with = "secrecy::serialize")]
     pub target: Target,
     #[serde(default)]
     pub limits: Limits,
+    #[serde(flatten)]
+    pub review: Review,
 }
 
 /// A file that was not replayed, and why.
@@ -88,6 +92,8 @@ pub struct Bug {
     /// Those of `inputs` that showed the bug in only some of their runs.
     #[serde(default)]
     pub flaky_inputs: Vec<String>,
+    #[serde(flatten)]
+    pub details: Details,
 }
 
 impl Bug {
@@ -198,13 +204,24 @@ impl Findings {
             Err(cause) if cause.kind() == ErrorKind::NotFound => return Ok(None),
             bytes => bytes.with_context(|| format!("cannot read {file:?}"))?,
         };
-        let findings: Self = serde_json::from_slice(&bytes)
+        let mut findings: Self = serde_json::from_slice(&bytes)
             .with_context(|| format!("delete {file:?} and triage again, as it is unusable"))?;
+        secrecy::restore(&mut findings, folder);
+        findings.checked(&file).map(Some)
+    }
+
+    /// From a copy of `bugs.json`, whose target stays without its secrets.
+    pub(super) fn read_file(file: &Path) -> Result<Self> {
+        let read = || anyhow::Ok(serde_json::from_slice::<Self>(&fs::read(file)?)?);
+        (read().with_context(|| format!("cannot read {file:?}"))?).checked(file)
+    }
+
+    fn checked(self, file: &Path) -> Result<Self> {
         ensure!(
-            findings.version <= VERSION,
+            self.version <= VERSION,
             "{file:?} is from a newer fpctl: upgrade this one"
         );
-        Ok(Some(findings))
+        Ok(self)
     }
 }
 

@@ -15,6 +15,8 @@ mod origin;
 mod overruns;
 mod rank;
 mod replay;
+mod review;
+mod secrecy;
 mod step;
 mod store;
 mod symptom;
@@ -23,5 +25,9 @@ mod tmin;
 mod writeup;
 
 pub use findings::{Bug, FILE_NAME, Finder, Findings, Influence, Rank, Reliability, Severity};
-pub use step::{DEFAULT_RUNS, Request, run};
+pub use review::{
+    Bisection, Build, Comparison, Details, InProgram, Listed, Passage, ProgramResult, Review,
+    Unconfirmed, note_bisections, run,
+};
+pub use step::{DEFAULT_RUNS, Request};
 pub(crate) use store::{default_output, own_files};

@@ -1,4 +1,4 @@
-//! One triage from start to end: replay the new inputs, examine the new bugs, write the findings.
+//! The search for bugs: replay the new inputs, examine the new bugs, gather the findings.
 
 use super::advice::{self, Miss};
 use super::builds::{Builds, Replayed, Replayers};
@@ -40,6 +40,20 @@ pub struct Request {
     pub memory_mb: Option<u64>,
     /// Replays every input, not only the new ones.
     pub again: bool,
+    /// An earlier `bugs.json`, to compare with.
+    pub baseline: Option<PathBuf>,
+    /// The project's real program and its arguments, to try each bug on.
+    pub program: Vec<OsString>,
+}
+
+/// Findings that are yet to be written, with their locked folder.
+pub struct Found {
+    pub findings: Findings,
+    pub store: Store,
+    /// Safe to run beside a fuzzer.
+    pub builds: Builds,
+    /// The inputs that passed without having been read.
+    pub unread: Vec<String>,
 }
 
 /// What the workers of one triage share.
@@ -53,8 +67,9 @@ struct Work<'a> {
     context: &'a Context,
 }
 
-/// Triages a folder. If cancelled, it still writes and returns the findings so far.
-pub fn run(request: &Request, context: &Context) -> Result<Findings> {
+/// `known` are a baseline's inputs, which are already post-processed and are expected to pass.
+/// If cancelled, it returns the findings so far.
+pub fn find(request: &Request, known: &[PathBuf], context: &Context) -> Result<Found> {
     let folder = &request.folder;
     (folder.metadata()).with_context(|| format!("cannot read {folder:?}"))?;
     ensure!(
@@ -77,9 +92,11 @@ pub fn run(request: &Request, context: &Context) -> Result<Findings> {
     let runnable = builds.beside_fuzzers(&target::instances_of(folder))?;
     let symbolizer = Symbolizer::start(context)?;
     let store = Store::claim(&output, context)?;
+    let files = [files, known.to_vec()].concat();
     let file_count = files.len();
     let (inputs, skipped) = inputs::distinct(files, context)?;
-    let originals: Vec<PathBuf> = inputs.iter().map(|it| it.paths[0].clone()).collect();
+    let mut originals: Vec<PathBuf> = inputs.iter().map(|it| it.paths[0].clone()).collect();
+    originals.retain(|path| !known.contains(path));
     let work = Work {
         request,
         builds: &builds,
@@ -101,12 +118,15 @@ pub fn run(request: &Request, context: &Context) -> Result<Findings> {
     let is_passed = |input: &&Input| {
         (journal.verdicts.get(&input.hash)).is_some_and(|verdict| verdict.shown.is_empty())
     };
-    let passed: Vec<(&Input, Miss)> = (inputs.iter().filter(is_passed))
+    let mut passed: Vec<(&Input, Miss)> = (inputs.iter().filter(is_passed))
         .map(|input| (input, misses.remove(&input.hash).unwrap_or_default()))
         .collect();
     if passed.len() == inputs.len() && !context.is_cancelled() {
         advice::check_has_run(&passed, &builds)?;
     }
+    let unread = passed.iter().filter(|(_, miss)| !miss.has_read_input);
+    let unread = entry::names(unread.map(|(input, _)| *input));
+    passed.retain(|(input, _)| !known.contains(&input.paths[0]));
     let findings = Findings {
         version: findings::VERSION,
         bugs: work.write_bugs(&inputs, &journal, &store)?,
@@ -118,8 +138,14 @@ pub fn run(request: &Request, context: &Context) -> Result<Findings> {
         pending_inputs,
         target: builds.targets[0].clone(),
         limits: builds.limits,
+        review: Default::default(),
     };
-    store.write_findings(&findings).map(|()| findings)
+    Ok(Found {
+        findings,
+        store,
+        builds: work.runnable,
+        unread,
+    })
 }
 
 impl Request {
@@ -131,7 +157,7 @@ impl Request {
         }
     }
 
-    fn runs(&self) -> u32 {
+    pub(super) fn runs(&self) -> u32 {
         self.runs.unwrap_or(DEFAULT_RUNS)
     }
 
@@ -231,8 +257,8 @@ impl Work<'_> {
             shown.push(seen.input);
         }
         entry::relate(&mut bugs, &targets, store, context);
-        for ((bug, target), input) in bugs.iter().zip(targets).zip(&shown) {
-            store.write_bug(bug, target, input)?;
+        for (bug, input) in bugs.iter().zip(&shown) {
+            store.write_input(bug, input)?;
         }
         bugs.sort_by_cached_key(|bug| (Reverse((bug.rank, bug.severity)), bug.cause.clone()));
         Ok(bugs)

@@ -5,6 +5,7 @@ use crate::triage::writeup;
 use crate::{Context, lock};
 use anyhow::{Context as _, Result, ensure};
 use fuzzpilot_base::files;
+use fuzzpilot_base::text::printable_json;
 use fuzzpilot_campaign::afl::folder::{self, TRIAGE_MARK, is_triage_folder};
 use fuzzpilot_campaign::afl::inputs::check_outside_finds;
 use fuzzpilot_campaign::target::Target;
@@ -18,6 +19,8 @@ const JOURNALS: &str = "replays";
 const BUGS: &str = "bugs";
 /// For bugs that the present target or inputs no longer show.
 const EARLIER_BUGS: &str = "earlier";
+/// For the inputs of a baseline's bugs that no other input shows.
+const BASELINE: &str = "baseline";
 const INPUT: &str = "input";
 const PAGE: &str = "report.md";
 const SARIF: &str = "bugs.sarif";
@@ -46,6 +49,7 @@ pub fn own_files(folder: &Path) -> Vec<PathBuf> {
         match parts[..] {
             [findings::FILE_NAME | SARIF] => true,
             [JOURNALS, journal] => journal.ends_with(".jsonl"),
+            [BASELINE, _, _] => true,
             [BUGS | EARLIER_BUGS, _, file] => file == PAGE || file == input,
             _ => false,
         }
@@ -85,6 +89,10 @@ impl Store {
         })
     }
 
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
     pub fn journal(&self, fingerprint: &str) -> PathBuf {
         let name = format!("{fingerprint}.jsonl");
         self.folder.join(JOURNALS).join(name)
@@ -105,22 +113,40 @@ impl Store {
         self.folder.join(BUGS).join(id)
     }
 
-    pub fn write_bug(&self, bug: &Bug, target: &Target, input: &[u8]) -> Result<()> {
+    pub fn write_input(&self, bug: &Bug, input: &[u8]) -> Result<()> {
         let write = || {
             fs::create_dir_all(self.bug_folder(&bug.id))?;
             if fs::read(&bug.input).ok().as_deref() != Some(input) {
                 files::replace(&bug.input, input)?;
             }
-            files::replace(&bug.report, writeup::page(bug, target, input))
+            std::io::Result::Ok(())
         };
         write().with_context(|| format!("cannot write {:?}", self.bug_folder(&bug.id)))
     }
 
+    pub fn write_baseline_input(&self, name: &Path, input: &[u8]) -> Result<PathBuf> {
+        let file = self.folder.join(BASELINE).join(name);
+        let folder = file.parent().unwrap_or(&file);
+        fs::create_dir_all(folder).with_context(|| format!("cannot create {folder:?}"))?;
+        files::replace(&file, input)?;
+        Ok(file)
+    }
+
+    /// Writes the bugs' pages too, from the inputs that [`Self::write_input`] saved.
     pub fn write_findings(&self, findings: &Findings) -> Result<()> {
+        for bug in &findings.bugs {
+            let input =
+                fs::read(&bug.input).with_context(|| format!("cannot read {:?}", bug.input))?;
+            let program = bug.program.as_ref().unwrap_or(&findings.target.path);
+            files::replace(&bug.report, writeup::page(bug, program, &input))?;
+        }
         let sarif = serde_json::to_string_pretty(&writeup::sarif(findings))?;
-        files::replace(&self.folder.join(SARIF), &(sarif + "\n"))?;
+        files::replace(&self.folder.join(SARIF), printable_json(&sarif) + "\n")?;
         let json = serde_json::to_string_pretty(findings)?;
-        files::replace(&self.folder.join(findings::FILE_NAME), &(json + "\n"))?;
+        files::replace(
+            &self.folder.join(findings::FILE_NAME),
+            printable_json(&json) + "\n",
+        )?;
         if findings.pending_inputs == 0 {
             self.set_aside_all_but(&findings.bugs)?;
         }

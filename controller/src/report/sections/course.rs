@@ -132,6 +132,8 @@ pub(super) fn metadata(overview: &Overview, history: &History) -> Table {
     let facts = [("Figures as of", updated.map(date))].into_iter();
     let facts = facts.chain(METADATA.map(|(label, key)| (label, known(key))));
     let rows = facts.filter_map(|(label, value)| {
+        // AFL++ gives its version as `++4.04c`.
+        let value = value.map(|text| text.strip_prefix("++").map(String::from).unwrap_or(text));
         Some([label.into(), value.filter(|value| !value.is_empty())?])
     });
     Table::new("Metadata", "", ["Fact", "Value"], rows, MAX_ROWS)

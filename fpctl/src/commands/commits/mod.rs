@@ -8,6 +8,7 @@ use crate::terminal::Terminal;
 use anyhow::{Result, ensure};
 use clap::{ArgGroup, value_parser};
 use fuzzpilot_tools::commits::{self, Builds, Selection};
+use fuzzpilot_tools::triage;
 use std::collections::BTreeSet;
 use std::io::Write;
 use std::path::PathBuf;
@@ -122,7 +123,19 @@ impl Arguments {
             memory_mb: self.memory,
             command: self.command,
         };
-        let table = Terminal::cancellable()?.run(commits::run, &request)?;
+        let terminal = Terminal::cancellable()?;
+        let table = terminal.run(commits::run, &request)?;
+        let found = Vec::from_iter(
+            table
+                .bugs
+                .iter()
+                .filter_map(|bug| text::for_page(&table, bug)),
+        );
+        if !table.interrupted
+            && let Err(cause) = triage::note_bisections(&request.folder, &found, &terminal.context)
+        {
+            warn(&format!("the bugs' pages lack this bisection: {cause:#}"));
+        }
         if self.json {
             print_json(&table, out)?;
         } else if self.csv {

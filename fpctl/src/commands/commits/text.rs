@@ -4,6 +4,7 @@ use crate::output;
 use fuzzpilot_base::text::{clean, count, counted, shortened};
 use fuzzpilot_tools::commits::{Bug, Change, Table, Tried, Verdict};
 use fuzzpilot_tools::render::csv;
+use fuzzpilot_tools::triage::Bisection;
 use std::io::{self, Write};
 
 const SHORT_HASH: usize = 10;
@@ -60,15 +61,7 @@ fn print_bug(table: &Table, number: usize, bug: &Bug, out: &mut impl Write) -> i
     let Some(bisection) = &bug.bisection else {
         return Ok(());
     };
-    let describe = |id: &str| {
-        let Some(commit) = table.commits.iter().find(|commit| commit.commit == id) else {
-            return id.into();
-        };
-        match shortened(&commit.subject, MAX_SUBJECT_CHARS).as_str() {
-            "" => label(commit),
-            subject => format!("{} \"{subject}\"", label(commit)),
-        }
-    };
+    let describe = |id: &str| commit_words(table, id);
     if let Change::NotSeen { longest_untried } = bisection.introduced {
         // More commits help only if the search ended, and their builds can show the bug.
         let advice = match table.interrupted || bug.warning.is_some() {
@@ -97,6 +90,28 @@ fn print_bug(table: &Table, number: usize, bug: &Bug, out: &mut impl Write) -> i
         writeln!(out, "   {note}")?;
     }
     Ok(())
+}
+
+fn commit_words(table: &Table, id: &str) -> String {
+    let Some(commit) = table.commits.iter().find(|commit| commit.commit == id) else {
+        return id.into();
+    };
+    match shortened(&commit.subject, MAX_SUBJECT_CHARS).as_str() {
+        "" => label(commit),
+        subject => format!("{} \"{subject}\"", label(commit)),
+    }
+}
+
+/// What a bisection found of a triaged bug, for the bug's page.
+pub fn for_page<'a>(table: &Table, bug: &'a Bug) -> Option<(&'a str, Bisection)> {
+    let found = bug.bisection.as_ref()?;
+    let words = |change| sentence(change, |id| commit_words(table, id));
+    let bisection = Bisection {
+        introduced: words(&found.introduced),
+        fixed: words(&found.fixed),
+    };
+    let is_seen = !matches!(found.introduced, Change::NotSeen { .. });
+    is_seen.then_some((bug.id.as_deref()?, bisection))
 }
 
 fn sentence(change: &Change, describe: impl Fn(&str) -> String) -> String {

@@ -1,13 +1,14 @@
 //! `fpctl triage`: from crashing inputs to ranked bugs.
 
+mod comparison;
 pub mod summary;
 
 use crate::arguments::parse_duration;
 use crate::output::{CRASHES_FOUND, INTERRUPTED, print_json};
 use crate::terminal::Terminal;
-use anyhow::Result;
+use anyhow::{Result, bail};
 use clap::value_parser;
-use fuzzpilot_tools::triage::{self, DEFAULT_RUNS, Rank, Request};
+use fuzzpilot_tools::triage::{self, DEFAULT_RUNS, Findings, Rank, Request};
 use std::ffi::OsString;
 use std::io::Write;
 use std::path::PathBuf;
@@ -19,6 +20,8 @@ use std::time::Duration;
 #[command(after_help = "Examples:
   fpctl triage out
   fpctl triage out -- fuzz-builds/asan-ubsan/target @@
+  fpctl triage out --baseline known-bugs.json --fail-on-new
+  fpctl triage out --program './convert @@ /dev/null'
   fpctl triage crashes --json -- ./target @@ | jq '.bugs[].title'")]
 pub struct Arguments {
     /// A campaign's output folder, or any folder of inputs
@@ -45,12 +48,30 @@ pub struct Arguments {
     /// Exit with code 3 if there is a bug that is not noise
     #[arg(long)]
     fail_on_bug: bool,
+    /// An earlier bugs.json, by which bugs are listed as new, known or fixed
+    #[arg(long, value_name = "FILE")]
+    baseline: Option<PathBuf>,
+    /// Exit with code 3 if there is a bug that is neither noise nor in the baseline
+    #[arg(long, requires = "baseline", conflicts_with = "fail_on_bug")]
+    fail_on_new: bool,
+    /// The project's real program, as in './convert @@'; bugs that crash it too come first
+    #[arg(long, value_name = "COMMAND", value_parser = parse_command)]
+    program: Option<Words>,
     /// Print the findings as JSON
     #[arg(long)]
     json: bool,
     /// The target, with @@ for the input's file [default: the last given, else the campaign's]
     #[arg(last = true, value_name = "TARGET")]
     command: Vec<OsString>,
+}
+
+/// Under its own name, clap would take a `Vec` for a repeated option.
+type Words = Vec<OsString>;
+
+fn parse_command(line: &str) -> Result<Words, &'static str> {
+    let words = shlex::split(line).filter(|words| !words.is_empty());
+    let words = words.ok_or("expected a program and its arguments, quoted as for a shell")?;
+    Ok(words.into_iter().map(OsString::from).collect())
 }
 
 impl Arguments {
@@ -63,6 +84,8 @@ impl Arguments {
             timeout: self.timeout,
             memory_mb: self.memory,
             again: self.again,
+            baseline: self.baseline,
+            program: self.program.unwrap_or_default(),
             folder: self.folder,
         };
         let terminal = Terminal::new(true).catch_signals(|| false)?;
@@ -70,15 +93,36 @@ impl Arguments {
         let printed = if self.json {
             print_json(&findings, out)
         } else {
-            summary::print(&findings, out)
+            summary::print(&findings, out).and_then(|()| comparison::print(&findings, out))
         };
         // A closed pipe must not hide a bug from the caller.
         if terminal.context.is_cancelled() {
             Ok(INTERRUPTED.into())
-        } else if self.fail_on_bug && findings.bugs.iter().any(|bug| bug.rank > Rank::Noise) {
+        } else if self.fail_on_bug && findings.bugs.iter().any(|bug| bug.rank > Rank::Noise)
+            || self.fail_on_new
+                && (findings.review.baseline.iter()).any(|bugs| !bugs.new.is_empty())
+        {
             Ok(CRASHES_FOUND.into())
         } else {
+            if self.fail_on_bug || self.fail_on_new {
+                check_all_ran(&findings)?;
+            }
             Ok(printed.map(|()| ExitCode::SUCCESS)?)
+        }
+    }
+}
+
+/// A gate must not pass for inputs that nobody has seen run.
+fn check_all_ran(findings: &Findings) -> Result<()> {
+    match (findings.skipped.first(), findings.pending_inputs) {
+        (None, 0) => Ok(()),
+        (Some(file), _) => bail!(
+            "cannot rule out a bug, as {} was not run: {}",
+            file.path,
+            file.reason
+        ),
+        (None, left) => {
+            bail!("cannot rule out a bug, as {left} of the inputs were not run: triage again")
         }
     }
 }

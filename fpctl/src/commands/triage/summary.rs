@@ -41,6 +41,9 @@ pub fn print(findings: &Findings, out: &mut impl Write) -> io::Result<()> {
             inputs(bug.inputs.len()),
             shown(&bug.report),
         )?;
+        if let Some(run) = &bug.details.in_program {
+            writeln!(out, "  {}", run.result.words())?;
+        }
     }
     let skipped = (findings.skipped.iter()).map(|file| format!("{}: {}", file.path, file.reason));
     list("Did not reproduce", &findings.not_reproduced, out)?;
@@ -91,7 +94,11 @@ fn advice(findings: &Findings) -> Option<String> {
     } else {
         is_bare.then(|| {
             let command = with_asan(&findings.target).unwrap_or("./that-build @@".into());
-            format!("A build with AddressSanitizer tells causes apart better: fpctl triage FOLDER -- {command}")
+            let folder = findings.review.folder.as_deref().unwrap_or(".".as_ref());
+            let here = std::env::current_dir().unwrap_or_default();
+            let within = folder.strip_prefix(here).ok().filter(|rest| *rest != Path::new(""));
+            let folder = shell::quote(within.unwrap_or(folder));
+            format!("A build with AddressSanitizer tells causes apart better: fpctl triage {folder} -- {command}")
         })
     }
 }

@@ -105,7 +105,7 @@ fn the_advice_names_a_sanitizer_build_that_is_at_hand() {
     );
     succeed(&mut workspace.fpctl(&build));
     let screen = succeed(&mut workspace.fpctl("triage crashes -- fuzz-builds/afl/zoo @@"));
-    let (_, command) = screen.split_once("fpctl triage FOLDER ").unwrap();
+    let (_, command) = screen.split_once("fpctl triage crashes ").unwrap();
     let findings = super::triage(&workspace, &format!("crashes {command}"));
     assert_eq!(super::each(&findings, "kind"), ["null-pointer-use"]);
 }

@@ -1,5 +1,6 @@
 //! Bugs as others receive them: a page for an upstream tracker, and SARIF for CI.
 
+mod details;
 mod influence;
 mod input;
 mod markdown;

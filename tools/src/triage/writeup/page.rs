@@ -1,13 +1,12 @@
 //! One bug as Markdown, for a maintainer who has nothing but the page.
 
 use super::markdown::{block, code, line, list, prose};
-use super::{influence, input, stack};
+use super::{details, influence, input, stack};
 use crate::exec::{Detector, sanitizer_name};
 use crate::fault::{Access, Block, Fault};
 use crate::triage::{Bug, Finder, Reliability};
 use fuzzpilot_base::shell;
 use fuzzpilot_base::text::{count, counted};
-use fuzzpilot_campaign::target::Target;
 use std::path::Path;
 
 const MAX_FRAMES: usize = 32;
@@ -17,25 +16,28 @@ const MAX_EXCERPT_LINES: usize = 8;
 const MAX_LINE_CHARS: usize = 300;
 
 /// `input` is the content of `bug.input`.
-pub fn page(bug: &Bug, target: &Target, input: &[u8]) -> String {
+pub fn page(bug: &Bug, program: &Path, input: &[u8]) -> String {
     let mut parts = vec![format!("# {}", prose(&bug.title))];
-    parts.extend(summary(bug, target));
+    parts.extend(summary(bug, program));
     parts.push("## To reproduce".into());
     parts.extend(reproduction(bug));
     parts.push("## Input".into());
     parts.extend(the_input(bug, input));
     parts.push("## Fault".into());
     parts.extend([fault(&bug.fault), arguments(bug)].concat());
+    parts.extend(details::source(&bug.details));
     parts.push("## What the input controls".into());
     parts.extend(influence::paragraphs(bug.influence.as_ref(), input));
     parts.extend(["## How it was found".into(), origin(bug)]);
+    // Last, so that it is easily cut from a page that is too long for a tracker.
+    parts.extend(details::log(&bug.details));
     parts.retain(|part| !part.is_empty());
     parts.join("\n\n") + "\n"
 }
 
-fn summary(bug: &Bug, target: &Target) -> Vec<String> {
+fn summary(bug: &Bug, program: &Path) -> Vec<String> {
     let mut facts = vec![
-        format!("**Target:** {}", file_name(&target.path)),
+        format!("**Target:** {}", file_name(program)),
         format!("**Kind:** {}", code(&bug.fault.kind)),
     ];
     if !bug.other_kinds.is_empty() {
@@ -54,6 +56,7 @@ fn summary(bug: &Bug, target: &Target) -> Vec<String> {
             "**Reliability:** {reliability}; the original input showed it in {shown} of {runs}"
         ),
     ]);
+    facts.extend(details::facts(&bug.details));
     let evidence: Vec<String> = bug.evidence.iter().map(|text| prose(text)).collect();
     vec![list(facts), evidence.join(" ")]
 }

@@ -7,10 +7,11 @@ use super::stack;
 use crate::build::Originals;
 use crate::fault::Frame;
 use crate::triage::{Bug, Findings, Rank, Severity};
+use fuzzpilot_analysis::source::read_source;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use serde_json::{Value, json};
 use std::cell::RefCell;
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 
@@ -28,8 +29,21 @@ const HELP: &str = "The bug's page, bugs/ID/report.md beside this SARIF file, ha
 pub fn sarif(findings: &Findings) -> Value {
     let sources = Sources::around(&findings.target.working_folder);
     let bugs = (findings.bugs.iter()).filter(|bug| bug.rank != Rank::Noise);
+    // An upload closes each alert that it omits, so only a bug that is fixed may be missing.
+    let baseline = findings.review.baseline.as_ref();
+    let unconfirmed = baseline
+        .into_iter()
+        .flat_map(|baseline| &baseline.unconfirmed);
+    let bugs = bugs.chain(unconfirmed.map(|entry| &entry.bug));
     let kinds: BTreeSet<String> = bugs.clone().map(rule_id).collect();
-    let results = bugs.map(|bug| result(bug, &findings.target.path, &sources));
+    let results = bugs.map(|bug| {
+        let mut result = result(bug, &findings.target.path, &sources);
+        if let Some(baseline) = baseline {
+            let is_new = baseline.new.iter().any(|new| new.id == bug.id);
+            result["baselineState"] = if is_new { "new" } else { "unchanged" }.into();
+        }
+        result
+    });
     // Joining nothing adds the slash that a base must end in.
     let root = file_uri(&sources.root.join(""));
     json!({
@@ -42,6 +56,7 @@ pub fn sarif(findings: &Findings) -> Value {
                 "rules": kinds.iter().map(|kind| rule(kind)).collect::<Value>(),
             }},
             "invocations": [{"executionSuccessful": findings.pending_inputs == 0}],
+            "columnKind": "utf16CodeUnits",
             "originalUriBaseIds": {ROOT_ID: {"uri": root}},
             "results": results.collect::<Value>(),
         }],
@@ -139,6 +154,7 @@ struct Sources {
     /// The git checkout that holds the working folder, or else that folder.
     root: PathBuf,
     originals: RefCell<Originals>,
+    texts: RefCell<HashMap<PathBuf, Option<Vec<u8>>>>,
 }
 
 impl Sources {
@@ -149,6 +165,7 @@ impl Sources {
             root: checkout.unwrap_or(&working_folder).to_owned(),
             working_folder,
             originals: RefCell::default(),
+            texts: RefCell::default(),
         }
     }
 
@@ -172,11 +189,31 @@ impl Sources {
             Ok(inner) => json!({"uri": encoded(inner), "uriBaseId": ROOT_ID}),
             Err(_) => json!({"uri": file_uri(&file)}),
         };
-        let column = u64::from(column.max(1));
+        let column = u64::from(
+            self.utf16_column(&file, line, column)
+                .unwrap_or(column)
+                .max(1),
+        );
         let region = json!({
             "startLine": line, "startColumn": column, "endLine": line, "endColumn": column + 1,
         });
         json!({"artifactLocation": artifact, "region": region})
+    }
+
+    /// C compilers count bytes, which SARIF cannot, and rustc counts characters.
+    fn utf16_column(&self, file: &Path, line: u32, column: u32) -> Option<u32> {
+        let mut texts = self.texts.borrow_mut();
+        let text = texts
+            .entry(file.to_owned())
+            .or_insert_with(|| read_source(file));
+        let mut lines = text.as_ref()?.split(|&byte| byte == b'\n');
+        let line = str::from_utf8(lines.nth(line.checked_sub(1)? as usize)?).ok()?;
+        let before = column.checked_sub(1)? as usize;
+        let end = match file.extension()? == "rs" {
+            true => line.char_indices().nth(before)?.0,
+            false => before,
+        };
+        Some(line.get(..end)?.encode_utf16().count() as u32 + 1)
     }
 }
 

@@ -58,9 +58,12 @@ pub fn run(request: &Request, context: &Context) -> Result<Option<Advice>> {
         [] => build::twin_of(&instances, context)?,
         _ => Some(named()?),
     };
-    let Some(target) = target else {
+    let Some(mut target) = target else {
         return Ok(None);
     };
+    if instances.is_empty() {
+        target.extension = corpus::files::common_extension(&inputs);
+    }
     let output = request.output_folder(!instances.is_empty())?;
     folder::check(&output)?;
     let build = Build::of(&target, context)?;

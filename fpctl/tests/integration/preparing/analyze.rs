@@ -75,6 +75,7 @@ fn the_frontier_follows_the_seeds_even_if_some_crash_or_hang() {
 #[test]
 fn the_target_gets_no_mutator_and_no_key() {
     let workspace = with_gated_target();
+    workspace.link_outside("environment");
     workspace.write(
         "config.yaml",
         "model:\n  api_key_env: MY_KEY\nafl:\n  base_env: {MINE: kept}\n",

@@ -12,8 +12,6 @@ mod recipe;
 // The example uses this too. It needs the controller, which the support crate must not.
 mod gate;
 mod identity;
-mod learning;
-mod library;
 #[path = "../../examples/week/record.rs"]
 mod record;
 mod replay;

@@ -291,7 +291,9 @@ fn rows_wait_out_a_lock_in_bounded_memory() {
     let campaign = Campaign::new();
     campaign.run(false).finish();
     let holder = campaign.connect();
-    holder.execute_batch("BEGIN EXCLUSIVE").unwrap();
+    // As while fuzzing, when a writer keeps nobody from reading.
+    let lock = "PRAGMA journal_mode = WAL; BEGIN EXCLUSIVE";
+    holder.execute_batch(lock).unwrap();
     let mut record = campaign.run(true);
     assert_eq!(record.yields(), [row(20)]);
     for _ in 0..MAX_WAITING_ROWS + 10 {

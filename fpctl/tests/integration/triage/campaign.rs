@@ -163,7 +163,7 @@ fn an_exit_code_that_the_campaign_counts_as_a_crash_is_a_bug_where_it_is_given()
     }
     let findings = triage(&workspace, "out");
     let titles = ["read_name", "read_size"]
-        .map(|caller| format!("crash-exit-code in die, called by {caller}"));
+        .map(|caller| format!("crash-exit-code in die, called by {caller}, called by main"));
     assert_eq!(each(&findings, "title"), titles);
     assert_eq!(
         findings["not_reproduced"].to_string(),

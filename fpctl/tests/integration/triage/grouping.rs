@@ -136,6 +136,7 @@ fn minimising_does_not_drift_to_another_bug() {
 fn a_second_triage_runs_only_what_is_new() {
     let workspace = zoo("clang", &["divide", "harmless"]);
     workspace.write("count.sh", "echo >>runs; exec ./zoo \"$1\"");
+    workspace.link_outside("runs");
     let runs = || workspace.read("runs").len();
     let first = triage(&workspace, "crashes -- sh count.sh @@");
     assert_eq!(

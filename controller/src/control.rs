@@ -82,6 +82,8 @@ fn prepare_folder(campaign: &Campaign, arena: &Writer, shared: &Shared) -> Optio
     let prepare = || {
         std::fs::create_dir_all(&folder)?;
         privacy::mark(instance, campaign.config.model.is_private)?;
+        // Later commands need this even if the control thread never gets to add the surroundings.
+        campaign.target.save(instance)?;
         ArenaFile::create(&folder, arena.reader())
     };
     let outcome = "fuzzing goes on, but the record may be incomplete and nothing can attach";

@@ -138,11 +138,11 @@ impl Planner {
         }
         let budget = self.schedule.budget(now.age, now.window, &config.trials)?;
         let occasion = match Launcher::new(&self.campaign) {
-            Ok(launcher) => Occasion::WithTrials(TrialSetup {
+            Ok(launcher) => Occasion::WithTrials(Box::new(TrialSetup {
                 launcher,
                 budget,
                 live_playbook: live.playbook.clone(),
-            }),
+            })),
             Err(cause) => {
                 live.say(&format!("proposals go live without a trial: {cause}"));
                 Occasion::WithoutTrials

@@ -25,7 +25,7 @@ pub(super) enum Occasion {
     StartUp,
     /// Proposals go live on probation.
     WithoutTrials,
-    WithTrials(TrialSetup),
+    WithTrials(Box<TrialSetup>),
 }
 
 pub(super) struct TrialSetup {

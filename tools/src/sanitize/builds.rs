@@ -72,7 +72,7 @@ fn verdict_of(ending: Ending, runner: &Runner) -> Result<Verdict> {
             .any(|words| line.contains(words))
     };
     if !has_stack && let Some(line) = log.lines().find(is_refusal) {
-        bail!(diagnosis::cause_in(log).unwrap_or_else(|| printable(line).into()));
+        bail!(diagnosis::cause_in(log).unwrap_or_else(|| printable(line)));
     }
     let has_warning = log.contains(": runtime error: ");
     let crash_exit = runner

@@ -74,11 +74,14 @@ fn copy_tree(original: &Path, copy: &Path) -> io::Result<()> {
                     }
                 }
                 // Programs stay where they are: they find their libraries by their own path.
-                Some(it) if it.is_file() && it.mode() & EXECUTABLE == 0 => {
-                    if it.len() <= MAX_FILE_BYTES.min(bytes_left) && copy_file(&from, &to)? {
-                        bytes_left = bytes_left.saturating_sub(it.blocks() * 512);
-                        continue;
-                    }
+                Some(it)
+                    if it.is_file()
+                        && it.mode() & EXECUTABLE == 0
+                        && it.len() <= MAX_FILE_BYTES.min(bytes_left)
+                        && copy_file(&from, &to)? =>
+                {
+                    bytes_left = bytes_left.saturating_sub(it.blocks() * 512);
+                    continue;
                 }
                 _ => {}
             }

@@ -40,6 +40,7 @@ pub struct Unconfirmed {
     pub bug: Bug,
 }
 
+/// The bugs of an earlier `bugs.json`, against which a triage is judged.
 pub struct Baseline {
     bugs: Vec<Bug>,
     /// Read at the start, as the triage may replace these files.

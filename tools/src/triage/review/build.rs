@@ -16,6 +16,7 @@ use std::time::Duration;
 const GIT_TIME_LIMIT: Duration = Duration::from_secs(10);
 /// How a compiler's name begins in the debug information. gcc adds its flags.
 const PRODUCERS: [&str; 3] = ["GNU C", "clang version ", "rustc version "];
+const MAX_PRODUCERS: usize = 4;
 
 /// Where the code that has a bug came from, as far as that is known.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -128,7 +129,9 @@ fn compiler_of(module: &Path) -> Option<String> {
     let file = fs::read(module).ok()?;
     let elf = object::File::parse(&*file).ok()?;
     let strings = elf.section_by_name(".debug_str")?.data().ok()?;
-    let mut strings = strings.split(|&byte| byte == 0).flat_map(str::from_utf8);
-    let producer = strings.find(|text| PRODUCERS.iter().any(|name| text.contains(name)));
-    producer.map(String::from)
+    let strings = strings.split(|&byte| byte == 0).flat_map(str::from_utf8);
+    // AFL++'s runtime is linked in with its own compiler's name, so the first may not be the user's.
+    let producers = strings.filter(|text| PRODUCERS.iter().any(|name| text.contains(name)));
+    let producers: Vec<&str> = producers.take(MAX_PRODUCERS).collect();
+    (!producers.is_empty()).then(|| producers.join("; "))
 }

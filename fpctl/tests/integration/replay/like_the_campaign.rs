@@ -230,3 +230,15 @@ fn cmin_keeps_the_inputs_extension_and_knows_renamed_copies() {
     );
     assert_eq!(succeed_with_json(&mut renaming)["kept"], 3);
 }
+
+#[test]
+fn the_target_is_saved_even_if_the_control_thread_never_gets_to_work() {
+    let workspace = Workspace::with_target();
+    // afl-fuzz gives up before its first mutation, for which that thread waits.
+    workspace.write("seeds/seed", "CRASH");
+    let mut afl = workspace.plain_afl_fuzz("-i seeds -o out -E 1 -- ./target");
+    afl.env("AFL_CUSTOM_MUTATOR_LIBRARY", library());
+    exit_with(1, afl.env("FUZZPILOT_SANITIZERS", "/builds/asan"));
+    let saved = workspace.read_json("out/default/fuzzpilot/target.json");
+    assert_eq!(saved["sanitizers"][0], "/builds/asan");
+}

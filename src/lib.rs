@@ -17,6 +17,7 @@ pub mod operators;
 pub mod packs;
 pub mod playbook;
 pub mod portfolio;
+pub mod probe;
 pub mod recipe;
 pub mod rng;
 pub mod scheduler;

@@ -38,6 +38,15 @@ impl Coverage {
         new_edges
     }
 
+    /// The edges of a run. AFL++ leaves no zero in the map of a crash or hang, which so has none.
+    pub fn edges_in(&self, trace: &[u8]) -> Vec<u32> {
+        let len = self.map_len().unwrap_or(0).min(trace.len());
+        match trace[..len].contains(&0) {
+            true => hits(trace, len).map(|edge| edge as u32).collect(),
+            false => Vec::new(),
+        }
+    }
+
     /// Notes that queue entry `id` has this trace.
     pub fn hold(&self, trace: &[u8], id: u32) {
         let holders = self.holders.get().map_or(&[][..], |holders| holders);

@@ -1,6 +1,6 @@
 //! `inbox/`: how the finds of trials that were run by hand reach the campaign.
 
-use crate::imports::Batch;
+use crate::batches::Batch;
 use crate::trials;
 use fuzzpilot_base::files::children;
 use fuzzpilot_campaign::afl::folder::FOLDER_NAME;
@@ -34,7 +34,7 @@ pub(crate) fn collect(instance: &Path) -> Vec<Batch> {
             .filter(|(recipe, _)| !recipe.is_empty())?;
         let inputs = trials::read_each(&queue::list(&delivery, Kind::Saved));
         fs::remove_dir_all(&delivery).ok()?;
-        Some(Batch::new(&Recipe::named(recipe).tag(), inputs))
+        Some(Batch::import(&Recipe::named(recipe).tag(), inputs))
     };
     children(&inbox_of(instance)).filter_map(take).collect()
 }

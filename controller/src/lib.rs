@@ -4,11 +4,12 @@
 //! `link`, and gets recipes back through the arena.
 
 mod arena_file;
+mod batches;
 pub mod campaign;
 mod control;
 mod coverage;
+mod error_paths;
 mod heap;
-mod imports;
 pub mod inbox;
 mod learning;
 mod link;

@@ -1,7 +1,8 @@
 //! What the hooks share with the control thread. Nothing here makes a hook wait.
 
+use crate::batches::Batch;
 use crate::coverage::Coverage;
-use crate::imports::Batch;
+use crate::error_paths::ErrorPaths;
 use crate::notices::Notices;
 use fuzzpilot_base::cancel::Cancel;
 use fuzzpilot_campaign::record::YieldRow;
@@ -23,8 +24,9 @@ pub(crate) struct Shared {
     pub stage_permille: AtomicU32,
     pub coverage: Coverage,
     pub notices: Notices,
-    /// What trials found. The hooks only ever try this lock.
-    pub imports: Mutex<Vec<Batch>>,
+    pub error_paths: ErrorPaths,
+    /// What trials found and learners ask about. The hooks only ever try this lock.
+    pub batches: Mutex<Vec<Batch>>,
 }
 
 pub(crate) enum Report {

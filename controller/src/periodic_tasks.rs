@@ -92,7 +92,7 @@ impl<'a> PeriodicTasks<'a> {
         }
         let mut has_news = false;
         if let Some(learning) = &mut self.learning {
-            learning.update(&self.shared.coverage, &mut self.live);
+            learning.update(self.campaign, &self.shared.coverage, &mut self.live);
             if let Some((planner, observer)) = self.planner.as_mut().zip(self.observer.as_ref()) {
                 has_news = planner.update(&observer.situation, learning, &mut self.live);
             }
@@ -150,7 +150,7 @@ impl<'a> PeriodicTasks<'a> {
         self.next_observation = Instant::now() + OBSERVATION_INTERVAL;
         if !is_last {
             let delivered = inbox::collect(instance);
-            self.shared.imports.lock().extend(delivered);
+            self.shared.batches.lock().extend(delivered);
         }
         observer.observe(self.shared, record, is_last)
     }

@@ -106,6 +106,10 @@ impl HarmFilter {
         self.targets_words = hazards.words.iter().filter_map(name).collect();
     }
 
+    pub fn is_harmless(&self, material: &[u8]) -> bool {
+        self.withheld_in(material).next().is_none()
+    }
+
     /// The withheld words that `material` holds.
     pub fn withheld_in<'a>(&self, material: &'a [u8]) -> impl Iterator<Item = &'a [u8]> {
         let mut lowercase = Vec::new();

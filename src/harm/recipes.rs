@@ -23,7 +23,7 @@ impl HarmFilter {
 
     /// The recipe without the withheld words, or `None` if it then has nothing to do.
     pub fn apply(&self, recipe: &Recipe) -> Option<Recipe> {
-        let is_harmless = |text: &[u8]| self.withheld_in(text).next().is_none();
+        let is_harmless = |text: &[u8]| self.is_harmless(text);
         let mut kept = recipe.clone();
         let lists = [&mut kept.tokens, &mut kept.phrases, &mut kept.samples];
         for list in lists.into_iter().chain(&mut kept.word_groups) {

@@ -1,10 +1,12 @@
 //! Decides how much time our stage gets, and which recipe, operator and depth each execution uses.
 
 mod bandit;
+mod rate;
 mod stage;
 
 pub use bandit::Yield;
 pub(crate) use bandit::{Arm, Bandit, Eligibility};
+pub use rate::Rate;
 pub use stage::Stage;
 
 /// The reward for a queue entry. Edges count by their square root, because one lucky input can

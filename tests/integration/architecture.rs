@@ -9,12 +9,14 @@ use std::process::Command;
 use syn::{Attribute, Item, Visibility};
 
 /// Each crate with its sources. A crate may depend only on those before it.
-const LAYERS: [(&str, &str); 9] = [
+const LAYERS: [(&str, &str); 11] = [
     ("fuzzpilot-engine", "src"),
     ("fuzzpilot-c", "ffi/c/src"),
     ("fuzzpilot-base", "controller/base/src"),
     ("fuzzpilot-campaign", "controller/campaign/src"),
     ("fuzzpilot-analysis", "controller/analysis/src"),
+    ("fuzzpilot-harvest", "controller/harvest/src"),
+    ("fuzzpilot-grammars", "controller/grammars/src"),
     ("fuzzpilot-controller", "controller/src"),
     ("fuzzpilot-afl", "ffi/afl/src"),
     ("fuzzpilot-tools", "tools/src"),

@@ -8,6 +8,7 @@ use fuzzpilot_engine::blob::Blob;
 use fuzzpilot_engine::recipe::{Recipe, limits};
 use serde_json::json;
 use std::collections::HashSet;
+use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 
 const MAX_WORDS: usize = 4096;
@@ -18,7 +19,7 @@ const MAX_FRONTIER_WORDS: usize = 384;
 
 pub(super) struct Binary {
     miner: Option<JoinHandle<Result<Knowledge, MiningError>>>,
-    knowledge: Option<Knowledge>,
+    knowledge: Option<Arc<Knowledge>>,
 }
 
 fn blobs<'a>(
@@ -51,7 +52,11 @@ impl Binary {
     }
 
     pub fn knowledge(&self) -> Option<&Knowledge> {
-        self.knowledge.as_ref()
+        self.knowledge.as_deref()
+    }
+
+    pub fn shared_knowledge(&self) -> Option<Arc<Knowledge>> {
+        self.knowledge.clone()
     }
 
     /// Publishes the binary's recipes and returns true, once, when mining has succeeded.
@@ -60,7 +65,7 @@ impl Binary {
             return false;
         };
         match miner.join() {
-            Ok(Ok(knowledge)) => publish(self.knowledge.insert(knowledge), live),
+            Ok(Ok(knowledge)) => publish(self.knowledge.insert(knowledge.into()), live),
             Ok(Err(MiningError::Stopped)) => {}
             Ok(Err(cause)) => live.say(&format!("the target is not mined: {cause}")),
             Err(panic) => live.shared.notices.say_panicked(
@@ -81,7 +86,7 @@ impl Binary {
 
     pub fn frontier(&self, coverage: &Coverage) -> Vec<FrontierFunction> {
         let frontier = |known: &Knowledge| known.frontier(&coverage.snapshot(), coverage.map_len());
-        self.knowledge.as_ref().map(frontier).unwrap_or_default()
+        self.knowledge().map(frontier).unwrap_or_default()
     }
 
     /// Favours the words of partly reached functions and of what they have yet to call.

@@ -1,14 +1,10 @@
-//! Works out the input's format: the packs that fit it, and its record layout.
+//! Chooses the packs that fit the seeds and the binary.
 
 use crate::live::Live;
 use fuzzpilot_analysis::mining::Knowledge;
 use fuzzpilot_campaign::config::PackChoice;
-use fuzzpilot_engine::blob::Blob;
-use fuzzpilot_engine::layout::{self, LayoutSpec};
 use fuzzpilot_engine::packs::{self, PACKS, Pack};
-use serde_json::json;
 
-const INFERENCE_SAMPLES: usize = 16;
 /// The starting shares of the likeliest pack and of the other guesses.
 const BEST_PRIORITY: u32 = 100;
 const RUNNER_UP_PRIORITY: u32 = 20;
@@ -17,9 +13,6 @@ pub(super) struct Formats {
     /// `None` lets the seeds and the binary choose.
     named: Option<Vec<Pack>>,
     live_packs: Vec<&'static str>,
-    layout: Option<LayoutSpec>,
-    /// Inference is tried again each time the sample has grown to this size.
-    next_inference: usize,
 }
 
 impl Formats {
@@ -43,8 +36,6 @@ impl Formats {
         Self {
             named,
             live_packs: Vec::new(),
-            layout: None,
-            next_inference: 0,
         }
     }
 
@@ -78,26 +69,5 @@ impl Formats {
                 Err(cause) => live.say(&format!("pack {}: {cause}", pack.name)),
             }
         }
-    }
-
-    /// The layout of the seeds or, if they show none, of the queue.
-    pub fn layout(
-        &mut self,
-        seeds: &[Vec<u8>],
-        samples: &[Blob],
-        live: &mut Live,
-    ) -> Option<LayoutSpec> {
-        if self.layout.is_none() && samples.len() >= self.next_inference {
-            // The first attempt sees only the seeds.
-            let finds = samples.iter().rev().filter(|_| self.next_inference > 0);
-            let inputs = seeds.iter().chain(finds.map(|find| &find.0));
-            let evidence: Vec<&[u8]> = inputs.map(Vec::as_slice).take(INFERENCE_SAMPLES).collect();
-            self.layout = layout::infer(&evidence);
-            self.next_inference = samples.len().max(4) * 4;
-            if let Some(layout) = &self.layout {
-                live.log("layout_inferred", json!({"layout": layout}));
-            }
-        }
-        self.layout.clone()
     }
 }

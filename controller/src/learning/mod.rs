@@ -4,6 +4,8 @@ mod binary;
 mod byte_values;
 mod delimiters;
 mod formats;
+mod layouts;
+mod probing;
 mod samples;
 mod seeds;
 
@@ -25,6 +27,9 @@ use fuzzpilot_engine::dictionary;
 use fuzzpilot_engine::harm::HarmFilter;
 use fuzzpilot_engine::operators::Operator;
 use fuzzpilot_engine::recipe::{Recipe, limits};
+use layouts::Layouts;
+use parking_lot::Mutex;
+use probing::{Evidence, Probing};
 use samples::Samples;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::path::{Path, PathBuf};
@@ -34,7 +39,6 @@ use std::time::{Duration, Instant};
 const READS_PER_UPDATE: usize = 64;
 const BYTES_PER_UPDATE: usize = 1 << 20;
 const MAX_UNREAD_FINDS: usize = 1024;
-const LARGE_DONORS: usize = 2;
 const MIN_REST: Duration = Duration::from_secs(1);
 const MAX_REST: Duration = Duration::from_secs(30);
 /// After relearning, rest this many times as long as it took.
@@ -62,6 +66,9 @@ pub(crate) struct Learning {
     byte_values: ByteValues,
     binary: Binary,
     formats: Formats,
+    layouts: Layouts,
+    /// Starts once the binary is mined, since probes need its words and its hazards.
+    probing: Option<Probing>,
     has_news: bool,
     next_relearning: Instant,
 }
@@ -84,6 +91,8 @@ impl Learning {
             byte_values: ByteValues::new(),
             binary: Binary::start(campaign, live),
             formats,
+            layouts: Layouts::default(),
+            probing: None,
             has_news: true,
             next_relearning: Instant::now(),
         }
@@ -110,7 +119,7 @@ impl Learning {
         self.unread.truncate(MAX_UNREAD_FINDS);
     }
 
-    pub fn update(&mut self, coverage: &Coverage, live: &mut Live) {
+    pub fn update(&mut self, campaign: &Campaign, coverage: &Coverage, live: &mut Live) {
         if self.binary.poll(live) {
             self.formats
                 .choose_packs(&self.seeds, self.binary.knowledge(), live);
@@ -119,6 +128,17 @@ impl Learning {
         // With our stage off, only planning has a use for what is known.
         if live.is_muted {
             return;
+        }
+        if let Some(probing) = &self.probing {
+            probing.poll(live);
+        } else if campaign.is_in_afl_fuzz() && !self.is_mining() {
+            let evidence = Evidence {
+                seeds: self.seeds.clone(),
+                binary: self.binary.shared_knowledge(),
+                harm_filter: live.harm_filter().clone(),
+                samples: Mutex::new(self.samples.all().into()),
+            };
+            self.probing = Some(Probing::start(campaign, evidence, live));
         }
         let mut bytes_read = 0;
         for _ in 0..READS_PER_UPDATE {
@@ -169,6 +189,9 @@ impl Learning {
 
     fn relearn(&mut self, coverage: &Coverage, live: &mut Live) {
         let (enabled, samples) = (self.learners, self.samples.all());
+        if let Some(probing) = &self.probing {
+            probing.share_samples(samples);
+        }
         let with_samples = |name: &str, operator: Option<Operator>| {
             let mut recipe = Recipe::named(name);
             recipe.samples = samples.to_vec();
@@ -196,25 +219,9 @@ impl Learning {
         {
             live.set_built_in(&recipe);
         }
-        if enabled.layouts
-            && let Some(layout) = self.formats.layout(&self.seeds, samples, live)
-        {
-            let mut recipe = with_samples("layout", None);
-            // A sample is too short to hold the records of a large seed.
-            let large = self
-                .seeds
-                .iter()
-                .filter(|seed| seed.len() as u64 > MAX_ENTRY_BYTES);
-            let head =
-                |seed: &Vec<u8>| Blob::from(&seed[..seed.len().min(limits::MAX_FRAGMENT_BYTES)]);
-            recipe
-                .samples
-                .splice(..0, large.take(LARGE_DONORS).map(head));
-            recipe.layout = Some(layout);
-            recipe.tokens = self.binary.record_types();
-            let operators = Operator::ALL.iter().copied();
-            recipe.operators = equal_weights(operators.filter(|op| op.edits_records()));
-            live.set_built_in(&recipe);
+        if enabled.layouts {
+            let types = self.binary.record_types();
+            self.layouts.publish(&self.seeds, samples, types, live);
         }
         if enabled.frontier {
             self.binary.publish_frontier(coverage, live);

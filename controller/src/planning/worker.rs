@@ -3,8 +3,8 @@
 use super::agents::Agents;
 use super::board::Board;
 use super::proposal::{self, Proposal};
+use crate::batches::Batch;
 use crate::campaign::Campaign;
-use crate::imports::Batch;
 use crate::link::Shared;
 use crate::trials::{self, Contest, Launcher, TrialError, snapshot};
 use crossbeam_channel::{Receiver, Sender};
@@ -180,8 +180,8 @@ impl Rounds {
         for result in &verdict.results {
             let inputs = trials::inputs_of(&result.instance);
             if !inputs.is_empty() {
-                let batch = Batch::new(&result.recipe, inputs);
-                self.shared.imports.lock().push(batch);
+                let batch = Batch::import(&result.recipe, inputs);
+                self.shared.batches.lock().push(batch);
             }
             let recipe = result.candidate.map(|place| &candidates[place]);
             let judged = recipe.map(|recipe| (recipe.clone(), memo_of(result, recipe)));

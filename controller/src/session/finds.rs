@@ -6,6 +6,7 @@ use crate::trials::log;
 use fuzzpilot_base::files::read_head;
 use fuzzpilot_campaign::afl::queue::{self, EntryName};
 use fuzzpilot_campaign::record::YieldRow;
+use fuzzpilot_engine::scheduler::reward;
 use std::path::Path;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -16,18 +17,17 @@ impl Session {
             return None;
         }
         self.output = Output::Named;
-        self.imports.label().or(self.mutator.label())
+        self.batches.label().or(self.mutator.label())
     }
 
-    /// AFL++ has added a seed or a find of any stage. `trace` is its coverage map, if known.
-    pub fn queue_new_entry(&mut self, path: &Path, parent: Option<&Path>, trace: Option<&[u8]>) {
+    /// AFL++ has added a seed or a find of any stage. `trace` is its coverage map, or empty.
+    pub fn queue_new_entry(&mut self, path: &Path, parent: Option<&Path>, trace: &[u8]) {
         self.shared.queue_len.fetch_add(1, Relaxed);
         self.first_sight_of_synced(path);
         if !self.has_started {
             return;
         }
         let name = EntryName::parse(path);
-        let trace = trace.unwrap_or_default();
         let unseen = self.shared.coverage.add(trace);
         let unseen_edges = unseen.len() as u32;
         // Our own count is too high until the seeds' edges are known, so AFL++'s mark decides.
@@ -55,7 +55,7 @@ impl Session {
         if !is_synced {
             self.credit_find(new_edges, is_ours);
         }
-        if (!is_ours || self.imports.is_current())
+        if (!is_ours || self.batches.is_current())
             && new_edges > 0
             && let Some(entry) = read_head(path, queue::MAX_ENTRY_BYTES)
         {
@@ -77,14 +77,21 @@ impl Session {
             self.output = Output::None;
         }
         // An import is a trial's find, so it must not shift time from one stage to the other.
-        match self.imports.tally().filter(|_| is_ours) {
-            Some(tally) => {
-                tally.finds += 1;
-                tally.edge_finds += u64::from(new_edges > 0);
-            }
-            None => self.stage.found(new_edges, is_ours),
+        let probe = self.batches.current_probe();
+        if !is_ours || probe.is_some() || !self.batches.is_current() {
+            self.stage.found(new_edges, is_ours);
         }
-        if is_ours && !self.imports.is_current() {
+        if !is_ours {
+            return;
+        }
+        if let Some(outcome) = probe.and_then(|place| self.batches.outcome(place)) {
+            outcome.new_edges = new_edges;
+        }
+        if let Some(tally) = self.batches.tally() {
+            tally.finds += 1;
+            tally.edge_finds += u64::from(new_edges > 0);
+        } else {
+            self.batches.mutation_rate.credit(reward(new_edges));
             self.mutator.report_find(new_edges);
         }
     }
@@ -93,7 +100,7 @@ impl Session {
         let Some(controller) = &self.controller else {
             return;
         };
-        let mut rows = self.imports.drain_yields();
+        let mut rows = self.batches.drain_yields();
         self.mutator.drain_yields(|recipe, operator, tally| {
             rows.push(YieldRow {
                 recipe: String::from_utf8_lossy(recipe).into_owned(),

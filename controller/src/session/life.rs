@@ -1,9 +1,9 @@
 //! How a session joins a campaign or a trial, begins to fuzz, and ends.
 
 use super::{Output, Session, Visit, YIELD_INTERVAL};
+use crate::batches::Batches;
 use crate::campaign::Campaign;
 use crate::control::Controller;
-use crate::imports::Imports;
 use crate::trials::log;
 use fuzzpilot_campaign::afl::stats::FuzzerStats;
 use fuzzpilot_engine::arena::{self, Reader};
@@ -32,7 +32,7 @@ impl Session {
             instance: None,
             is_mutating: true,
             count_when_alone: None,
-            imports: Imports::default(),
+            batches: Batches::default(),
             synced_ids: Default::default(),
             arm: None,
             trial_log: None,
@@ -123,6 +123,7 @@ impl Session {
     /// Ends the run: writes the record, and prints what the status screen held back.
     pub fn finish(mut self) {
         self.settle_output();
+        self.batches.exchange(&self.shared.batches);
         self.report_yields();
         if let Some(controller) = self.controller.take() {
             controller.stop();

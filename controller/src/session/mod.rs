@@ -7,8 +7,8 @@ mod finds;
 mod life;
 mod synced;
 
+use crate::batches::{Batches, Place};
 use crate::control::Controller;
-use crate::imports::Imports;
 use crate::link::Shared;
 use crate::trials::log;
 use fuzzpilot_campaign::afl::queue::EntryName;
@@ -36,7 +36,7 @@ pub struct Session {
     is_mutating: bool,
     /// Our executions in each visit, if ours is the only stage.
     count_when_alone: Option<u32>,
-    imports: Imports,
+    batches: Batches,
     /// The synced entries that learning has heard of.
     synced_ids: HashSet<u32>,
     /// In a trial's child: the arm's folder, and once fuzzing has begun its log.
@@ -50,7 +50,7 @@ pub struct Session {
     visit: Visit,
     output: Output,
     /// Our execution that is under way, and when it began.
-    running: Option<(Receipt, Instant)>,
+    running: Option<(Running, Instant)>,
     next_yields: Instant,
 }
 
@@ -58,6 +58,13 @@ struct Visit {
     began: Instant,
     seed_id: Option<u32>,
     has_entry: bool,
+}
+
+/// An execution of ours whose time counts.
+#[derive(Clone, Copy)]
+enum Running {
+    Mutation(Receipt),
+    Probe(Place),
 }
 
 /// What has become of the last output of `fuzz`.
@@ -73,11 +80,11 @@ enum Output {
 
 impl Session {
     /// AFL++ has picked a queue entry, which it may still skip.
-    pub fn queue_get(&mut self, path: &Path) {
+    pub fn queue_get(&mut self, path: &Path, trace: &[u8]) {
         self.start();
         let now = Instant::now();
         self.settle_output();
-        self.stop_clock(now);
+        self.end_execution(now, trace);
         if self.stage.is_visiting() {
             self.stage.end_visit(now - self.visit.began);
             self.visit.began = now;
@@ -100,7 +107,10 @@ impl Session {
             return 0;
         }
         self.settle_output();
-        let imports = self.imports.collect(&self.shared.imports) as u32;
+        if self.running.is_none() {
+            self.batches.exchange(&self.shared.batches);
+        }
+        let imports = self.batches.imports_left() as u32;
         if !self.is_mutating {
             return imports;
         }
@@ -120,13 +130,13 @@ impl Session {
         );
         self.settle_output();
         self.shared.started.store(true, Relaxed);
-        if self.imports.advance() {
-            let import = self
-                .imports
+        if self.batches.advance() {
+            let input = self
+                .batches
                 .input()
                 .filter(|input| input.len() <= max_len)?;
             self.output = Output::Returned;
-            return Some(import);
+            return Some(input);
         }
         if !self.is_mutating {
             return None;
@@ -142,8 +152,9 @@ impl Session {
     }
 
     /// An input of any stage is about to run; `is_in_our_buffer` says where it lies. If it is the
-    /// first run of our last output, returns that output as it left us.
-    pub fn before_execution(&mut self, is_in_our_buffer: bool) -> Option<&[u8]> {
+    /// first run of our last output, returns that output as it left us. `trace` is the coverage
+    /// map, which still shows the execution before.
+    pub fn before_execution(&mut self, is_in_our_buffer: bool, trace: &[u8]) -> Option<&[u8]> {
         // Only this thread writes, which spares the locked instruction.
         if self.has_started {
             let execs = &self.shared.execs;
@@ -155,17 +166,19 @@ impl Session {
         if self.output != Output::Returned {
             self.settle_output();
             if self.running.is_some() {
-                self.stop_clock(Instant::now());
+                self.end_execution(Instant::now(), trace);
             }
             return None;
         }
         let now = Instant::now();
-        self.stop_clock(now);
-        let is_import = self.imports.is_current();
-        let receipt = self.mutator.receipt().filter(|_| !is_import);
-        self.running = receipt.map(|receipt| (receipt, now));
+        self.end_execution(now, trace);
+        let running = match self.batches.is_current() {
+            true => self.batches.current_probe().map(Running::Probe),
+            false => self.mutator.receipt().map(Running::Mutation),
+        };
+        self.running = running.map(|running| (running, now));
         self.output = Output::Executed;
-        is_in_our_buffer.then(|| self.imports.input().unwrap_or(self.mutator.output()))
+        is_in_our_buffer.then(|| self.batches.input().unwrap_or(self.mutator.output()))
     }
 
     /// A hook has panicked, and AFL++ got a harmless answer in its place.
@@ -182,17 +195,32 @@ impl Session {
 
     fn settle_output(&mut self) {
         if std::mem::replace(&mut self.output, Output::None) == Output::Named {
-            match self.imports.tally() {
+            match self.batches.tally() {
                 Some(tally) => tally.faults += 1,
                 None => self.mutator.report_fault(),
             }
         }
+        self.batches.release();
     }
 
-    fn stop_clock(&mut self, now: Instant) {
-        if let Some((receipt, began)) = self.running.take() {
-            self.mutator
-                .report_cost(receipt, self.stage.spent(now - began));
+    fn end_execution(&mut self, now: Instant, trace: &[u8]) {
+        if let Some((running, began)) = self.running.take() {
+            let (time, shared) = (now - began, &self.shared);
+            let cost = self.stage.spent(time);
+            match running {
+                Running::Mutation(receipt) => {
+                    self.batches.mutation_rate.charge(time.as_secs_f32());
+                    self.mutator.report_cost(receipt, cost);
+                }
+                Running::Probe(place) => {
+                    if let Some(outcome) = self.batches.outcome(place) {
+                        outcome.edges = shared.coverage.edges_in(trace);
+                        outcome.is_rejected = shared.error_paths.are_in(trace);
+                        outcome.seconds = time.as_secs_f32();
+                    }
+                }
+            }
         }
+        self.batches.exchange(&self.shared.batches);
     }
 }

@@ -67,7 +67,7 @@ mod tests {
         session.stage.count(0);
         session.stage.spent(Duration::from_secs(1));
         let path = workspace.path("main/queue").join(name);
-        session.queue_new_entry(&path, None, Some(&[1; 400]));
+        session.queue_new_entry(&path, None, &[1; 400]);
         session.stage.end_visit(Duration::from_secs(2));
         session.stage.share()
     }
@@ -91,7 +91,7 @@ mod tests {
     fn a_synced_entry_is_news_once_whether_or_not_it_was_announced() {
         let mut session = Session::new(1, None);
         let [announced, silent] = ["id:000001,sync:a,+cov", "id:000002,sync:a,+cov"].map(Path::new);
-        session.queue_new_entry(announced, None, None);
+        session.queue_new_entry(announced, None, &[]);
         let is_news =
             [announced, silent, silent].map(|path| session.first_sight_of_synced(path).is_some());
         assert_eq!(is_news, [false, true, false]);

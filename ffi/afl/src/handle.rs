@@ -43,7 +43,9 @@ impl Handle {
     pub(crate) fn queue_get(&mut self, path: &Path) {
         self.map.get_or_insert_with(CoverageMap::attach);
         self.are_outputs_moved = false;
-        self.session.queue_get(path);
+        // SAFETY: AFL++ calls this hook between executions, and the slice ends with the call.
+        self.session
+            .queue_get(path, unsafe { last_trace(&self.map) });
     }
 
     pub(crate) fn fuzz_count(&mut self, input: &[u8]) -> u32 {
@@ -59,7 +61,9 @@ impl Handle {
         let is_in_our_buffer = input == self.exchange.0.as_ptr();
         // This outlasts the execution, because AFL++ runs a find several times more.
         self.are_outputs_moved |= !is_in_our_buffer && self.session.awaits_execution();
-        let original = self.session.before_execution(is_in_our_buffer);
+        // SAFETY: the execution has not begun, and the slice is not used after the call.
+        let trace = unsafe { last_trace(&self.map) };
+        let original = self.session.before_execution(is_in_our_buffer, trace);
         // An earlier post-processor's changes must stay.
         if let Some(original) = original.filter(|_| self.chain.is_first) {
             self.exchange.fill(original);
@@ -69,11 +73,21 @@ impl Handle {
     }
 
     pub(crate) fn queue_new_entry(&mut self, path: &Path, parent: Option<&Path>) {
-        let map = self.map.as_ref().and_then(Option::as_ref);
         // SAFETY: AFL++ calls this hook between executions, and the slice ends with the call.
-        let trace = map.map(|map| unsafe { map.trace() });
+        let trace = unsafe { last_trace(&self.map) };
         self.session.queue_new_entry(path, parent, trace);
     }
+}
+
+/// The coverage map, which is empty if there is none.
+///
+/// # Safety
+/// The target must not run while the slice is in use.
+#[inline]
+unsafe fn last_trace(map: &Option<Option<CoverageMap>>) -> &[u8] {
+    let map = map.as_ref().and_then(Option::as_ref);
+    // SAFETY: the caller's promise.
+    map.map_or(&[], |map| unsafe { map.trace() })
 }
 
 /// Runs a hook, or returns `fallback` if there is no handle or the hook panics.

@@ -93,6 +93,8 @@ pub struct Learners {
     pub byte_values: bool,
     pub frontier: bool,
     pub follow_finds: bool,
+    pub source: bool,
+    pub syntax: bool,
 }
 
 impl Default for Learners {
@@ -105,12 +107,14 @@ impl Default for Learners {
             byte_values: false,
             frontier: true,
             follow_finds: true,
+            source: true,
+            syntax: true,
         }
     }
 }
 
 impl Learners {
-    pub(super) fn switches(&mut self) -> [(&'static str, &mut bool); 7] {
+    pub(super) fn switches(&mut self) -> [(&'static str, &mut bool); 9] {
         [
             ("splicing", &mut self.splicing),
             ("layouts", &mut self.layouts),
@@ -119,6 +123,8 @@ impl Learners {
             ("byte_values", &mut self.byte_values),
             ("frontier", &mut self.frontier),
             ("follow_finds", &mut self.follow_finds),
+            ("source", &mut self.source),
+            ("syntax", &mut self.syntax),
         ]
     }
 

@@ -64,6 +64,7 @@ const LIBRARY_KEYS: &[Row] = &[
     ("memory", Put(|d, text| d.config.memory = Some(text.into()))),
     ("target.name", Put(|d, text| d.config.target_name = Some(text))),
     ("target.contained", Parse(|d, text| flag(text).map(|v| d.config.is_contained = v))),
+    ("target.source", Put(|d, text| d.config.source = Some(text.into()))),
     ("target.dict target.dictionary", Put(|d, text| d.config.dictionary = Some(text.into()))),
     ("afl.plateau_window_sec plateau.window_sec", Parse(|d, text| {
         seconds(text).map(|v| d.config.plateau_window = Some(v))

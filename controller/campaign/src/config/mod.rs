@@ -32,6 +32,8 @@ pub struct Config {
     pub target_name: Option<String>,
     /// The target can do no harm where it runs, so it may get words that run programs or write files.
     pub is_contained: bool,
+    /// The target's source tree, if the user named it.
+    pub source: Option<PathBuf>,
     pub dictionary: Option<PathBuf>,
     pub recipe_store: Option<PathBuf>,
     /// An earlier campaign's output folder, or its `agent_memory.jsonl`.
@@ -61,6 +63,7 @@ impl Default for Config {
             project: None,
             target_name: None,
             is_contained: false,
+            source: None,
             dictionary: None,
             recipe_store: None,
             memory: None,

@@ -56,7 +56,10 @@ const TEXT_VARIABLES: [(&str, TextSetter); 9] = [
     }),
 ];
 
-const PATH_VARIABLES: [(&str, PathSetter); 4] = [
+const PATH_VARIABLES: [(&str, PathSetter); 5] = [
+    ("FUZZPILOT_SOURCE", |config, path| {
+        config.source = Some(path)
+    }),
     (CONFIG, |config, file| config.path = Some(file)),
     ("FUZZPILOT_RECIPE_STORE", |config, folder| {
         config.recipe_store = Some(folder)

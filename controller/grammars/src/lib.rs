@@ -1,0 +1,1 @@
+//! Recipes from a format's grammar or specification, or from its samples.

@@ -1,32 +1,16 @@
 //! Carries out one arm of the bandit: a stack of one operator, from one recipe, on one parent.
 
 use super::parent::Parent;
+use super::records::RecordMutator;
 use crate::MAX_INPUT;
-use crate::layout::{RecordContext, RecordEditor, RecordOp};
 use crate::lexer::Token;
 use crate::mutations::{Draft, Job, function_of};
-use crate::operators::{Operator, OperatorKind};
+use crate::operators::OperatorKind;
 use crate::playbook::{Playbook, RecipeView, Section};
 use crate::rng::Rng;
 use crate::scheduler::Arm;
 use crate::span::Span;
 use bytemuck::Zeroable;
-
-/// The operators that mutate a record's payload. Repeats make an operator likelier.
-const PAYLOAD_OPERATORS: [Operator; 12] = [
-    Operator::BitFlip,
-    Operator::OverwriteRange,
-    Operator::OverwriteRange,
-    Operator::Interesting,
-    Operator::Interesting,
-    Operator::Interesting,
-    Operator::Arith,
-    Operator::Arith,
-    Operator::CloneBlock,
-    Operator::DeleteBlock,
-    Operator::InsertRun,
-    Operator::OverwriteToken,
-];
 
 /// The fallbacks are the recipes whose tokens and donors serve recipes that have none.
 #[derive(Clone, Copy, Default)]
@@ -61,7 +45,7 @@ pub(super) struct Request<'a> {
 
 impl<'a> Request<'a> {
     #[inline]
-    fn job(
+    pub fn job(
         &self,
         recipe: RecipeView<'a>,
         tokens: &'a [Token],
@@ -97,7 +81,7 @@ impl<'a> Request<'a> {
 /// The applier runs operators and owns the buffers that they write to.
 pub(super) struct Applier {
     draft: Draft,
-    records: RecordEditor,
+    records: RecordMutator,
     output: Vec<u8>,
 }
 
@@ -105,7 +89,7 @@ impl Applier {
     pub fn new() -> Self {
         Self {
             draft: Draft::new(),
-            records: RecordEditor::new(),
+            records: RecordMutator::new(),
             output: Vec::with_capacity(MAX_INPUT),
         }
     }
@@ -133,7 +117,11 @@ impl Applier {
         let input = request.parent.bytes();
         let recipe = request.playbook.recipe(usize::from(request.arm.recipe));
         let lexed = match request.arm.operator.kind() {
-            OperatorKind::Records(op) => return self.edit_records(op, recipe, request, rng),
+            OperatorKind::Records(op) => {
+                let (draft, output) = (&mut self.draft, &mut self.output);
+                return self.records.run(op, request, rng, draft, output)
+                    && keeps_protected(recipe, input, output);
+            }
             OperatorKind::Text => Some(request.parent.tokens(recipe)),
             OperatorKind::Bytes | OperatorKind::Whole => None,
         };
@@ -155,54 +143,6 @@ impl Applier {
             return !self.output.is_empty() && keeps_protected(recipe, input, &self.output);
         }
         !self.output.is_empty()
-    }
-
-    fn edit_records(
-        &mut self,
-        operator: RecordOp,
-        recipe: RecipeView<'_>,
-        request: &Request<'_>,
-        rng: &mut Rng,
-    ) -> bool {
-        let input = request.parent.bytes();
-        if input.len() > request.max_len {
-            return false;
-        }
-        self.output.clear();
-        self.output.extend_from_slice(input);
-        let draft = &mut self.draft;
-        let mut edit_payload = |payload: &[u8], edited: &mut Vec<u8>, rng: &mut Rng| {
-            let no_tokens = [Token::zeroed(); 2];
-            draft.reset(payload.len(), edited.capacity());
-            let mut job = Job {
-                input: payload,
-                focus: &[],
-                protect: &[],
-                ..request.job(recipe, &no_tokens, rng, draft)
-            };
-            for _ in 0..job.rng.small(2) {
-                let operator = PAYLOAD_OPERATORS[job.rng.below(PAYLOAD_OPERATORS.len())];
-                job.run(function_of(operator));
-            }
-            draft.apply(payload, payload.len(), edited);
-        };
-        let mut is_edited = false;
-        for _ in 0..request.arm.depth() {
-            let range = rng.pick(recipe.section::<Span>(Section::Focus));
-            let focus = range.map(|range| range.start as usize + rng.below(range.len as usize));
-            let context = RecordContext {
-                partner: request.partner,
-                max_len: request.max_len,
-                focus,
-            };
-            let table = recipe.section(Section::Layout);
-            let (editor, output) = (&mut self.records, &mut self.output);
-            is_edited |= editor.apply(operator, table, output, context, rng, &mut edit_payload);
-        }
-        is_edited
-            && !self.output.is_empty()
-            && self.output != input
-            && keeps_protected(recipe, input, &self.output)
     }
 }
 

@@ -7,6 +7,7 @@ mod applier;
 mod finds;
 mod fragments;
 mod parent;
+mod records;
 
 use crate::MAX_INPUT;
 use crate::arena::Reader;

@@ -5,6 +5,7 @@
 
 mod error_paths;
 mod prober;
+mod source;
 
 pub(super) use prober::Evidence;
 
@@ -24,11 +25,12 @@ pub(super) struct Probing {
 }
 
 impl Probing {
-    pub fn start(_campaign: &Campaign, evidence: Evidence, live: &Live) -> Self {
+    pub fn start(campaign: &Campaign, evidence: Evidence, live: &Live) -> Self {
         let (sender, lessons) = crossbeam_channel::unbounded();
         let evidence = Arc::new(evidence);
         let prober = Prober::new(Arc::clone(&evidence), Arc::clone(&live.shared), sender);
         spawn("learning error paths", &prober, error_paths::learn);
+        source::start(campaign, &prober);
         Self { evidence, lessons }
     }
 

@@ -26,6 +26,9 @@ pub struct TargetArguments {
     /// The target built with AFL_LLVM_CMPLOG=1
     #[arg(short, long, value_name = "PROGRAM")]
     cmplog: Option<PathBuf>,
+    /// The target's source tree, which is only read [default: that of its build, if it is found]
+    #[arg(long, value_name = "FOLDER")]
+    source: Option<PathBuf>,
     /// More flags for afl-fuzz, such as --afl '-t 500 -G 4096'; may be repeated
     #[arg(long, value_name = "FLAGS", allow_hyphen_values = true)]
     afl: Vec<String>,
@@ -41,6 +44,7 @@ impl From<TargetArguments> for TargetOptions {
             config,
             dictionaries,
             cmplog,
+            source,
             afl,
             command,
         } = arguments;
@@ -49,6 +53,7 @@ impl From<TargetArguments> for TargetOptions {
             config,
             dictionaries,
             cmplog,
+            source,
             afl,
             command,
             ..Self::default()

@@ -7,6 +7,7 @@ use fuzzpilot_campaign::config::Config;
 use std::path::Path;
 
 pub const CONFIG_VARIABLE: &str = "FUZZPILOT_CONFIG";
+pub const SOURCE_VARIABLE: &str = "FUZZPILOT_SOURCE";
 
 /// The settings, and the caller's environment with `file` as its config. Passes on any warnings.
 pub fn load(file: Option<&Path>, context: &Context) -> Result<(Config, Environment)> {

@@ -11,7 +11,7 @@ use fuzzpilot_campaign::afl::queue::{self, Entry};
 use fuzzpilot_campaign::afl::setup::{self, Setup};
 use fuzzpilot_campaign::config::Config;
 use fuzzpilot_campaign::record::summary::Summary;
-use fuzzpilot_campaign::record::{privacy, recorded_variables};
+use fuzzpilot_campaign::record::{privacy, recorded_source, recorded_variables};
 use fuzzpilot_campaign::target::Target;
 use fuzzpilot_controller::campaign::Campaign;
 use fuzzpilot_controller::mutator_list;
@@ -53,6 +53,7 @@ impl Subject {
         };
         let only_config = TargetOptions {
             config: options.config.clone(),
+            source: options.source.clone(),
             ..Default::default()
         };
         ensure!(
@@ -66,8 +67,12 @@ impl Subject {
             .min_by_key(|instance| !is_planner(instance));
         let instance = instance.context("the folder holds no instance")?;
         let recorded = recorded_variables(&instance);
-        let (config, environment) =
+        let (mut config, environment) =
             settings_for(&instance, &recorded, options.config.as_deref(), context)?;
+        let named = variable(&context.environment, settings::SOURCE_VARIABLE).map(PathBuf::from);
+        config.source = (options.source.clone().or(named))
+            .or(recorded_source(&instance))
+            .or(config.source);
         let mut target = Target::of_instance(&instance, &environment)?;
         // AFL++'s own record names only the first of several mutators.
         if let Some((name, list)) = recorded.get_key_value(OsStr::new(mutator_list::VARIABLE)) {

@@ -2,6 +2,7 @@
 
 pub mod afl;
 pub mod blockers;
+pub mod built;
 pub mod config;
 pub mod discovery;
 pub mod overview;

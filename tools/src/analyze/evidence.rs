@@ -7,6 +7,7 @@ use anyhow::{Context as _, Result, anyhow, ensure};
 use fuzzpilot_base::environment::Environment;
 use fuzzpilot_base::process::find_program;
 use fuzzpilot_campaign::afl::folder;
+use fuzzpilot_campaign::record::recorded_source;
 use fuzzpilot_campaign::seeds;
 use fuzzpilot_campaign::target::Target;
 use std::path::{Path, PathBuf};
@@ -17,6 +18,8 @@ pub struct Evidence {
     pub program: PathBuf,
     pub target: Target,
     pub seeds: Vec<Vec<u8>>,
+    /// The source tree that a campaign was given.
+    pub source: Option<PathBuf>,
     /// Without coverage, the rest can still be analysed.
     pub coverage: Result<Coverage>,
 }
@@ -25,6 +28,7 @@ impl Evidence {
     pub fn of_target(options: &TargetOptions, context: &Context) -> Result<Self> {
         let mut job = options.resolve(Path::new(""), context)?;
         (job.afl.target, job.cmplog_binary) = (find_file(&job.afl.target, &job.environment)?, None);
+        job.check_source()?;
         let target = job.target();
         let (seeds, coverage) = match &job.seeds {
             None => {
@@ -42,6 +46,7 @@ impl Evidence {
             program: job.afl.target,
             target,
             seeds,
+            source: None,
             coverage,
         })
     }
@@ -79,6 +84,7 @@ impl Evidence {
         let first = alike.first().copied();
         Ok(Self {
             seeds: first.map(seeds::of_instance).unwrap_or_default(),
+            source: first.and_then(recorded_source),
             coverage: join_bitmaps(&alike),
             target: first.and_then(target_of).unwrap_or_default(),
             program,

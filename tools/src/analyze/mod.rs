@@ -8,19 +8,20 @@ use anyhow::{Result, anyhow};
 use evidence::Evidence;
 use fuzzpilot_analysis::mining;
 use fuzzpilot_campaign::config::Config;
+use fuzzpilot_controller::campaign::Campaign;
 use fuzzpilot_engine::blob::Blob;
 use fuzzpilot_engine::harm::HarmFilter;
 use fuzzpilot_engine::layout::{self, LayoutSpec};
 use fuzzpilot_engine::packs;
 use serde::Serialize;
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{PathBuf, absolute};
 
 /// What to analyse.
 pub struct Request {
     /// A campaign's output folder, which gives the target, the seeds and the coverage.
     pub campaign: Option<PathBuf>,
-    /// Beside a campaign, only the config and the program count.
+    /// Beside a campaign, only the config, the source tree and the program count.
     pub target: TargetOptions,
 }
 
@@ -28,6 +29,8 @@ pub struct Request {
 #[derive(Serialize)]
 pub struct Analysis {
     pub target: String,
+    /// The source tree from which a campaign would learn.
+    pub source: Option<String>,
     pub seeds_read: usize,
     pub formats: Vec<&'static str>,
     pub layout: Option<LayoutSpec>,
@@ -74,10 +77,16 @@ pub fn run(request: &Request, context: &Context) -> Result<Analysis> {
     if frontier.is_empty() && notes.is_empty() {
         notes.push("no frontier: every function that ran is exhausted, or the coverage is from another build of the target".into());
     }
-    let (config, _) = Config::load(&settings::with_config(
-        request.target.config.as_deref(),
-        context,
-    ));
+    let environment = settings::with_config(request.target.config.as_deref(), context);
+    let (mut config, _) = Config::load(&environment);
+    config.source = (request.target.source.clone())
+        .or(config.source)
+        .or(evidence.source);
+    let target = evidence.target.with_build(&absolute(&evidence.program)?);
+    let source = Campaign::of_target(target, config.clone(), environment).source_tree();
+    if let Some(tree) = source.as_ref().filter(|tree| !tree.is_dir()) {
+        notes.push(format!("the source tree {tree:?} is not a folder"));
+    }
     let mut filter = HarmFilter::new(config.is_contained);
     filter.learn(&knowledge.hazards);
     seeds.iter().for_each(|seed| filter.allow(seed));
@@ -102,6 +111,7 @@ pub fn run(request: &Request, context: &Context) -> Result<Analysis> {
     let word_groups = groups.filter(|group| group.len() >= 2).collect();
     Ok(Analysis {
         target: evidence.program.display().to_string(),
+        source: source.map(|tree| tree.display().to_string()),
         seeds_read: seeds.len(),
         formats: formats.iter().map(|pack| pack.name).collect(),
         layout: layout::infer(&seeds),

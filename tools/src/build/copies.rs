@@ -3,6 +3,7 @@
 use super::tree::Tree;
 use super::{MARKER, Profile};
 use fuzzpilot_base::environment::{Environment, variable};
+use fuzzpilot_campaign::built::ORIGIN;
 use fuzzpilot_campaign::target::Target;
 use std::collections::HashMap;
 use std::ffi::OsString;
@@ -10,9 +11,7 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-/// The extension of the file beside a copy that holds the original tree's path.
-const ORIGIN: &str = "origin";
-/// The same for the digest of the tree's code.
+/// The extension of the file beside a copy that holds the digest of the tree's code.
 const DIGEST: &str = "digest";
 /// The same for the build command, as a JSON list.
 const COMMAND: &str = "command";

@@ -15,6 +15,7 @@ pub(crate) use profile::is_harness;
 use crate::{Context, settings};
 use anyhow::{Context as _, Result, ensure};
 use fuzzpilot_base::files;
+use fuzzpilot_campaign::built::MARKER;
 use job::{Job, NoHarness};
 use products::Products;
 use serde::Serialize;
@@ -24,8 +25,6 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use tree::Tree;
 
-/// Marks an output folder as ours, and is locked while it is in use.
-const MARKER: &str = ".fpctl-build";
 const NO_HARNESS: &str = "is no libFuzzer harness; -p chooses the profiles";
 
 /// What to build from the working folder, and where.

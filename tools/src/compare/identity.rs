@@ -75,10 +75,11 @@ fn settings(config: &Config) -> String {
     let Config {
         path: _, project, target_name, dictionary, recipe_store, memory, mutation_enabled,
         static_analysis, plateau_window, plateau_min_new_edges, packs, ablation, learners, run,
-        model, trials, ghidra, is_contained, withheld_variables: _,
+        model, trials, ghidra, is_contained, source, withheld_variables: _,
     } = config;
     let Learners {
         splicing, layouts, delimiters, markov, byte_values, frontier, follow_finds,
+        source: learns_source, syntax,
     } = learners;
     let RunSettings {
         binary, args, input_dir, cmplog_binary, timeout_ms, memory_mb, afl_fuzz, base_env, budget,
@@ -100,6 +101,9 @@ fn settings(config: &Config) -> String {
         format!("Some(GhidraSettings {{ home: {home:?}, timeout: {timeout:?} }})")
     });
     let contained = if *is_contained { " contained" } else { "" };
+    let source = source.as_ref().map_or(String::new(), |tree| format!(" source {tree:?}"));
+    let without_source = if *learns_source { "" } else { " -source" };
+    let without_syntax = if *syntax { "" } else { " -syntax" };
     format!(
         "Config {{ path: None, project: {project:?}, target_name: {target_name:?}, \
          dictionary: {dictionary:?}, recipe_store: {recipe_store:?}, memory: {memory:?}, \
@@ -117,6 +121,6 @@ fn settings(config: &Config) -> String {
          temperature: {temperature:?}, max_calls: {max_calls}, max_tokens: {max_tokens}, \
          is_private: {is_private}, replay: {replay:?} }}, trials: TrialSettings {{ \
          enabled: {has_trials}, budget: {trial_budget:?}, candidates: {candidates}, \
-         parallel: {parallel} }}, ghidra: {ghidra} }}{contained}"
+         parallel: {parallel} }}, ghidra: {ghidra} }}{contained}{source}{without_source}{without_syntax}"
     )
 }

@@ -121,6 +121,10 @@ pub fn check(
         let dictionaries = job.check_dictionaries().map(|()| "readable".into());
         is_ready &= findings.require("dictionaries", dictionaries);
     }
+    if let Some(tree) = &job.config.source {
+        let name = tree.display().to_string();
+        findings.require("source", job.check_source().map(|()| name));
+    }
     if !job.sanitizers.is_empty() {
         let names = Vec::from_iter(job.sanitizers.iter().map(|path| path.display().to_string()));
         let sanitizers = sanitize::check(&job, context).map(|()| names.join(", "));

@@ -31,6 +31,7 @@ use limits::Limits;
 use mix::Mix;
 use saved::Saved;
 use std::env;
+use std::ffi::OsStr;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -105,6 +106,10 @@ impl<'a> Plan<'a> {
             Some(earlier) => earlier.clone(),
             None => inheritance.options(context),
         };
+        // A variable that is given now replaces the option that was given earlier.
+        if (context.environment).contains_key(OsStr::new(settings::SOURCE_VARIABLE)) {
+            saved.target.source = None;
+        }
         if earlier.is_some() && !request.target.names_target() {
             saved.amend(&request.target)?;
         } else {
@@ -163,6 +168,7 @@ impl<'a> Plan<'a> {
             &job.cmplog_binary,
             &config.path,
             &config.recipe_store,
+            &config.source,
             &config.memory,
             &config.model.replay,
         ];

@@ -93,6 +93,7 @@ impl Saved {
         if is_same_program {
             new.input = new.input.take().or(old.input);
             new.cmplog = new.cmplog.take().or(old.cmplog);
+            new.source = new.source.take().or(old.source);
             keep_unless_given(&mut new.dictionaries, old.dictionaries);
             keep_unless_given(&mut new.afl, old.afl);
             keep_unless_given(&mut new.sanitizers, old.sanitizers);
@@ -105,6 +106,9 @@ impl Saved {
         let target = &mut self.target;
         if let Some(seeds) = &given.input {
             target.input = Some(absolute(seeds)?);
+        }
+        if let Some(tree) = &given.source {
+            target.source = Some(absolute(tree)?);
         }
         if let Some(binary) = &given.cmplog {
             let path = binary.exists().then(|| absolute(binary)).transpose()?;
@@ -142,7 +146,12 @@ impl Saved {
 }
 
 fn paths_of(options: &mut TargetOptions) -> impl Iterator<Item = &mut PathBuf> {
-    let single = [&mut options.input, &mut options.config, &mut options.cmplog];
+    let single = [
+        &mut options.input,
+        &mut options.config,
+        &mut options.cmplog,
+        &mut options.source,
+    ];
     single
         .into_iter()
         .flatten()

@@ -62,6 +62,30 @@ pub fn files(binary: &Path, cancel: &Cancel) -> BTreeSet<PathBuf> {
     files
 }
 
+/// Adds to `counts` how many rows each file has in the line tables, which measures its code.
+pub(super) fn count_rows(binary: &Path, cancel: &Cancel, counts: &mut BTreeMap<PathBuf, u64>) {
+    each_unit(binary, cancel, |unit| {
+        let Some(program) = unit.line_program.clone() else {
+            return Ok(());
+        };
+        // DWARF 4 numbers its files from 1, and DWARF 5 from 0.
+        let mut by_index = vec![0; program.header().file_names().len() + 1];
+        let mut rows = program.rows();
+        while let Some((_, row)) = rows.next_row()? {
+            if let Some(count) = by_index.get_mut(row.file_index() as usize) {
+                *count += 1;
+            }
+        }
+        let header = rows.header();
+        for (index, count) in (0..).zip(by_index).filter(|&(_, count)| count > 0) {
+            if let Some(path) = (header.file(index)).and_then(|file| path_of(unit, header, file)) {
+                *counts.entry(path).or_default() += count;
+            }
+        }
+        Ok(())
+    });
+}
+
 fn each_unit(binary: &Path, cancel: &Cancel, mut visit: impl FnMut(Unit) -> gimli::Result<()>) {
     let Some((sections, endian)) = read_sections(binary) else {
         return;

@@ -2,6 +2,7 @@
 
 mod line_table;
 mod passages;
+mod root;
 #[cfg(test)]
 mod tests;
 
@@ -15,6 +16,7 @@ use std::path::Path;
 
 pub use line_table::files;
 pub(crate) use passages::squeeze;
+pub use root::{holds_many_projects, project_root};
 
 /// How many functions a prompt has room for.
 pub const MAX_FUNCTIONS: usize = 16;
@@ -94,11 +96,14 @@ pub(crate) fn in_executable(functions: &[FrontierFunction]) -> Vec<(u64, &Fronti
 /// once links are followed.
 pub fn read_source(path: &Path) -> Option<Vec<u8>> {
     let path = fs::canonicalize(path).ok()?;
-    let extension = path.extension()?.to_str()?.to_ascii_lowercase();
     let file = fs::metadata(&path).ok()?;
-    let is_source = SOURCE_EXTENSIONS.contains(&extension.as_str());
-    if !is_source || !file.is_file() || file.len() > MAX_SOURCE_BYTES {
+    if !has_source_extension(&path) || !file.is_file() || file.len() > MAX_SOURCE_BYTES {
         return None;
     }
     read_up_to(&path, file.len()).ok()
+}
+
+fn has_source_extension(path: &Path) -> bool {
+    let extension = path.extension().unwrap_or_default();
+    (SOURCE_EXTENSIONS.iter()).any(|known| extension.eq_ignore_ascii_case(known))
 }

@@ -1,13 +1,14 @@
 //! What it takes to repeat a run.
 
-use super::repeat_command;
+use super::{files, repeat_command};
+use crate::afl::folder::FOLDER_NAME;
 use crate::config::{Config, Learners};
 use fuzzpilot_base::environment::Environment;
 use fuzzpilot_base::git;
 use sha2::{Digest, Sha256};
 use std::ffi::OsString;
 use std::fs::File;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 /// The command, versions and hashes of one run, as `run_metadata.json` holds them.
@@ -24,6 +25,8 @@ pub struct RunMetadata {
     pub target_sha256: Option<String>,
     pub config_path: Option<String>,
     pub config_sha256: Option<String>,
+    /// The source tree that the user named.
+    pub source: Option<String>,
     pub ablation: &'static str,
     pub learners: Learners,
     /// Whether inputs and source stay out of prompts.
@@ -61,6 +64,7 @@ impl RunMetadata {
             target_sha256: target.and_then(sha256),
             config_path: config.path.as_deref().map(text),
             config_sha256: config.path.as_deref().and_then(sha256),
+            source: config.source.as_deref().map(text),
             ablation: config.ablation.name(),
             learners: config.learners,
             private: config.model.is_private,
@@ -71,6 +75,13 @@ impl RunMetadata {
             architecture: std::env::consts::ARCH,
         }
     }
+}
+
+/// The source tree that the last run of `instance` was given.
+pub fn recorded_source(instance: &Path) -> Option<PathBuf> {
+    let metadata = files::read_metadata(&instance.join(FOLDER_NAME));
+    let start = Path::new(metadata["working_directory"].as_str().unwrap_or_default());
+    Some(start.join(metadata["source"].as_str()?))
 }
 
 fn sha256(path: &Path) -> Option<String> {

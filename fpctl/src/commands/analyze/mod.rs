@@ -28,6 +28,9 @@ pub struct Arguments {
     /// A YAML config file; options override it
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
+    /// The target's source tree [default: that of its build, if it is found]
+    #[arg(long, value_name = "FOLDER")]
+    source: Option<PathBuf>,
     /// Print JSON, with every list in full
     #[arg(long)]
     json: bool,
@@ -42,12 +45,14 @@ impl Arguments {
             campaign,
             input,
             config,
+            source,
             command,
             json,
         } = self;
         let target = TargetOptions {
             input,
             config,
+            source,
             command,
             ..Default::default()
         };

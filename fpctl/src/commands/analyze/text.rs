@@ -15,6 +15,8 @@ const MAX_FUNCTIONS: usize = 8;
 pub fn print(analysis: &Analysis, out: &mut impl Write) -> Result<()> {
     let mut row = |label: &str, text: &str| writeln!(out, "{label:<11}{}", printable(text));
     row("Target", &analysis.target)?;
+    let no_tree = "no tree found; name it with --source";
+    row("Source", analysis.source.as_deref().unwrap_or(no_tree))?;
     row("Seeds", &format!("{} read", analysis.seeds_read))?;
     match analysis.formats.as_slice() {
         [] => row("Format", "not recognised")?,

@@ -20,6 +20,9 @@ pub struct TargetOptions {
     pub config: Option<PathBuf>,
     pub dictionaries: Vec<PathBuf>,
     pub cmplog: Option<PathBuf>,
+    /// The target's source tree.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source: Option<PathBuf>,
     /// Sanitized builds that work beside the target.
     pub sanitizers: Vec<PathBuf>,
     /// Whether to use the sanitizers' and cmplog's builds that `fpctl build` made beside the target,
@@ -54,6 +57,9 @@ impl TargetOptions {
         }
         for (name, value) in &config.run.base_env {
             environment.insert(name.into(), value.into());
+        }
+        if let Some(tree) = &self.source {
+            environment.insert(settings::SOURCE_VARIABLE.into(), folder.join(tree).into());
         }
         // Loaded again, because the variables just added may include `FUZZPILOT_*` settings.
         let (config, _) = Config::load_strictly(&environment).map_err(anyhow::Error::msg)?;

@@ -22,7 +22,22 @@ impl FuzzJob {
     pub fn check_without_seeds(&self) -> Result<()> {
         check_afl_fuzz(&self.afl.program, &self.environment)?;
         self.check_target()?;
+        self.check_source()?;
         self.check_dictionaries()
+    }
+
+    /// Checks the source tree that the user named, if the campaign is to learn from it.
+    pub fn check_source(&self) -> Result<()> {
+        let named = self.config.source.as_ref();
+        if let Some(tree) = named.filter(|_| self.config.learners.source)
+            && let Err(cause) = fs::read_dir(self.working_folder.join(tree))
+        {
+            bail!(
+                "cannot read the source tree {tree:?} ({cause}): name its folder with --source, \
+                 or do without it with FUZZPILOT_LEARN=-source"
+            );
+        }
+        Ok(())
     }
 
     /// Checks that the target and its cmplog binary exist and are instrumented.

@@ -1,0 +1,1 @@
+/pear/ { if (NF > 0) print $1 }

@@ -1,0 +1,2 @@
+{ total = total + $2 }
+END { print "total", total }

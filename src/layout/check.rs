@@ -1,7 +1,7 @@
 //! Refuses layouts that cannot be parsed or repaired.
 
 use super::field::{Encoding, Field, overlap};
-use super::spec::{ChecksumSpec, LayoutSpec, RecordsSpec, TagSpec};
+use super::spec::{ChecksumSpec, DirectorySpec, LayoutSpec, RecordsSpec, TagSpec};
 
 const MAX_OFFSET: u32 = 1 << 16;
 const MAX_FRAMING_BYTES: u32 = 1024;
@@ -11,7 +11,7 @@ const PROBE_LEN: usize = 4 * MAX_OFFSET as usize;
 /// This error says why a layout was refused.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum LayoutError {
-    #[error("the layout is empty: give records, deflate, sizes, offsets or checksums")]
+    #[error("the layout is empty: give records, directory, deflate, sizes, offsets or checksums")]
     Empty,
     #[error("`{key}` is {value}, but must be from {min} to {max}")]
     OutOfRange {
@@ -61,19 +61,45 @@ impl LayoutSpec {
                 within("offsets.table.offset_at", table.offset_at, 0, max_at)?;
             }
         }
-        let Some(records) = &self.records else {
-            return Ok(());
+        let (start, complaint) = match (&self.records, &self.directory) {
+            (None, None) => return Ok(()),
+            (Some(_), Some(_)) => {
+                return Err(LayoutError::Invalid("directory", "excludes `records`"));
+            }
+            (Some(records), None) => {
+                check_records(records)?;
+                let complaint = "must lie before `records.start` or count from the end";
+                (records.start, complaint)
+            }
+            (None, Some(directory)) => {
+                check_directory(directory)?;
+                let complaint = "must lie before `directory.start` or count from the end";
+                let start = directory.pointer.map_or(directory.start, |_| u32::MAX);
+                (start, complaint)
+            }
         };
-        check_records(records)?;
         fields.iter().try_for_each(|(key, field)| {
-            let outside = field.at < 0 || field.at as u32 + field.width <= records.start;
-            require(
-                outside,
-                key,
-                "must lie before `records.start` or count from the end",
-            )
+            let outside = field.at < 0 || field.at as u32 + field.width <= start;
+            require(outside, key, complaint)
         })
     }
+}
+
+fn check_directory(directory: &DirectorySpec) -> Checked {
+    within("directory.start", directory.start, 0, MAX_OFFSET)?;
+    within("directory.stride", directory.stride, 2, MAX_FRAMING_BYTES)?;
+    let align = directory.align.unwrap_or(1);
+    within("directory.align", align, 1, MAX_FRAMING_BYTES)?;
+    let mut fields = vec![
+        ("directory.offset", directory.offset),
+        ("directory.length", directory.length),
+    ];
+    fields.extend(directory.tag.map(|tag| ("directory.type", tag.field())));
+    check_fields(&fields)?;
+    fields.into_iter().try_for_each(|(key, field)| {
+        let fits = field.at >= 0 && field.at as u32 + field.width <= directory.stride;
+        require(fits, key, "does not fit in an entry of `stride` bytes")
+    })
 }
 
 fn check_records(records: &RecordsSpec) -> Checked {
@@ -141,10 +167,10 @@ fn check_fields(fields: &[(&'static str, Field)]) -> Checked {
         let (narrowest, widest) = match field.encoding {
             Encoding::Be | Encoding::Le => (1, 8),
             Encoding::Octal => (2, 12),
-            Encoding::Leb128 | Encoding::Ber => (1, 1),
+            Encoding::Leb128 | Encoding::Vlq | Encoding::Ber => (1, 1),
         };
         let is_allowed = !field.is_variable() || key == "records.length";
-        require(is_allowed, key, "cannot be leb128 or ber")?;
+        require(is_allowed, key, "cannot be leb128, vlq or ber")?;
         within(&format!("{key}.width"), field.width, narrowest, widest)?;
         let max_at = MAX_OFFSET as i32;
         within(&format!("{key}.at"), field.at, -max_at, max_at)?;

@@ -3,6 +3,8 @@
 use super::deflate::Inflater;
 use super::field::Encoding;
 use super::parse::{MAX_RECORDS, Record, leaf_payloads, parse};
+use super::parsed_parent::ParsedParent;
+use super::payoffs::Payoffs;
 use super::rewrite::{Input, repair_file, repair_record};
 use super::table::Layout;
 use crate::rng::Rng;
@@ -59,6 +61,7 @@ pub(super) struct Scratch {
     /// The finished bytes to put into the input.
     pub piece: Vec<u8>,
     pub inflater: Inflater,
+    pub payoffs: Payoffs,
 }
 
 /// An edit is one run of a record operator; its methods return `None` if they changed nothing.
@@ -72,8 +75,11 @@ pub(super) struct Edit<'a> {
 
 /// The editor changes inputs by a table from `LayoutSpec::compile`, and allocates only in `new`.
 pub struct RecordEditor {
+    parent: ParsedParent,
+    /// The records of an input that has changed since it was the parent.
     records: Vec<Record>,
     scratch: Scratch,
+    site: usize,
 }
 
 impl Default for RecordEditor {
@@ -85,12 +91,15 @@ impl Default for RecordEditor {
 impl RecordEditor {
     pub fn new() -> Self {
         Self {
+            parent: ParsedParent::new(),
             records: Vec::with_capacity(MAX_RECORDS),
+            site: 0,
             scratch: Scratch {
                 partner_records: Vec::with_capacity(MAX_RECORDS),
                 content: Vec::with_capacity(SCRATCH_BYTES / 2),
                 piece: Vec::with_capacity(SCRATCH_BYTES),
                 inflater: Inflater::new(),
+                payoffs: Payoffs::new(),
             },
         }
     }
@@ -105,46 +114,101 @@ impl RecordEditor {
         rng: &mut Rng,
         edit_bytes: &mut EditBytes<'_>,
     ) -> bool {
+        self.apply_stack((op, 1), table, data, context, rng, edit_bytes)
+    }
+
+    /// Like [`Self::apply`], but makes up to `depth` edits, which tend to stay in one record.
+    pub fn apply_stack(
+        &mut self,
+        (first_op, depth): (RecordOp, usize),
+        table: &[u32],
+        data: &mut Vec<u8>,
+        mut context: RecordContext<'_>,
+        rng: &mut Rng,
+        edit_bytes: &mut EditBytes<'_>,
+    ) -> bool {
         let Some(layout) = &Layout::view(table).filter(|layout| layout.body(data.len()).is_some())
         else {
             return false;
         };
-        parse(layout, data, &mut self.records);
-        let limit = context.max_len.min(data.capacity()).max(data.len());
-        let input = Input {
-            layout,
-            data,
-            records: &self.records,
-            limit,
-        };
-        let mut edit = Edit {
-            input,
-            scratch: &mut self.scratch,
-            context,
-            rng,
-            edit_bytes,
-        };
-        let run = if layout.has_records() {
-            Edit::on_records
-        } else {
-            Edit::on_file
-        };
-        if !(0..MAX_ATTEMPTS).any(|_| run(&mut edit, op).is_some()) {
+        self.parent.set(layout, data);
+        self.scratch.payoffs.begin_mutation();
+        let (mut op, mut is_edited) = (first_op, false);
+        let (mut is_stale, mut is_as_parent) = (false, true);
+        for _ in 0..depth {
+            if is_stale {
+                parse(layout, data, &mut self.records);
+                (is_stale, is_as_parent) = (false, false);
+            }
+            let input = Input {
+                layout,
+                records: if is_as_parent {
+                    &self.parent.records
+                } else {
+                    &self.records
+                },
+                limit: context.max_len.min(data.capacity()).max(data.len()),
+                data,
+                site: 0,
+                has_moved: false,
+            };
+            let mut edit = Edit {
+                input,
+                scratch: &mut self.scratch,
+                context,
+                rng,
+                edit_bytes,
+            };
+            if !(0..MAX_ATTEMPTS).any(|_| edit.run(op).is_some()) {
+                continue;
+            }
+            is_edited = true;
+            is_stale = op != RecordOp::Edit || edit.input.has_moved;
+            self.site = edit.input.site;
+            context.focus = Some(self.site);
+            // A new or longer payload is of use mostly when one of its fields changes too.
+            let makes_room = matches!(first_op, RecordOp::Add | RecordOp::Resize);
+            op = if makes_room && rng.one_in(2) {
+                RecordOp::Edit
+            } else {
+                first_op
+            };
+        }
+        if !is_edited {
             return false;
         }
         if !layout.has_records() {
-            if op != RecordOp::EditDeflated && layout.deflate.is_some() {
+            if first_op != RecordOp::EditDeflated && layout.deflate.is_some() {
                 self.repair(table, data);
             }
-        } else if !layout.record_checksums.is_empty()
-            && (!layout.offsets.is_empty() || rng.one_in(8))
+        } else if layout.shape.count.width != 0 && !layout.has_directory()
+            || !layout.record_checksums.is_empty() && !layout.offsets.is_empty()
+            || self.parent.has_wrong_checksum && !rng.one_in(4)
         {
             // Repair every record: a wrong checksum left by another stage would make the target
             // reject this edit, and a relocated offset may lie in any record.
             parse(layout, data, &mut self.records);
-            self.repair_fields(layout, data);
+            repair_fields(layout, &self.records, data);
         }
         true
+    }
+
+    /// Where the last edit begins in its output.
+    pub fn last_site(&self) -> usize {
+        self.site
+    }
+
+    /// Reports that the last output was a find, so that records of its types are edited more.
+    pub fn credit(&mut self, reward: f32) {
+        self.scratch.payoffs.credit(reward);
+    }
+
+    /// Whether any record of `data` parses.
+    pub fn finds_records(&mut self, table: &[u32], data: &[u8]) -> bool {
+        Layout::view(table).is_some_and(|layout| {
+            parse(&layout, data, &mut self.records);
+            !self.records.is_empty()
+        })
     }
 
     /// Corrects the sizes and checksums of the file, its parsable records and their deflate
@@ -164,7 +228,7 @@ impl RecordEditor {
                 self.scratch.inflater.repair(wrapper, &mut data[payload]);
             }
         }
-        self.repair_fields(layout, data);
+        repair_fields(layout, &self.records, data);
     }
 
     /// Explains why `data` does not match the layout, or returns `None` if it does. Allocates.
@@ -174,6 +238,9 @@ impl RecordEditor {
         self.records.clear();
         self.repair(table, &mut repaired);
         if layout.has_records() && self.records.is_empty() {
+            if layout.has_directory() {
+                return Some("no entry parses; check `start`, `offset` and `length`".to_owned());
+            }
             return Some("no record parses; check `start`, `header` and `length`".to_owned());
         }
         let at = (0..data.len()).find(|&at| repaired[at] != data[at])?;
@@ -181,17 +248,31 @@ impl RecordEditor {
             "a repair changes byte {at}; check that field's range and encoding"
         ))
     }
+}
 
-    fn repair_fields(&self, layout: &Layout<'_>, data: &mut [u8]) {
-        // Children first: their checksums are part of their parent's.
-        for record in self.records.iter().rev() {
-            repair_record(layout, &mut data[record.span()]);
-        }
-        repair_file(layout, data);
+fn repair_fields(layout: &Layout<'_>, records: &[Record], data: &mut [u8]) {
+    // Children first: their checksums are part of their parent's.
+    for record in records.iter().rev() {
+        repair_record(layout, &mut data[record.span()]);
     }
+    if layout.shape.count.width != 0 && !layout.has_directory() && records.len() < MAX_RECORDS {
+        let top_level = records.iter().filter(|record| record.parent.is_none());
+        layout.shape.count.write(data, top_level.count() as u64);
+    }
+    repair_file(layout, data);
 }
 
 impl Edit<'_> {
+    fn run(&mut self, op: RecordOp) -> Option<()> {
+        if self.input.layout.has_directory() {
+            self.on_directory(op)
+        } else if self.input.layout.has_records() {
+            self.on_records(op)
+        } else {
+            self.on_file(op)
+        }
+    }
+
     /// The byte order that the format's numbers probably have.
     pub fn order(&self) -> Encoding {
         let layout = self.input.layout;

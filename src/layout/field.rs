@@ -17,6 +17,8 @@ pub enum Encoding {
     Octal,
     Leb128,
     Ber,
+    /// Like `Leb128`, but with the highest seven bits first.
+    Vlq,
 }
 
 /// A field is a number at a fixed place; in a compiled table, a width of 0 means that there is
@@ -68,6 +70,21 @@ pub fn big_endian(bytes: &[u8]) -> u64 {
 }
 
 #[inline]
+fn little_endian(bytes: &[u8]) -> u64 {
+    match *bytes {
+        [a, b, c, d] => u32::from_le_bytes([a, b, c, d]).into(),
+        _ => bytes.iter().rfold(0, push_byte),
+    }
+}
+
+/// Whether the bytes could be a four-character code, such as `IHDR` or `OS/2`.
+#[inline]
+pub fn is_signature(bytes: &[u8]) -> bool {
+    let is_letter = |byte: &u8| byte.is_ascii_alphanumeric() || matches!(byte, b' ' | b'_' | b'/');
+    bytes.len() == 4 && bytes.iter().all(is_letter)
+}
+
+#[inline]
 fn push_byte(value: u64, byte: &u8) -> u64 {
     value << 8 | u64::from(*byte)
 }
@@ -82,7 +99,10 @@ impl Field {
     }
 
     pub fn is_variable(&self) -> bool {
-        matches!(self.encoding, Encoding::Leb128 | Encoding::Ber)
+        matches!(
+            self.encoding,
+            Encoding::Leb128 | Encoding::Vlq | Encoding::Ber
+        )
     }
 
     /// Where the field lies in `len` bytes, if it fits.
@@ -93,23 +113,31 @@ impl Field {
         (end <= len).then_some(start..end)
     }
 
+    /// Whether the field, in `len` bytes, shares any with `range`.
+    #[inline]
+    pub fn touches(&self, range: &Range<usize>, len: usize) -> bool {
+        self.width != 0 && self.span(len).is_some_and(|span| overlap(&span, range))
+    }
+
     /// The number that `bytes` start with, and the bytes it takes.
     #[inline]
     pub fn decode(&self, bytes: &[u8]) -> Option<(u64, usize)> {
         let fixed = bytes.get(..self.width as usize)?;
         let value = match self.encoding {
             Encoding::Be => big_endian(fixed),
-            Encoding::Le => fixed.iter().rfold(0, push_byte),
+            Encoding::Le => little_endian(fixed),
             Encoding::Octal => {
                 let text = fixed.trim_ascii_start().iter();
                 let digits = text.map_while(|&byte| char::from(byte).to_digit(8).map(u64::from));
                 digits.reduce(|sum, digit| sum << 3 | digit)?
             }
-            Encoding::Leb128 => {
+            Encoding::Leb128 | Encoding::Vlq => {
                 let len = 1 + bytes.iter().take(5).position(|&byte| byte < 0x80)?;
-                let value = bytes[..len]
-                    .iter()
-                    .rfold(0, |sum, &byte| sum << 7 | u64::from(byte & 0x7f));
+                let push = |sum: u64, byte: &u8| sum << 7 | u64::from(byte & 0x7f);
+                let value = match self.encoding {
+                    Encoding::Vlq => bytes[..len].iter().fold(0, push),
+                    _ => bytes[..len].iter().rfold(0, push),
+                };
                 return Some((value, len));
             }
             Encoding::Ber => match *bytes.first()? {
@@ -130,7 +158,7 @@ impl Field {
         let bits = match self.encoding {
             Encoding::Be | Encoding::Le => 8 * self.width,
             Encoding::Octal => 3 * self.width.saturating_sub(1),
-            Encoding::Leb128 | Encoding::Ber => 32,
+            Encoding::Leb128 | Encoding::Vlq | Encoding::Ber => 32,
         };
         1u64.checked_shl(bits).map_or(u64::MAX, |limit| limit - 1)
     }
@@ -157,10 +185,13 @@ impl Field {
                     *digit = b'0' + (value >> (3 * place) & 7) as u8;
                 }
             }
-            Encoding::Leb128 => {
+            Encoding::Leb128 | Encoding::Vlq => {
                 len = bits.div_ceil(7);
                 for (place, byte) in bytes[..len].iter_mut().enumerate() {
                     *byte = (value >> (7 * place)) as u8 | 0x80;
+                }
+                if self.encoding == Encoding::Vlq {
+                    bytes[..len].reverse();
                 }
                 bytes[len - 1] &= 0x7f;
             }

@@ -33,7 +33,7 @@ impl Edit<'_> {
                 let other = self.context.partner.get(movable.start..)?;
                 self.cross(None, movable, other)
             }
-            RecordOp::Edit if self.rng.one_in(2) => self.set_small(None, start..body.end),
+            RecordOp::Edit if self.rng.one_in(2) => self.set_field(None, start..body.end),
             RecordOp::Edit => self.mutate(None, movable),
             RecordOp::EditDeflated => self.edit_stream(None, body),
             RecordOp::Reorder | RecordOp::Retype => None,
@@ -51,9 +51,27 @@ impl Edit<'_> {
         offset.structure_start(self.input.data, self.rng)
     }
 
-    pub fn set_small(&mut self, owner: Option<u16>, within: Range<usize>) -> Option<()> {
-        let field = small_field(within, self.order(), &mut self.scratch.piece, self.rng)?;
-        self.input.replace(owner, field, &self.scratch.piece)
+    pub fn resize_payload(&mut self) -> Option<()> {
+        let (index, record) = self.choose_leaf()?;
+        if self.rng.one_in(3) {
+            self.grow_with_inner_sizes(Some(index), record.payload())
+        } else {
+            self.resize(Some(index), record.payload())
+        }
+    }
+
+    /// Edits the deflate stream of the first payload that has one, from a chosen record on.
+    pub fn edit_any_stream(&mut self) -> Option<()> {
+        self.input.layout.deflate?;
+        let (first, _) = self.choose(|record| !record.is_container)?;
+        let records = self.input.records;
+        (first..records.len() as u16)
+            .chain(0..first)
+            .find_map(|index| {
+                let record =
+                    Some(records[usize::from(index)]).filter(|record| !record.is_container)?;
+                self.edit_stream(Some(index), record.payload())
+            })
     }
 
     pub fn mutate(&mut self, owner: Option<u16>, within: Range<usize>) -> Option<()> {
@@ -82,7 +100,7 @@ impl Edit<'_> {
     }
 
     fn grow(&mut self, owner: Option<u16>, within: Range<usize>) -> Option<()> {
-        let most = if self.rng.one_in(8) { 4096 } else { 32 };
+        let most = [4096, 256, 256, 32][self.rng.below(12).min(3)];
         let len = self.rng.small(most).min(self.input.room());
         let at = if self.rng.one_in(4) {
             self.rng.between(within.start, within.end)

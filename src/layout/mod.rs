@@ -2,14 +2,20 @@
 
 mod check;
 mod checksum;
+mod choice;
 mod deflate;
+mod directory;
+mod directory_ops;
 mod editor;
 mod field;
+mod field_ops;
 mod file_ops;
 mod infer;
 mod offsets;
 mod parse;
+mod parsed_parent;
 mod payload;
+mod payoffs;
 mod record_ops;
 mod rewrite;
 mod spec;

@@ -1,12 +1,14 @@
 //! Finds the records of an input.
 
+use super::directory::parse_entries;
 use super::table::{Layout, Tag};
 use std::ops::Range;
 
 pub const MAX_RECORDS: usize = 1024;
 const MAX_DEPTH: usize = 16;
 
-/// A record is one parsed chunk of an input: a header, a payload and a trailer.
+/// A record is one parsed chunk of an input: a header, a payload and a trailer. In a directory,
+/// `start..end` is the entry alone, and the payload lies elsewhere.
 #[derive(Clone, Copy, Debug)]
 pub struct Record {
     pub start: usize,
@@ -53,6 +55,30 @@ impl Record {
         })
     }
 
+    /// The record of a directory's entry.
+    #[inline]
+    pub fn of_entry(
+        layout: &Layout<'_>,
+        bytes: &[u8],
+        entry: Range<usize>,
+        payload: Range<usize>,
+    ) -> Option<Self> {
+        Some(Self {
+            start: entry.start,
+            payload_start: payload.start,
+            payload_end: payload.end,
+            end: entry.end,
+            tag: Tag(layout.shape.tag.read(bytes.get(entry)?)?),
+            parent: None,
+            is_container: false,
+            is_final: false,
+        })
+    }
+
+    pub fn holds(&self, at: usize) -> bool {
+        self.span().contains(&at) || self.payload().contains(&at)
+    }
+
     pub fn span(&self) -> Range<usize> {
         self.start..self.end
     }
@@ -77,7 +103,12 @@ pub fn leaf_payloads(records: &[Record]) -> impl Iterator<Item = Range<usize>> {
 /// Fills `records` with at most `MAX_RECORDS`, each container before its children.
 pub fn parse(layout: &Layout<'_>, data: &[u8], records: &mut Vec<Record>) {
     records.clear();
-    if let Some(body) = layout.body(data.len()).filter(|_| layout.has_records()) {
+    let Some(body) = layout.body(data.len()) else {
+        return;
+    };
+    if layout.has_directory() {
+        parse_entries(layout, data, body, records);
+    } else if layout.has_records() {
         parse_sequence(layout, &data[..body.end], body.start, None, 1, records);
     }
 }

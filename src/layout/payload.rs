@@ -10,20 +10,20 @@ pub fn fill(out: &mut Vec<u8>, len: usize, order: Encoding, rng: &mut Rng) {
     let start = out.len();
     out.resize(start + len, 0);
     let bytes = &mut out[start..];
-    match rng.below(8) {
+    match rng.below(10) {
         0 => {}
         1 => bytes.fill(rng.small(256) as u8),
         2 | 3 => fill_masked(bytes, [1, 3, 3, 7][rng.below(4)], rng),
-        4 | 5 => {
+        4..7 => {
             let width = 2 << rng.below(2);
             let low = if order == Encoding::Le { 0 } else { width - 1 };
-            let mut bits = rng.bits();
+            let (mut bits, mask) = (rng.bits(), [1, 3, 15, 15][rng.below(4)]);
             for byte in bytes.iter_mut().skip(low).step_by(width) {
                 bits = bits.rotate_right(5);
-                *byte = bits as u8 & 15;
+                *byte = bits as u8 & mask;
             }
         }
-        6 => fill_text(bytes, rng),
+        7 => fill_text(bytes, rng),
         _ => fill_masked(bytes, 0xff, rng),
     }
 }
@@ -106,6 +106,27 @@ pub fn small_field(
     out.clear();
     out.extend_from_slice(field.encode(value)?.bytes());
     Some(within.start + at..within.start + at + width)
+}
+
+/// A new value for `field` of `payload`: small, near the old one, on a boundary, or a size.
+#[inline]
+pub fn field_value(field: Field, payload: &[u8], rng: &mut Rng) -> Option<u64> {
+    let (old, bits) = (field.read(payload)?, 8 * field.width as usize);
+    let value = match rng.below(16) {
+        0 => field.largest() >> rng.below(2),
+        1 => old ^ 1 << rng.below(bits),
+        2 | 3 => old.wrapping_add(rng.small(16) as u64),
+        4 => old.wrapping_sub(rng.small(16) as u64),
+        5..8 => rng.below(5) as u64,
+        8..11 => rng.below(17) as u64,
+        // A single byte may be an instruction, of which every value has its own code.
+        _ if field.width == 1 => rng.bits(),
+        11 | 12 => rng.below(payload.len() + 1) as u64,
+        13 => (payload.len() - field.at as usize).saturating_sub(rng.below(5)) as u64,
+        14 => 1 << rng.below(bits),
+        _ => (rng.below(5) as u64) << (bits / 2),
+    };
+    Some(value & field.largest())
 }
 
 /// Makes `out` a longer, repeated or refilled `plain` of at most `limit` bytes.

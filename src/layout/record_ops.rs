@@ -1,26 +1,19 @@
-//! Operators on whole records.
+//! Operators on whole records that follow each other.
 
+use super::choice::Source;
 use super::editor::{Edit, RecordOp};
-use super::parse::{Record, parse};
-use super::payload::{generate_payload, small_field};
+use super::parse::Record;
+use super::payload::small_field;
 use super::rewrite::{build_record, copy_record};
-use super::table::{DonorGroup, Tag};
+use super::table::Tag;
 
-/// A record to copy from a fragment or the partner.
-struct Source<'a> {
-    bytes: &'a [u8],
-    record: Record,
-    parent: Tag,
-}
-
-impl<'a> Edit<'a> {
+impl Edit<'_> {
     pub fn on_records(&mut self, op: RecordOp) -> Option<()> {
         match op {
             RecordOp::Add => match self.rng.below(8) {
                 0 => self.add_duplicate(),
                 1..5 if !self.input.layout.groups.is_empty() => {
-                    let group = self.rng.pick(self.input.layout.groups)?;
-                    let donor = self.donor(group)?;
+                    let donor = self.any_donor()?;
                     self.add_copy(&donor)
                 }
                 _ => self.add_generated(),
@@ -31,38 +24,11 @@ impl<'a> Edit<'a> {
             }
             RecordOp::Reorder => self.reorder(),
             RecordOp::Retype => self.retype(),
-            RecordOp::Resize => {
-                let (index, record) = self.choose(|record| !record.is_container)?;
-                self.resize(Some(index), record.payload())
-            }
+            RecordOp::Resize => self.resize_payload(),
             RecordOp::Splice => self.splice(),
             RecordOp::Edit => self.edit(),
-            RecordOp::EditDeflated => {
-                self.input.layout.deflate?;
-                let (first, _) = self.choose(|record| !record.is_container)?;
-                let records = self.input.records;
-                (first..records.len() as u16)
-                    .chain(0..first)
-                    .find_map(|index| {
-                        let record = Some(records[usize::from(index)])
-                            .filter(|record| !record.is_container)?;
-                        self.edit_stream(Some(index), record.payload())
-                    })
-            }
+            RecordOp::EditDeflated => self.edit_any_stream(),
         }
-    }
-
-    /// A record that `suits`: usually the innermost one at the focus, or else any.
-    fn choose(&mut self, suits: impl Fn(&Record) -> bool) -> Option<(u16, Record)> {
-        let records = self.input.records;
-        let focus = self.context.focus.filter(|_| !self.rng.one_in(4));
-        let innermost = |at| records.iter().rposition(|r| r.span().contains(&at));
-        let focused = focus.and_then(innermost);
-        let first = focused.unwrap_or_else(|| self.rng.below(records.len()));
-        let index = (first..records.len())
-            .chain(0..first)
-            .find(|&index| suits(&records[index]))?;
-        Some((index as u16, records[index]))
     }
 
     /// Decoders give up early without the first and the final record, so the first is rarely chosen
@@ -71,41 +37,6 @@ impl<'a> Edit<'a> {
         let first = self.input.records.first()?.start;
         let keep_first = !self.rng.one_in(16);
         self.choose(|record| !(record.is_final || keep_first && record.start == first))
-    }
-
-    fn donor(&mut self, group: &DonorGroup) -> Option<Source<'a>> {
-        let layout = self.input.layout;
-        let donor = self.rng.pick(layout.donors(group))?;
-        let bytes = layout.bytes(donor);
-        Some(Source {
-            bytes,
-            record: Record::at(layout, bytes, 0)?,
-            parent: donor.parent,
-        })
-    }
-
-    fn any_tag(&mut self) -> Tag {
-        let layout = self.input.layout;
-        let (tokens, field) = (layout.token_tags, layout.shape.tag);
-        match self.rng.below(16) {
-            1..8 if !layout.groups.is_empty() => {
-                layout.groups[self.rng.below(layout.groups.len())].tag
-            }
-            1..12 if !tokens.is_empty() => {
-                let best = self.rng.between(1, tokens.len());
-                tokens[self.rng.below(best)]
-            }
-            1.. if !tokens.is_empty() => tokens[self.rng.below(tokens.len())],
-            _ => {
-                let model = self.rng.pick(self.input.records);
-                let known = model.map_or(0, |record| record.tag.0);
-                let change = match self.rng.below(2) {
-                    0 => self.rng.small(255) as u64,
-                    _ => 1 << self.rng.below(8 * field.width as usize),
-                };
-                Tag((known ^ change) & field.largest())
-            }
-        }
     }
 
     /// Inserts the record in `piece`, if possible in a container of type `parent`.
@@ -160,21 +91,19 @@ impl<'a> Edit<'a> {
     }
 
     fn add_generated(&mut self) -> Option<()> {
-        let (layout, order, tag) = (self.input.layout, self.order(), self.any_tag());
+        let (layout, tag) = (self.input.layout, self.new_tag());
+        self.generate_payload();
         let model = self.rng.pick(self.input.records);
         let model_bytes = model.map_or(&[][..], |record| &self.input.data[record.span()]);
         let content = &mut self.scratch.content;
-        content.clear();
-        match layout.prefix(tag) {
-            Some(prefix) => {
-                content.resize(prefix, 0);
-                if model.is_some_and(|record| !record.is_final)
-                    && prefix + model_bytes.len() <= content.capacity()
-                {
-                    content.extend_from_slice(model_bytes);
-                }
+        if let Some(prefix) = layout.prefix(tag) {
+            content.clear();
+            content.resize(prefix, 0);
+            if model.is_some_and(|record| !record.is_final)
+                && prefix + model_bytes.len() <= content.capacity()
+            {
+                content.extend_from_slice(model_bytes);
             }
-            None => generate_payload(content, order, layout.deflate, self.rng),
         }
         build_record(layout, model_bytes, tag, content, &mut self.scratch.piece)?;
         self.insert(tag, None)
@@ -197,35 +126,13 @@ impl<'a> Edit<'a> {
 
     fn retype(&mut self) -> Option<()> {
         let layout = self.input.layout;
-        let tag = Some(self.any_tag()).filter(|&tag| !layout.is_last(tag))?;
+        let tag = Some(self.new_tag()).filter(|&tag| !layout.is_last(tag))?;
         let (_, record) = self
             .choose_movable()
             .filter(|(_, record)| layout.prefix(record.tag) == layout.prefix(tag))?;
         let retyped = Record { tag, ..record };
         copy_record(layout, self.input.data, &retyped, &mut self.scratch.piece)?;
         self.replace_record(&record)
-    }
-
-    /// A record of the partner, or a donor of a type that the input has.
-    fn splice_source(&mut self) -> Option<Source<'a>> {
-        let (layout, partner) = (self.input.layout, self.context.partner);
-        if layout.groups.is_empty() || !self.rng.one_in(3) {
-            let records = &mut self.scratch.partner_records;
-            parse(layout, partner, records);
-            if let Some(&record) = self.rng.pick(records) {
-                return Some(Source {
-                    bytes: partner,
-                    record,
-                    parent: record.parent_tag(records),
-                });
-            }
-        }
-        let (_, own) = self.choose(|_| true)?;
-        let group = layout
-            .groups
-            .binary_search_by_key(&own.tag, |group| group.tag)
-            .ok()?;
-        self.donor(&layout.groups[group])
     }
 
     fn splice(&mut self) -> Option<()> {
@@ -246,49 +153,8 @@ impl<'a> Edit<'a> {
         }
     }
 
-    fn edit(&mut self) -> Option<()> {
-        let shape = self.input.layout.shape;
-        // The first bytes are likely a signature.
-        if shape.lead > 8 && self.rng.one_in(8) {
-            return self.set_small(None, 4..shape.lead as usize);
-        }
-        let framing = shape.length.width + shape.length_copy.width + shape.tag.width;
-        if shape.header > framing && self.rng.one_in(if shape.header > 32 { 2 } else { 8 }) {
-            return self.edit_header();
-        }
-        let (index, record) = self.choose_small()?;
-        let (start, prefix) = (record.payload_start, self.input.layout.prefix(record.tag));
-        match prefix.filter(|_| record.is_container) {
-            Some(prefix) => self.set_small(Some(index), start..start + prefix),
-            None if self.rng.one_in(2) => self.set_small(Some(index), record.payload()),
-            None => self.mutate(Some(index), record.payload()),
-        }
-    }
-
-    /// Favours the first record and small ones: their fields steer the decoder.
-    fn choose_small(&mut self) -> Option<(u16, Record)> {
-        let has_data = |record: &Record| !record.is_container && !record.payload().is_empty();
-        let records = self.input.records;
-        match self.rng.below(16) {
-            0 => self.choose(|_| true),
-            1..5 if self.context.focus.is_none() => records
-                .iter()
-                .position(has_data)
-                .map(|index| (index as u16, records[index])),
-            _ => {
-                let one = self.choose(has_data)?;
-                if one.1.payload().len() <= 64 {
-                    Some(one)
-                } else {
-                    self.choose(has_data)
-                }
-            }
-        }
-    }
-
     /// Changes what a header holds besides its type, length and checksums.
-    fn edit_header(&mut self) -> Option<()> {
-        let (_, record) = self.choose(|_| true)?;
+    pub fn edit_header(&mut self, record: &Record) -> Option<()> {
         let (layout, order) = (self.input.layout, self.order());
         let (header, trailer) = (layout.shape.header as usize, layout.shape.trailer as usize);
         let old = &self.input.data[record.span()];
@@ -308,6 +174,6 @@ impl<'a> Edit<'a> {
         }
         let payload = &self.input.data[record.payload()];
         build_record(layout, model, record.tag, payload, piece)?;
-        self.replace_record(&record)
+        self.replace_record(record)
     }
 }

@@ -12,6 +12,10 @@ pub struct Input<'a> {
     pub records: &'a [Record],
     /// The size that `data` may reach: at least its length, at most its capacity.
     pub limit: usize,
+    /// Where the last change begins.
+    pub site: usize,
+    /// Whether any bytes have moved.
+    pub has_moved: bool,
 }
 
 /// A record's framing once its payload has changed size.
@@ -133,8 +137,14 @@ impl Input<'_> {
         let mut offsets = self.layout.offsets.iter();
         if offsets.any(|offset| offset.forbids(self.data, &range, bytes.len()))
             || self.data[range.clone()] == *bytes
-            || self.peak_growth(owner, growth)? > self.room() as isize
         {
+            return None;
+        }
+        self.site = range.start;
+        if self.layout.has_directory() {
+            return self.replace_in_directory(owner, range, bytes);
+        }
+        if self.peak_growth(owner, growth)? > self.room() as isize {
             return None;
         }
         self.resize_span(range.clone(), bytes.len())
@@ -195,9 +205,10 @@ impl Input<'_> {
 
     /// Resizes `range` to `len` bytes by moving what follows, and returns those bytes for filling.
     #[inline]
-    fn resize_span(&mut self, range: Range<usize>, len: usize) -> &mut [u8] {
+    pub fn resize_span(&mut self, range: Range<usize>, len: usize) -> &mut [u8] {
         let end = range.start + len;
         if end != range.end {
+            self.has_moved = true;
             for offset in self.layout.offsets {
                 offset.relocate(self.data, |at| {
                     if at >= range.end {

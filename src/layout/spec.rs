@@ -15,6 +15,8 @@ pub struct LayoutSpec {
     #[serde(skip_serializing_if = "is_default")]
     pub records: Option<RecordsSpec>,
     #[serde(skip_serializing_if = "is_default")]
+    pub directory: Option<DirectorySpec>,
+    #[serde(skip_serializing_if = "is_default")]
     pub deflate: Option<Wrapper>,
     #[serde(skip_serializing_if = "is_default")]
     pub sizes: Vec<Size>,
@@ -30,6 +32,8 @@ pub struct LayoutSpec {
 pub struct RecordsSpec {
     #[serde(default, skip_serializing_if = "is_default")]
     pub start: u32,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub count: Option<Field>,
     pub header: u32,
     pub length: Field,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -50,6 +54,25 @@ pub struct RecordsSpec {
     pub container_bits: u8,
     #[serde(default, skip_serializing_if = "is_default")]
     pub last: Vec<Blob>,
+}
+
+/// A directory is a table whose entries each give the position and length of a record's payload.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct DirectorySpec {
+    /// The first entry's position, to which the value of `pointer` is added.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub start: u32,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub pointer: Option<Field>,
+    pub count: Field,
+    pub stride: u32,
+    #[serde(default, rename = "type", skip_serializing_if = "is_default")]
+    pub tag: Option<TagSpec>,
+    pub offset: Field,
+    pub length: Field,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub align: Option<u32>,
 }
 
 /// This says where a header holds the record's type, which the code calls its tag.
@@ -124,6 +147,12 @@ impl LayoutSpec {
         fields.extend(self.offsets.iter().map(|offset| ("offsets", offset.field)));
         fields.extend(tables.map(|table| ("offsets.table.count", table.count)));
         fields.extend(self.checksums.iter().map(|sum| ("checksums", sum.field)));
+        let count = self.records.as_ref().and_then(|records| records.count);
+        fields.extend(count.map(|count| ("records.count", count)));
+        if let Some(directory) = self.directory {
+            fields.push(("directory.count", directory.count));
+            fields.extend(directory.pointer.map(|field| ("directory.pointer", field)));
+        }
         fields
     }
 }

@@ -3,18 +3,20 @@
 use super::check::LayoutError;
 use super::checksum::Checksum;
 use super::deflate::Wrapper;
-use super::field::{Field, big_endian};
+use super::directory::Directory;
+use super::field::{Field, big_endian, is_signature};
 use super::offsets::Offset;
 use super::parse::{Record, parse};
 use super::spec::{ChecksumSpec, LayoutSpec, Size, TagSpec};
 use crate::blob::Blob;
 use bytemuck::{CheckedBitPattern, NoUninit, Pod, Zeroable, checked};
-use std::collections::BTreeMap;
+use std::borrow::Cow;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 const MAX_DONOR_BYTES: usize = 256 << 10;
 const MAX_DONORS: usize = 4096;
-const MAX_TOKEN_TAGS: usize = 256;
+const MAX_TOKEN_TAGS: usize = 1024;
 
 /// The shape holds a compiled layout's fixed sizes and field positions.
 #[derive(Clone, Copy, Default, NoUninit, CheckedBitPattern)]
@@ -24,7 +26,7 @@ pub struct Shape {
     pub lead: u32,
     /// Bytes of the file after its body.
     pub footer: u32,
-    /// 0 if there are no records.
+    /// 0 unless records follow each other.
     pub header: u32,
     pub trailer: u32,
     pub align: u32,
@@ -34,6 +36,9 @@ pub struct Shape {
     pub tag: Field,
     /// `container_bits`, shifted to the tag's first byte.
     pub container_mask: Tag,
+    /// The field of the file that counts its top-level records, or its directory's entries.
+    pub count: Field,
+    pub directory: Directory,
 }
 
 /// A tag is a record's type, read as a big-endian number.
@@ -68,6 +73,8 @@ pub struct DonorGroup {
 
 /// A layout gives typed access to a compiled table without copying it.
 pub struct Layout<'a> {
+    /// The words of the table that come from the layout itself, and so decide how inputs parse.
+    pub framing: &'a [u32],
     pub shape: &'a Shape,
     pub deflate: Option<Wrapper>,
     pub record_checksums: &'a [Checksum],
@@ -78,6 +85,8 @@ pub struct Layout<'a> {
     last: &'a [Tag],
     /// The recipe's tokens that could be record types, best first.
     pub token_tags: &'a [Tag],
+    /// The recipe's tokens that are four-character codes, which payloads may hold too.
+    pub signatures: &'a [[u8; 4]],
     pub groups: &'a [DonorGroup],
     donors: &'a [Donor],
     donor_bytes: &'a [u8],
@@ -86,7 +95,7 @@ pub struct Layout<'a> {
 impl<'a> Layout<'a> {
     #[inline]
     pub fn view(mut table: &'a [u32]) -> Option<Self> {
-        let table = &mut table;
+        let (whole, table) = (table, &mut table);
         Some(Self {
             shape: take(table)?.first()?,
             deflate: take(table)?.first().copied(),
@@ -96,7 +105,9 @@ impl<'a> Layout<'a> {
             offsets: take(table)?,
             containers: take(table)?,
             last: take(table)?,
+            framing: &whole[..whole.len() - table.len()],
             token_tags: take(table).unwrap_or_default(),
+            signatures: take(table).unwrap_or_default(),
             groups: take(table).unwrap_or_default(),
             donors: take(table).unwrap_or_default(),
             donor_bytes: take(table).unwrap_or_default(),
@@ -104,7 +115,11 @@ impl<'a> Layout<'a> {
     }
 
     pub fn has_records(&self) -> bool {
-        self.shape.header != 0
+        self.shape.header != 0 || self.has_directory()
+    }
+
+    pub fn has_directory(&self) -> bool {
+        self.shape.directory.stride != 0
     }
 
     /// The body of a file of `len` bytes, unless it is too short for its fields.
@@ -139,8 +154,14 @@ impl<'a> Layout<'a> {
         &self.donors[group.first as usize..group.end as usize]
     }
 
-    pub fn bytes(&self, donor: &Donor) -> &'a [u8] {
-        &self.donor_bytes[donor.start as usize..donor.end as usize]
+    /// A donor's bytes, and where its parts lie in them.
+    pub fn record_of(&self, donor: &Donor) -> Option<(&'a [u8], Record)> {
+        let bytes = &self.donor_bytes[donor.start as usize..donor.end as usize];
+        let record = match self.shape.directory.stride as usize {
+            0 => Record::at(self, bytes, 0)?,
+            stride => Record::of_entry(self, bytes, 0..stride, stride..bytes.len())?,
+        };
+        Some((bytes, record))
     }
 }
 
@@ -190,14 +211,18 @@ impl LayoutSpec {
 
         let layout = Layout::view(&table).expect("the layout's own sections are written");
         let donors = collect_donors(&layout, fragments);
-        let mut token_tags = Vec::new();
-        let has_tag_width = |token: &&Blob| token.len() == shape.tag.width as usize;
-        for tag in tokens.iter().filter(has_tag_width).map(tag_of) {
-            if token_tags.len() < MAX_TOKEN_TAGS && !token_tags.contains(&tag) {
-                token_tags.push(tag);
-            }
-        }
-        put(&mut table, token_tags);
+        let mut seen = BTreeSet::new();
+        let distinct = tokens
+            .iter()
+            .filter(|&token| token.len() <= 8 && seen.insert(token));
+        let distinct: Vec<&Blob> = distinct.collect();
+        let tags = distinct
+            .iter()
+            .filter(|token| token.len() == shape.tag.width as usize);
+        put(&mut table, tags.map(|tag| tag_of(tag)).take(MAX_TOKEN_TAGS));
+        let signatures = distinct.iter().filter(|token| is_signature(token));
+        let signatures = signatures.filter_map(|token| token.first_chunk::<4>().copied());
+        put(&mut table, signatures.take(MAX_TOKEN_TAGS));
         put_donors(&mut table, donors);
         Ok(table)
     }
@@ -209,6 +234,21 @@ impl LayoutSpec {
                 Ok(at) => shape.lead = shape.lead.max(at + field.width),
                 Err(_) => shape.footer = shape.footer.max(field.at.unsigned_abs()),
             }
+        }
+        if let Some(directory) = self.directory {
+            return Shape {
+                align: directory.align.unwrap_or(1),
+                length: directory.length,
+                tag: directory.tag.map(TagSpec::field).unwrap_or_default(),
+                count: directory.count,
+                directory: Directory {
+                    start: directory.start,
+                    pointer: directory.pointer.unwrap_or_default(),
+                    stride: directory.stride,
+                    offset: directory.offset,
+                },
+                ..shape
+            };
         }
         let Some(records) = &self.records else {
             return shape;
@@ -227,21 +267,39 @@ impl LayoutSpec {
             container_mask: Tag(
                 u64::from(records.container_bits) << (8 * tag.width.saturating_sub(1))
             ),
+            count: records.count.unwrap_or_default(),
+            directory: Directory::default(),
         }
     }
 }
 
 /// For each type, its distinct records and their parents' types.
-type DonorsByTag<'a> = BTreeMap<Tag, BTreeMap<&'a [u8], Tag>>;
+type DonorsByTag<'a> = BTreeMap<Tag, BTreeMap<Cow<'a, [u8]>, Tag>>;
 
 fn collect_donors<'a>(layout: &Layout<'_>, fragments: &'a [Blob]) -> DonorsByTag<'a> {
     let mut donors = DonorsByTag::new();
     let mut records: Vec<Record> = Vec::new();
+    let (mut payloads, mut room) = (BTreeSet::new(), 16 * MAX_DONOR_BYTES);
     for fragment in fragments {
         parse(layout, fragment, &mut records);
         for record in &records {
             let of_type = donors.entry(record.tag).or_default();
-            of_type.insert(&fragment[record.span()], record.parent_tag(&records));
+            let mut bytes = Cow::from(&fragment[record.span()]);
+            if layout.has_directory() {
+                // Entries may all share one large payload, so the copies need a bound of their own.
+                let Some(left) = room.checked_sub(record.payload().len()) else {
+                    continue;
+                };
+                room = left;
+                // The entry's offset and checksum would make equal payloads look different.
+                if !payloads.insert((record.tag, &fragment[record.payload()])) {
+                    continue;
+                }
+                bytes
+                    .to_mut()
+                    .extend_from_slice(&fragment[record.payload()]);
+            }
+            of_type.insert(bytes, record.parent_tag(&records));
         }
     }
     donors
@@ -257,7 +315,7 @@ fn put_donors(table: &mut Vec<u32>, donors: DonorsByTag<'_>) {
             ranked.push((rank, tag, record, parent));
         }
     }
-    ranked.sort_by_key(|&(rank, _, record, _)| (rank, record.len()));
+    ranked.sort_by_key(|(rank, _, record, _)| (*rank, record.len()));
     let mut room = MAX_DONOR_BYTES;
     ranked.retain(|(_, _, record, _)| {
         room.checked_sub(record.len())
@@ -270,7 +328,7 @@ fn put_donors(table: &mut Vec<u32>, donors: DonorsByTag<'_>) {
     let (mut groups, mut rows, mut bytes) = (Vec::new(), Vec::new(), Vec::new());
     for group in ranked.chunk_by(|a, b| a.1 == b.1) {
         let (tag, first) = (group[0].1, rows.len() as u32);
-        for &(_, _, record, parent) in group {
+        for &(_, _, ref record, parent) in group {
             let start = bytes.len() as u32;
             bytes.extend_from_slice(record);
             let end = bytes.len() as u32;

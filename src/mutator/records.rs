@@ -2,40 +2,64 @@
 
 use super::applier::Request;
 use crate::layout::{RecordContext, RecordEditor, RecordOp};
-use crate::lexer::Token;
+use crate::lexer::{self, MAX_TOKENS, Token};
 use crate::mutations::{Draft, Job, function_of};
 use crate::operators::Operator;
-use crate::playbook::Section;
+use crate::playbook::{RecipeView, Section};
 use crate::rng::Rng;
 use crate::span::Span;
 use bytemuck::Zeroable;
 
-/// The operators that mutate a record's payload. Repeats make an operator likelier.
-const PAYLOAD_OPERATORS: [Operator; 12] = [
+/// The operators that mutate a binary payload. Repeats make an operator likelier.
+const BYTE_OPERATORS: [Operator; 12] = [
     Operator::BitFlip,
     Operator::OverwriteRange,
     Operator::OverwriteRange,
+    Operator::OverwriteRange,
     Operator::Interesting,
-    Operator::Interesting,
-    Operator::Interesting,
-    Operator::Arith,
     Operator::Arith,
     Operator::CloneBlock,
     Operator::DeleteBlock,
     Operator::InsertRun,
     Operator::OverwriteToken,
+    Operator::OverwriteToken,
+    Operator::InsertToken,
 ];
+const TEXT_OPERATORS: [Operator; 10] = [
+    Operator::ReplaceWord,
+    Operator::InsertWord,
+    Operator::InsertWord,
+    Operator::ChangeNumber,
+    Operator::ChangeSymbol,
+    Operator::DeleteSpan,
+    Operator::RepeatSpan,
+    Operator::CopySpan,
+    Operator::SpliceTree,
+    Operator::SpliceStatement,
+];
+const MIN_TEXT_BYTES: usize = 6;
+const MAX_EMBEDDED_BYTES: usize = 4096;
 
 /// A record mutator edits a parent by its recipe's layout.
 pub(super) struct RecordMutator {
     editor: RecordEditor,
+    /// This one edits a payload that is a file of another recipe's layout.
+    inner_editor: RecordEditor,
+    tokens: Vec<Token>,
 }
 
 impl RecordMutator {
     pub fn new() -> Self {
         Self {
             editor: RecordEditor::new(),
+            inner_editor: RecordEditor::new(),
+            tokens: Vec::with_capacity(MAX_TOKENS),
         }
+    }
+
+    /// Reports that the last output was a find.
+    pub fn credit(&mut self, reward: f32) {
+        self.editor.credit(reward);
     }
 
     /// Writes the mutated parent to `output`, and returns whether it is changed and not empty.
@@ -54,35 +78,137 @@ impl RecordMutator {
         }
         output.clear();
         output.extend_from_slice(input);
-        let mut edit_payload = |payload: &[u8], edited: &mut Vec<u8>, rng: &mut Rng| {
-            let no_tokens = [Token::zeroed(); 2];
-            draft.reset(payload.len(), edited.capacity());
-            let mut job = Job {
-                input: payload,
-                focus: &[],
-                protect: &[],
-                ..request.job(recipe, &no_tokens, rng, draft)
-            };
-            for _ in 0..job.rng.small(2) {
-                let operator = PAYLOAD_OPERATORS[job.rng.below(PAYLOAD_OPERATORS.len())];
-                job.run(function_of(operator));
-            }
-            draft.apply(payload, payload.len(), edited);
+        let range = rng.pick(recipe.section::<Span>(Section::Focus));
+        let context = RecordContext {
+            partner: request.partner,
+            max_len: request.max_len,
+            focus: range.map(|range| range.start as usize + rng.below(range.len as usize)),
         };
-        let mut is_edited = false;
-        for _ in 0..request.arm.depth() {
-            let range = rng.pick(recipe.section::<Span>(Section::Focus));
-            let focus = range.map(|range| range.start as usize + rng.below(range.len as usize));
-            let context = RecordContext {
-                partner: request.partner,
-                max_len: request.max_len,
-                focus,
+        let mut payloads = PayloadMutator {
+            request,
+            recipe,
+            draft,
+            tokens: &mut self.tokens,
+        };
+        let mut edit_payload = |payload: &[u8], edited: &mut Vec<u8>, rng: &mut Rng| {
+            let is_done = rng.one_in(2)
+                && payloads.edit_as_guest(&mut self.inner_editor, payload, edited, rng);
+            if !is_done {
+                payloads.edit(payload, edited, rng);
+            }
+        };
+        let (stack, table) = (
+            (operator, request.arm.depth()),
+            recipe.section(Section::Layout),
+        );
+        self.editor
+            .apply_stack(stack, table, output, context, rng, &mut edit_payload)
+            && !output.is_empty()
+            && output != input
+    }
+}
+
+/// A payload mutator runs byte and text operators on one payload, as if it were a whole input.
+struct PayloadMutator<'a> {
+    request: &'a Request<'a>,
+    recipe: RecipeView<'a>,
+    draft: &'a mut Draft,
+    tokens: &'a mut Vec<Token>,
+}
+
+/// This is stricter than the test for a whole input, which short binary payloads often pass.
+fn is_text(payload: &[u8]) -> bool {
+    let is_plain = |byte: &u8| byte.is_ascii_graphic() || byte.is_ascii_whitespace();
+    let tail = &payload[payload.len().saturating_sub(16)..];
+    tail.len() >= MIN_TEXT_BYTES && tail[..tail.len() - 1].iter().all(is_plain)
+}
+
+impl<'a> PayloadMutator<'a> {
+    fn edit(&mut self, payload: &[u8], edited: &mut Vec<u8>, rng: &mut Rng) {
+        let operators: &[Operator] = match is_text(payload) && !rng.one_in(3) {
+            true if self.recipe.has(Section::Rules) && rng.one_in(2) => &[Operator::Regenerate],
+            true => &TEXT_OPERATORS,
+            false => &BYTE_OPERATORS,
+        };
+        self.run(self.recipe, operators, payload, edited, rng);
+    }
+
+    /// Treats the payload as a file of a random live recipe's format, if that has a grammar or
+    /// another layout. A payload that is not yet such a file sometimes becomes one.
+    fn edit_as_guest(
+        &mut self,
+        editor: &mut RecordEditor,
+        payload: &[u8],
+        edited: &mut Vec<u8>,
+        rng: &mut Rng,
+    ) -> bool {
+        let playbook = self.request.playbook;
+        let number = rng.below(playbook.len());
+        let guest = playbook.recipe(number);
+        if guest.has(Section::Rules) {
+            let operator = if is_text(payload) && !rng.one_in(4) {
+                Operator::Regenerate
+            } else {
+                Operator::Generate
             };
-            let table = recipe.section(Section::Layout);
-            is_edited |=
-                self.editor
-                    .apply(operator, table, output, context, rng, &mut edit_payload);
+            return self.run(guest, &[operator], payload, edited, rng);
         }
-        is_edited && !output.is_empty() && output != input
+        if !guest.has(Section::Layout) || number == usize::from(self.request.arm.recipe) {
+            return false;
+        }
+        let table = guest.section(Section::Layout);
+        let is_guest = editor.finds_records(table, payload);
+        let fragment = guest.strings(Section::Fragments).pick(rng);
+        let file = if is_guest {
+            Some(payload)
+        } else {
+            fragment.filter(|_| rng.one_in(2))
+        };
+        let Some(file) =
+            file.filter(|file| file.len() <= MAX_EMBEDDED_BYTES.min(edited.capacity()))
+        else {
+            return false;
+        };
+        edited.clear();
+        edited.extend_from_slice(file);
+        let context = RecordContext {
+            partner: fragment.unwrap_or_default(),
+            max_len: MAX_EMBEDDED_BYTES,
+            focus: None,
+        };
+        let operator = RecordOp::ALL[rng.below(RecordOp::ALL.len())];
+        let mut edit =
+            |payload: &[u8], edited: &mut Vec<u8>, rng: &mut Rng| self.edit(payload, edited, rng);
+        !is_guest || editor.apply(operator, table, edited, context, rng, &mut edit)
+    }
+
+    /// Runs one or two of `operators`, which are all of one kind. Returns whether any did something.
+    fn run(
+        &mut self,
+        recipe: RecipeView<'a>,
+        operators: &[Operator],
+        payload: &[u8],
+        edited: &mut Vec<u8>,
+        rng: &mut Rng,
+    ) -> bool {
+        self.tokens.clear();
+        if operators[0].reads_text() {
+            lexer::lex(payload, 0..payload.len(), self.tokens);
+        } else {
+            self.tokens.extend([Token::zeroed(); 2]);
+        }
+        self.draft.reset(payload.len(), edited.capacity());
+        let mut job = Job {
+            input: payload,
+            focus: &[],
+            protect: &[],
+            ..self.request.job(recipe, self.tokens, rng, self.draft)
+        };
+        for _ in 0..job.rng.small(2) {
+            let operator = operators[job.rng.below(operators.len())];
+            job.run(function_of(operator));
+        }
+        self.draft.apply(payload, payload.len(), edited);
+        !self.draft.is_empty()
     }
 }

@@ -4,7 +4,7 @@ use super::SEEDS;
 use crate::layout::field::{Encoding, Field};
 use std::ops::Range;
 
-const LENGTH_FORMS: [(usize, Encoding); 9] = [
+const LENGTH_FORMS: [(usize, Encoding); 10] = [
     (4, Encoding::Be),
     (4, Encoding::Le),
     (3, Encoding::Be),
@@ -13,9 +13,12 @@ const LENGTH_FORMS: [(usize, Encoding); 9] = [
     (2, Encoding::Le),
     (1, Encoding::Ber),
     (1, Encoding::Leb128),
+    (1, Encoding::Vlq),
     (1, Encoding::Be),
 ];
 const MAX_FIRST_LENGTH_OFFSET: usize = 64;
+/// An aligned length of four bytes is strong evidence, so it is looked for behind longer headers.
+const MAX_FIRST_ALIGNED_OFFSET: usize = 272;
 const MAX_LENGTH_OFFSET: usize = 12;
 const MAX_OVERHEAD_BYTES: usize = 24;
 const MAX_CHAIN_RECORDS: usize = 1 << 16;
@@ -110,6 +113,11 @@ impl Chain {
         let cost = |is_usual: bool, usual: f32, rare: f32| if is_usual { usual } else { rare };
         let beyond_length = self.overhead.checked_sub(self.length_end());
         cost(self.start <= 16 && self.start.is_multiple_of(4), 3.0, 7.0)
+            + cost(
+                self.start < MAX_FIRST_LENGTH_OFFSET || self.start.is_power_of_two(),
+                0.0,
+                4.0,
+            )
             + cost(self.length.width == 4, 2.0, 4.0)
             + cost(self.length.width == 3, 2.0, 0.0)
             + cost(matches!(self.length.at, 0 | 1 | 2 | 4), 2.0, 6.0)
@@ -164,10 +172,15 @@ pub fn propose(samples: &[&[u8]]) -> (Vec<(Chain, usize)>, Vec<Baseline>) {
     let (mut scored, mut baselines) = (Vec::new(), Vec::new());
     for (width, encoding) in LENGTH_FORMS {
         let length = Field::new(0, width, encoding);
-        let aligns: &[usize] = if width == 1 { &[1] } else { &[1, 2, 4] };
+        let (aligns, reach): (&[usize], usize) = match width {
+            1 => (&[1], MAX_FIRST_LENGTH_OFFSET),
+            4 => (&[1, 2, 4, 8], MAX_FIRST_ALIGNED_OFFSET),
+            _ => (&[1, 2, 4], MAX_FIRST_LENGTH_OFFSET),
+        };
         let (mut chains, mut extra_steps) = (Vec::new(), MAX_EXTRA_STEPS);
         for seed in samples.iter().take(SEEDS) {
-            for first in 0..seed.len().min(MAX_FIRST_LENGTH_OFFSET) {
+            let is_tried = |at: &usize| *at < MAX_FIRST_LENGTH_OFFSET || at.is_multiple_of(4);
+            for first in (0..seed.len().min(reach)).filter(is_tried) {
                 for &align in aligns {
                     for overhead in 0..=MAX_OVERHEAD_BYTES {
                         let guess = Chain {

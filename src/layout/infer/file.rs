@@ -1,16 +1,17 @@
-//! Infers what belongs to the whole file: its size, its checksum and its use of deflate.
+//! Infers what belongs to the whole file: its size, its count of records, its checksum and its use of deflate.
 
 use super::{SEEDS, checksums};
 use crate::layout::deflate::{Inflater, Wrapper};
 use crate::layout::field::{Encoding, Field, overlap};
-use crate::layout::parse::{leaf_payloads, parse};
+use crate::layout::parse::{MAX_RECORDS, leaf_payloads, parse};
 use crate::layout::spec::{ChecksumSpec, LayoutSpec, Size};
 use crate::layout::table::Layout;
 use std::collections::BTreeSet;
 
-/// Size fields are looked for only this far into a file.
-pub const MAX_LEAD_BYTES: usize = 64;
+/// Sizes and counts are looked for only this far into a file.
+const MAX_LEAD_BYTES: usize = 64;
 const MIN_CHECKSUM_BITS: f32 = 16.0;
+const MIN_UNVARIED_COUNT: u64 = 5;
 /// Raw streams cost an attempt to inflate at every offset.
 const MAX_RAW_PAYLOADS: usize = 4;
 
@@ -19,26 +20,67 @@ pub fn checksum(samples: &[&[u8]]) -> Option<ChecksumSpec> {
     (bits >= MIN_CHECKSUM_BITS).then_some(checksum)
 }
 
-/// The fields in the first `lead` bytes whose value tracks the file's size.
-pub fn sizes(samples: &[&[u8]], lead: usize) -> Vec<Size> {
-    let mut sizes: Vec<Size> = Vec::new();
-    let places = [4, 2].into_iter().flat_map(|width| {
+/// The places before the records where a number could be, the likeliest first, without those that
+/// `spec` has a use for.
+fn free_fields(spec: &LayoutSpec) -> Vec<Field> {
+    let lead = match (&spec.records, &spec.directory) {
+        (Some(records), _) => records.start as usize,
+        (_, Some(directory)) if directory.pointer.is_none() => directory.start as usize,
+        _ => MAX_LEAD_BYTES,
+    };
+    let mut fields = Vec::new();
+    for width in [4, 2] {
+        let ats = 0..(lead.min(MAX_LEAD_BYTES) + 1).saturating_sub(width);
         // Among zeros a number can be read in two places; the aligned one is likelier.
-        let ats = (0..(lead + 1).saturating_sub(width)).map(move |at| (at, width));
-        ats.clone()
-            .filter(|(at, _)| at % 2 == 0)
-            .chain(ats.filter(|(at, _)| at % 2 == 1))
-    });
-    for (at, width) in places {
-        for order in [Encoding::Le, Encoding::Be] {
-            let overlaps = |span| overlap(&span, &(at..at + width));
-            let taken = |size: &Size| size.field.span(lead).is_some_and(overlaps);
-            if sizes.len() < 8 && !sizes.iter().any(taken) {
-                sizes.extend(size_in(Field::new(at as i32, width, order), samples));
-            }
+        let (even, odd): (Vec<usize>, Vec<usize>) = ats.partition(|at| at % 2 == 0);
+        for at in even.into_iter().chain(odd) {
+            let orders = [Encoding::Le, Encoding::Be];
+            fields.extend(orders.map(|order| Field::new(at as i32, width, order)));
+        }
+    }
+    let taken = spec.file_fields();
+    fields.retain(|field| !taken.iter().any(|(_, other)| collide(field, other)));
+    fields
+}
+
+fn collide(one: &Field, other: &Field) -> bool {
+    let spans = one.span(usize::MAX).zip(other.span(usize::MAX));
+    spans.is_some_and(|(one, other)| overlap(&one, &other))
+}
+
+/// The fields before the records whose value tracks the file's size.
+pub fn sizes(spec: &LayoutSpec, samples: &[&[u8]]) -> Vec<Size> {
+    let mut sizes: Vec<Size> = Vec::new();
+    for field in free_fields(spec) {
+        if sizes.len() < 8 && !sizes.iter().any(|size| collide(&size.field, &field)) {
+            sizes.extend(size_in(field, samples));
         }
     }
     sizes
+}
+
+/// The field before the records that holds their number in every seed.
+pub fn count(spec: &LayoutSpec, samples: &[&[u8]]) -> Option<Field> {
+    let length = spec.records.as_ref()?.length;
+    let table = spec.compile(&[], &[]).ok()?;
+    let (layout, mut records) = (Layout::view(&table)?, Vec::new());
+    let mut counts = Vec::new();
+    for &seed in samples.iter().take(SEEDS) {
+        parse(&layout, seed, &mut records);
+        let top_level = records.iter().filter(|record| record.parent.is_none());
+        counts.extend((records.len() < MAX_RECORDS).then(|| (seed, top_level.count() as u64)));
+    }
+    // A small number that never varies is more likely a version.
+    let first = counts.first()?.1;
+    if counts.iter().all(|&(_, count)| count == first) && first < MIN_UNVARIED_COUNT {
+        return None;
+    }
+    free_fields(spec).into_iter().find(|field| {
+        (length.width == 1 || field.encoding == length.encoding)
+            && counts
+                .iter()
+                .all(|&(seed, count)| field.read(seed) == Some(count))
+    })
 }
 
 fn size_in(field: Field, samples: &[&[u8]]) -> Option<Size> {

@@ -2,6 +2,7 @@
 
 mod chain;
 mod checksums;
+mod directory;
 mod file;
 mod marked;
 mod records;
@@ -33,16 +34,24 @@ pub fn infer(samples: &[&[u8]]) -> Option<LayoutSpec> {
         .iter()
         .map(|sample| &sample[..sample.len() - footer])
         .collect();
-    let records = records::infer(&bodies).or_else(|| marked::infer(&bodies));
-    let lead = records
-        .as_ref()
-        .map_or(file::MAX_LEAD_BYTES, |records| records.start as usize);
+    let directory = directory::infer(&bodies);
+    let records = match directory {
+        Some((_, bits)) if bits >= directory::CERTAIN_BITS => None,
+        _ => records::infer(&bodies).or_else(|| marked::infer(&bodies)),
+    };
     let mut spec = LayoutSpec {
+        directory: directory
+            .map(|(spec, _)| spec)
+            .filter(|_| records.is_none()),
         records,
-        sizes: file::sizes(&distinct, lead),
         checksums: checksum.into_iter().collect(),
         ..LayoutSpec::default()
     };
+    spec.sizes = file::sizes(&spec, &distinct);
+    let count = file::count(&spec, &distinct);
+    if let Some(records) = &mut spec.records {
+        records.count = count;
+    }
     spec.deflate = file::deflate(&spec, &distinct);
     spec.check().ok().map(|()| spec)
 }

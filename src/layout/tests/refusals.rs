@@ -50,7 +50,7 @@ fn errors_name_the_cause() {
         ),
         (
             r#"{"sizes": [{"field": {"at": 0, "width": 1, "encoding": "ber"}}]}"#.into(),
-            "cannot be leb128 or ber",
+            "cannot be leb128, vlq or ber",
         ),
     ] {
         let spec: LayoutSpec = serde_json::from_str(&json).unwrap();

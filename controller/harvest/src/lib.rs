@@ -1,5 +1,6 @@
 //! Inputs, words and passages that FuzzPilot takes from a target's source tree.
 
+pub mod samples;
 mod secrets;
 mod tree;
 

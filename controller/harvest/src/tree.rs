@@ -6,7 +6,7 @@ use memchr::memmem;
 use std::collections::VecDeque;
 use std::ffi::OsString;
 use std::fs::{self, File, Metadata};
-use std::io::{self, Read};
+use std::io::{self, Read, Seek, SeekFrom};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
@@ -15,6 +15,7 @@ const MAX_ENTRIES: usize = 400_000;
 const MAX_PATH_BYTES: usize = 40 << 20;
 /// A shorter value could be an ordinary word.
 const MIN_SECRET_BYTES: usize = 8;
+const MAX_KEY_BYTES: u64 = 16 << 10;
 /// How libFuzzer names the inputs that stopped it, before their SHA-1.
 const FAULT_PREFIXES: [&str; 5] = ["crash-", "leak-", "oom-", "slow-unit-", "timeout-"];
 
@@ -123,16 +124,31 @@ impl Tree {
 
     /// The first `max_bytes` of a file, or `None` if it was replaced or they hold a secret.
     pub fn read(&self, file: &TreeFile, max_bytes: usize) -> Option<Vec<u8>> {
+        self.read_at(file, 0, max_bytes)
+    }
+
+    /// Like [`Self::read`], but from an offset on.
+    pub(crate) fn read_at(
+        &self,
+        file: &TreeFile,
+        offset: u64,
+        max_bytes: usize,
+    ) -> Option<Vec<u8>> {
         let mut options = File::options();
         // Opening a pipe that has taken the file's place would otherwise block for ever.
         (options.read(true)).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK);
-        let opened = options.open(self.root.join(&file.path)).ok()?;
+        let mut opened = options.open(self.root.join(&file.path)).ok()?;
         let is_same = |now: &Metadata| now.is_file() && identity(now) == file.identity;
         let len = opened.metadata().ok().filter(is_same)?.len();
-        let len = len.min(max_bytes as u64);
+        // A key that starts before the offset is known only by its first line.
+        let lead = offset.min(MAX_KEY_BYTES);
+        let len = len.checked_sub(offset)?.min(max_bytes as u64) + lead;
         let mut bytes = Vec::with_capacity(len as usize);
+        opened.seek(SeekFrom::Start(offset - lead)).ok()?;
         opened.take(len).read_to_end(&mut bytes).ok()?;
-        self.is_shareable(&bytes).then_some(bytes)
+        let is_shareable = self.is_shareable(&bytes);
+        bytes.drain(..bytes.len().min(lead as usize));
+        is_shareable.then_some(bytes)
     }
 
     /// Whether bytes hold no secret. What is unpacked or unescaped must pass this test again.

@@ -4,6 +4,7 @@
 //! So a learner whose probes find nothing also uses hardly any time.
 
 mod error_paths;
+mod harvest;
 mod prober;
 mod source;
 

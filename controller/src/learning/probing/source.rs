@@ -1,7 +1,7 @@
 //! Opens the target's source tree, and starts the learners that read it.
 
 use super::prober::{Lesson, Prober};
-use super::spawn;
+use super::{harvest, spawn};
 use crate::campaign::Campaign;
 use fuzzpilot_base::files::read_head;
 use fuzzpilot_base::secrets::KEY_FILE_VARIABLE;
@@ -23,17 +23,20 @@ pub(super) fn start(campaign: &Campaign, beside: &Prober) {
     if !campaign.config.learners.source {
         return;
     }
-    let root = campaign.config.source.clone();
     let (excluded, secrets) = (own_paths(campaign), secrets(campaign));
+    let instance = campaign.instance.clone();
+    // Finding the tree may take a second, so it is left to the thread.
+    let (target, config) = (campaign.target.clone(), campaign.config.clone());
+    let campaign = Campaign::of_target(target, config, campaign.environment.clone());
     spawn("reading the source tree", beside, move |prober| {
-        let mut tree = open(&root?, &excluded, prober)?;
+        let mut tree = open(&campaign.source_tree()?, &excluded, prober)?;
         secrets.iter().for_each(|secret| tree.withhold(secret));
         let tree = Arc::new(tree);
         for &(activity, learn) in LEARNERS {
             let tree = Arc::clone(&tree);
             spawn(activity, prober, move |prober| learn(prober, &tree));
         }
-        Some(())
+        harvest::learn(prober, &tree, &instance?)
     });
 }
 

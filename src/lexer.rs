@@ -13,6 +13,7 @@ const QUOTED: u8 = 0x80;
 const QUOTED_SALT: u32 = 0x5bd1_e995;
 const NUMBER_KEY: u32 = 1;
 const EDGE_KEY: u32 = 2;
+const LINE_BREAK_KEY: u32 = key_of(b"\n");
 
 /// The kind of a token is its lexical class.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -96,6 +97,10 @@ impl Token {
         (self.flags == Kind::Separator as u8) | self.is(Kind::Edge)
     }
 
+    pub fn is_line_break(&self) -> bool {
+        self.key == LINE_BREAK_KEY
+    }
+
     /// Whether the token starts a word, a number or a whole group.
     pub fn starts_operand(&self) -> bool {
         self.is_any(&[Kind::Word, Kind::Number, Kind::Open])
@@ -118,11 +123,21 @@ pub fn looks_like_text(bytes: &[u8]) -> bool {
     head.iter().filter(is_control).count() * 8 <= head.len()
 }
 
-/// The key that the lexer gives an unquoted word or symbol.
-pub fn key_of(text: &[u8]) -> u32 {
-    text.iter().fold(0x811c_9dc5, |key: u32, byte| {
-        (key ^ u32::from(byte.to_ascii_lowercase())).wrapping_mul(0x0100_0193)
+/// Whether `bytes` are text with no stray control characters.
+pub fn is_clean_text(bytes: &[u8]) -> bool {
+    str::from_utf8(bytes).is_ok_and(|text| {
+        !text.contains(|letter: char| letter.is_control() && !letter.is_whitespace())
     })
+}
+
+/// The key that the lexer gives an unquoted word or symbol.
+pub const fn key_of(mut text: &[u8]) -> u32 {
+    let mut key: u32 = 0x811c_9dc5;
+    while let [byte, rest @ ..] = text {
+        key = (key ^ byte.to_ascii_lowercase() as u32).wrapping_mul(0x0100_0193);
+        text = rest;
+    }
+    key
 }
 
 /// The key of a token together with the one before it.
@@ -165,6 +180,8 @@ pub fn lex(text: &[u8], window: Range<usize>, tokens: &mut Vec<Token>) {
         openers: [0; MAX_DEPTH],
         depth: 0,
         string: None,
+        // Where statements end in `;`, one may go on over several lines.
+        skips_line_breaks: text[window.clone()].trim_ascii_end().ends_with(b";"),
     };
     lexer.push(Kind::Edge, 0);
     while lexer.at < window.end && lexer.tokens.len() - lexer.first < MAX_TOKENS - 1 {
@@ -184,6 +201,7 @@ struct Lexer<'a> {
     depth: usize,
     /// The opening token and the closing byte of the string literal being read.
     string: Option<(usize, usize)>,
+    skips_line_breaks: bool,
 }
 
 impl Lexer<'_> {
@@ -196,6 +214,7 @@ impl Lexer<'_> {
         let next = self.text.get(self.at + 1).copied().unwrap_or(b' ');
         match byte {
             b' ' | b'\t' | b'\r' => self.at += 1,
+            b'\n' if self.skips_line_breaks => self.at += 1,
             b'0'..=b'9' => self.push(Kind::Number, self.number_len()),
             _ if is_word_byte(byte) => self.push(Kind::Word, self.word_len(self.at)),
             b';' | b'\n' => self.push(Kind::Separator, 1),

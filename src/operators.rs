@@ -79,8 +79,10 @@ operators! {
     ReuseWord       "reuse_word"       Input      Text;
     ChangeNumber    "change_number"    Input      Text;
     ChangeSymbol    "change_symbol"    Input      Text;
+    EditCharacters  "edit_characters"  Input      Text;
     AddArgument     "add_argument"     Input      Text;
     DeleteSpan      "delete_span"      Input      Text;
+    DeleteStatement "delete_statement" Input      Text;
     RepeatSpan      "repeat_span"      Input      Text;
     CopySpan        "copy_span"        Input      Text;
     NestSpan        "nest_span"        Input      Text;

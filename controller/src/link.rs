@@ -38,4 +38,6 @@ pub(crate) struct Find {
     pub path: PathBuf,
     pub parent: Option<PathBuf>,
     pub has_new_edges: bool,
+    /// Whether the target is known to have taken an error path.
+    pub is_rejected: bool,
 }

@@ -136,14 +136,14 @@ pub(super) fn splice(job: &mut Job<'_>) -> Option<()> {
 }
 
 pub(super) fn insert_token(job: &mut Job<'_>) -> Option<()> {
-    let token = job.vocabulary_word()?;
+    let token = job.token()?;
     let gap = job.gap();
     job.write(token);
     job.replace(gap)
 }
 
 pub(super) fn overwrite_token(job: &mut Job<'_>) -> Option<()> {
-    let token = job.vocabulary_word()?;
+    let token = job.token()?;
     let old = job.field(token.len()).unwrap_or_else(|| job.window());
     job.write(token);
     job.replace(old)

@@ -2,6 +2,7 @@
 
 use super::Draft;
 use crate::lexer::{self, Kind, Token};
+use crate::names::{Keywords, Name};
 use crate::playbook::{Donors, RecipeView, Section};
 use crate::rng::Rng;
 use crate::span::Span;
@@ -9,6 +10,8 @@ use std::ops::Range;
 
 /// How many tokens are examined when searching for one that fits.
 const MAX_SEARCH_TOKENS: usize = 48;
+/// How far from the last change an edit still counts as near it.
+const NEAR_BYTES: usize = 12;
 
 /// A job holds what an operator reads and the draft that it writes to.
 pub(crate) struct Job<'a> {
@@ -24,6 +27,11 @@ pub(crate) struct Job<'a> {
     pub donor_source: RecipeView<'a>,
     pub focus: &'a [Span],
     pub protect: &'a [Span],
+    /// Where the input was last changed, if this job is to work near there.
+    pub near: Option<Range<usize>>,
+    /// The input's names; empty unless the operator takes pieces from donors.
+    pub names: &'a [Name],
+    pub keywords: &'a Keywords,
     pub rng: &'a mut Rng,
     pub draft: &'a mut Draft,
     /// The token that the previous operator of the stack chose.
@@ -59,6 +67,18 @@ impl<'a> Job<'a> {
             .map_or(0..len, |range| range.start..range.end.min(len))
     }
 
+    /// The bytes for a small edit: those around `near`, or else the window.
+    #[inline]
+    fn area(&mut self) -> Range<usize> {
+        match &self.near {
+            Some(near) if self.focus.is_empty() => {
+                let end = self.input.len().min(near.end + NEAR_BYTES);
+                near.start.min(end).saturating_sub(NEAR_BYTES)..end
+            }
+            _ => self.window(),
+        }
+    }
+
     pub fn is_in_focus(&self, offset: usize) -> bool {
         self.focus.is_empty() || self.focus.iter().any(|span| span.range().contains(&offset))
     }
@@ -66,14 +86,14 @@ impl<'a> Job<'a> {
     /// A random range of exactly `len` bytes of the input.
     #[inline]
     pub fn field(&mut self, len: usize) -> Option<Range<usize>> {
-        let window = self.window();
+        let window = self.area();
         let start = window.start + self.rng.below(window.len().checked_sub(len)? + 1);
         Some(start..start + len)
     }
 
     /// A short run of at least one byte, sometimes up to `longest`.
     pub fn block(&mut self, longest: usize) -> Option<Range<usize>> {
-        let window = Some(self.window()).filter(|window| !window.is_empty())?;
+        let window = Some(self.area()).filter(|window| !window.is_empty())?;
         let start = window.start + self.rng.below(window.len());
         Some(start..start + self.rng.small(longest.min(window.end - start)))
     }
@@ -81,7 +101,7 @@ impl<'a> Job<'a> {
     /// A place to insert at, as an empty range. The two ends are favoured, since formats often have
     /// a prologue or a trailer.
     pub fn gap(&mut self) -> Range<usize> {
-        let window = self.window();
+        let window = self.area();
         let anywhere = self.rng.between(window.start, window.end);
         let places = [window.start, window.end, anywhere];
         let at = places[self.rng.below(24).min(2)];
@@ -101,6 +121,12 @@ impl<'a> Job<'a> {
         }
         let first = match self.last_site {
             Some(last) if among.contains(&(last + 1)) && self.rng.one_in(2) => last + 1,
+            _ if self.near.is_some() && self.focus.is_empty() => {
+                let area = self.area();
+                let offset = self.rng.between(area.start, area.end);
+                let after = self.tokens[among.clone()].partition_point(|t| t.start() < offset);
+                after.saturating_sub(1)
+            }
             _ => among.start + self.rng.below(among.len()),
         };
         self.last_site = search(self.tokens, among, first, fits);
@@ -133,10 +159,20 @@ impl<'a> Job<'a> {
     }
 
     /// One of the recipe's tokens or, if it has none, a word from the input.
+    pub fn token(&mut self) -> Option<&'a [u8]> {
+        self.pick_from(Section::Tokens)
+    }
+
+    /// Like [`Self::token`], but text.
     pub fn vocabulary_word(&mut self) -> Option<&'a [u8]> {
+        self.pick_from(Section::Words)
+    }
+
+    #[inline]
+    fn pick_from(&mut self, tokens: Section) -> Option<&'a [u8]> {
         let source = self.word_source;
-        let list = if source.has(Section::Tokens) {
-            Section::Tokens
+        let list = if source.has(tokens) {
+            tokens
         } else {
             Section::GroupWords
         };

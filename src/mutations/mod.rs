@@ -8,6 +8,7 @@ mod draft;
 mod fields;
 mod generate;
 mod job;
+mod repair;
 mod spans;
 mod splice;
 mod words;
@@ -40,6 +41,8 @@ pub(crate) fn function_of(operator: Operator) -> fn(&mut Job<'_>) -> Option<()> 
         ReuseWord => words::reuse_word,
         ChangeNumber => words::change_number,
         ChangeSymbol => words::change_symbol,
+        EditCharacters => words::edit_characters,
+        DeleteStatement => spans::delete_statement,
         AddArgument => spans::add_argument,
         DeleteSpan => spans::delete_span,
         RepeatSpan => spans::repeat_span,

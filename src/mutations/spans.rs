@@ -3,6 +3,7 @@
 use super::Job;
 use super::words::write_any_operand;
 use crate::lexer::{self, Kind, Token, is_quote};
+use crate::statements;
 
 /// Repeats and nests stop at this many new bytes.
 const MAX_GROWTH_BYTES: usize = 2048;
@@ -38,6 +39,28 @@ pub(super) fn delete_span(job: &mut Job<'_>) -> Option<()> {
     let first = job.site(is_inner)?;
     let end = run_end(job, first);
     job.replace_text(lexer::bytes_of(job.tokens, first, end))
+}
+
+/// Deletes one statement or several, or else a group.
+pub(super) fn delete_statement(job: &mut Job<'_>) -> Option<()> {
+    let tokens = job.tokens;
+    let before = job.site(Token::bounds_statement).unwrap_or(0);
+    let first = if tokens[before + 1].ends_group() { 1 } else { before + 1 };
+    let mut end = first;
+    for _ in 0..job.rng.small(1 + tokens.len() / 32) {
+        if !tokens[end].ends_group() {
+            end = statements::end_of(tokens, end);
+            end += usize::from(tokens[end].bounds_statement() && !tokens[end].ends_group());
+        }
+    }
+    let is_everything = first == 1 && end == tokens.len() - 1;
+    if is_everything || job.rng.one_in(4) {
+        let open = job.site(|token| token.is(Kind::Open))?;
+        let end = run_end(job, open);
+        return job.replace_text(lexer::bytes_of(tokens, open, end));
+    }
+    let old = tokens[first].start()..tokens[end].start();
+    job.is_in_focus(old.start).then(|| job.replace_text(old))?
 }
 
 pub(super) fn repeat_span(job: &mut Job<'_>) -> Option<()> {

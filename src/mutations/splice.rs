@@ -2,12 +2,25 @@
 
 use super::Job;
 use super::job::{between, operand_end};
+use super::repair::write_piece;
 use crate::lexer::{self, Kind, Token};
-use crate::playbook::{OPERAND_KEY, STATEMENT_KEY};
+use crate::playbook::OPERAND_KEY;
+use crate::statements;
+use std::ops::Range;
 
 /// How many siblings a search for the end of a span passes.
 const MAX_SPAN_SIBLINGS: usize = 16;
-const MAX_STATEMENT_SIBLINGS: usize = 96;
+
+fn write_tokens(job: &mut Job<'_>, piece: Range<usize>, site: usize) {
+    let bytes = lexer::bytes_of(job.donors().tokens, piece.start, piece.end);
+    write_piece(job, bytes, piece, site);
+}
+
+/// Writes what lies between two of the donors' tokens, spaces included.
+fn write_between(job: &mut Job<'_>, before: usize, after: usize, site: usize) {
+    let bytes = between(job.donors().tokens, before, after);
+    write_piece(job, bytes, before + 1..after, site);
+}
 
 /// Replaces a group's content by that of a similar donor group, or adds the donor group after it.
 pub(super) fn tree(job: &mut Job<'_>) -> Option<()> {
@@ -19,56 +32,46 @@ pub(super) fn tree(job: &mut Job<'_>) -> Option<()> {
     let close = open + tokens[open].reach();
     let donor_close = donor + donors.tokens[donor].reach();
     if !job.rng.one_in(3) {
-        job.write(&donors.text[between(donors.tokens, donor, donor_close)]);
+        write_between(job, donor, donor_close, open);
         return job.replace(between(tokens, open, close));
     }
     if tokens[open - 1].is(Kind::Comma) || tokens[close + 1].is(Kind::Comma) {
         job.write(b",");
     }
-    job.write(donors.bytes(donor, donor_close + 1));
+    write_tokens(job, donor..donor_close + 1, open);
     job.replace(tokens[close].end()..tokens[close].end())
-}
-
-/// The token that ends the statement which starts at `first`.
-fn statement_end(tokens: &[Token], first: usize) -> usize {
-    let mut end = first;
-    for _ in 0..MAX_STATEMENT_SIBLINGS {
-        if tokens[end].bounds_statement() || tokens[end].ends_group() {
-            break;
-        }
-        end = lexer::next_sibling(tokens, end);
-    }
-    end
 }
 
 /// Inserts a donor's statement, or a few, between two of the input's or in place of one.
 pub(super) fn statement(job: &mut Job<'_>) -> Option<()> {
     let (tokens, donors) = (job.tokens, job.donors());
-    let first = donors.find(STATEMENT_KEY, job.rng, Token::bounds_statement)? + 1;
-    let mut end = statement_end(donors.tokens, first);
+    let mut piece = job.rng.pick(donors.statements)?.range();
+    // The statements after it probably use what it defines.
     for _ in 1..job.rng.small(3) {
-        if donors.tokens[end].is(Kind::Separator) && !donors.tokens[end + 1].ends_group() {
-            end = statement_end(donors.tokens, end + 1);
+        if donors.tokens[piece.end].is(Kind::Separator) && !donors.tokens[piece.end + 1].ends_group() {
+            piece.end = statements::end_of(donors.tokens, piece.end + 1);
         }
     }
-    let separator = if donors.tokens[end].is(Kind::Separator) {
-        donors.bytes(end, end + 1)
+    let separator = if donors.tokens[piece.end].is(Kind::Separator) {
+        donors.bytes(piece.end, piece.end + 1)
     } else {
         b"\n"
     };
     let after = job
         .site(Token::bounds_statement)
         .or(job.focus.is_empty().then_some(0))?;
-    let own_end = statement_end(tokens, after + 1);
+    let own_end = statements::end_of(tokens, after + 1);
     let (front, back) = (tokens[after].end(), tokens[own_end].start());
-    let new = donors.bytes(first, end);
     // Inserting after a statement can reach the end of the input, where most names are defined.
-    let (old, parts) = match job.rng.below(4) {
-        0 => (front..back, [new, b""]),
-        1 => (front..front, [new, separator]),
-        _ => (back..back, [separator, new]),
+    let (old, site, [prefix, suffix]): (_, _, [&[u8]; 2]) = match job.rng.below(4) {
+        0 => (front..back, after, [b"", b""]),
+        1 => (front..front, after, [b"", separator]),
+        _ if own_end == after + 1 => (back..back, own_end, [b"", separator]),
+        _ => (back..back, own_end, [separator, b""]),
     };
-    parts.iter().for_each(|part| job.write(part));
+    job.write(prefix);
+    write_tokens(job, piece, site);
+    job.write(suffix);
     job.replace_text(old)
 }
 
@@ -84,7 +87,7 @@ pub(super) fn context(job: &mut Job<'_>) -> Option<()> {
     let (after, donor_after) = siblings_from(donors.tokens, shortest)
         .filter(|&at| own_keys & bit_of(&donors.tokens[at]) != 0)
         .find_map(|at| Some((sibling_with_key(job, before, donors.tokens[at].key)?, at)))?;
-    job.write(&donors.text[between(donors.tokens, donor_before, donor_after)]);
+    write_between(job, donor_before, donor_after, before);
     job.replace_text(between(tokens, before, after))
 }
 
@@ -112,7 +115,7 @@ pub(super) fn operand(job: &mut Job<'_>) -> Option<()> {
         at = job.site(Token::starts_value)?;
     }
     let first = donors.find(OPERAND_KEY, job.rng, Token::starts_operand)?;
-    job.write(donors.bytes(first, operand_end(donors.tokens, first)));
+    write_tokens(job, first..operand_end(donors.tokens, first), at);
     job.replace_text(job.operand_at(at))
 }
 
@@ -127,7 +130,7 @@ pub(super) fn word(job: &mut Job<'_>) -> Option<()> {
         (is_single(token) && (token.key != tokens[at].key || token.is(Kind::Number)))
             .then_some(donor)
     })?;
-    job.write(donors.bytes(donor, donor + 1));
+    write_tokens(job, donor..donor + 1, at);
     job.replace_text(tokens[at].range())
 }
 

@@ -22,6 +22,10 @@ const SYMBOLS: &[&str] = &[
     "**", "->", "=>", "+=", ":=", "\\", "\n",
 ];
 
+/// The characters that start a conversion or an escape, the usual ones twice, and what may follow.
+const ESCAPES: &[u8] = b"%%%\\\\$&[";
+const MODIFIERS: &[u8] = b"0123456789.-+# *^lxu{";
+
 fn is_word(token: &Token) -> bool {
     token.is(Kind::Word)
 }
@@ -60,6 +64,15 @@ pub(super) fn neighbor_word(job: &mut Job<'_>) -> Option<()> {
             (at, word) = (member, Some(other));
         }
     }
+    // Another library has other members, so `a.b` may need both words changed.
+    if let (Some(_), [owner, dot, member, ..]) = (word, &job.tokens[at..])
+        && dot.is(Kind::Symbol) & is_word(member) & (member.start() == owner.end() + 1)
+        && let Some(other) = job.word_source.strings(Section::GroupWords).pick(job.rng)
+        && job.rng.one_in(2)
+    {
+        job.write(other);
+        job.replace(member.range());
+    }
     let word = word.or_else(|| sorted_neighbor(job, job.text_of(at)))?;
     job.write(word);
     job.replace(job.tokens[at].range())
@@ -77,7 +90,7 @@ fn word_from_same_group<'a>(job: &mut Job<'a>, at: usize) -> Option<&'a [u8]> {
 }
 
 fn sorted_neighbor<'a>(job: &mut Job<'a>, word: &[u8]) -> Option<&'a [u8]> {
-    let tokens = job.word_source.strings(Section::Tokens);
+    let tokens = job.word_source.strings(Section::Words);
     let sorted = job.word_source.section::<u32>(Section::SortedTokens);
     let rank = sorted.partition_point(|&at| {
         let token = tokens.get(at as usize);
@@ -147,6 +160,35 @@ pub(super) fn fill_string(job: &mut Job<'_>) -> Option<()> {
         job.write(word);
     }
     job.replace(content)
+}
+
+/// Puts a few printable characters into a string, or into any other token. Formats, patterns and
+/// escapes are small languages of their own, whose words are single characters.
+pub(super) fn edit_characters(job: &mut Job<'_>) -> Option<()> {
+    let input = job.input;
+    let is_in_string = |token: &Token| {
+        token.is_quoted() | (token.is(Kind::Close) && is_quote(input[token.start()]))
+    };
+    let string = (!job.rng.one_in(4)).then(|| job.site(is_in_string));
+    let token = job.tokens[string.flatten().or_else(|| job.site(|_| true))?];
+    let dice = job.rng.bits().to_le_bytes();
+    let from = |list: &[u8], die: u8| list[(usize::from(die) * list.len()) >> 8];
+    let printable = |die: u8| b' ' + ((u16::from(die) * 95) >> 8) as u8;
+    let (bytes, len) = match dice[0] % 4 {
+        0 => ([from(ESCAPES, dice[1]), printable(dice[2]), 0], 2),
+        1 => ([from(ESCAPES, dice[1]), from(MODIFIERS, dice[2]), printable(dice[3])], 3),
+        _ => ([printable(dice[1]), printable(dice[2]), 0], 1 + usize::from(dice[3] < 64)),
+    };
+    job.draft.write_prefix(bytes, len);
+    if token.is(Kind::Close) {
+        return job.replace(token.start()..token.start());
+    }
+    let start = job.rng.between(token.start(), token.end());
+    job.replace(match dice[4] % 4 {
+        0 => token.range(),
+        1 => start..token.end().min(start + 1),
+        _ => start..start,
+    })
 }
 
 /// Turns an operand into an argument of a call.

@@ -5,12 +5,15 @@ use super::records::RecordMutator;
 use crate::MAX_INPUT;
 use crate::lexer::Token;
 use crate::mutations::{Draft, Job, function_of};
+use crate::names::Keywords;
+use crate::operators::Material;
 use crate::operators::OperatorKind;
 use crate::playbook::{Playbook, RecipeView, Section};
 use crate::rng::Rng;
 use crate::scheduler::Arm;
 use crate::span::Span;
 use bytemuck::Zeroable;
+use std::ops::Range;
 
 /// The fallbacks are the recipes whose tokens and donors serve recipes that have none.
 #[derive(Clone, Copy, Default)]
@@ -41,6 +44,9 @@ pub(super) struct Request<'a> {
     pub parent: &'a Parent,
     pub partner: &'a [u8],
     pub max_len: usize,
+    /// Where the parent was last changed, if the mutation is to work near there.
+    pub near: Option<Range<usize>>,
+    pub keywords: &'a Keywords,
 }
 
 impl<'a> Request<'a> {
@@ -71,6 +77,9 @@ impl<'a> Request<'a> {
             donor_source: own_or(recipe.has(Section::Donors), self.fallbacks.donors),
             focus: recipe.section(Section::Focus),
             protect: recipe.section(Section::Protect),
+            near: self.near.clone(),
+            names: &[],
+            keywords: self.keywords,
             rng,
             draft,
             last_site: None,
@@ -129,7 +138,10 @@ impl Applier {
         let no_tokens = [Token::zeroed(); 2];
         self.draft.reset(input.len(), request.max_len);
         let tokens = lexed.as_deref().unwrap_or(&no_tokens);
+        let is_splice = lexed.is_some() && request.arm.operator.material() == Material::Donors;
+        let names = (is_splice && crate::knob(4, 1) == 1).then(|| request.parent.names(tokens, request.keywords));
         let mut job = request.job(recipe, tokens, rng, &mut self.draft);
+        job.names = names.as_deref().unwrap_or_default();
         for _ in 0..request.arm.depth() {
             job.run(function);
         }

@@ -5,12 +5,16 @@
 
 mod applier;
 mod finds;
+mod forecast;
 mod fragments;
 mod parent;
 mod records;
 
+pub use finds::{Find, MAX_FOLLOWED_BYTES};
+
 use crate::MAX_INPUT;
 use crate::arena::Reader;
+use crate::names::Keywords;
 use crate::operators::Operator;
 use crate::playbook::{MAX_WORDS, Playbook, Section};
 use crate::portfolio::Portfolio;
@@ -22,7 +26,7 @@ use fragments::SeenFragments;
 use parent::{Parent, Parents};
 
 /// Calls on one parent before another may take its place; slow executions count for more.
-const ROUND_CALLS: u32 = 48;
+const ROUND_CALLS: u32 = 24;
 /// Calls on one plan before the bandit draws again.
 const PLAN_CALLS: u32 = 384;
 /// How many arms one call tries before giving up.
@@ -36,6 +40,7 @@ const MAX_LABEL_BYTES: usize = 96;
 pub struct Receipt {
     arm: Arm,
     find: Option<usize>,
+    is_near: bool,
     swaps: u32,
 }
 
@@ -48,6 +53,9 @@ pub struct Mutator {
     incoming: Vec<u32>,
     swaps: u32,
     fallbacks: Fallbacks,
+    keywords: Keywords,
+    /// The recipe whose deletions shrink finds.
+    shrinker: Option<usize>,
     is_selective: bool,
     bandit: Bandit,
     seen_fragments: SeenFragments,
@@ -59,12 +67,15 @@ pub struct Mutator {
     plan_left: u32,
     applier: Applier,
     last: Option<Arm>,
+    /// Whether the last output was changed near its parent's own last change.
+    is_near: bool,
     label: Vec<u8>,
 }
 
 impl Mutator {
     /// A mutator with only the base recipe live.
     pub fn new(seed: u64) -> Self {
+        crate::read_knobs(); // KNOB
         let mut mutator = Self {
             rng: Rng::new(seed),
             arena: None,
@@ -72,13 +83,15 @@ impl Mutator {
             incoming: Vec::with_capacity(MAX_WORDS),
             swaps: 0,
             fallbacks: Fallbacks::default(),
+            keywords: Keywords::new(),
+            shrinker: None,
             is_selective: false,
             bandit: Bandit::new(),
             seen_fragments: SeenFragments::new(),
             pending_fragments: 0,
             parents: Parents {
                 entry: Parent::new(MAX_INPUT),
-                find: Parent::new(finds::MAX_INPUT_BYTES),
+                find: Parent::new(MAX_FOLLOWED_BYTES),
                 uses_find: false,
             },
             finds: None,
@@ -86,6 +99,7 @@ impl Mutator {
             plan_left: 0,
             applier: Applier::new(),
             last: None,
+            is_near: false,
             label: Vec::with_capacity(MAX_LABEL_BYTES),
         };
         mutator.load(&Portfolio::default().assemble().playbook);
@@ -122,6 +136,7 @@ impl Mutator {
         self.parents.uses_find = false;
         self.round_left = ROUND_CALLS;
         if let Some(finds) = &mut self.finds {
+            finds.end_round();
             finds.offer(input, &mut self.rng);
         }
         self.count_pending_fragments();
@@ -183,7 +198,8 @@ impl Mutator {
         let finds = self.finds.as_ref().filter(|_| self.parents.uses_find);
         Some(Receipt {
             arm: self.last?,
-            find: finds.map(FindPool::current),
+            find: finds.and_then(FindPool::current),
+            is_near: self.is_near,
             swaps: self.swaps,
         })
     }
@@ -194,7 +210,7 @@ impl Mutator {
             self.bandit.charge(receipt.arm, cost - 1.0);
         }
         if let Some((finds, find)) = self.finds.as_mut().zip(receipt.find) {
-            finds.charge(find, cost);
+            finds.charge(find, receipt.is_near, cost);
         }
         self.round_left = self.round_left.saturating_sub((cost / 2.0) as u32);
     }
@@ -207,22 +223,41 @@ impl Mutator {
         let tally = self.bandit.yield_of(arm);
         tally.finds = tally.finds.wrapping_add(1);
         tally.edge_finds = tally.edge_finds.wrapping_add(u32::from(new_edges > 0));
-        if let Some(finds) = &mut self.finds {
-            if self.parents.uses_find {
-                finds.credit_current(reward);
-            }
-            if new_edges > 0 {
-                finds.add(self.applier.output(), reward, &mut self.rng);
-            }
+        if let Some(Receipt { find: Some(place), is_near, .. }) = self.receipt()
+            && let Some(finds) = &mut self.finds
+        {
+            finds.credit(place, is_near, reward);
         }
     }
 
-    /// Adds another stage's find to those that [`Self::follow_finds`] follows.
-    pub fn follow(&mut self, input: &[u8], new_edges: u32) {
+    /// Adds the last output to the finds that [`Self::follow_finds`] follows.
+    pub fn follow_output(&mut self, find: &Find<'_>) {
         if let Some(finds) = &mut self.finds {
-            finds.add(input, scheduler::reward(new_edges), &mut self.rng);
+            let parent = self.parents.current().bytes();
+            finds.add(self.applier.output(), parent, find, &mut self.rng);
         }
     }
+
+    /// Adds any other input to them. It may stem from the entry being visited.
+    pub fn follow(&mut self, input: &[u8], find: &Find<'_>) {
+        if let Some(finds) = &mut self.finds {
+            finds.add(input, self.parents.entry.bytes(), find, &mut self.rng);
+        }
+    }
+
+    /// Reports the coverage map of the last output, which may then take its parent's place among
+    /// the finds: a short and valid input makes a better parent.
+    #[inline]
+    pub fn report_trace(&mut self, trace: &[u8], is_rejected: bool) {
+        let output = self.applier.output();
+        if self.parents.uses_find
+            && self.last.is_some()
+            && (self.finds.as_mut()).is_some_and(|finds| finds.improve(output, trace, is_rejected))
+        {
+            self.parents.find.set(output, None, &mut self.rng);
+        }
+    }
+    pub fn dump(&self) -> String { self.finds.as_ref().map(FindPool::dump).unwrap_or_default() } // KNOB
 
     /// Reports that the last output was saved as a crash or a hang.
     pub fn report_fault(&mut self) {
@@ -256,6 +291,14 @@ impl Mutator {
         self.plan_left = 0;
         self.bandit.adopt(playbook);
         self.fallbacks = Fallbacks::among(playbook);
+        self.keywords.clear();
+        for recipe in playbook.recipes() {
+            let keys = recipe.section::<u32>(Section::Keywords);
+            keys.iter().for_each(|&key| self.keywords.insert(key));
+        }
+        self.shrinker = playbook.recipes().position(|recipe| {
+            !recipe.is_selective() && recipe.header.weights[Operator::DeleteStatement as usize] > 0.0
+        });
         self.is_selective = playbook.recipes().any(|recipe| recipe.is_selective());
         self.count_pending_fragments();
     }
@@ -321,8 +364,18 @@ impl Mutator {
         self.plan_left -= 1;
         let parent = self.parents.current();
         let playbook = Playbook(&self.playbook);
+        let mut finds = self.finds.as_mut().filter(|_| self.parents.uses_find);
+        let is_turn = self.round_left % 4 == 3 && parent.is_text();
+        let mut shrinker = (self.shrinker)
+            .filter(|_| is_turn && finds.as_mut().is_some_and(|finds| finds.attempt_shrink()));
+        let near = finds.and_then(|finds| finds.draw_site(&mut self.rng));
+        let near = near.filter(|_| shrinker.is_none());
+        self.is_near = near.is_some();
         for _ in 0..MAX_ATTEMPTS {
-            let arm = self.bandit.choose(&mut self.rng)?;
+            let arm = match shrinker.take() {
+                Some(recipe) => Arm::single(recipe, Operator::DeleteStatement),
+                None => self.bandit.choose(&mut self.rng)?,
+            };
             let request = Request {
                 arm,
                 playbook,
@@ -330,6 +383,8 @@ impl Mutator {
                 parent,
                 partner,
                 max_len,
+                near: near.clone(),
+                keywords: &self.keywords,
             };
             if self.applier.run(&request, &mut self.rng) {
                 return Some(arm);
@@ -344,10 +399,12 @@ impl Mutator {
         self.round_left = ROUND_CALLS;
         let was_text = self.parents.current().is_text();
         // An entry too long for the pool is never chosen as a find, so choose it more often here.
-        let is_long = self.parents.entry.bytes().len() > finds::MAX_INPUT_BYTES;
-        let entry_odds = if is_long { 2 } else { 8 };
-        let finds = self.finds.as_mut().filter(|_| !self.rng.one_in(entry_odds));
-        let find = finds.and_then(|finds| finds.choose(&mut self.rng));
+        let is_long = self.parents.entry.bytes().len() > MAX_FOLLOWED_BYTES;
+        let entry_odds = if is_long { 2 } else { 16 };
+        let find = self.finds.as_mut().and_then(|finds| {
+            finds.end_round();
+            (!self.rng.one_in(entry_odds)).then(|| finds.begin_round(&mut self.rng))?
+        });
         self.parents.uses_find = find.is_some();
         match find {
             Some(find) => self.parents.find.set(find, None, &mut self.rng),

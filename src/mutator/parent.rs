@@ -3,6 +3,7 @@
 use crate::hash::fnv1a;
 use crate::lexer::{self, MAX_TOKENS, Token};
 use crate::mutations::PADDING;
+use crate::names::{self, Keywords, MAX_NAMES, Name};
 use crate::playbook::{RecipeView, Section};
 use crate::rng::Rng;
 use crate::span::Span;
@@ -40,6 +41,9 @@ pub(super) struct Parent {
     window_start: Cell<usize>,
     /// The input is lexed on first use, since byte and record operators need no tokens.
     tokens: RefCell<Vec<Token>>,
+    /// Listed on first use after each lexing, since only splices need them.
+    names: RefCell<Vec<Name>>,
+    has_names: Cell<bool>,
 }
 
 impl Parent {
@@ -53,6 +57,8 @@ impl Parent {
             hash: Cell::new(None),
             window_start: Cell::new(0),
             tokens: RefCell::new(Vec::with_capacity(MAX_TOKENS)),
+            names: RefCell::new(Vec::with_capacity(MAX_NAMES)),
+            has_names: Cell::new(false),
         }
     }
 
@@ -110,9 +116,18 @@ impl Parent {
             let start = self.window_start.get();
             let end = self.bytes().len().min(start + WINDOW_BYTES);
             lexer::lex(self.bytes(), start..end, &mut tokens);
+            self.has_names.set(false);
         }
         drop(tokens);
         Ref::map(self.tokens.borrow(), Vec::as_slice)
+    }
+
+    /// The names among `tokens`, which [`Self::tokens`] has just given.
+    pub fn names(&self, tokens: &[Token], keywords: &Keywords) -> Ref<'_, [Name]> {
+        if !self.has_names.replace(true) {
+            names::list(tokens, keywords, &mut self.names.borrow_mut());
+        }
+        Ref::map(self.names.borrow(), Vec::as_slice)
     }
 
     pub fn is_selected_by(&self, recipe: RecipeView<'_>) -> bool {

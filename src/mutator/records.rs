@@ -82,7 +82,7 @@ impl RecordMutator {
         let context = RecordContext {
             partner: request.partner,
             max_len: request.max_len,
-            focus: range.map(|range| range.start as usize + rng.below(range.len as usize)),
+            focus: (range.map(|range| range.start as usize + rng.below(range.len as usize))).or(request.near.as_ref().map(|near| near.start)),
         };
         let mut payloads = PayloadMutator {
             request,
@@ -201,6 +201,7 @@ impl<'a> PayloadMutator<'a> {
         let mut job = Job {
             input: payload,
             focus: &[],
+            near: None,
             protect: &[],
             ..self.request.job(recipe, self.tokens, rng, self.draft)
         };

@@ -5,7 +5,7 @@ use super::{Experience, Header, MAX_WORDS, Playbook, RecipeView, Section, donors
 use crate::blob::Blob;
 use crate::grammar;
 use crate::hash::fnv1a;
-use crate::lexer::key_of;
+use crate::lexer::{is_clean_text, key_of};
 use crate::operators::Operator;
 use crate::recipe::{DEFAULT_PRIORITY, Recipe, RecipeError, limits};
 use crate::rng::Rng;
@@ -151,9 +151,15 @@ impl Builder {
 
     fn add_words(&mut self, recipe: &Recipe) {
         let tokens = self.intern_all(&recipe.tokens);
-        let mut sorted: Vec<u32> = (0..tokens.len() as u32).collect();
-        sorted.sort_by_key(|&at| &self.text[tokens[at as usize].range()]);
+        let mut texts = tokens.clone();
+        texts.retain(|token| is_clean_text(&self.text[token.range()]));
+        if texts.is_empty() {
+            texts.clone_from(&tokens);
+        }
+        let mut sorted: Vec<u32> = (0..texts.len() as u32).collect();
+        sorted.sort_by_key(|&at| &self.text[texts[at as usize].range()]);
         self.add(Section::Tokens, &tokens);
+        self.add(Section::Words, &texts);
         self.add(Section::SortedTokens, &sorted);
 
         let phrases = self.intern_all(&recipe.phrases);
@@ -170,6 +176,13 @@ impl Builder {
         self.add(Section::GroupWords, &words);
         self.add(Section::Groups, &groups);
         self.add(Section::GroupIndex, &index);
+
+        // Words that come with samples were probably taken from them, names and all.
+        if recipe.samples.is_empty() {
+            let all = texts.iter().chain(&words);
+            let keys: Vec<u32> = all.map(|word| key_of(&self.text[word.range()])).collect();
+            self.add(Section::Keywords, &keys);
+        }
     }
 
     /// Returns inputs generated along the way, to serve as donors.
@@ -205,9 +218,11 @@ impl Builder {
         let weights = self.header.weights;
         let uses = |operator: Operator| weights[operator as usize] > 0.0;
         if Operator::ALL.iter().any(|&op| op.reads_text() && uses(op)) {
-            let (tokens, index) = donors::lex_and_index(&self.text, &spans);
-            self.add(Section::DonorTokens, &tokens);
-            self.add(Section::DonorIndex, &index);
+            let tables = donors::lex_and_index(&self.text, &spans);
+            self.add(Section::DonorTokens, &tables.tokens);
+            self.add(Section::DonorIndex, &tables.index);
+            self.add(Section::DonorMentions, &tables.mentions);
+            self.add(Section::DonorStatements, &tables.statements);
         }
         if uses(Operator::Markov) {
             let index = donors::markov_index(&self.text, &spans);

@@ -2,14 +2,15 @@
 
 use super::index::Index;
 use crate::lexer::{self, Kind, Token, pair_key};
+use crate::names::{self, Mention};
 use crate::rng::Rng;
 use crate::span::Span;
+use crate::statements;
 
 /// Donors past this many tokens in all are not indexed, so they can only be used whole.
-const MAX_DONOR_TOKENS: usize = 80_000;
+const MAX_DONOR_TOKENS: usize = 120_000;
 const MAX_MARKOV_BYTES: usize = 32 << 10;
-/// The index lists every token that comes before a statement under this key.
-pub(crate) const STATEMENT_KEY: u32 = 3;
+const SEEN_BITS: usize = 1 << 22;
 /// The index lists every call, number and group under this key.
 pub(crate) const OPERAND_KEY: u32 = 4;
 
@@ -18,6 +19,8 @@ pub(crate) const OPERAND_KEY: u32 = 4;
 pub(crate) struct Donors<'a> {
     pub text: &'a [u8],
     pub tokens: &'a [Token],
+    pub mentions: &'a [Mention],
+    pub statements: &'a [Span],
     pub(super) index: Index<'a>,
 }
 
@@ -55,33 +58,80 @@ impl<'a> Donors<'a> {
     }
 }
 
+/// These tables own what [`Donors`] borrows.
+#[derive(Default)]
+pub(super) struct Tables {
+    pub tokens: Vec<Token>,
+    pub mentions: Vec<Mention>,
+    pub statements: Vec<Span>,
+    pub index: Vec<u32>,
+}
+
 /// Lexes the donors that read as text, and indexes their tokens.
-pub(super) fn lex_and_index(text: &[u8], donors: &[Span]) -> (Vec<Token>, Vec<u32>) {
-    let mut tokens = Vec::new();
-    let mut entries = Vec::new();
+///
+/// Queue entries mostly repeat their parents. Each piece is indexed only where it first occurs, so
+/// that a rare piece is picked as often as a common one.
+pub(super) fn lex_and_index(text: &[u8], donors: &[Span]) -> Tables {
+    let (mut tables, mut entries) = (Tables::default(), Vec::new());
+    let mut seen = vec![0_u64; SEEN_BITS / 64];
+    let mut sums = Vec::new();
     let is_text = |donor: &&Span| lexer::looks_like_text(&text[donor.range()]);
     for donor in donors.iter().filter(is_text) {
-        let first = tokens.len();
+        let first = tables.tokens.len();
         if first > MAX_DONOR_TOKENS {
             break;
         }
-        lexer::lex(text, donor.range(), &mut tokens);
-        let own = &tokens[first..];
+        lexer::lex(text, donor.range(), &mut tables.tokens);
+        let own = &tables.tokens[first..];
+        tables.mentions.resize(first + own.len(), Mention::default());
+        names::for_each_mention(own, |at, mention| tables.mentions[first + at] = mention);
+        running_hashes(text, own, &mut sums);
+        let mut is_new = |purpose: u64, from: usize, end: usize| {
+            let hash = sums[end.min(own.len())].wrapping_sub(sums[from]) ^ purpose;
+            let bit = (mix(hash) % SEEN_BITS as u64) as usize;
+            let was_seen = seen[bit / 64] >> (bit % 64) & 1 != 0;
+            seen[bit / 64] |= 1 << (bit % 64);
+            !was_seen || crate::knob(3, 1) == 0
+        };
         for (at, token) in own[..own.len() - 1].iter().enumerate() {
             let mut add = |key: u32| entries.push((key, (first + at) as u32));
-            add(token.key);
-            add(pair_key(own, at));
-            if token.bounds_statement() && !own[at + 1].bounds_statement() {
-                add(STATEMENT_KEY);
+            let next = lexer::next_sibling(own, at);
+            if is_new(0, at, next + 3) {
+                add(token.key);
+                add(pair_key(own, at));
             }
-            let is_call = token.is(Kind::Word) && own[at + 1].is(Kind::Open);
-            if !token.is_quoted() && (is_call || token.is(Kind::Open) || token.is(Kind::Number)) {
+            let is_call = token.is(Kind::Word) && own[next].is(Kind::Open);
+            let end = if is_call { lexer::next_sibling(own, next) } else { next };
+            let is_operand = is_call || token.is(Kind::Open) || token.is(Kind::Number);
+            if !token.is_quoted() && is_operand && is_new(1, at + usize::from(end > at + 1), end) {
                 add(OPERAND_KEY);
+            }
+            if token.bounds_statement() && !own[next].bounds_statement() && !own[next].ends_group() {
+                let end = statements::end_of(own, next);
+                if is_new(2, next, end) {
+                    tables.statements.push(Span::of(first + next..first + end));
+                }
             }
         }
     }
-    let index = Index::build(&entries);
-    (tokens, index)
+    tables.index = Index::build(&entries);
+    tables
+}
+
+/// Fills `sums` so that `sums[end] - sums[from]` is a hash of tokens `from..end` and the one before.
+fn running_hashes(text: &[u8], tokens: &[Token], sums: &mut Vec<u64>) {
+    sums.clear();
+    sums.push(0);
+    for (at, token) in tokens.iter().enumerate() {
+        // All numbers have one key, but their values matter.
+        let digits = token.is(Kind::Number).then(|| lexer::key_of(&text[token.range()]));
+        let pair = u64::from(pair_key(tokens, at)) << 32 | u64::from(digits.unwrap_or(0));
+        sums.push(sums[at].wrapping_add(mix(pair)));
+    }
+}
+
+fn mix(value: u64) -> u64 {
+    Rng::new(value).bits()
 }
 
 /// Maps each pair of bytes to the positions that follow it, which is an order-2 Markov model.

@@ -9,7 +9,7 @@ mod index;
 mod view;
 
 pub use compile::CompiledRecipe;
-pub(crate) use donors::{Donors, OPERAND_KEY, STATEMENT_KEY};
+pub(crate) use donors::{Donors, OPERAND_KEY};
 pub(crate) use view::RecipeView;
 
 use crate::operators::Operator;
@@ -17,7 +17,7 @@ use crate::span::Span;
 use bytemuck::{Pod, Zeroable};
 
 /// Changes whenever the compiled form does; the arena refuses a reader of another version.
-pub const FORMAT_VERSION: u32 = 1;
+pub const FORMAT_VERSION: u32 = 2;
 pub const MAX_RECIPES: usize = 512;
 pub const MAX_WORDS: usize = 4 << 20;
 
@@ -27,7 +27,11 @@ pub(crate) enum Section {
     /// The bytes that every other section's spans and tokens point into.
     Text,
     Tokens,
-    /// Positions in `Tokens`, in the order of their text.
+    /// Those of `Tokens` that are text.
+    Words,
+    /// The lexer's keys of the words that are never names.
+    Keywords,
+    /// Positions in `Words`, in the order of their text.
     SortedTokens,
     GroupWords,
     /// For each of `GroupWords`, its group's span in that section.
@@ -39,6 +43,10 @@ pub(crate) enum Section {
     Donors,
     DonorTokens,
     DonorIndex,
+    /// For each of `DonorTokens`, where its word was first mentioned.
+    DonorMentions,
+    /// Spans of `DonorTokens`.
+    DonorStatements,
     MarkovIndex,
     Delimiters,
     Rules,

@@ -100,6 +100,8 @@ impl<'a> RecipeView<'a> {
         Donors {
             text: self.text(),
             tokens: self.section(Section::DonorTokens),
+            mentions: self.section(Section::DonorMentions),
+            statements: self.section(Section::DonorStatements),
             index: Index(self.section(Section::DonorIndex)),
         }
     }

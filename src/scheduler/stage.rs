@@ -20,6 +20,8 @@ const PRIOR_REWARD: f64 = 2.5;
 const UNSKIPPED_WEIGHT: f64 = 0.15;
 const MIN_HALF_LIFE_SEC: f64 = 8.0;
 const FIRST_VISIT_EXECS: u32 = 256;
+/// A visit may always go this long without a new edge, whatever time our stage has earned.
+const MIN_PATIENCE_SEC: f64 = 0.1;
 const MIN_VISIT_EXECS: f64 = 8.0;
 const MAX_VISIT_EXECS: f64 = 100_000.0;
 
@@ -49,6 +51,10 @@ pub struct Stage {
     visit_reward: f64,
     visit_ours: Tally,
     runs_ours: Option<bool>,
+    /// The time of our executions in this visit since the last that found an edge.
+    barren_seconds: f64,
+    /// Whether the execution under way is ours and has found an edge.
+    has_found_edge: bool,
     /// Seconds that our stage has earned and not yet used.
     balance: f64,
     exec_seconds: f64,
@@ -72,6 +78,7 @@ impl Stage {
     pub fn count(&mut self, fragments: u32) -> u32 {
         let runs_ours = fragments > 0 || self.exec_seconds == 0.0 || !self.rng.one_in(SKIP_ONE_IN);
         self.runs_ours = Some(runs_ours);
+        self.barren_seconds = 0.0;
         if !runs_ours {
             0
         } else if self.exec_seconds == 0.0 {
@@ -84,10 +91,21 @@ impl Stage {
         }
     }
 
+    /// Whether the rest of this visit's executions should be skipped. They were counted before their
+    /// time was known, and on a slow target even one run of each fragment takes minutes.
+    #[inline]
+    pub fn is_overdue(&self) -> bool {
+        self.barren_seconds > self.balance.max(MIN_PATIENCE_SEC)
+    }
+
     /// Reports one execution of our stage, and returns its cost in ordinary executions.
     pub fn spent(&mut self, time: Duration) -> f32 {
         let seconds = time.as_secs_f64().max(1e-9);
         self.visit_ours.seconds += seconds;
+        self.barren_seconds = match std::mem::take(&mut self.has_found_edge) {
+            true => 0.0,
+            false => self.barren_seconds + seconds,
+        };
         if self.exec_seconds == 0.0 {
             self.exec_seconds = seconds;
         }
@@ -102,6 +120,7 @@ impl Stage {
         self.visit_reward += reward;
         if is_ours {
             self.visit_ours.reward += reward;
+            self.has_found_edge |= new_edges > 0;
         }
     }
 

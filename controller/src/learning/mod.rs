@@ -111,7 +111,7 @@ impl Learning {
     }
 
     pub fn take(&mut self, find: Find) {
-        if find.has_new_edges {
+        if find.has_new_edges && !find.is_rejected {
             self.unread.push_front(find);
         } else {
             self.unread.push_back(find);
@@ -147,6 +147,7 @@ impl Learning {
                     path,
                     parent: None,
                     has_new_edges: true,
+                    is_rejected: false,
                 })
             };
             let Some(find) = self.unread.pop_front().or_else(old_entry) else {
@@ -168,7 +169,9 @@ impl Learning {
 
     /// Returns how many bytes were read.
     fn read(&mut self, find: &Find) -> usize {
-        if !find.has_new_edges && !self.samples.wants_any_entry() {
+        // A piece of a refused input would mostly break the input that it joined.
+        let is_good = find.has_new_edges && (!find.is_rejected || fuzzpilot_engine::knob(5, 1) == 0);
+        if !is_good && (find.is_rejected && !find.has_new_edges || !self.samples.wants_any_entry()) {
             return 0;
         }
         let parent = find.parent.as_ref().filter(|_| find.has_new_edges);

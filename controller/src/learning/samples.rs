@@ -2,15 +2,15 @@
 
 use fuzzpilot_campaign::afl::queue::MAX_ENTRY_BYTES;
 use fuzzpilot_engine::blob::Blob;
-use fuzzpilot_engine::lexer::{self, Kind};
+use fuzzpilot_engine::lexer::{self, Kind, is_clean_text};
 use fuzzpilot_engine::rng::Rng;
 use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 
-const BUDGET_BYTES: usize = 128 << 10;
+const BUDGET_BYTES: usize = 256 << 10;
 const MAX_SAMPLES: usize = 2048;
 /// Seeds never leave the sample, so they may fill only this much of it.
-const SEED_BYTES: usize = BUDGET_BYTES / 8;
+const SEED_BYTES: usize = BUDGET_BYTES / 4;
 /// How much of the text before a change an excerpt may hold.
 const LEAD_BYTES: usize = 1 << 10;
 const MAX_WORDS: usize = 1024;
@@ -23,13 +23,6 @@ pub(super) struct Samples {
     bytes: usize,
     is_text_format: bool,
     rng: Rng,
-}
-
-/// Text with no stray bytes from AFL++'s havoc, whose pieces would break other inputs.
-fn is_clean_text(bytes: &[u8]) -> bool {
-    str::from_utf8(bytes).is_ok_and(|text| {
-        !text.contains(|letter: char| letter.is_control() && !letter.is_whitespace())
-    })
 }
 
 /// As much of an entry as a sample may hold, from `start` on. A character is never cut in two.
@@ -83,7 +76,7 @@ impl Samples {
 
     /// While there are few samples, entries with only new hit counts are worth having too.
     pub fn wants_any_entry(&self) -> bool {
-        self.bytes < BUDGET_BYTES / 8
+        self.bytes < BUDGET_BYTES / 32
     }
 
     /// Adds an entry, in place of random older ones if there is no room. `parent` may be empty.

@@ -4,11 +4,16 @@ use super::{Output, Session};
 use crate::link::{Find, Report};
 use crate::trials::log;
 use fuzzpilot_base::files::read_head;
-use fuzzpilot_campaign::afl::queue::{self, EntryName};
+use fuzzpilot_campaign::afl::queue::EntryName;
 use fuzzpilot_campaign::record::YieldRow;
+use fuzzpilot_engine::mutator;
 use fuzzpilot_engine::scheduler::reward;
 use std::path::Path;
 use std::sync::atomic::Ordering::Relaxed;
+
+const MAX_FOLLOWED_SEEDS: usize = 2048;
+/// A seed has not run yet when we hear of it, so it counts as a find of this many edges.
+const SEED_EDGES: u32 = 12;
 
 impl Session {
     /// The tag, with a NUL, for a find that AFL++ is naming, if the find is ours.
@@ -24,10 +29,10 @@ impl Session {
     pub fn queue_new_entry(&mut self, path: &Path, parent: Option<&Path>, trace: &[u8]) {
         self.shared.queue_len.fetch_add(1, Relaxed);
         self.first_sight_of_synced(path);
-        if !self.has_started {
-            return;
-        }
         let name = EntryName::parse(path);
+        if !self.has_started {
+            return self.follow_seed(path, name);
+        }
         let unseen = self.shared.coverage.add(trace);
         let unseen_edges = unseen.len() as u32;
         // Our own count is too high until the seeds' edges are known, so AFL++'s mark decides.
@@ -48,18 +53,25 @@ impl Session {
             // On a full disk the arm merely scores less.
             let _ = log.add(&log::Line {
                 recipe,
-                edges: unseen,
+                edges: unseen.clone(),
             });
         }
         // A synced entry says nothing about either stage, so it must not shift time between them.
         if !is_synced {
             self.credit_find(new_edges, is_ours);
         }
-        if (!is_ours || self.batches.is_current())
-            && new_edges > 0
-            && let Some(entry) = read_head(path, queue::MAX_ENTRY_BYTES)
-        {
-            self.mutator.follow(&entry, new_edges);
+        let is_rejected = self.shared.error_paths.are_in(trace);
+        let find = mutator::Find {
+            edges: &unseen,
+            new_edges,
+            is_rejected,
+        };
+        if new_edges > 0 {
+            match self.batches.input().filter(|_| is_ours) {
+                Some(input) => self.mutator.follow(input, &find),
+                None if is_ours => self.mutator.follow_output(&find),
+                None => self.follow_file(path, &find),
+            }
         }
         if let Some(controller) = &self.controller {
             // For a synced entry, AFL++ names whichever entry it fuzzed last.
@@ -68,7 +80,30 @@ impl Session {
                 path: path.to_owned(),
                 parent,
                 has_new_edges: new_edges > 0,
+                is_rejected,
             }));
+        }
+    }
+
+    /// AFL++ may take longer than the whole campaign to visit every entry of a large corpus.
+    fn follow_seed(&mut self, path: &Path, name: Option<EntryName>) {
+        let is_resumed_find = path.to_string_lossy().contains(",src:");
+        if self.followed_seeds < MAX_FOLLOWED_SEEDS
+            && (!is_resumed_find || name.is_some_and(|name| name.has_new_edges))
+        {
+            self.followed_seeds += 1;
+            let find = mutator::Find {
+                new_edges: SEED_EDGES,
+                ..mutator::Find::default()
+            };
+            self.follow_file(path, &find);
+        }
+    }
+
+    fn follow_file(&mut self, path: &Path, find: &mutator::Find<'_>) {
+        // With one byte more, an entry that is too long is refused rather than cut.
+        if let Some(entry) = read_head(path, mutator::MAX_FOLLOWED_BYTES as u64 + 1) {
+            self.mutator.follow(&entry, find);
         }
     }
 

@@ -38,6 +38,7 @@ impl Session {
             trial_log: None,
             has_status_screen: false,
             has_started: false,
+            followed_seeds: 0,
             panics: 0,
             #[cfg(debug_assertions)]
             panics_on_request: false,
@@ -125,6 +126,7 @@ impl Session {
         self.settle_output();
         self.batches.exchange(&self.shared.batches);
         self.report_yields();
+        eprintln!("DUMP {}", self.mutator.dump()); // KNOB
         if let Some(controller) = self.controller.take() {
             controller.stop();
         }

@@ -44,6 +44,7 @@ pub struct Session {
     trial_log: Option<log::Writer>,
     has_status_screen: bool,
     has_started: bool,
+    followed_seeds: usize,
     panics: u32,
     #[cfg(debug_assertions)]
     panics_on_request: bool,
@@ -121,15 +122,23 @@ impl Session {
         self.count_when_alone.map_or(count, |alone| owed + alone)
     }
 
+    /// `trace` is the coverage map, which still shows the execution before.
     #[inline]
-    pub fn fuzz(&mut self, input: &[u8], partner: &[u8], max_len: usize) -> Option<&[u8]> {
+    pub fn fuzz(&mut self, input: &[u8], partner: &[u8], max_len: usize, trace: &[u8]) -> Option<&[u8]> {
         #[cfg(debug_assertions)]
         assert!(
             !std::mem::take(&mut self.panics_on_request),
             "asked for by a test"
         );
+        if self.output == Output::Executed && !self.batches.is_current() {
+            let trace = &trace[..trace.len().min(self.shared.coverage.map_len().unwrap_or(0))];
+            (self.mutator).report_trace(trace, self.shared.error_paths.are_in(trace));
+        }
         self.settle_output();
         self.shared.started.store(true, Relaxed);
+        if self.stage.is_overdue() && self.count_when_alone.is_none() && self.batches.imports_left() == 0 {
+            return None;
+        }
         if self.batches.advance() {
             let input = self
                 .batches

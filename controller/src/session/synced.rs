@@ -31,6 +31,7 @@ impl Session {
                 path: path.to_owned(),
                 parent: None,
                 has_new_edges: name.has_new_edges,
+                is_rejected: false,
             }));
         }
     }

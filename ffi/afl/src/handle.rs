@@ -55,6 +55,16 @@ impl Handle {
         }
     }
 
+    /// Makes an output in our buffer, and returns its address and length.
+    #[inline]
+    pub(crate) fn fuzz(&mut self, input: &[u8], partner: &[u8], max_len: usize) -> Option<(*mut u8, usize)> {
+        let max_len = max_len.min(self.chain.max_len(input.len()));
+        // SAFETY: AFL++ calls this hook between executions, and the slice is not used after the call.
+        let trace = unsafe { last_trace(&self.map) };
+        let output = self.session.fuzz(input, partner, max_len, trace)?;
+        Some((self.exchange.fill(output), output.len()))
+    }
+
     /// Returns whether `input`, which then lies elsewhere, is to be run from our buffer.
     pub(crate) fn before_execution(&mut self, input: *const u8, len: usize) -> bool {
         self.chain.note_execution(len);

@@ -80,13 +80,12 @@ pub unsafe extern "C" fn afl_custom_fuzz(
         )
     };
     guarded(handle, 0, |handle| {
-        let max_len = max_len.min(handle.chain.max_len(input.len()));
-        let Some(mutated) = handle.session.fuzz(input, partner, max_len) else {
+        let Some((buffer, len)) = handle.fuzz(input, partner, max_len) else {
             return 0;
         };
         // SAFETY: `output` is writable, and `input` and `partner` are not used again.
-        unsafe { *output = handle.exchange.fill(mutated) };
-        mutated.len()
+        unsafe { *output = buffer };
+        len
     })
 }
 

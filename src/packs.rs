@@ -73,12 +73,7 @@ fn evidence(
     lowercase: &[Vec<u8>],
     binary_has: &dyn Fn(&[u8]) -> bool,
 ) -> f32 {
-    let matched = (detect.magic.iter()).filter(|magic| {
-        seeds.iter().any(|seed| {
-            seed.get(magic.at..)
-                .is_some_and(|rest| rest.starts_with(&magic.bytes))
-        })
-    });
+    let matched = (detect.magic.iter()).filter(|magic| seeds.iter().any(|seed| magic.is_in(seed)));
     let magic_len = matched.map(|magic| magic.bytes.len()).max().unwrap_or(0);
     let in_seeds = |word: &&Blob| {
         let word = word.to_ascii_lowercase();

@@ -29,6 +29,9 @@ impl HarmFilter {
         for list in lists.into_iter().chain(&mut kept.word_groups) {
             list.retain(|item| is_harmless(item));
         }
+        for list in &mut kept.edge_tokens {
+            list.tokens.retain(|item| is_harmless(item));
+        }
         kept.word_groups.retain(|group| !group.is_empty());
         kept.fragments.retain_mut(|fragment| {
             if is_harmless(fragment) {
@@ -63,6 +66,9 @@ fn for_each_text(recipe: &Recipe, mut visit: impl FnMut(&[u8])) {
         &recipe.samples,
     ];
     for item in lists.into_iter().chain(&recipe.word_groups).flatten() {
+        visit(item);
+    }
+    for item in recipe.edge_tokens.iter().flat_map(|list| &list.tokens) {
         visit(item);
     }
     for alternative in recipe.grammar.values().flatten() {

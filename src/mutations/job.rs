@@ -31,6 +31,8 @@ pub(crate) struct Job<'a> {
     pub near: Option<Range<usize>>,
     /// The input's names; empty unless the operator takes pieces from donors.
     pub names: &'a [Name],
+    /// Some of the edges that the input was the first to reach; may be empty.
+    pub edges: &'a [u32],
     pub keywords: &'a Keywords,
     pub rng: &'a mut Rng,
     pub draft: &'a mut Draft,
@@ -171,6 +173,11 @@ impl<'a> Job<'a> {
     #[inline]
     fn pick_from(&mut self, tokens: Section) -> Option<&'a [u8]> {
         let source = self.word_source;
+        if source.has(Section::EdgeLists) {
+            let must_be_text = matches!(tokens, Section::Words);
+            let mut draw = || source.edge_token(*self.rng.pick(self.edges)?, must_be_text, self.rng);
+            return (0..3).find_map(|_| draw());
+        }
         let list = if source.has(tokens) {
             tokens
         } else {

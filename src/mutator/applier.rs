@@ -46,6 +46,8 @@ pub(super) struct Request<'a> {
     pub max_len: usize,
     /// Where the parent was last changed, if the mutation is to work near there.
     pub near: Option<Range<usize>>,
+    /// Some of the edges that the parent was the first to reach.
+    pub edges: &'a [u32],
     pub keywords: &'a Keywords,
 }
 
@@ -71,7 +73,7 @@ impl<'a> Request<'a> {
             partner: self.partner,
             recipe,
             word_source: own_or(
-                recipe.has(Section::Tokens) || recipe.has(Section::GroupWords),
+                recipe.has(Section::Tokens) || recipe.has(Section::GroupWords) || recipe.has(Section::EdgeLists),
                 self.fallbacks.words,
             ),
             donor_source: own_or(recipe.has(Section::Donors), self.fallbacks.donors),
@@ -79,6 +81,7 @@ impl<'a> Request<'a> {
             protect: recipe.section(Section::Protect),
             near: self.near.clone(),
             names: &[],
+            edges: self.edges,
             keywords: self.keywords,
             rng,
             draft,

@@ -198,6 +198,12 @@ impl FindPool {
         self.round.as_ref().map(|&(place, ..)| place)
     }
 
+    /// Some of the edges that the round's entry was the first to reach.
+    pub fn signature(&self) -> &[u32] {
+        let entry = self.current().map(|place| &self.entries[place]);
+        entry.and_then(|entry| entry.signature.as_ref()).map_or(&[], |edges| edges)
+    }
+
     /// The site of the round's entry, as often as working near sites has paid.
     #[inline]
     pub fn draw_site(&self, rng: &mut Rng) -> Option<Range<usize>> {

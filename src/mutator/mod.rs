@@ -330,27 +330,38 @@ impl Mutator {
         if self.pending_fragments == 0 {
             return None;
         }
-        for (number, recipe) in Playbook(&self.playbook).recipes().enumerate() {
-            let fragments = recipe.strings(Section::Fragments);
+        while let Some(number) = self.most_promising_fragments() {
+            let recipe = Playbook(&self.playbook).recipe(number);
             let next = self.bandit.next_fragment(number);
-            if *next >= fragments.len() || !self.parents.entry.is_selected_by(recipe) {
-                continue;
-            }
-            while let Some(fragment) = fragments.get(*next) {
-                *next += 1;
-                self.pending_fragments = self.pending_fragments.saturating_sub(1);
-                let entry = self.parents.entry.bytes();
-                if self.applier.put(fragment, recipe, entry, max_len)
-                    && self.seen_fragments.insert(fragment)
-                {
-                    self.parents.uses_find = false;
-                    self.plan_left = 0;
-                    return Some(Arm::single(number, Operator::Fragment));
-                }
+            let fragment = recipe.strings(Section::Fragments).get(*next)?;
+            *next += 1;
+            self.pending_fragments = self.pending_fragments.saturating_sub(1);
+            let entry = self.parents.entry.bytes();
+            if self.applier.put(fragment, recipe, entry, max_len) && self.seen_fragments.insert(fragment) {
+                self.parents.uses_find = false;
+                self.plan_left = 0;
+                return Some(Arm::single(number, Operator::Fragment));
             }
         }
         self.pending_fragments = 0;
         None
+    }
+
+    /// Among the recipes with fragments yet to run, the one whose fragments have found the most.
+    fn most_promising_fragments(&mut self) -> Option<usize> {
+        let mut best = (0.0, None);
+        for (number, recipe) in Playbook(&self.playbook).recipes().enumerate() {
+            let has_run = *self.bandit.next_fragment(number);
+            let prior = 1.0 + recipe.header.priority as f32 / 10.0;
+            let promise = (self.bandit.fragment_reward(number) + prior) / (has_run + 4) as f32;
+            if has_run < recipe.strings(Section::Fragments).len()
+                && promise > best.0
+                && self.parents.entry.is_selected_by(recipe)
+            {
+                best = (promise, Some(number));
+            }
+        }
+        best.1
     }
 
     fn run_operators(&mut self, partner: &[u8], max_len: usize) -> Option<Arm> {
@@ -368,6 +379,7 @@ impl Mutator {
         let is_turn = self.round_left % 4 == 3 && parent.is_text();
         let mut shrinker = (self.shrinker)
             .filter(|_| is_turn && finds.as_mut().is_some_and(|finds| finds.attempt_shrink()));
+        let finds = finds.map(|finds| &*finds);
         let near = finds.and_then(|finds| finds.draw_site(&mut self.rng));
         let near = near.filter(|_| shrinker.is_none());
         self.is_near = near.is_some();
@@ -384,6 +396,7 @@ impl Mutator {
                 partner,
                 max_len,
                 near: near.clone(),
+                edges: finds.map_or(&[], FindPool::signature),
                 keywords: &self.keywords,
             };
             if self.applier.run(&request, &mut self.rng) {

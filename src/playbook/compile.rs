@@ -1,7 +1,7 @@
 //! Checks a recipe and compiles it to its flat form.
 
 use super::index::Index;
-use super::{Experience, Header, MAX_WORDS, Playbook, RecipeView, Section, donors};
+use super::{EdgeList, Experience, Header, MAX_WORDS, Playbook, RecipeView, Section, donors};
 use crate::blob::Blob;
 use crate::grammar;
 use crate::hash::fnv1a;
@@ -29,6 +29,7 @@ impl CompiledRecipe {
         builder.header.weights = recipe.weights()?;
         builder.add_settings(recipe)?;
         builder.add_words(recipe);
+        builder.add_edge_tokens(recipe);
         let generated = builder.add_grammar(recipe)?;
         builder.add_donors(recipe, &generated);
         if let Some(layout) = &recipe.layout {
@@ -183,6 +184,24 @@ impl Builder {
             let keys: Vec<u32> = all.map(|word| key_of(&self.text[word.range()])).collect();
             self.add(Section::Keywords, &keys);
         }
+    }
+
+    fn add_edge_tokens(&mut self, recipe: &Recipe) {
+        let (mut lists, mut spans) = (Vec::new(), Vec::new());
+        for list in &recipe.edge_tokens {
+            let own = self.intern_all(&list.tokens);
+            let is_word = |token: &Span| is_clean_text(&self.text[token.range()]);
+            let (words, others): (Vec<Span>, _) = own.into_iter().partition(is_word);
+            lists.push(EdgeList {
+                edges: Span::of(list.edges.start as usize..list.edges.end as usize),
+                tokens: Span::of(spans.len()..spans.len() + words.len() + others.len()),
+                words: words.len() as u32,
+            });
+            spans.extend(words.into_iter().chain(others));
+        }
+        lists.sort_by_key(|list| list.edges.start);
+        self.add(Section::EdgeLists, &lists);
+        self.add(Section::EdgeTokens, &spans);
     }
 
     /// Returns inputs generated along the way, to serve as donors.

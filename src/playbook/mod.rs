@@ -33,6 +33,9 @@ pub(crate) enum Section {
     Keywords,
     /// Positions in `Words`, in the order of their text.
     SortedTokens,
+    /// In the order of their edges.
+    EdgeLists,
+    EdgeTokens,
     GroupWords,
     /// For each of `GroupWords`, its group's span in that section.
     Groups,
@@ -62,6 +65,16 @@ pub(crate) enum Section {
 }
 
 const SECTIONS: usize = Section::Protect as usize + 1;
+
+/// An edge list ties some entries of the coverage map to a span of [`Section::EdgeTokens`].
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct EdgeList {
+    pub edges: Span,
+    pub tokens: Span,
+    /// How many of the tokens are text. These come first.
+    pub words: u32,
+}
 
 /// Experience is the reward that an operator has earned, beside what was expected of it.
 #[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]

@@ -1,7 +1,7 @@
 //! Typed, copy-free access to a compiled recipe.
 
 use super::index::Index;
-use super::{Donors, Header, Section};
+use super::{Donors, EdgeList, Header, Section};
 use crate::grammar::{Anchor, Grammar};
 use crate::rng::Rng;
 use crate::span::Span;
@@ -119,6 +119,19 @@ impl<'a> RecipeView<'a> {
     /// A random value that one of the index sections holds under `key`, or under a colliding key.
     pub fn look_up(self, index: Section, key: u32, rng: &mut Rng) -> Option<usize> {
         Index(self.section(index)).pick(key, rng)
+    }
+
+    /// A token for an input that was the first to reach `edge`. Earlier ones are likelier.
+    pub fn edge_token(self, edge: u32, must_be_text: bool, rng: &mut Rng) -> Option<&'a [u8]> {
+        let lists = self.section::<EdgeList>(Section::EdgeLists);
+        let list = lists[..lists.partition_point(|list| list.edges.start <= edge)].last()?;
+        let mut tokens = list.tokens;
+        if must_be_text {
+            tokens.len = list.words;
+        }
+        let mut strings = self.strings(Section::EdgeTokens);
+        strings.spans = &strings.spans[tokens.range()];
+        (list.edges.range().contains(&(edge as usize))).then(|| strings.pick_ranked(rng))?
     }
 
     pub fn anchor_after(self, key: u32, rng: &mut Rng) -> Option<Anchor> {

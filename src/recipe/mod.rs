@@ -15,6 +15,7 @@ use crate::layout::{LayoutSpec, RecordEditor};
 use crate::operators::Operator;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 /// The version of the recipe format that this release reads and writes.
 pub const FORMAT_VERSION: u32 = 1;
@@ -35,6 +36,9 @@ pub struct Recipe {
     pub detect: Detect,
     #[serde(skip_serializing_if = "is_default")]
     pub tokens: Vec<Blob>,
+    /// Tokens that suit one part of the target. They hold for one build only, so no file has them.
+    #[serde(skip)]
+    pub edge_tokens: Vec<EdgeTokens>,
     /// Sets of words that can stand in for each other.
     #[serde(skip_serializing_if = "is_default")]
     pub word_groups: Vec<Vec<Blob>>,
@@ -75,6 +79,13 @@ pub struct Recipe {
     pub memory: String,
 }
 
+/// These tokens serve the inputs that were the first to reach one of some entries of the map.
+#[derive(Clone, Debug, PartialEq)]
+pub struct EdgeTokens {
+    pub edges: Range<u32>,
+    pub tokens: Vec<Blob>,
+}
+
 /// A selector limits a recipe to the inputs that meet every condition given.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -108,6 +119,12 @@ pub struct Magic {
     #[serde(default)]
     pub at: usize,
     pub bytes: Blob,
+}
+
+impl Magic {
+    pub fn is_in(&self, input: &[u8]) -> bool {
+        (input.get(self.at..)).is_some_and(|rest| rest.starts_with(&self.bytes))
+    }
 }
 
 impl Recipe {

@@ -139,6 +139,11 @@ impl Bandit {
         &mut self.recipes[recipe].next_fragment
     }
 
+    /// What the recipe's fragments have earned lately.
+    pub fn fragment_reward(&self, recipe: usize) -> f32 {
+        self.recipes[recipe].experience[Operator::Fragment as usize].reward
+    }
+
     /// A random arm of the plan, or `None` if no recipe applies.
     pub fn choose(&self, rng: &mut Rng) -> Option<Arm> {
         rng.pick(&self.plan).copied()
@@ -177,7 +182,9 @@ impl Bandit {
             std::array::from_fn(|at| weight(recipe, Operator::ALL[at], input));
         let heaviest = weights.iter().copied().fold(0.0, f32::max);
         let shares: [f32; Operator::COUNT] = std::array::from_fn(|at| {
-            draw_share(state.experience[at], weights[at] / heaviest, rate, rng)
+            // What an operator did for the other recipes is a good first guess for this one.
+            let elsewhere = if crate::knob(6, 1) == 1 { posterior_mean(sum(&self.depths[at]), 1.0) } else { 1.0 };
+            draw_share(state.experience[at], weights[at] / heaviest * elsewhere * elsewhere, rate, rng)
         });
         apportion(&shares, slots, rng, |operator, slots, rng| {
             let arm = Arm::single(number, Operator::ALL[operator]);

@@ -3,6 +3,9 @@
 //! Counting our own finds would overrate our stage, because the stage that runs first takes the
 //! easy ones. So our stage is skipped on random visits, and is credited only with what visits that
 //! include it find beyond the rate of visits that don't. That gain sets our share of the time.
+//!
+//! On a slow target one visit takes many seconds, which is too coarse for that. So while our stage
+//! finds edges quickly it may work *overtime*, up to the largest share that it could have earned.
 
 use crate::rng::Rng;
 use std::time::Duration;
@@ -19,10 +22,16 @@ const PRIOR_REWARD: f64 = 2.5;
 /// Skipped visits are few, so AFL++'s stages in the other visits count too, at this weight.
 const UNSKIPPED_WEIGHT: f64 = 0.15;
 const MIN_HALF_LIFE_SEC: f64 = 8.0;
-const FIRST_VISIT_EXECS: u32 = 256;
-/// A visit may always go this long without a new edge, whatever time our stage has earned.
-const MIN_PATIENCE_SEC: f64 = 0.1;
-const MIN_VISIT_EXECS: f64 = 8.0;
+/// A slow target has only a few visits a minute, so none of the first is skipped.
+const UNSKIPPED_VISITS: u32 = 4;
+/// Overtime ends after this many executions or seconds without a new edge.
+const PATIENCE_EXECS: u32 = 256;
+const PATIENCE_SEC: f64 = 2.0;
+/// In a visit that has found nothing, it ends after this long.
+const BARREN_VISIT_SEC: f64 = 0.1;
+/// The first visit has earned no time yet, and may have this much.
+const FIRST_OVERTIME_SEC: f64 = 10.0;
+const MIN_VISIT_EXECS: u32 = 8;
 const MAX_VISIT_EXECS: f64 = 100_000.0;
 
 #[derive(Clone, Copy, Default)]
@@ -38,6 +47,17 @@ impl Tally {
     }
 }
 
+/// This is how our stage has fared in the visit under way.
+#[derive(Clone, Copy, Default)]
+struct Progress {
+    execs: u32,
+    edge_finds: u32,
+    /// The executions and the seconds so far, at the end of the last that found an edge.
+    last_find: (u32, f64),
+    /// Whether the execution under way has found one.
+    has_find: bool,
+}
+
 /// The stage decides our share of the campaign's time from the visits that the caller reports.
 #[derive(Default)]
 pub struct Stage {
@@ -51,10 +71,12 @@ pub struct Stage {
     visit_reward: f64,
     visit_ours: Tally,
     runs_ours: Option<bool>,
-    /// The time of our executions in this visit since the last that found an edge.
-    barren_seconds: f64,
-    /// Whether the execution under way is ours and has found an edge.
-    has_found_edge: bool,
+    progress: Progress,
+    visits: u32,
+    /// Whether our stage found edges quickly when it last ran.
+    was_paying: bool,
+    /// The seconds that our stage may have in this visit, overtime included.
+    ceiling: f64,
     /// Seconds that our stage has earned and not yet used.
     balance: f64,
     exec_seconds: f64,
@@ -65,6 +87,8 @@ impl Stage {
     pub fn new(seed: u64) -> Self {
         Self {
             rng: Rng::new(seed),
+            was_paying: true,
+            ceiling: FIRST_OVERTIME_SEC,
             ..Self::default()
         }
     }
@@ -74,38 +98,42 @@ impl Stage {
         self.runs_ours.is_some()
     }
 
-    /// The executions for this visit, which always include one for each of the new `fragments`.
+    /// The most executions for this visit, which include one for each of the new `fragments`.
+    /// [`Self::is_overdue`] may end the visit sooner.
     pub fn count(&mut self, fragments: u32) -> u32 {
-        let runs_ours = fragments > 0 || self.exec_seconds == 0.0 || !self.rng.one_in(SKIP_ONE_IN);
+        let is_due = fragments > 0 || self.visits < UNSKIPPED_VISITS;
+        let runs_ours = is_due || !self.rng.one_in(SKIP_ONE_IN);
         self.runs_ours = Some(runs_ours);
-        self.barren_seconds = 0.0;
-        if !runs_ours {
-            0
-        } else if self.exec_seconds == 0.0 {
-            fragments + FIRST_VISIT_EXECS
-        } else {
-            // Spend only half of the balance, to smooth out AFL++'s very unequal visits.
-            fragments
-                + (self.balance / 2.0 / self.exec_seconds).clamp(MIN_VISIT_EXECS, MAX_VISIT_EXECS)
-                    as u32
-        }
+        let seconds = if self.was_paying { self.ceiling } else { self.balance };
+        let execs = (seconds / self.exec_seconds.max(1e-9)).min(MAX_VISIT_EXECS) as u32;
+        u32::from(runs_ours) * (fragments + execs.max(MIN_VISIT_EXECS))
     }
 
-    /// Whether the rest of this visit's executions should be skipped. They were counted before their
-    /// time was known, and on a slow target even one run of each fragment takes minutes.
+    /// Whether the rest of this visit's executions should be skipped.
     #[inline]
     pub fn is_overdue(&self) -> bool {
-        self.barren_seconds > self.balance.max(MIN_PATIENCE_SEC)
+        let (progress, seconds) = (self.progress, self.visit_ours.seconds);
+        if seconds <= self.balance || progress.execs < MIN_VISIT_EXECS {
+            return false;
+        }
+        let patience = match progress.edge_finds {
+            0 => BARREN_VISIT_SEC,
+            _ => PATIENCE_SEC,
+        };
+        seconds > self.ceiling.max(BARREN_VISIT_SEC)
+            || progress.execs - progress.last_find.0 >= PATIENCE_EXECS
+            || seconds - progress.last_find.1 > patience
     }
 
     /// Reports one execution of our stage, and returns its cost in ordinary executions.
     pub fn spent(&mut self, time: Duration) -> f32 {
         let seconds = time.as_secs_f64().max(1e-9);
         self.visit_ours.seconds += seconds;
-        self.barren_seconds = match std::mem::take(&mut self.has_found_edge) {
-            true => 0.0,
-            false => self.barren_seconds + seconds,
-        };
+        self.progress.execs += 1;
+        if std::mem::take(&mut self.progress.has_find) {
+            self.progress.edge_finds += 1;
+            self.progress.last_find = (self.progress.execs, self.visit_ours.seconds);
+        }
         if self.exec_seconds == 0.0 {
             self.exec_seconds = seconds;
         }
@@ -120,7 +148,7 @@ impl Stage {
         self.visit_reward += reward;
         if is_ours {
             self.visit_ours.reward += reward;
-            self.has_found_edge |= new_edges > 0;
+            self.progress.has_find |= new_edges > 0;
         }
     }
 
@@ -141,6 +169,9 @@ impl Stage {
             seconds: (visit.seconds - ours.seconds).max(0.0),
         };
         if self.runs_ours.take() == Some(true) {
+            let progress = std::mem::take(&mut self.progress);
+            self.was_paying = progress.edge_finds * PATIENCE_EXECS > progress.execs;
+            self.ceiling = 0.0;
             self.with.add(visit, 1.0);
             self.ours.add(ours, 1.0);
             self.without.add(theirs, UNSKIPPED_WEIGHT);
@@ -149,6 +180,8 @@ impl Stage {
         }
         let balance = self.balance - ours.seconds + theirs.seconds * self.odds();
         self.balance = balance.clamp(0.0, 4.0 * MAX_VISIT_EXECS * self.exec_seconds);
+        self.ceiling = self.balance.max(self.ceiling + theirs.seconds * MAX_ODDS);
+        self.visits += 1;
     }
 
     /// The share of the campaign's time that our stage is given now.
@@ -173,34 +206,45 @@ mod tests {
 
     const EXEC: Duration = Duration::from_micros(100);
 
-    /// Our share of the time in a campaign where `finds` gives each visit's edges, ours and AFL++'s.
-    fn share_of_time(finds: impl Fn(u32) -> (u32, u32)) -> f64 {
-        let mut stage = Stage::new(1);
-        let (mut our_execs, mut their_execs) = (0, 0);
-        for _ in 0..600 {
-            let count = stage.count(0);
-            (0..count).for_each(|_| _ = stage.spent(EXEC));
-            let (ours, theirs) = finds(count);
-            (0..ours).for_each(|_| stage.found(1, true));
-            (0..theirs).for_each(|_| stage.found(1, false));
-            stage.end_visit(EXEC * (count + 200));
-            (our_execs, their_execs) = (our_execs + count, their_execs + 200);
+    /// Our share of the time in a campaign of `visits`, in each of which AFL++ has 1,000 executions.
+    /// `ours` says whether our execution of this number in a visit finds an edge, and `theirs` how
+    /// many AFL++ finds after so many of ours.
+    fn share(exec: Duration, visits: u32, ours: impl Fn(u32) -> bool, theirs: impl Fn(u32) -> u32) -> f64 {
+        let (mut stage, mut our_execs) = (Stage::new(1), 0);
+        for _ in 0..visits {
+            let (count, mut done) = (stage.count(0), 0);
+            while done < count && !stage.is_overdue() {
+                if ours(done) {
+                    stage.found(1, true);
+                }
+                stage.spent(exec);
+                done += 1;
+            }
+            (0..theirs(done)).for_each(|_| stage.found(1, false));
+            stage.end_visit(exec * (done + 1000));
+            our_execs += done;
         }
-        f64::from(our_execs) / f64::from(our_execs + their_execs)
+        f64::from(our_execs) / f64::from(our_execs + visits * 1000)
     }
 
     #[test]
-    fn a_stage_that_pays_gets_most_of_the_time() {
-        assert!(share_of_time(|count| (count / 10, 1)) > 0.85);
+    fn a_stage_that_pays_gets_most_of_the_time_but_never_all() {
+        assert!((0.85..0.93).contains(&share(EXEC, 300, |exec| exec % 10 == 0, |_| 1)));
     }
 
     #[test]
     fn a_barren_stage_keeps_only_its_floor() {
-        assert!((0.03..0.1).contains(&share_of_time(|_| (0, 1))));
+        assert!((0.03..0.1).contains(&share(EXEC, 600, |_| false, |_| 1)));
     }
 
     #[test]
     fn taking_the_finds_that_havoc_would_make_earns_little() {
-        assert!(share_of_time(|count| if count > 0 { (4, 0) } else { (0, 4) }) < 0.6);
+        assert!(share(EXEC, 600, |exec| exec < 4, |done| if done > 0 { 0 } else { 4 }) < 0.6);
+    }
+
+    #[test]
+    fn on_a_slow_target_the_first_visit_lasts_only_while_it_finds() {
+        assert!(share(Duration::from_millis(50), 1, |_| false, |_| 0) < 0.01);
+        assert!(share(Duration::from_millis(2), 1, |exec| exec % 50 == 0, |_| 100) > 0.8);
     }
 }

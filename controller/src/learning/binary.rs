@@ -5,6 +5,7 @@ use crate::coverage::Coverage;
 use crate::live::Live;
 use fuzzpilot_analysis::mining::{self, FrontierFunction, Knowledge, MiningError};
 use fuzzpilot_engine::blob::Blob;
+use fuzzpilot_engine::operators::Operator;
 use fuzzpilot_engine::recipe::{Recipe, limits};
 use serde_json::json;
 use std::collections::HashSet;
@@ -20,6 +21,7 @@ const MAX_FRONTIER_WORDS: usize = 384;
 pub(super) struct Binary {
     miner: Option<JoinHandle<Result<Knowledge, MiningError>>>,
     knowledge: Option<Arc<Knowledge>>,
+    has_frontier: bool,
 }
 
 fn blobs<'a>(
@@ -44,6 +46,7 @@ impl Binary {
         Self {
             miner,
             knowledge: None,
+            has_frontier: false,
         }
     }
 
@@ -87,6 +90,20 @@ impl Binary {
     pub fn frontier(&self, coverage: &Coverage) -> Vec<FrontierFunction> {
         let frontier = |known: &Knowledge| known.frontier(&coverage.snapshot(), coverage.map_len());
         self.knowledge().map(frontier).unwrap_or_default()
+    }
+
+    /// Offers each find the words of the functions that it was the first to reach.
+    pub fn publish_nearby(&mut self, coverage: &Coverage, live: &mut Live) {
+        let words = |known: &Knowledge| known.words_by_edge(&coverage.snapshot(), coverage.map_len());
+        if !self.has_frontier && let Some(lists) = self.knowledge().and_then(words) {
+            self.has_frontier = true;
+            let mut recipe = Recipe::named("nearby");
+            recipe.edge_tokens = lists;
+            // These two need a whole vocabulary.
+            let operators = [Operator::InsertToken, Operator::OverwriteToken, Operator::ReplaceWord, Operator::InsertWord, Operator::FillString, Operator::WrapCall, Operator::Rename];
+            recipe.operators = super::equal_weights(operators);
+            live.set_built_in(&recipe);
+        }
     }
 
     /// Favours the words of partly reached functions and of what they have yet to call.

@@ -39,6 +39,11 @@ impl Formats {
         }
     }
 
+    /// The live packs, unless the user named them.
+    pub fn guesses(&self) -> Option<Vec<&'static str>> {
+        self.named.is_none().then(|| self.live_packs.clone())
+    }
+
     pub fn choose_packs(&mut self, seeds: &[Vec<u8>], binary: Option<&Knowledge>, live: &mut Live) {
         let chosen = self.named.clone().unwrap_or_else(|| {
             let seeds: Vec<&[u8]> = seeds.iter().map(Vec::as_slice).collect();

@@ -138,7 +138,7 @@ impl Learning {
                 harm_filter: live.harm_filter().clone(),
                 samples: Mutex::new(self.samples.all().into()),
             };
-            self.probing = Some(Probing::start(campaign, evidence, live));
+            self.probing = Some(Probing::start(campaign, evidence, self.formats.guesses(), live));
         }
         let mut bytes_read = 0;
         for _ in 0..READS_PER_UPDATE {
@@ -228,6 +228,7 @@ impl Learning {
         }
         if enabled.frontier {
             self.binary.publish_frontier(coverage, live);
+            self.binary.publish_nearby(coverage, live);
         }
     }
 }

@@ -1,5 +1,7 @@
 //! Joins functions with the campaign's coverage to find where fuzzing is held up.
 
+mod nearby;
+
 use std::ops::{Range, RangeInclusive};
 
 use super::code::{GuardRead, Slot};

@@ -1,6 +1,7 @@
 //! The result of mining: ranked, without duplicates and bounded in size.
 
 use fuzzpilot_engine::harm::Hazards;
+use fuzzpilot_engine::recipe::EdgeTokens;
 use std::collections::HashSet;
 
 use super::frontier::{CodeMap, FrontierFunction, WordPool};
@@ -81,6 +82,12 @@ impl Knowledge {
     /// `fuzzer_stats`. The result is empty if the map does not fit the binary's guards.
     pub fn frontier(&self, reached: &[u8], total_edges: Option<usize>) -> Vec<FrontierFunction> {
         self.code_map.frontier(reached, total_edges, &self.pool)
+    }
+
+    /// For each function's entries in the map, its words and those of what it calls. The arguments
+    /// are those of [`Self::frontier`], and the result is `None` if the map does not fit.
+    pub fn words_by_edge(&self, reached: &[u8], total_edges: Option<usize>) -> Option<Vec<EdgeTokens>> {
+        self.code_map.words_by_edge(reached, total_edges, &self.pool)
     }
 }
 

@@ -54,7 +54,10 @@ pub(super) fn learn(prober: &mut Prober) -> Option<()> {
     // The smallest run fastest, but a very short one has too few places to damage.
     seeds.sort_by_key(|seed| (seed.len() < 32, seed.len()));
     seeds.truncate(MAX_SEEDS);
-    let damages = match lexer::looks_like_text(seeds.first()?) {
+    let Some(smallest) = seeds.first() else {
+        return Some(());
+    };
+    let damages = match lexer::looks_like_text(smallest) {
         true => [Damage::Junk, Damage::UnknownWord],
         false => [Damage::Cut, Damage::Bytes],
     };

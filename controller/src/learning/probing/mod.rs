@@ -5,6 +5,7 @@
 
 mod error_paths;
 mod harvest;
+mod packs;
 mod prober;
 mod source;
 
@@ -26,11 +27,15 @@ pub(super) struct Probing {
 }
 
 impl Probing {
-    pub fn start(campaign: &Campaign, evidence: Evidence, live: &Live) -> Self {
+    /// `guessed_packs` are the live packs, unless the user named them.
+    pub fn start(campaign: &Campaign, evidence: Evidence, guessed_packs: Option<Vec<&'static str>>, live: &Live) -> Self {
         let (sender, lessons) = crossbeam_channel::unbounded();
         let evidence = Arc::new(evidence);
         let prober = Prober::new(Arc::clone(&evidence), Arc::clone(&live.shared), sender);
-        spawn("learning error paths", &prober, error_paths::learn);
+        spawn("probing error paths and packs", &prober, |prober| {
+            error_paths::learn(prober)?;
+            packs::learn(&mut prober.sibling(), &guessed_packs?)
+        });
         source::start(campaign, &prober);
         Self { evidence, lessons }
     }

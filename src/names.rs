@@ -86,7 +86,10 @@ pub(crate) fn for_each_mention(tokens: &[Token], mut visit: impl FnMut(usize, Me
                 } else {
                     before.key
                 };
-                *slot = (at as u16, (context.wrapping_mul(0x9e37_79b1) >> 16) as u16 | 1);
+                *slot = (
+                    at as u16,
+                    (context.wrapping_mul(0x9e37_79b1) >> 16) as u16 | 1,
+                );
             }
             let (back, role) = (at as u16 - slot.0, slot.1);
             visit(at, Mention { back, role });
@@ -95,7 +98,11 @@ pub(crate) fn for_each_mention(tokens: &[Token], mut visit: impl FnMut(usize, Me
 }
 
 fn context_of(token: &Token) -> u32 {
-    if token.bounds_statement() { 0 } else { token.key }
+    if token.bounds_statement() {
+        0
+    } else {
+        token.key
+    }
 }
 
 /// Replaces the content of `names`, which has room for [`MAX_NAMES`], by the input's.

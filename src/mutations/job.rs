@@ -175,7 +175,8 @@ impl<'a> Job<'a> {
         let source = self.word_source;
         if source.has(Section::EdgeLists) {
             let must_be_text = matches!(tokens, Section::Words);
-            let mut draw = || source.edge_token(*self.rng.pick(self.edges)?, must_be_text, self.rng);
+            let mut draw =
+                || source.edge_token(*self.rng.pick(self.edges)?, must_be_text, self.rng);
             return (0..3).find_map(|_| draw());
         }
         let list = if source.has(tokens) {

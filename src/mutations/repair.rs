@@ -19,7 +19,12 @@ enum Definitions {
 
 /// Writes the donors' `bytes`, which hold their tokens `piece`, for use after the input's token
 /// `site`.
-pub(super) fn write_piece(job: &mut Job<'_>, bytes: Range<usize>, piece: Range<usize>, site: usize) {
+pub(super) fn write_piece(
+    job: &mut Job<'_>,
+    bytes: Range<usize>,
+    piece: Range<usize>,
+    site: usize,
+) {
     let (donors, names) = (job.donors(), job.names);
     let dice = job.rng.bits();
     // A word may be a built-in that only looks like a name, so some pieces stay as they are.
@@ -35,7 +40,9 @@ pub(super) fn write_piece(job: &mut Job<'_>, bytes: Range<usize>, piece: Range<u
     for (offset, mention) in donors.mentions[piece.clone()].iter().enumerate() {
         let is_use = usize::from(mention.back) > offset;
         let token = &donors.tokens[piece.start + offset];
-        if (mention.role == 0) | !is_use & (definitions == Definitions::Kept) || job.keywords.has(token) {
+        if (mention.role == 0) | !is_use & (definitions == Definitions::Kept)
+            || job.keywords.has(token)
+        {
             continue;
         }
         let is_same = |name: &Name| (name.key == token.key) & (name.role == mention.role);

@@ -45,7 +45,11 @@ pub(super) fn delete_span(job: &mut Job<'_>) -> Option<()> {
 pub(super) fn delete_statement(job: &mut Job<'_>) -> Option<()> {
     let tokens = job.tokens;
     let before = job.site(Token::bounds_statement).unwrap_or(0);
-    let first = if tokens[before + 1].ends_group() { 1 } else { before + 1 };
+    let first = if tokens[before + 1].ends_group() {
+        1
+    } else {
+        before + 1
+    };
     let mut end = first;
     for _ in 0..job.rng.small(1 + tokens.len() / 32) {
         if !tokens[end].ends_group() {

@@ -48,7 +48,9 @@ pub(super) fn statement(job: &mut Job<'_>) -> Option<()> {
     let mut piece = job.rng.pick(donors.statements)?.range();
     // The statements after it probably use what it defines.
     for _ in 1..job.rng.small(3) {
-        if donors.tokens[piece.end].is(Kind::Separator) && !donors.tokens[piece.end + 1].ends_group() {
+        if donors.tokens[piece.end].is(Kind::Separator)
+            && !donors.tokens[piece.end + 1].ends_group()
+        {
             piece.end = statements::end_of(donors.tokens, piece.end + 1);
         }
     }

@@ -176,8 +176,18 @@ pub(super) fn edit_characters(job: &mut Job<'_>) -> Option<()> {
     let printable = |die: u8| b' ' + ((u16::from(die) * 95) >> 8) as u8;
     let (bytes, len) = match dice[0] % 4 {
         0 => ([from(ESCAPES, dice[1]), printable(dice[2]), 0], 2),
-        1 => ([from(ESCAPES, dice[1]), from(MODIFIERS, dice[2]), printable(dice[3])], 3),
-        _ => ([printable(dice[1]), printable(dice[2]), 0], 1 + usize::from(dice[3] < 64)),
+        1 => (
+            [
+                from(ESCAPES, dice[1]),
+                from(MODIFIERS, dice[2]),
+                printable(dice[3]),
+            ],
+            3,
+        ),
+        _ => (
+            [printable(dice[1]), printable(dice[2]), 0],
+            1 + usize::from(dice[3] < 64),
+        ),
     };
     job.draft.write_prefix(bytes, len);
     if token.is(Kind::Close) {

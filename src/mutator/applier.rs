@@ -73,7 +73,9 @@ impl<'a> Request<'a> {
             partner: self.partner,
             recipe,
             word_source: own_or(
-                recipe.has(Section::Tokens) || recipe.has(Section::GroupWords) || recipe.has(Section::EdgeLists),
+                recipe.has(Section::Tokens)
+                    || recipe.has(Section::GroupWords)
+                    || recipe.has(Section::EdgeLists),
                 self.fallbacks.words,
             ),
             donor_source: own_or(recipe.has(Section::Donors), self.fallbacks.donors),
@@ -142,7 +144,8 @@ impl Applier {
         self.draft.reset(input.len(), request.max_len);
         let tokens = lexed.as_deref().unwrap_or(&no_tokens);
         let is_splice = lexed.is_some() && request.arm.operator.material() == Material::Donors;
-        let names = (is_splice && crate::knob(4, 1) == 1).then(|| request.parent.names(tokens, request.keywords));
+        let names = (is_splice && crate::knob(4, 1) == 1)
+            .then(|| request.parent.names(tokens, request.keywords));
         let mut job = request.job(recipe, tokens, rng, &mut self.draft);
         job.names = names.as_deref().unwrap_or_default();
         for _ in 0..request.arm.depth() {

@@ -201,7 +201,9 @@ impl FindPool {
     /// Some of the edges that the round's entry was the first to reach.
     pub fn signature(&self) -> &[u32] {
         let entry = self.current().map(|place| &self.entries[place]);
-        entry.and_then(|entry| entry.signature.as_ref()).map_or(&[], |edges| edges)
+        entry
+            .and_then(|entry| entry.signature.as_ref())
+            .map_or(&[], |edges| edges)
     }
 
     /// The site of the round's entry, as often as working near sites has paid.
@@ -291,5 +293,21 @@ impl FindPool {
         self.store(place, mutant);
         true
     }
-    pub fn dump(&self) -> String { let n = self.entries.len(); format!("{} near {:?} n {n} rejected {} mean len {}", self.forecast.dump(), self.by_nearness.map(|t| (t.reward as u32, t.cost as u32)), self.entries.iter().filter(|e| e.history.is_rejected).count(), self.entries.iter().map(|e| e.history.len as usize).sum::<usize>() / n.max(1)) } // KNOB
+    pub fn dump(&self) -> String {
+        let n = self.entries.len();
+        format!(
+            "{} near {:?} n {n} rejected {} mean len {}",
+            self.forecast.dump(),
+            self.by_nearness.map(|t| (t.reward as u32, t.cost as u32)),
+            self.entries
+                .iter()
+                .filter(|e| e.history.is_rejected)
+                .count(),
+            self.entries
+                .iter()
+                .map(|e| e.history.len as usize)
+                .sum::<usize>()
+                / n.max(1)
+        )
+    } // KNOB
 }

@@ -223,7 +223,11 @@ impl Mutator {
         let tally = self.bandit.yield_of(arm);
         tally.finds = tally.finds.wrapping_add(1);
         tally.edge_finds = tally.edge_finds.wrapping_add(u32::from(new_edges > 0));
-        if let Some(Receipt { find: Some(place), is_near, .. }) = self.receipt()
+        if let Some(Receipt {
+            find: Some(place),
+            is_near,
+            ..
+        }) = self.receipt()
             && let Some(finds) = &mut self.finds
         {
             finds.credit(place, is_near, reward);
@@ -257,7 +261,9 @@ impl Mutator {
             self.parents.find.set(output, None, &mut self.rng);
         }
     }
-    pub fn dump(&self) -> String { self.finds.as_ref().map(FindPool::dump).unwrap_or_default() } // KNOB
+    pub fn dump(&self) -> String {
+        self.finds.as_ref().map(FindPool::dump).unwrap_or_default()
+    } // KNOB
 
     /// Reports that the last output was saved as a crash or a hang.
     pub fn report_fault(&mut self) {
@@ -297,7 +303,8 @@ impl Mutator {
             keys.iter().for_each(|&key| self.keywords.insert(key));
         }
         self.shrinker = playbook.recipes().position(|recipe| {
-            !recipe.is_selective() && recipe.header.weights[Operator::DeleteStatement as usize] > 0.0
+            !recipe.is_selective()
+                && recipe.header.weights[Operator::DeleteStatement as usize] > 0.0
         });
         self.is_selective = playbook.recipes().any(|recipe| recipe.is_selective());
         self.count_pending_fragments();
@@ -337,7 +344,9 @@ impl Mutator {
             *next += 1;
             self.pending_fragments = self.pending_fragments.saturating_sub(1);
             let entry = self.parents.entry.bytes();
-            if self.applier.put(fragment, recipe, entry, max_len) && self.seen_fragments.insert(fragment) {
+            if self.applier.put(fragment, recipe, entry, max_len)
+                && self.seen_fragments.insert(fragment)
+            {
                 self.parents.uses_find = false;
                 self.plan_left = 0;
                 return Some(Arm::single(number, Operator::Fragment));

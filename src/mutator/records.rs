@@ -82,7 +82,8 @@ impl RecordMutator {
         let context = RecordContext {
             partner: request.partner,
             max_len: request.max_len,
-            focus: (range.map(|range| range.start as usize + rng.below(range.len as usize))).or(request.near.as_ref().map(|near| near.start)),
+            focus: (range.map(|range| range.start as usize + rng.below(range.len as usize)))
+                .or(request.near.as_ref().map(|near| near.start)),
         };
         let mut payloads = PayloadMutator {
             request,

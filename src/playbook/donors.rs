@@ -83,7 +83,9 @@ pub(super) fn lex_and_index(text: &[u8], donors: &[Span]) -> Tables {
         }
         lexer::lex(text, donor.range(), &mut tables.tokens);
         let own = &tables.tokens[first..];
-        tables.mentions.resize(first + own.len(), Mention::default());
+        tables
+            .mentions
+            .resize(first + own.len(), Mention::default());
         names::for_each_mention(own, |at, mention| tables.mentions[first + at] = mention);
         running_hashes(text, own, &mut sums);
         let mut is_new = |purpose: u64, from: usize, end: usize| {
@@ -101,12 +103,17 @@ pub(super) fn lex_and_index(text: &[u8], donors: &[Span]) -> Tables {
                 add(pair_key(own, at));
             }
             let is_call = token.is(Kind::Word) && own[next].is(Kind::Open);
-            let end = if is_call { lexer::next_sibling(own, next) } else { next };
+            let end = if is_call {
+                lexer::next_sibling(own, next)
+            } else {
+                next
+            };
             let is_operand = is_call || token.is(Kind::Open) || token.is(Kind::Number);
             if !token.is_quoted() && is_operand && is_new(1, at + usize::from(end > at + 1), end) {
                 add(OPERAND_KEY);
             }
-            if token.bounds_statement() && !own[next].bounds_statement() && !own[next].ends_group() {
+            if token.bounds_statement() && !own[next].bounds_statement() && !own[next].ends_group()
+            {
                 let end = statements::end_of(own, next);
                 if is_new(2, next, end) {
                     tables.statements.push(Span::of(first + next..first + end));
@@ -124,7 +131,9 @@ fn running_hashes(text: &[u8], tokens: &[Token], sums: &mut Vec<u64>) {
     sums.push(0);
     for (at, token) in tokens.iter().enumerate() {
         // All numbers have one key, but their values matter.
-        let digits = token.is(Kind::Number).then(|| lexer::key_of(&text[token.range()]));
+        let digits = token
+            .is(Kind::Number)
+            .then(|| lexer::key_of(&text[token.range()]));
         let pair = u64::from(pair_key(tokens, at)) << 32 | u64::from(digits.unwrap_or(0));
         sums.push(sums[at].wrapping_add(mix(pair)));
     }

@@ -40,7 +40,11 @@ impl Recipe {
     fn has(&self, material: Material) -> bool {
         match material {
             Material::Input | Material::DonorsOnRequest => false,
-            Material::Tokens => !self.tokens.is_empty() || !self.word_groups.is_empty() || !self.edge_tokens.is_empty(),
+            Material::Tokens => {
+                !self.tokens.is_empty()
+                    || !self.word_groups.is_empty()
+                    || !self.edge_tokens.is_empty()
+            }
             Material::Phrases => !self.phrases.is_empty(),
             Material::Donors => {
                 !self.fragments.is_empty() || !self.samples.is_empty() || !self.grammar.is_empty()

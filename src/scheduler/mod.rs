@@ -1,11 +1,13 @@
 //! Decides how much time our stage gets, and which recipe, operator and depth each execution uses.
 
 mod bandit;
+mod hit_counts;
 mod rate;
 mod stage;
 
 pub use bandit::Yield;
 pub(crate) use bandit::{Arm, Bandit, Eligibility};
+pub use hit_counts::HitCountRation;
 pub use rate::Rate;
 pub use stage::Stage;
 

@@ -24,9 +24,10 @@ const UNSKIPPED_WEIGHT: f64 = 0.15;
 const MIN_HALF_LIFE_SEC: f64 = 8.0;
 /// A slow target has only a few visits a minute, so none of the first is skipped.
 const UNSKIPPED_VISITS: u32 = 4;
-/// Overtime ends after this many executions or seconds without a new edge.
-const PATIENCE_EXECS: u32 = 256;
-const PATIENCE_SEC: f64 = 2.0;
+/// A visit may have overtime if the one before found an edge in fewer executions than this.
+const PAYING_EXECS: u32 = 256;
+/// Overtime ends after this long without a new edge.
+const PATIENCE_SEC: f64 = 1.0;
 /// In a visit that has found nothing, it ends after this long.
 const BARREN_VISIT_SEC: f64 = 0.1;
 /// The first visit has earned no time yet, and may have this much.
@@ -52,8 +53,8 @@ impl Tally {
 struct Progress {
     execs: u32,
     edge_finds: u32,
-    /// The executions and the seconds so far, at the end of the last that found an edge.
-    last_find: (u32, f64),
+    /// Our seconds so far, at the end of the last execution that found an edge.
+    last_find: f64,
     /// Whether the execution under way has found one.
     has_find: bool,
 }
@@ -104,7 +105,11 @@ impl Stage {
         let is_due = fragments > 0 || self.visits < UNSKIPPED_VISITS;
         let runs_ours = is_due || !self.rng.one_in(SKIP_ONE_IN);
         self.runs_ours = Some(runs_ours);
-        let seconds = if self.was_paying { self.ceiling } else { self.balance };
+        let seconds = if self.was_paying {
+            self.ceiling
+        } else {
+            self.balance
+        };
         let execs = (seconds / self.exec_seconds.max(1e-9)).min(MAX_VISIT_EXECS) as u32;
         u32::from(runs_ours) * (fragments + execs.max(MIN_VISIT_EXECS))
     }
@@ -120,9 +125,7 @@ impl Stage {
             0 => BARREN_VISIT_SEC,
             _ => PATIENCE_SEC,
         };
-        seconds > self.ceiling.max(BARREN_VISIT_SEC)
-            || progress.execs - progress.last_find.0 >= PATIENCE_EXECS
-            || seconds - progress.last_find.1 > patience
+        seconds > self.ceiling.max(BARREN_VISIT_SEC) || seconds - progress.last_find > patience
     }
 
     /// Reports one execution of our stage, and returns its cost in ordinary executions.
@@ -132,7 +135,7 @@ impl Stage {
         self.progress.execs += 1;
         if std::mem::take(&mut self.progress.has_find) {
             self.progress.edge_finds += 1;
-            self.progress.last_find = (self.progress.execs, self.visit_ours.seconds);
+            self.progress.last_find = self.visit_ours.seconds;
         }
         if self.exec_seconds == 0.0 {
             self.exec_seconds = seconds;
@@ -170,7 +173,7 @@ impl Stage {
         };
         if self.runs_ours.take() == Some(true) {
             let progress = std::mem::take(&mut self.progress);
-            self.was_paying = progress.edge_finds * PATIENCE_EXECS > progress.execs;
+            self.was_paying = progress.edge_finds * PAYING_EXECS > progress.execs;
             self.ceiling = 0.0;
             self.with.add(visit, 1.0);
             self.ours.add(ours, 1.0);
@@ -209,7 +212,12 @@ mod tests {
     /// Our share of the time in a campaign of `visits`, in each of which AFL++ has 1,000 executions.
     /// `ours` says whether our execution of this number in a visit finds an edge, and `theirs` how
     /// many AFL++ finds after so many of ours.
-    fn share(exec: Duration, visits: u32, ours: impl Fn(u32) -> bool, theirs: impl Fn(u32) -> u32) -> f64 {
+    fn share(
+        exec: Duration,
+        visits: u32,
+        ours: impl Fn(u32) -> bool,
+        theirs: impl Fn(u32) -> u32,
+    ) -> f64 {
         let (mut stage, mut our_execs) = (Stage::new(1), 0);
         for _ in 0..visits {
             let (count, mut done) = (stage.count(0), 0);
@@ -239,7 +247,14 @@ mod tests {
 
     #[test]
     fn taking_the_finds_that_havoc_would_make_earns_little() {
-        assert!(share(EXEC, 600, |exec| exec < 4, |done| if done > 0 { 0 } else { 4 }) < 0.6);
+        assert!(
+            share(
+                EXEC,
+                600,
+                |exec| exec < 4,
+                |done| if done > 0 { 0 } else { 4 }
+            ) < 0.6
+        );
     }
 
     #[test]

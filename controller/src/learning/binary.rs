@@ -94,13 +94,24 @@ impl Binary {
 
     /// Offers each find the words of the functions that it was the first to reach.
     pub fn publish_nearby(&mut self, coverage: &Coverage, live: &mut Live) {
-        let words = |known: &Knowledge| known.words_by_edge(&coverage.snapshot(), coverage.map_len());
-        if !self.has_frontier && let Some(lists) = self.knowledge().and_then(words) {
+        let words =
+            |known: &Knowledge| known.words_by_edge(&coverage.snapshot(), coverage.map_len());
+        if !self.has_frontier
+            && let Some(lists) = self.knowledge().and_then(words)
+        {
             self.has_frontier = true;
             let mut recipe = Recipe::named("nearby");
             recipe.edge_tokens = lists;
             // These two need a whole vocabulary.
-            let operators = [Operator::InsertToken, Operator::OverwriteToken, Operator::ReplaceWord, Operator::InsertWord, Operator::FillString, Operator::WrapCall, Operator::Rename];
+            let operators = [
+                Operator::InsertToken,
+                Operator::OverwriteToken,
+                Operator::ReplaceWord,
+                Operator::InsertWord,
+                Operator::FillString,
+                Operator::WrapCall,
+                Operator::Rename,
+            ];
             recipe.operators = super::equal_weights(operators);
             live.set_built_in(&recipe);
         }

@@ -138,7 +138,12 @@ impl Learning {
                 harm_filter: live.harm_filter().clone(),
                 samples: Mutex::new(self.samples.all().into()),
             };
-            self.probing = Some(Probing::start(campaign, evidence, self.formats.guesses(), live));
+            self.probing = Some(Probing::start(
+                campaign,
+                evidence,
+                self.formats.guesses(),
+                live,
+            ));
         }
         let mut bytes_read = 0;
         for _ in 0..READS_PER_UPDATE {
@@ -170,8 +175,10 @@ impl Learning {
     /// Returns how many bytes were read.
     fn read(&mut self, find: &Find) -> usize {
         // A piece of a refused input would mostly break the input that it joined.
-        let is_good = find.has_new_edges && (!find.is_rejected || fuzzpilot_engine::knob(5, 1) == 0);
-        if !is_good && (find.is_rejected && !find.has_new_edges || !self.samples.wants_any_entry()) {
+        let is_good =
+            find.has_new_edges && (!find.is_rejected || fuzzpilot_engine::knob(5, 1) == 0);
+        if !is_good && (find.is_rejected && !find.has_new_edges || !self.samples.wants_any_entry())
+        {
             return 0;
         }
         let parent = find.parent.as_ref().filter(|_| find.has_new_edges);

@@ -58,6 +58,7 @@ impl Session {
         }
         // A synced entry says nothing about either stage, so it must not shift time between them.
         if !is_synced {
+            self.hit_counts.learn(trace);
             self.credit_find(new_edges, is_ours);
         }
         let is_rejected = self.shared.error_paths.are_in(trace);
@@ -118,6 +119,9 @@ impl Session {
         }
         if !is_ours {
             return;
+        }
+        if new_edges == 0 {
+            self.hit_counts.spend();
         }
         if let Some(outcome) = probe.and_then(|place| self.batches.outcome(place)) {
             outcome.new_edges = new_edges;

@@ -8,7 +8,7 @@ use crate::trials::log;
 use fuzzpilot_campaign::afl::stats::FuzzerStats;
 use fuzzpilot_engine::arena::{self, Reader};
 use fuzzpilot_engine::mutator::Mutator;
-use fuzzpilot_engine::scheduler::Stage;
+use fuzzpilot_engine::scheduler::{HitCountRation, Stage};
 use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -27,6 +27,7 @@ impl Session {
         let mut session = Self {
             mutator: Mutator::new(seed),
             stage: Stage::new(!seed),
+            hit_counts: HitCountRation::new(0),
             shared: Arc::default(),
             controller: None,
             instance: None,
@@ -48,6 +49,7 @@ impl Session {
                 has_entry: false,
             },
             output: Output::None,
+            is_rationed: false,
             running: None,
             next_yields: now + YIELD_INTERVAL,
         };
@@ -110,6 +112,7 @@ impl Session {
         }
         if let Some(stats) = self.instance.as_deref().and_then(FuzzerStats::read) {
             self.shared.coverage.set_map_len(stats.total_edges as usize);
+            self.hit_counts = HitCountRation::new(stats.total_edges as usize);
         }
         if let Some(arm) = &self.arm {
             self.trial_log = log::Writer::create(arm).ok();

@@ -14,7 +14,7 @@ use crate::trials::log;
 use fuzzpilot_campaign::afl::queue::EntryName;
 use fuzzpilot_engine::MAX_INPUT;
 use fuzzpilot_engine::mutator::{Mutator, Receipt};
-use fuzzpilot_engine::scheduler::Stage;
+use fuzzpilot_engine::scheduler::{HitCountRation, Stage};
 use std::any::Any;
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -30,6 +30,7 @@ const MAX_PANICS: u32 = 100;
 pub struct Session {
     mutator: Mutator,
     stage: Stage,
+    hit_counts: HitCountRation,
     shared: Arc<Shared>,
     controller: Option<Controller>,
     instance: Option<PathBuf>,
@@ -50,6 +51,8 @@ pub struct Session {
     panics_on_request: bool,
     visit: Visit,
     output: Output,
+    /// Whether the execution under way is the first of a mutation or a probe.
+    is_rationed: bool,
     /// Our execution that is under way, and when it began.
     running: Option<(Running, Instant)>,
     next_yields: Instant,
@@ -124,7 +127,13 @@ impl Session {
 
     /// `trace` is the coverage map, which still shows the execution before.
     #[inline]
-    pub fn fuzz(&mut self, input: &[u8], partner: &[u8], max_len: usize, trace: &[u8]) -> Option<&[u8]> {
+    pub fn fuzz(
+        &mut self,
+        input: &[u8],
+        partner: &[u8],
+        max_len: usize,
+        trace: &[u8],
+    ) -> Option<&[u8]> {
         #[cfg(debug_assertions)]
         assert!(
             !std::mem::take(&mut self.panics_on_request),
@@ -136,7 +145,10 @@ impl Session {
         }
         self.settle_output();
         self.shared.started.store(true, Relaxed);
-        if self.stage.is_overdue() && self.count_when_alone.is_none() && self.batches.imports_left() == 0 {
+        if self.stage.is_overdue()
+            && self.count_when_alone.is_none()
+            && self.batches.imports_left() == 0
+        {
             return None;
         }
         if self.batches.advance() {
@@ -164,6 +176,7 @@ impl Session {
     /// first run of our last output, returns that output as it left us. `trace` is the coverage
     /// map, which still shows the execution before.
     pub fn before_execution(&mut self, is_in_our_buffer: bool, trace: &[u8]) -> Option<&[u8]> {
+        self.is_rationed = false;
         // Only this thread writes, which spares the locked instruction.
         if self.has_started {
             let execs = &self.shared.execs;
@@ -185,9 +198,18 @@ impl Session {
             true => self.batches.current_probe().map(Running::Probe),
             false => self.mutator.receipt().map(Running::Mutation),
         };
+        self.is_rationed = running.is_some();
         self.running = running.map(|running| (running, now));
         self.output = Output::Executed;
         is_in_our_buffer.then(|| self.batches.input().unwrap_or(self.mutator.output()))
+    }
+
+    /// An input has run, and AFL++ is about to judge its `trace`.
+    #[inline]
+    pub fn after_execution(&mut self, trace: &mut [u8]) {
+        if std::mem::take(&mut self.is_rationed) {
+            self.hit_counts.apply(trace);
+        }
     }
 
     /// A hook has panicked, and AFL++ got a harmless answer in its place.

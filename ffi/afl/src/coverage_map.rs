@@ -1,4 +1,4 @@
-//! A read-only view of AFL++'s coverage map.
+//! A view of AFL++'s coverage map.
 
 use memmap2::{MmapOptions, MmapRaw};
 use std::fs::File;
@@ -7,7 +7,7 @@ use std::ptr;
 
 pub(crate) enum CoverageMap {
     SystemV {
-        start: *const u8,
+        start: *mut u8,
         len: usize,
     },
     /// AFL++ built with `USEMMAP`.
@@ -19,8 +19,12 @@ impl CoverageMap {
     pub fn attach() -> Option<Self> {
         let name = std::env::var("__AFL_SHM_ID").ok()?;
         let Ok(id) = name.parse() else {
-            let file = File::open(format!("/dev/shm{name}")).ok()?;
-            let map = MmapOptions::new().map_raw_read_only(&file);
+            let file = File::options()
+                .read(true)
+                .write(true)
+                .open(format!("/dev/shm{name}"))
+                .ok()?;
+            let map = MmapOptions::new().map_raw(&file);
             return map.ok().map(Self::Posix);
         };
         let mut segment = MaybeUninit::<libc::shmid_ds>::uninit();
@@ -30,7 +34,7 @@ impl CoverageMap {
             if libc::shmctl(id, libc::IPC_STAT, segment.as_mut_ptr()) != 0 {
                 return None;
             }
-            let start = libc::shmat(id, ptr::null(), libc::SHM_RDONLY);
+            let start = libc::shmat(id, ptr::null(), 0);
             (start as isize != -1).then(|| Self::SystemV {
                 start: start.cast(),
                 len: segment.assume_init().shm_segsz,
@@ -42,13 +46,14 @@ impl CoverageMap {
     ///
     /// # Safety
     /// The target must not run while the slice is in use.
-    pub unsafe fn trace(&self) -> &[u8] {
+    pub unsafe fn trace(&mut self) -> &mut [u8] {
         let (start, len) = match self {
             Self::SystemV { start, len } => (*start, *len),
-            Self::Posix(map) => (map.as_ptr(), map.len()),
+            Self::Posix(map) => (map.as_mut_ptr(), map.len()),
         };
-        // SAFETY: the mapping lasts as long as `self`, and by the caller's promise nothing writes.
-        unsafe { std::slice::from_raw_parts(start, len) }
+        // SAFETY: the mapping lasts as long as `self`, and by the caller's promise nothing else
+        // uses it.
+        unsafe { std::slice::from_raw_parts_mut(start, len) }
     }
 }
 

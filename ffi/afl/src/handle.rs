@@ -45,7 +45,7 @@ impl Handle {
         self.are_outputs_moved = false;
         // SAFETY: AFL++ calls this hook between executions, and the slice ends with the call.
         self.session
-            .queue_get(path, unsafe { last_trace(&self.map) });
+            .queue_get(path, unsafe { last_trace(&mut self.map) });
     }
 
     pub(crate) fn fuzz_count(&mut self, input: &[u8]) -> u32 {
@@ -57,10 +57,15 @@ impl Handle {
 
     /// Makes an output in our buffer, and returns its address and length.
     #[inline]
-    pub(crate) fn fuzz(&mut self, input: &[u8], partner: &[u8], max_len: usize) -> Option<(*mut u8, usize)> {
+    pub(crate) fn fuzz(
+        &mut self,
+        input: &[u8],
+        partner: &[u8],
+        max_len: usize,
+    ) -> Option<(*mut u8, usize)> {
         let max_len = max_len.min(self.chain.max_len(input.len()));
         // SAFETY: AFL++ calls this hook between executions, and the slice is not used after the call.
-        let trace = unsafe { last_trace(&self.map) };
+        let trace = unsafe { last_trace(&mut self.map) };
         let output = self.session.fuzz(input, partner, max_len, trace)?;
         Some((self.exchange.fill(output), output.len()))
     }
@@ -72,7 +77,7 @@ impl Handle {
         // This outlasts the execution, because AFL++ runs a find several times more.
         self.are_outputs_moved |= !is_in_our_buffer && self.session.awaits_execution();
         // SAFETY: the execution has not begun, and the slice is not used after the call.
-        let trace = unsafe { last_trace(&self.map) };
+        let trace = unsafe { last_trace(&mut self.map) };
         let original = self.session.before_execution(is_in_our_buffer, trace);
         // An earlier post-processor's changes must stay.
         if let Some(original) = original.filter(|_| self.chain.is_first) {
@@ -82,9 +87,15 @@ impl Handle {
         self.are_outputs_moved && is_apart && len <= MAX_INPUT && self.chain.can_take_back()
     }
 
+    pub(crate) fn after_execution(&mut self) {
+        // SAFETY: the execution has ended, and the slice ends with the call.
+        self.session
+            .after_execution(unsafe { last_trace(&mut self.map) });
+    }
+
     pub(crate) fn queue_new_entry(&mut self, path: &Path, parent: Option<&Path>) {
         // SAFETY: AFL++ calls this hook between executions, and the slice ends with the call.
-        let trace = unsafe { last_trace(&self.map) };
+        let trace = unsafe { last_trace(&mut self.map) };
         self.session.queue_new_entry(path, parent, trace);
     }
 }
@@ -94,10 +105,10 @@ impl Handle {
 /// # Safety
 /// The target must not run while the slice is in use.
 #[inline]
-unsafe fn last_trace(map: &Option<Option<CoverageMap>>) -> &[u8] {
-    let map = map.as_ref().and_then(Option::as_ref);
+unsafe fn last_trace(map: &mut Option<Option<CoverageMap>>) -> &mut [u8] {
+    let map = map.as_mut().and_then(Option::as_mut);
     // SAFETY: the caller's promise.
-    map.map_or(&[], |map| unsafe { map.trace() })
+    map.map_or(&mut [], |map| unsafe { map.trace() })
 }
 
 /// Runs a hook, or returns `fallback` if there is no handle or the hook panics.

@@ -114,6 +114,16 @@ pub unsafe extern "C" fn afl_custom_post_process(
     len
 }
 
+/// Rations the finds of our stage that have only new hit counts. AFL++ calls this from 4.09c on.
+///
+/// # Safety
+/// `handle` is live or null.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn afl_custom_post_run(handle: *mut Handle) {
+    // SAFETY: the caller's promise.
+    guarded(unsafe { handle.as_mut() }, (), Handle::after_execution);
+}
+
 /// `fp:<recipe>:<operator>` for a find of ours, or null. Valid until the next hook.
 ///
 /// # Safety

@@ -86,8 +86,13 @@ impl Knowledge {
 
     /// For each function's entries in the map, its words and those of what it calls. The arguments
     /// are those of [`Self::frontier`], and the result is `None` if the map does not fit.
-    pub fn words_by_edge(&self, reached: &[u8], total_edges: Option<usize>) -> Option<Vec<EdgeTokens>> {
-        self.code_map.words_by_edge(reached, total_edges, &self.pool)
+    pub fn words_by_edge(
+        &self,
+        reached: &[u8],
+        total_edges: Option<usize>,
+    ) -> Option<Vec<EdgeTokens>> {
+        self.code_map
+            .words_by_edge(reached, total_edges, &self.pool)
     }
 }
 

@@ -28,7 +28,12 @@ pub(super) struct Probing {
 
 impl Probing {
     /// `guessed_packs` are the live packs, unless the user named them.
-    pub fn start(campaign: &Campaign, evidence: Evidence, guessed_packs: Option<Vec<&'static str>>, live: &Live) -> Self {
+    pub fn start(
+        campaign: &Campaign,
+        evidence: Evidence,
+        guessed_packs: Option<Vec<&'static str>>,
+        live: &Live,
+    ) -> Self {
         let (sender, lessons) = crossbeam_channel::unbounded();
         let evidence = Arc::new(evidence);
         let prober = Prober::new(Arc::clone(&evidence), Arc::clone(&live.shared), sender);

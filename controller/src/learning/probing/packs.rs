@@ -42,13 +42,17 @@ impl Candidate {
             fragments.get(place).map(|fragment| fragment.0.clone())
         };
         let inputs: Vec<Vec<u8>> = (self.outcomes.len()..count).filter_map(pick).collect();
-        self.outcomes.extend(prober.run(&self.recipe.name, &inputs)?);
+        self.outcomes
+            .extend(prober.run(&self.recipe.name, &inputs)?);
         Some(())
     }
 
     fn edges(&self, among_first: usize) -> BTreeSet<u32> {
         let outcomes = self.outcomes.iter().take(among_first);
-        outcomes.flat_map(|outcome| &outcome.edges).copied().collect()
+        outcomes
+            .flat_map(|outcome| &outcome.edges)
+            .copied()
+            .collect()
     }
 
     fn own_edges(&self, packs_by_edge: &HashMap<u32, u32>) -> usize {
@@ -96,7 +100,8 @@ pub(super) fn learn(prober: &mut Prober, live: &[&str]) -> Option<()> {
         let edges = candidate.own_edges(&packs_by_edge);
         // One language's parser gets some way into many others. Error paths were learned from the
         // seeds' format, though, so they cannot judge a format that is read by other code.
-        let is_other_language = candidate.is_text && are_seeds_text && candidate.is_mostly_rejected();
+        let is_other_language =
+            candidate.is_text && are_seeds_text && candidate.is_mostly_rejected();
         let name = candidate.recipe.name.clone();
         let verdict = if candidate.is_live {
             // The error paths may be wrong too, so the pack that goes furthest by far always stays.

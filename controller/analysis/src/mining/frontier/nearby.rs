@@ -62,7 +62,11 @@ fn words_from<'a>(
         }
         for at in std::mem::replace(&mut done, visited.len())..done {
             let function = &functions[visited[at] as usize];
-            for word in function.words.iter().map(|word_use| pool.get(word_use.word)) {
+            for word in function
+                .words
+                .iter()
+                .map(|word_use| pool.get(word_use.word))
+            {
                 if words.len() == MAX_WORDS_PER_FUNCTION {
                     return words;
                 }

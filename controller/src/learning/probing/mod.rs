@@ -4,6 +4,7 @@
 //! So a learner whose probes find nothing also uses hardly any time.
 
 mod error_paths;
+mod grammars;
 mod harvest;
 mod packs;
 mod prober;

@@ -17,6 +17,7 @@ type Learner = (&'static str, fn(&mut Prober, &Tree) -> Option<()>);
 
 const LEARNERS: &[Learner] = &[
     // Each gets a thread of its own.
+    ("importing grammars", super::grammars::learn),
 ];
 
 pub(super) fn start(campaign: &Campaign, beside: &Prober) {

@@ -3,5 +3,7 @@
 pub mod samples;
 mod secrets;
 mod tree;
+mod vocabulary;
 
 pub use tree::{Tree, TreeError, TreeFile};
+pub use vocabulary::{Swaps, Vocabulary};

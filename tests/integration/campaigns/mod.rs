@@ -19,6 +19,7 @@ mod record;
 mod record_faults;
 mod secrets;
 mod setup;
+mod source_words;
 mod status_screen;
 mod store;
 mod trials;

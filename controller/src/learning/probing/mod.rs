@@ -9,6 +9,7 @@ mod harvest;
 mod packs;
 mod prober;
 mod source;
+mod vocabulary;
 
 pub(super) use prober::Evidence;
 

@@ -16,6 +16,7 @@ const MAX_KEY_BYTES: u64 = 4 << 10;
 type Learner = (&'static str, fn(&mut Prober, &Tree) -> Option<()>);
 
 const LEARNERS: &[Learner] = &[
+    ("reading the source code", super::vocabulary::learn),
     // Each gets a thread of its own.
     ("importing grammars", super::grammars::learn),
 ];

@@ -40,8 +40,8 @@ struct Trace {
 }
 
 impl Sink for Trace {
-    fn write(&mut self, bytes: &[u8]) {
-        self.text.extend_from_slice(bytes);
+    fn write(&mut self, literals: &[u8], range: Range<usize>) {
+        self.text.extend_from_slice(&literals[range]);
     }
 
     fn written(&self) -> usize {

@@ -3,6 +3,7 @@
 use crate::rng::Rng;
 use crate::span::Span;
 use bytemuck::{Pod, Zeroable};
+use std::ops::Range;
 
 /// Past this depth every rule takes its shortest alternative.
 const MAX_RANDOM_DEPTH: u32 = 24;
@@ -42,7 +43,8 @@ impl Symbol {
 
 /// A sink receives the bytes that a grammar generates.
 pub(crate) trait Sink {
-    fn write(&mut self, bytes: &[u8]);
+    /// Writes `literals[range]`, which may be empty.
+    fn write(&mut self, literals: &[u8], range: Range<usize>);
 
     fn written(&self) -> usize;
 
@@ -123,9 +125,7 @@ impl Grammar<'_> {
         progress.choices += u32::from(rule.choices.len > 1);
         let start = sink.written();
         for symbol in &self.symbols[choice.symbols.range()] {
-            if symbol.literal.len > 0 {
-                sink.write(&self.literals[symbol.literal.range()]);
-            }
+            sink.write(self.literals, symbol.literal.range());
             if symbol.rule != Symbol::NO_RULE {
                 self.expand(symbol.rule, depth + 1, progress, rng, sink);
             }
@@ -135,8 +135,8 @@ impl Grammar<'_> {
 }
 
 impl Sink for Vec<u8> {
-    fn write(&mut self, bytes: &[u8]) {
-        self.extend_from_slice(bytes);
+    fn write(&mut self, literals: &[u8], range: Range<usize>) {
+        self.extend_from_slice(&literals[range]);
     }
 
     fn written(&self) -> usize {

@@ -74,6 +74,17 @@ impl Draft {
         }
     }
 
+    /// Writes `text[range]`, which is usually short, without a branch on its length.
+    #[inline]
+    pub fn write_short(&mut self, text: &[u8], range: Range<usize>) {
+        match text[range.start..].first_chunk::<SHORT_EDIT_BYTES>() {
+            Some(&block) if range.len() <= SHORT_EDIT_BYTES => {
+                self.write_prefix(block, range.len())
+            }
+            _ => self.write(&text[range]),
+        }
+    }
+
     /// Writes the first `len` of `bytes`, without a branch on `len`.
     #[inline]
     pub fn write_prefix<const N: usize>(&mut self, bytes: [u8; N], len: usize) {
@@ -149,7 +160,11 @@ impl Draft {
             space_before,
             space_after,
         };
-        self.edits.insert(slot, edit);
+        // Most drafts have one edit, for which `insert` would cost more than all the rest.
+        self.edits.push(edit);
+        for at in (slot + 1..self.edits.len()).rev() {
+            self.edits.swap(at - 1, at);
+        }
         self.room -= growth;
         self.pending = self.bytes.len();
         Some(())

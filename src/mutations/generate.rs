@@ -5,6 +5,7 @@ use super::{Draft, Job};
 use crate::grammar::Sink;
 use crate::lexer::{self, Kind, Token, pair_key};
 use crate::rng::Rng;
+use std::ops::Range;
 
 /// How many tokens a search for a defined name looks at.
 const MAX_SEARCH_TOKENS: usize = 96;
@@ -17,8 +18,9 @@ struct Writer<'a> {
 }
 
 impl Sink for Writer<'_> {
-    fn write(&mut self, bytes: &[u8]) {
-        self.draft.write(bytes);
+    #[inline]
+    fn write(&mut self, literals: &[u8], range: Range<usize>) {
+        self.draft.write_short(literals, range);
     }
 
     fn written(&self) -> usize {

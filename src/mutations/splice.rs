@@ -47,7 +47,7 @@ pub(super) fn statement(job: &mut Job<'_>) -> Option<()> {
     let (tokens, donors) = (job.tokens, job.donors());
     let mut piece = job.rng.pick(donors.statements)?.range();
     // The statements after it probably use what it defines.
-    for _ in 1..job.rng.small(3) {
+    for _ in 0..[0, 0, 0, 0, 1, 2][job.rng.below(6)] {
         if donors.tokens[piece.end].is(Kind::Separator)
             && !donors.tokens[piece.end + 1].ends_group()
         {

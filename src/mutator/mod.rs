@@ -6,9 +6,9 @@
 mod applier;
 mod finds;
 mod forecast;
-mod fragments;
 mod parent;
 mod records;
+mod seen;
 
 pub use finds::{Find, MAX_FOLLOWED_BYTES};
 
@@ -22,17 +22,21 @@ use crate::rng::Rng;
 use crate::scheduler::{self, Arm, Bandit, Eligibility, Yield};
 use applier::{Applier, Fallbacks, Request};
 use finds::FindPool;
-use fragments::SeenFragments;
 use parent::{Parent, Parents};
+use seen::Seen;
 
 /// Calls on one parent before another may take its place; slow executions count for more.
 const ROUND_CALLS: u32 = 24;
 /// Calls on one plan before the bandit draws again.
-const PLAN_CALLS: u32 = 384;
+const PLAN_CALLS: u32 = 1024;
 /// How many arms one call tries before giving up.
 const MAX_ATTEMPTS: usize = 12;
 /// An arm pays this for a failed attempt, so that operators with nothing to work on are tried less.
 const SKIP_COST: f32 = 0.1;
+/// Saving a find costs less than this many calls.
+const MAX_STREAK_COST: u32 = 12;
+/// A longer mutant is hardly ever made twice.
+const MAX_REMEMBERED_BYTES: usize = 1024;
 const MAX_LABEL_BYTES: usize = 96;
 
 /// A receipt identifies an output, so that its running time can be reported later.
@@ -58,7 +62,10 @@ pub struct Mutator {
     shrinker: Option<usize>,
     is_selective: bool,
     bandit: Bandit,
-    seen_fragments: SeenFragments,
+    /// An edited recipe runs only its new fragments.
+    seen_fragments: Seen,
+    /// A short find has only so many likely mutants, and a second run of one finds nothing.
+    seen_mutants: Seen,
     /// An upper bound on the fragments that apply to the entry and have not run yet.
     pending_fragments: usize,
     parents: Parents,
@@ -87,7 +94,8 @@ impl Mutator {
             shrinker: None,
             is_selective: false,
             bandit: Bandit::new(),
-            seen_fragments: SeenFragments::new(),
+            seen_fragments: Seen::new(),
+            seen_mutants: Seen::new(),
             pending_fragments: 0,
             parents: Parents {
                 entry: Parent::new(MAX_INPUT),
@@ -212,7 +220,13 @@ impl Mutator {
         if let Some((finds, find)) = self.finds.as_mut().zip(receipt.find) {
             finds.charge(find, receipt.is_near, cost);
         }
-        self.round_left = self.round_left.saturating_sub((cost / 2.0) as u32);
+        // A slow arm or parent gives way sooner.
+        let extra_calls = (cost / 2.0) as u32;
+        self.round_left = self.round_left.saturating_sub(extra_calls);
+        self.plan_left = self.plan_left.saturating_sub(extra_calls);
+        if extra_calls > MAX_STREAK_COST {
+            self.bandit.end_streak();
+        }
     }
 
     /// Reports that the last output joined the queue, with `new_edges` or only new hit counts.
@@ -220,6 +234,10 @@ impl Mutator {
         let Some(arm) = self.last else { return };
         let reward = scheduler::reward(new_edges);
         self.bandit.credit(arm, reward);
+        // While finds are frequent, the bandit has more to learn from.
+        self.plan_left = self
+            .plan_left
+            .saturating_sub(PLAN_CALLS / 12 * u32::from(new_edges > 0));
         let tally = self.bandit.yield_of(arm);
         tally.finds = tally.finds.wrapping_add(1);
         tally.edge_finds = tally.edge_finds.wrapping_add(u32::from(new_edges > 0));
@@ -409,8 +427,13 @@ impl Mutator {
                 keywords: &self.keywords,
             };
             if self.applier.run(&request, &mut self.rng) {
-                return Some(arm);
+                let output = self.applier.output();
+                let may_repeat = finds.is_some() && output.len() <= MAX_REMEMBERED_BYTES;
+                if !may_repeat || self.seen_mutants.insert(output) {
+                    return Some(arm);
+                }
             }
+            self.bandit.end_streak();
             self.bandit.charge(arm, SKIP_COST);
         }
         None

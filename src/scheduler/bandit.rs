@@ -14,6 +14,10 @@ use rand_distr::{Distribution, Gamma};
 use std::iter::repeat_n;
 
 const PLAN_SLOTS: usize = 256;
+/// An arm is kept for this many calls, since the processor runs the same code again much faster.
+const STREAK_CALLS: u32 = 8;
+/// On text, byte operators start with this weight: they mostly break a word.
+const BYTES_ON_TEXT_WEIGHT: f32 = 0.4;
 const DEPTHS: usize = 4;
 /// Shallow stacks start ahead: they are cheaper and break less.
 const DEPTH_PRIOR: [f32; DEPTHS] = [3.0, 0.6, 0.2, 0.1];
@@ -89,6 +93,8 @@ pub(crate) struct Bandit {
     depths: [[Experience; DEPTHS]; Operator::COUNT],
     shares: Vec<f32>,
     plan: Vec<Arm>,
+    streak_slot: usize,
+    streak_left: u32,
     total_cost: f64,
     next_decay: f64,
     reward_since_decay: f32,
@@ -106,6 +112,8 @@ impl Bandit {
             depths: [[Experience::default(); DEPTHS]; Operator::COUNT],
             shares: Vec::with_capacity(MAX_RECIPES),
             plan: Vec::with_capacity(PLAN_SLOTS),
+            streak_slot: 0,
+            streak_left: 0,
             total_cost: 0.0,
             next_decay: MIN_HALF_LIFE_EXECS,
             reward_since_decay: 0.0,
@@ -145,8 +153,18 @@ impl Bandit {
     }
 
     /// A random arm of the plan, or `None` if no recipe applies.
-    pub fn choose(&self, rng: &mut Rng) -> Option<Arm> {
-        rng.pick(&self.plan).copied()
+    #[inline]
+    pub fn choose(&mut self, rng: &mut Rng) -> Option<Arm> {
+        if self.streak_left == 0 {
+            (self.streak_slot, self.streak_left) = (rng.below(self.plan.len()), STREAK_CALLS);
+        }
+        self.streak_left -= 1;
+        self.plan.get(self.streak_slot).copied()
+    }
+
+    /// Makes the next choice a new draw.
+    pub fn end_streak(&mut self) {
+        self.streak_left = 0;
     }
 
     pub fn plan(&mut self, playbook: Playbook<'_>, input: &Eligibility<'_>, rng: &mut Rng) {
@@ -162,6 +180,7 @@ impl Bandit {
             shares.push(draw_share(state.total(), weight, 1.0, rng));
         }
         self.plan.clear();
+        self.end_streak();
         apportion(&shares, PLAN_SLOTS, rng, |recipe, slots, rng| {
             self.plan_recipe(recipe, playbook.recipe(recipe), slots, input, rng);
         });
@@ -281,11 +300,14 @@ impl RecipeState {
 }
 
 fn weight(recipe: RecipeView<'_>, operator: Operator, input: &Eligibility<'_>) -> f32 {
-    let needs_text = operator.reads_text() && recipe.header.flags & Header::CHOSE_OPERATORS == 0;
-    if needs_text && !input.is_text {
-        0.0
-    } else {
-        recipe.header.weights[operator as usize]
+    let weight = recipe.header.weights[operator as usize];
+    if recipe.header.flags & Header::CHOSE_OPERATORS != 0 {
+        return weight;
+    }
+    match (operator.kind(), input.is_text) {
+        (OperatorKind::Text, false) => 0.0,
+        (OperatorKind::Bytes, true) => weight * BYTES_ON_TEXT_WEIGHT,
+        _ => weight,
     }
 }
 

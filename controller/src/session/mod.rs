@@ -145,10 +145,9 @@ impl Session {
         }
         self.settle_output();
         self.shared.started.store(true, Relaxed);
-        if self.stage.is_overdue()
-            && self.count_when_alone.is_none()
-            && self.batches.imports_left() == 0
-        {
+        // Without a map, as in a benchmark, a lack of finds says nothing.
+        let may_end_early = !trace.is_empty() && self.count_when_alone.is_none();
+        if may_end_early && self.stage.is_overdue() && self.batches.imports_left() == 0 {
             return None;
         }
         if self.batches.advance() {

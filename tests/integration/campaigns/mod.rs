@@ -14,6 +14,7 @@ mod other_tools;
 #[cfg(debug_assertions)]
 mod panics;
 mod planning;
+mod probing;
 mod promises;
 mod record;
 mod record_faults;

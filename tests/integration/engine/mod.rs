@@ -2,11 +2,13 @@
 
 mod arena;
 mod bandit;
+mod finds;
 mod fragments;
 mod grammars;
 mod hard_inputs;
 mod harm;
 mod mutators;
+mod names;
 mod operators;
 mod packs;
 mod portfolio;

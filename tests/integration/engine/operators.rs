@@ -276,3 +276,16 @@ fn record_operators_change_what_they_name_and_repair_the_rest() {
             .any(|new| new.contains(partners))
     );
 }
+
+#[test]
+fn characters_are_printable_and_statements_go_whole() {
+    let is_printable = |out: &[u8]| out.iter().all(|byte| (b' '..=b'~').contains(byte));
+    check(EditCharacters, b"f('a')", is_printable, |out| {
+        out.starts_with(b"f('a%") && out.ends_with(b"')")
+    });
+    let input = b"a(1);\nb(2,\n3);\nc(4);";
+    let is_shorter = |out: &[u8]| is_subsequence(out, input) && is_balanced(out);
+    check(DeleteStatement, input, is_shorter, |out| {
+        out == b"a(1);\nc(4);"
+    });
+}

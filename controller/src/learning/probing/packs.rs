@@ -60,6 +60,11 @@ impl Candidate {
         self.edges(JUDGED_FRAGMENTS).iter().filter(is_own).count()
     }
 
+    /// Text formats are too much alike for a lack of own edges to say anything.
+    fn opens_nothing(&self, own_edges: usize) -> bool {
+        !self.is_text && own_edges == 0 && !self.edges(JUDGED_FRAGMENTS).is_empty()
+    }
+
     fn is_mostly_rejected(&self) -> bool {
         let rejected = self.outcomes.iter().filter(|outcome| outcome.is_rejected);
         rejected.count() * 2 > self.outcomes.len()
@@ -106,7 +111,10 @@ pub(super) fn learn(prober: &mut Prober, live: &[&str]) -> Option<()> {
         let verdict = if candidate.is_live {
             // The error paths may be wrong too, so the pack that goes furthest by far always stays.
             let is_best = edges == most_edges && edges >= 16 * MIN_OWN_EDGES;
-            if candidate.has_magic || is_best || !(is_other_language || edges == 0) {
+            if candidate.has_magic
+                || is_best
+                || !(is_other_language || candidate.opens_nothing(edges))
+            {
                 continue;
             }
             prober.teach(Lesson::Mistake(name.clone()));

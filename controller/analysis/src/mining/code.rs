@@ -9,6 +9,7 @@ use super::functions::{Function, Functions, Role};
 use super::image::Image;
 use super::system_calls::SystemCall;
 use super::text;
+use super::ubsan::{Exit, Exits};
 
 /// A guard slot, counted from the start of its module's guard section.
 pub(super) type Slot = u32;
@@ -60,6 +61,8 @@ pub(super) struct Facts {
     pub has_system_call: bool,
     pub guards: Range<Slot>,
     pub guard_reads: Vec<GuardRead>,
+    /// The guards that are hit only when one of UBSan's checks fails.
+    pub ubsan_guards: Vec<Slot>,
     pub writes_map: bool,
 }
 
@@ -81,6 +84,7 @@ struct Scan<'a> {
     functions: &'a Functions,
     facts: Facts,
     guard_reads: Vec<(u64, Slot)>,
+    exits: Exits,
     pending: Vec<PendingReference>,
     block_start: u64,
     /// The first reference that can be an argument of the next call.
@@ -103,6 +107,7 @@ pub(super) fn scan(
         functions,
         facts: Facts::default(),
         guard_reads: Vec::new(),
+        exits: Exits::default(),
         pending: Vec::new(),
         block_start: function.addresses.start,
         arguments: 0,
@@ -124,6 +129,7 @@ pub(super) fn scan(
                 }
                 scan.end_block(&instruction);
             }
+            Mnemonic::Ud1 => scan.exits.add(instruction.ip(), Exit::Report),
             Mnemonic::Ret => scan.end_block(&instruction),
             _ if instruction.op0_kind() == OpKind::NearBranch64 => scan.end_block(&instruction),
             _ => scan.operands(&instruction),
@@ -134,6 +140,7 @@ pub(super) fn scan(
         offset: (address - function.addresses.start) as u32,
     };
     scan.facts.guard_reads = scan.guard_reads.iter().map(located).collect();
+    scan.facts.ubsan_guards = scan.exits.guards_before_reports(&scan.guard_reads);
     scan.finish(comparisons)
 }
 
@@ -147,10 +154,13 @@ impl Scan<'_> {
         let (callee, role) = self.functions.callee(target);
         self.facts.callees.extend(callee);
         self.note_system_call(target);
+        if role == Role::ReportsUndefined {
+            self.exits.add(instruction.ip(), Exit::Report);
+        }
         let arguments = self.arguments..self.pending.len();
         for reference in &mut self.pending[arguments.clone()] {
             match (role, reference.access) {
-                (Role::Unrelated, _) => reference.access = None,
+                (Role::Unrelated | Role::ReportsUndefined, _) => reference.access = None,
                 (Role::Compares | Role::Matches, Some(Access::Address)) => {
                     reference.access = Some(Access::Compared)
                 }
@@ -168,6 +178,11 @@ impl Scan<'_> {
     }
 
     fn end_block(&mut self, branch: &Instruction) {
+        let exit = match branch.mnemonic() {
+            Mnemonic::Jmp => Exit::Jump(branch.near_branch64()),
+            _ => Exit::Other,
+        };
+        self.exits.add(branch.ip(), exit);
         let on_match = match (branch.mnemonic(), self.matches_on_zero) {
             (Mnemonic::Je, true) | (Mnemonic::Jne, false) => branch.near_branch64(),
             _ => branch.next_ip(),
@@ -216,6 +231,7 @@ impl Scan<'_> {
         if image.guards.contains(&operand) {
             let slot = ((operand - image.guards.start) / 4) as Slot;
             self.guard_reads.push((instruction.ip(), slot));
+            self.exits.add(instruction.ip(), Exit::Other);
             return;
         }
         let address = image.memory.through_offset_table(operand);

@@ -47,8 +47,17 @@ pub(super) struct MappedFunction {
     pub address: u64,
     /// The first is the guard of the entry block.
     pub guards: Range<Slot>,
+    /// Those among them that belong to UBSan's checks, sorted.
+    pub ubsan_guards: Box<[Slot]>,
     pub words: Vec<WordUse>,
     pub callees: Vec<u32>,
+}
+
+impl MappedFunction {
+    /// The number of edges without UBSan's.
+    fn own_edges(&self) -> usize {
+        self.guards.len() - self.ubsan_guards.len()
+    }
 }
 
 #[derive(Debug)]
@@ -81,6 +90,7 @@ impl ModuleBuilder<'_> {
         function.words.shrink_to_fit();
         let bytes = size_of::<MappedFunction>()
             + function.name.len()
+            + size_of_val(&function.ubsan_guards[..])
             + size_of_val(&function.words[..])
             + size_of_val(&function.callees[..]);
         let is_mapped = function.guards.end as usize <= self.module.slots;
@@ -149,6 +159,12 @@ impl<'a> Placed<'a> {
         self.hits(&(slot..slot + 1)) > 0
     }
 
+    /// How many of the function's edges, without UBSan's, were reached.
+    fn own_hits(&self, function: &MappedFunction) -> u32 {
+        let failed_checks = function.ubsan_guards.iter().filter(|&&it| self.is_hit(it));
+        self.hits(&function.guards) - failed_checks.count() as u32
+    }
+
     fn unreached_callees(
         self,
         caller: &'a MappedFunction,
@@ -160,15 +176,15 @@ impl<'a> Placed<'a> {
 
     /// How much there is to gain in `function`, if it is on the frontier.
     fn potential(&self, function: &'a MappedFunction) -> Option<f32> {
-        let hits = self.hits(&function.guards);
+        let hits = self.own_hits(function);
         if hits == 0 {
             return None;
         }
-        let mut edges = function.guards.len() - hits as usize;
+        let mut edges = function.own_edges() - hits as usize;
         let is_unreached = |word: &&WordUse| !self.is_hit(word.guard);
         let mut words = function.words.iter().filter(is_unreached).count();
         for callee in self.unreached_callees(function) {
-            edges += callee.guards.len();
+            edges += callee.own_edges();
             words += callee.words.len().min(4);
         }
         // Mutation can aim at a function only through its words, so one without any ranks low.
@@ -178,6 +194,7 @@ impl<'a> Placed<'a> {
     fn unreached_addresses(&self, function: &MappedFunction) -> Vec<u64> {
         let unreached = function.guards.clone().filter(|&slot| !self.is_hit(slot));
         unreached
+            .filter(|slot| function.ubsan_guards.binary_search(slot).is_err())
             .map_while(|slot| self.module.guard_offsets.get(slot as usize))
             .map(|&offset| function.address + u64::from(offset))
             .take(MAX_UNREACHED_ADDRESSES)
@@ -186,7 +203,7 @@ impl<'a> Placed<'a> {
 
     fn describe(&self, function: &'a MappedFunction, pool: &WordPool) -> FrontierFunction {
         let mut callees: Vec<_> = self.unreached_callees(function).collect();
-        callees.sort_by_key(|callee| std::cmp::Reverse(callee.guards.len()));
+        callees.sort_by_key(|callee| std::cmp::Reverse(callee.own_edges()));
         callees.truncate(MAX_CALLEES);
         let own = |hit| (function.words.iter()).filter(move |word| self.is_hit(word.guard) == hit);
         let of_callees = callees
@@ -202,13 +219,13 @@ impl<'a> Placed<'a> {
                 words.push(word);
             }
         }
-        let reached_edges = self.hits(&function.guards);
+        let reached_edges = self.own_hits(function);
         FrontierFunction {
             name: function.name.to_string(),
             address: self.module.is_executable.then_some(function.address),
             unreached_addresses: self.unreached_addresses(function),
             reached_edges,
-            unreached_edges: function.guards.len() as u32 - reached_edges,
+            unreached_edges: function.own_edges() as u32 - reached_edges,
             unreached_callees: callees.iter().map(|it| it.name.to_string()).collect(),
             words: words.into_iter().map(<[u8]>::to_vec).collect(),
         }

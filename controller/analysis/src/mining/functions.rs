@@ -64,6 +64,8 @@ pub(super) enum Role {
     Matches,
     /// Reports a bug or reads the environment: its strings have nothing to do with the input.
     Unrelated,
+    /// One of UBSan's handlers, whose strings are unrelated too.
+    ReportsUndefined,
     Other,
 }
 
@@ -71,9 +73,9 @@ impl Role {
     fn of(name: &str) -> Self {
         let name = name.to_ascii_lowercase();
         let has_any = |parts: &[&str]| parts.iter().any(|part| name.contains(part));
-        if has_any(&[
-            "__assert", "__ubsan", "getenv", "dlsym", "dlopen", "fopen", "perror",
-        ]) {
+        if has_any(&["__ubsan"]) {
+            Self::ReportsUndefined
+        } else if has_any(&["__assert", "getenv", "dlsym", "dlopen", "fopen", "perror"]) {
             Self::Unrelated
         } else if has_any(&["cmp", "compare"]) {
             Self::Compares

@@ -84,6 +84,7 @@ pub(super) fn harvest(
                 name,
                 address: function.addresses.start,
                 guards: facts[index].guards.clone(),
+                ubsan_guards: facts[index].ubsan_guards.as_slice().into(),
                 words,
                 callees,
             };

@@ -19,6 +19,7 @@ mod system_calls;
 #[cfg(test)]
 mod tests;
 mod text;
+mod ubsan;
 mod vocabulary;
 
 use error::check_cancel;

@@ -140,6 +140,33 @@ fn the_frontier_follows_coverage_and_distrusts_a_foreign_map() {
 }
 
 #[test]
+fn a_function_whose_only_unreached_edges_are_ubsans_is_not_on_the_frontier() {
+    let source = "#include <stdio.h>
+        #include <string.h>
+        __attribute__((noinline)) int mix(const char *p, int n) {
+          return (p[0] * n + p[1] * n - p[2]) / (n + 1) + (p[3] << (n & 3));
+        }
+        int parse(const char *p, int n) { return strstr(p, \"sesame\") ? puts(p) : mix(p, n) == 7; }";
+    for flags in [
+        "-O2 -fsanitize-trap=undefined",
+        "-O2",
+        "-O1 -fno-sanitize-recover=all",
+    ] {
+        let project = Project::new();
+        fs::write(project.path("sample.c"), source).unwrap();
+        let line = format!("-fsanitize=undefined {flags} sample.c main.c -o target");
+        project.run(AFL, &line);
+        let map = project.coverage("plain");
+        let frontier = project.mine().frontier(&map, Some(map.len()));
+        let names = Vec::from_iter(frontier.iter().map(|function| function.name.as_str()));
+        assert!(
+            names.contains(&"parse") && !names.contains(&"mix"),
+            "{flags}: {frontier:?}"
+        );
+    }
+}
+
+#[test]
 fn own_libraries_are_mined_and_mapped() {
     let project = Project::new();
     fs::create_dir(project.path("lib")).unwrap();

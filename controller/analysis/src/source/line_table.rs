@@ -63,9 +63,17 @@ pub fn files(binary: &Path, cancel: &Cancel) -> BTreeSet<PathBuf> {
 }
 
 /// Adds to `counts` how many rows each file has in the line tables, which measures its code.
-pub(super) fn count_rows(binary: &Path, cancel: &Cancel, counts: &mut BTreeMap<PathBuf, u64>) {
+/// A unit whose name `is_foreign` is left out, with all the headers that it includes.
+pub(super) fn count_rows(
+    binary: &Path,
+    is_foreign: fn(&Path) -> bool,
+    cancel: &Cancel,
+    counts: &mut BTreeMap<PathBuf, u64>,
+) {
     each_unit(binary, cancel, |unit| {
-        let Some(program) = unit.line_program.clone() else {
+        let parts = unit.comp_dir.into_iter().chain(unit.name);
+        let name: PathBuf = parts.map(|part| OsStr::from_bytes(part.slice())).collect();
+        let Some(program) = unit.line_program.clone().filter(|_| !is_foreign(&name)) else {
             return Ok(());
         };
         // DWARF 4 numbers its files from 1, and DWARF 5 from 0.

@@ -41,7 +41,7 @@ enum Mark {
 pub fn project_root(binaries: &[PathBuf], home: Option<&Path>, cancel: &Cancel) -> Option<PathBuf> {
     let mut rows = BTreeMap::new();
     for binary in binaries {
-        line_table::count_rows(binary, cancel, &mut rows);
+        line_table::count_rows(binary, is_foreign, cancel, &mut rows);
     }
     choose(rows, home)
 }
@@ -201,7 +201,10 @@ mod tests {
 
     #[test]
     fn a_real_programs_root_is_its_own_and_not_the_runtimes() {
-        let project = Project::built(AFL, "-g -O0");
+        let project = Project::new();
+        // The program is far smaller than AFL++'s runtime.
+        fs::write(project.path("main.c"), "int main(void) { return 0; }").unwrap();
+        project.run(AFL, "-g main.c -o target");
         let root = || project_root(&[project.path("target")], None, &Cancel::default());
         assert_eq!(root(), None);
         fs::write(project.path("README"), "").unwrap();

@@ -2,23 +2,21 @@
 //! environment while AFL++ changes it.
 
 use crate::model::{ApiKey, ModelError};
-use fuzzpilot_analysis::source;
-use fuzzpilot_base::cancel::Cancel;
 use fuzzpilot_base::environment::Environment;
 use fuzzpilot_campaign::afl::command::AflCommand;
 use fuzzpilot_campaign::afl::folder::FOLDER_NAME;
-use fuzzpilot_campaign::built;
 use fuzzpilot_campaign::config::Config;
 use fuzzpilot_campaign::record::privacy;
 use fuzzpilot_campaign::target::Target;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 /// AFL++ sets this to the instance's folder before `init`; its other tools don't.
 const INSTANCE_VARIABLE: &str = "__AFL_OUT_DIR";
 
 /// The settings, the target and the folder of the campaign that the library is part of.
+#[derive(Clone)]
 pub struct Campaign {
     pub(crate) environment: Environment,
     pub(crate) argv: Vec<OsString>,
@@ -31,7 +29,8 @@ pub struct Campaign {
     pub(crate) is_resumed: bool,
     /// The mutator that trials load.
     pub library: Option<PathBuf>,
-    source_tree: OnceLock<Option<PathBuf>>,
+    /// Sought once, for all copies of the campaign.
+    pub(crate) source_tree: Arc<OnceLock<Option<PathBuf>>>,
 }
 
 impl Campaign {
@@ -86,7 +85,7 @@ impl Campaign {
             instance: None,
             is_resumed: false,
             library: None,
-            source_tree: OnceLock::new(),
+            source_tree: Arc::default(),
         }
     }
 
@@ -98,28 +97,6 @@ impl Campaign {
     /// The target's file, if there is one and the config allows static analysis.
     pub fn program_to_analyse(&self) -> Option<PathBuf> {
         self.program().filter(|_| self.config.static_analysis)
-    }
-
-    /// The target's source tree, unless the learner `source` is off. A tree that the user named
-    /// may be missing. The first call may read debug information, which can take a second.
-    pub fn source_tree(&self) -> Option<PathBuf> {
-        let find = || match &self.config.source {
-            _ if !self.config.learners.source => None,
-            Some(named) => Some(named.clone()),
-            None => self.discover_source_tree(),
-        };
-        self.source_tree.get_or_init(find).clone()
-    }
-
-    fn discover_source_tree(&self) -> Option<PathBuf> {
-        let home = self.variable("HOME").map(Path::new);
-        if let Some(tree) = built::tree_of(&self.program()?) {
-            return (!source::holds_many_projects(&tree, home)).then_some(tree);
-        }
-        let (mut binaries, cancel) = (vec![self.program_to_analyse()?], Cancel::default());
-        // The project's code may all be in a shared library, with only a harness in the program.
-        binaries.extend(self.target.libraries(&self.environment, &cancel).files);
-        source::project_root(&binaries, home, &cancel)
     }
 
     /// The folders in which the target's libraries are looked for.

@@ -22,6 +22,7 @@ mod periodic_tasks;
 pub mod planning;
 pub mod report;
 pub mod session;
+mod source_tree;
 pub mod statsd;
 mod store;
 pub mod trials;

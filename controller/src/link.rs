@@ -6,6 +6,7 @@ use crate::error_paths::ErrorPaths;
 use crate::notices::Notices;
 use fuzzpilot_base::cancel::Cancel;
 use fuzzpilot_campaign::record::YieldRow;
+use fuzzpilot_engine::scheduler::Visit;
 use parking_lot::Mutex;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
@@ -32,6 +33,7 @@ pub(crate) struct Shared {
 pub(crate) enum Report {
     Find(Find),
     Yields(Vec<YieldRow>),
+    Visit(Visit),
 }
 
 pub(crate) struct Find {

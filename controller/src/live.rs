@@ -1,6 +1,7 @@
 //! The live recipes of a campaign: compiles them, logs their coming and going, and publishes them.
 
 use crate::link::Shared;
+use fuzzpilot_campaign::credit::Credit;
 use fuzzpilot_campaign::record::{Record, YieldRow};
 use fuzzpilot_engine::arena::Writer;
 use fuzzpilot_engine::blob::Blob;
@@ -19,6 +20,8 @@ use std::time::{Duration, SystemTime};
 /// An earlier run's yields weigh as much as this much reward at most, so they can be unlearned.
 const REMEMBERED_REWARD: f32 = 200.0;
 const MAX_LOGGED_WORDS: usize = 512;
+/// These only repeat a sample of the queue, of which an export makes a better choice.
+const UNSAVED_RECIPES: [&str; 2] = ["queue", "markov"];
 
 /// A recipe as it was given, which is filtered anew when more is known of the target or the user.
 struct Filtered {
@@ -39,6 +42,10 @@ pub(crate) struct Live {
     filtered: BTreeMap<(Origin, String), Filtered>,
     is_filter_changed: bool,
     logged_words: BTreeSet<Blob>,
+    /// The learned recipes that have changed since they were last saved.
+    unsaved: BTreeSet<String>,
+    /// By tag, for the user's and the planned recipes. A built-in one's follows from its name.
+    pub credits: BTreeMap<String, Credit>,
     /// As last published.
     pub playbook: Vec<u32>,
     /// Our stage mutates nothing, so no recipe goes live.
@@ -59,6 +66,8 @@ impl Live {
             filtered: BTreeMap::new(),
             is_filter_changed: false,
             logged_words: BTreeSet::new(),
+            unsaved: BTreeSet::new(),
+            credits: BTreeMap::new(),
             playbook: Vec::new(),
             is_muted,
         };
@@ -105,6 +114,13 @@ impl Live {
         if let Err(cause) = self.set_filtered(Origin::BuiltIn, name, recipe, None) {
             return self.say(&format!("built-in recipe {name}: {cause}"));
         }
+        let is_learned = matches!(
+            Credit::of_built_in(name),
+            Credit::SourceTree | Credit::Queue
+        );
+        if is_learned && !UNSAVED_RECIPES.contains(&name.as_str()) {
+            self.unsaved.insert(name.clone());
+        }
         if self.announced.insert(name.clone()) {
             self.log("recipe_live", json!({"recipe": name}));
         }
@@ -113,7 +129,21 @@ impl Live {
     pub fn remove_built_in(&mut self, name: &str) {
         if self.remove_filtered(Origin::BuiltIn, name) {
             self.announced.remove(name);
+            self.unsaved.insert(name.to_owned());
             self.log("recipe_removed", json!({"recipe": name}));
+        }
+    }
+
+    /// Brings the record's copies of the learned recipes up to date.
+    pub fn save_learned(&mut self) {
+        let Some(record) = &mut self.record else {
+            return;
+        };
+        for name in std::mem::take(&mut self.unsaved) {
+            let tag = Recipe::named(&name).tag();
+            let live = self.filtered.get(&(Origin::BuiltIn, name));
+            let kept = live.and_then(|live| self.harm_filter.apply(&live.recipe));
+            record.save_learned(&tag, kept.as_ref());
         }
     }
 
@@ -132,6 +162,7 @@ impl Live {
         self.harm_filter_mut().allow_recipe(recipe);
         let expires = self.expiry(recipe, file, version);
         self.portfolio.set(Origin::User, file, compiled, expires);
+        (self.credits).insert(recipe.tag(), Credit::of_stored(&recipe.tag()));
         self.log("recipe_live", json!({"recipe": recipe.tag(), "file": file}));
         Ok(())
     }

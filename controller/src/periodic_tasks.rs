@@ -13,15 +13,21 @@ use crate::{inbox, report};
 use fuzzpilot_analysis::mining::FrontierFunction;
 use fuzzpilot_campaign::afl::command::find_target;
 use fuzzpilot_campaign::config::Ablation;
+use fuzzpilot_campaign::credit::Credit;
+use fuzzpilot_campaign::effect::Experiment;
 use fuzzpilot_campaign::record::RunMetadata;
 use fuzzpilot_campaign::record::summary::{FrontierRow, Summary};
 use serde_json::json;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 const SHOWN_FUNCTIONS: usize = 20;
 const SHOWN_WORDS: usize = 12;
 const OBSERVATION_INTERVAL: Duration = Duration::from_secs(1);
+/// Learned recipes are saved this soon, and then half as often each time, down to the limit.
+const FIRST_SAVING_DELAY: Duration = Duration::from_secs(10);
+const MAX_SAVING_DELAY: Duration = Duration::from_secs(300);
 
 pub(crate) struct PeriodicTasks<'a> {
     campaign: &'a Campaign,
@@ -33,7 +39,10 @@ pub(crate) struct PeriodicTasks<'a> {
     planner: Option<Planner>,
     observer: Option<Observer>,
     statsd: Option<Statsd>,
+    experiment: Experiment,
     next_observation: Instant,
+    last_saving: Instant,
+    saving_delay: Duration,
 }
 
 impl<'a> PeriodicTasks<'a> {
@@ -44,6 +53,8 @@ impl<'a> PeriodicTasks<'a> {
         shared: &'a Shared,
     ) -> Self {
         let config = &campaign.config;
+        let resumed = campaign.instance.as_deref().filter(|_| campaign.is_resumed);
+        live.credits = resumed.and_then(Summary::read).unwrap_or_default().credits;
         let store = config.recipe_store.clone().map(Store::new);
         let statsd = Statsd::from_environment(&campaign.environment);
         let statsd =
@@ -59,7 +70,10 @@ impl<'a> PeriodicTasks<'a> {
             arena_file,
             observer: None,
             statsd: statsd.ok().flatten(),
+            experiment: Experiment::default(),
             next_observation: Instant::now(),
+            last_saving: Instant::now(),
+            saving_delay: FIRST_SAVING_DELAY,
         }
     }
 
@@ -74,6 +88,7 @@ impl<'a> PeriodicTasks<'a> {
                     learning.take(find);
                 }
             }
+            Report::Visit(visit) => self.experiment.add(visit),
             Report::Yields(rows) => {
                 if let (Some(observer), Some(record)) = (&mut self.observer, &mut self.live.record)
                 {
@@ -105,6 +120,11 @@ impl<'a> PeriodicTasks<'a> {
         if self.observe(false) || has_news {
             self.summarise(false);
         }
+        if self.last_saving.elapsed() >= self.saving_delay {
+            self.live.save_learned();
+            self.last_saving = Instant::now();
+            self.saving_delay = MAX_SAVING_DELAY.min(self.saving_delay * 2);
+        }
     }
 
     pub fn finish(mut self) {
@@ -113,6 +133,7 @@ impl<'a> PeriodicTasks<'a> {
         }
         self.observe(true);
         self.summarise(true);
+        self.live.save_learned();
         if let (Some(record), Some(instance)) = (self.live.record.take(), &self.campaign.instance) {
             record.finish();
             // If the folder cannot be written to, the record has warned of that already.
@@ -163,6 +184,15 @@ impl<'a> PeriodicTasks<'a> {
         let (now, planner) = (&observer.situation, self.planner.as_ref());
         let learning = self.learning.iter();
         let frontier = learning.flat_map(|learning| learning.frontier(&self.shared.coverage));
+        let yields = record.yields();
+        let credit = |tag: &String| {
+            let known = self.live.credits.get(tag).copied();
+            (
+                tag.clone(),
+                known.unwrap_or_else(|| Credit::of_built_in(tag)),
+            )
+        };
+        let tags = BTreeSet::from_iter(yields.iter().map(|row| &row.recipe).chain(&live_recipes));
         let mut summary = Summary {
             is_finished,
             is_planner: planner.is_some_and(Planner::is_planning),
@@ -170,8 +200,10 @@ impl<'a> PeriodicTasks<'a> {
             telemetry: now.telemetry.clone(),
             plateau_sec: now.plateau.map(|plateau| plateau.lasted.as_secs_f64()),
             outlook: now.outlook,
+            effect: self.experiment.effect(),
+            credits: tags.into_iter().map(credit).collect(),
             live_recipes,
-            yields: record.yields(),
+            yields,
             model: planner.map(|planner| planner.model_use).unwrap_or_default(),
             frontier: frontier.take(SHOWN_FUNCTIONS).map(frontier_row).collect(),
             ..Summary::default()

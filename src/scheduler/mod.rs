@@ -9,7 +9,7 @@ pub use bandit::Yield;
 pub(crate) use bandit::{Arm, Bandit, Eligibility};
 pub use hit_counts::HitCountRation;
 pub use rate::Rate;
-pub use stage::Stage;
+pub use stage::{Stage, Visit};
 
 /// The reward for a queue entry. Edges count by their square root, because one lucky input can
 /// bring hundreds; an entry with only new hit counts earns little.

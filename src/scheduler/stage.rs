@@ -59,6 +59,15 @@ struct Progress {
     has_find: bool,
 }
 
+/// A visit is all that AFL++ does with one queue entry before it picks the next.
+#[derive(Clone, Copy, Debug)]
+pub struct Visit {
+    /// The sum over its finds, from any stage, of the square root of their new edges.
+    pub reward: f64,
+    pub seconds: f64,
+    pub has_our_stage: bool,
+}
+
 /// The stage decides our share of the campaign's time from the visits that the caller reports.
 #[derive(Default)]
 pub struct Stage {
@@ -152,6 +161,15 @@ impl Stage {
         if is_ours {
             self.visit_ours.reward += reward;
             self.progress.has_find |= new_edges > 0;
+        }
+    }
+
+    /// The visit under way, which has taken `time` so far.
+    pub fn visit(&self, time: Duration) -> Visit {
+        Visit {
+            reward: self.visit_reward,
+            seconds: time.as_secs_f64(),
+            has_our_stage: self.runs_ours == Some(true),
         }
     }
 

@@ -72,19 +72,19 @@ fn gather(subject: &Subject, has_model: bool, context: &Context) -> Result<Board
     if let Some(Ok(memos)) = instance.map(memory::read) {
         board.memory.extend(memos);
     }
-    let Some(target) = campaign.program_to_analyse() else {
-        return Ok(board);
-    };
-
-    match mining::mine(&target, &campaign.library_path(), cancel) {
-        Ok(knowledge) => {
+    let mine = |target: PathBuf| mining::mine(&target, &campaign.library_path(), cancel);
+    match campaign.program_to_analyse().map(mine) {
+        Some(Ok(knowledge)) => {
             let coverage = subject.coverage(context)?;
             let frontier = knowledge.frontier(&coverage.reached, coverage.total_edges);
             board.add_knowledge(&knowledge, frontier);
         }
-        Err(cause) => context.warn(&format!("the target is not mined: {cause}")),
+        Some(Err(cause)) => context.warn(&format!("the target is not mined: {cause}")),
+        None => {}
     }
-    board.add_source(campaign, has_model, cancel);
+    if has_model {
+        board.add_source(campaign, &subject.entries, cancel);
+    }
     // A campaign may be using its own Ghidra project.
     if let Err(cause) = board.add_decompiled(campaign, tempfile::tempdir()?.path(), cancel) {
         context.warn(&format!("planning goes on without Ghidra: {cause}"));

@@ -10,6 +10,14 @@ use serde::{Deserialize, Serialize};
 /// Kept points are at least this factor apart in executions, so a year's history has under 1,000.
 const SPACING: f64 = 1.03;
 const MIN_EXECS: u64 = 1000;
+/// The range's constants are fitted to recorded campaigns; `docs/results.md` says how well it holds.
+/// The low bound is this share of the smaller gain in the last two doublings of the executions.
+const LOW_SHARE: f64 = 0.25;
+/// One find can open a whole feature at any time. The high bound allows this share of all edges for
+/// that, but no more than the last few doublings brought, and always a few edges.
+const BURST_SHARE: f64 = 0.05;
+const BURST_DOUBLINGS: u32 = 5;
+const MIN_BURST_EDGES: f64 = 3.0;
 
 /// What more fuzzing is likely to find.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -17,6 +25,9 @@ pub struct Outlook {
     pub edges_per_million_execs: f64,
     /// The new edges to expect from as many executions again.
     pub headroom: u32,
+    /// The range in which that number usually falls. Older records have none.
+    pub headroom_low: Option<u32>,
+    pub headroom_high: Option<u32>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -53,12 +64,18 @@ impl Discovery {
     /// `None` until there are enough executions to tell.
     pub fn outlook(&self) -> Option<Outlook> {
         let now = self.points.last().filter(|now| now.execs >= MIN_EXECS)?;
-        let singletons = f64::from(now.edges) - self.edges_at(now.execs / 2);
+        let edges = f64::from(now.edges);
+        let gain_in = |doublings: u32| edges - self.edges_at(now.execs >> doublings);
+        let singletons = gain_in(1);
+        let low = LOW_SHARE * singletons.min(gain_in(2) - singletons);
+        let burst = (BURST_SHARE * edges).min(gain_in(BURST_DOUBLINGS)) + MIN_BURST_EDGES;
         Some(Outlook {
             // One is added, as no find in the sample doesn't make the chance zero.
             edges_per_million_execs: (singletons + 1.0) * 1e6 / (now.execs as f64 / 2.0),
             // Each new edge costs more than the last, so that a doubling brings about what the last did.
             headroom: singletons.round() as u32,
+            headroom_low: Some(low as u32),
+            headroom_high: Some((singletons + burst).ceil() as u32),
         })
     }
 
@@ -99,7 +116,10 @@ mod tests {
             let mut discovery = Discovery::default();
             (0..=100).for_each(|step| discovery.observe(step * 100_000, edges(step * 100_000)));
             let actual = f64::from(edges(20_000_000) - edges(10_000_000));
-            ratios.push(f64::from(discovery.outlook().unwrap().headroom) / actual);
+            let outlook = discovery.outlook().unwrap();
+            let range = outlook.headroom_low..=outlook.headroom_high;
+            assert!(range.contains(&Some(actual as u32)), "{actual}: {range:?}");
+            ratios.push(f64::from(outlook.headroom) / actual);
         }
         assert!(
             ratios.iter().all(|ratio| (0.5..2.0).contains(ratio)),
@@ -118,6 +138,10 @@ mod tests {
         assert_eq!(
             (outlook.headroom, outlook.edges_per_million_execs),
             (0, 1.0)
+        );
+        assert_eq!(
+            outlook.headroom_low.zip(outlook.headroom_high),
+            Some((0, 3))
         );
         assert!(discovery.points.len() < 1000);
     }

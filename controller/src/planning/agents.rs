@@ -184,7 +184,7 @@ impl Agents {
                 (decision.diagnosis, decision.memory) = (reply.diagnosis, reply.memory);
                 if let Some(recipe) = reply.recipe {
                     decision.repeats = self.duplicate_of(&recipe, board);
-                    decision.recipe = self.accept(role, recipe, board);
+                    decision.recipe = self.accept(role, recipe, decision.source, board);
                 }
                 chosen = reply.ask;
             }
@@ -206,8 +206,8 @@ impl Agents {
             }
         }
         if decision.fallback_used {
-            decision.recipe =
-                rules::apply(role, board).and_then(|recipe| self.accept(role, recipe, board));
+            decision.recipe = rules::apply(role, board)
+                .and_then(|recipe| self.accept(role, recipe, Source::Rules, board));
         }
         hear(decision);
         chosen
@@ -218,7 +218,9 @@ impl Agents {
         if self.is_random {
             recipe = recipe.map(|recipe| rules::randomised(&recipe, "random"));
         }
-        if let Some(recipe) = recipe.and_then(|recipe| self.accept(role, recipe, board)) {
+        if let Some(recipe) =
+            recipe.and_then(|recipe| self.accept(role, recipe, Source::Rules, board))
+        {
             hear(Decision {
                 recipe: Some(recipe),
                 fallback_used: self.is_model_out,
@@ -235,13 +237,20 @@ impl Agents {
     }
 
     /// Adds a proposal without its harmful words, unless one that does the same is live or proposed already.
-    fn accept(&mut self, role: &Role, recipe: Recipe, board: &Board) -> Option<Recipe> {
+    fn accept(
+        &mut self,
+        role: &Role,
+        recipe: Recipe,
+        source: Source,
+        board: &Board,
+    ) -> Option<Recipe> {
         if self.duplicate_of(&recipe, board).is_some() {
             return None;
         }
         let recipe = board.harm_filter.apply(&recipe)?;
         self.proposals.push(Proposal {
             agent: role.name,
+            is_by_rule: source == Source::Rules,
             recipe: recipe.clone(),
         });
         Some(recipe)

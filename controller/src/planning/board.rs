@@ -1,5 +1,6 @@
 //! The blackboard: what one round of planning knows about the campaign.
 
+use super::examples;
 use crate::campaign::Campaign;
 use fuzzpilot_analysis::ghidra::{self, Decompiled, GhidraError};
 use fuzzpilot_analysis::mining::{FrontierFunction, Knowledge};
@@ -12,6 +13,7 @@ use fuzzpilot_campaign::discovery::Outlook;
 use fuzzpilot_campaign::record::memory::Memo;
 use fuzzpilot_campaign::record::{Telemetry, YieldRow};
 use fuzzpilot_engine::harm::HarmFilter;
+use fuzzpilot_harvest::{Passage, relevant_passages};
 use std::collections::BTreeMap;
 use std::path::Path;
 
@@ -21,6 +23,9 @@ const MAX_SAMPLE_BYTES: u64 = 64 << 10;
 const MAX_WORDS: usize = 2048;
 const MAX_PHRASES: usize = 256;
 const MAX_CONSTANTS: usize = 256;
+const MAX_PASSAGES: usize = 16;
+/// In the choice of passages, a word of the frontier outweighs this many of the binary's others.
+const FRONTIER_WORD_WEIGHT: f32 = 4.0;
 
 /// The facts about a campaign that prompts and rules draw on.
 #[derive(Clone, Debug, Default)]
@@ -35,6 +40,10 @@ pub struct Board {
     pub outlook: Option<Outlook>,
     /// Seeds first, then finds from the latest back.
     pub samples: Vec<Sample>,
+    /// Inputs from the source tree that reached new code, the most instructive first.
+    pub examples: Vec<Sample>,
+    /// From the project's documentation, the most relevant first.
+    pub docs: Vec<Passage>,
     pub frontier: Vec<FrontierFunction>,
     /// From `fpctl cover`, if it has been run on the campaign.
     pub blockers: Vec<Blocker>,
@@ -66,7 +75,7 @@ impl Sample {
         Some(Self {
             id: entry.id,
             is_seed: entry.is_seed,
-            bytes: read_head(&entry.path, entry.len)?,
+            bytes: read_head(&entry.path, entry.len.min(MAX_SAMPLE_BYTES))?,
         })
     }
 }
@@ -109,11 +118,23 @@ impl Board {
         }
     }
 
-    /// Adds the frontier's source, if there is a model that may see it.
-    pub fn add_source(&mut self, campaign: &Campaign, has_model: bool, cancel: &Cancel) {
-        let is_wanted = has_model && !campaign.config.model.is_private && !self.frontier.is_empty();
-        if let Some(binary) = campaign.program().filter(|_| is_wanted) {
+    /// Adds what only a model has a use for, unless prompts are private: the frontier's source,
+    /// and the source tree's examples and documentation. `entries` are the queue's.
+    pub fn add_source(&mut self, campaign: &Campaign, entries: &[Entry], cancel: &Cancel) {
+        if campaign.config.model.is_private {
+            return;
+        }
+        if let Some(binary) = campaign.program().filter(|_| !self.frontier.is_empty()) {
             self.excerpts = source::excerpts(&binary, &self.frontier, cancel);
+        }
+        let seeds = self.samples.iter().filter(|sample| sample.is_seed);
+        self.examples = examples::choose(entries, &Vec::from_iter(seeds.cloned()));
+        // The learners report a tree that cannot be read.
+        if let Some(Ok(tree)) = campaign.open_source_tree(cancel) {
+            let unreached = self.frontier.iter().flat_map(|function| &function.words);
+            let words = (unreached.map(|word| (word.as_slice(), FRONTIER_WORD_WEIGHT)))
+                .chain(self.words.iter().map(|word| (word.as_slice(), 1.0)));
+            self.docs = relevant_passages(&tree, &Vec::from_iter(words), MAX_PASSAGES, cancel);
         }
     }
 

@@ -5,6 +5,7 @@
 
 mod agents;
 mod board;
+mod examples;
 mod expiry;
 mod ledger;
 mod planner;

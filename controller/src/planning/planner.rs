@@ -10,6 +10,7 @@ use crate::live::Live;
 use crate::observer::Situation;
 use crate::trials::Launcher;
 use fuzzpilot_campaign::config::Ablation;
+use fuzzpilot_campaign::credit::Credit;
 use fuzzpilot_campaign::record::memory::{Memo, MemoKind};
 use fuzzpilot_campaign::record::summary::{ModelUse, Summary};
 use fuzzpilot_campaign::record::{Decision, Outcome, Record, Source, YieldRow};
@@ -133,7 +134,12 @@ impl Planner {
             Some(plateau) => plateau.reason(),
             None => return None,
         };
-        if !config.trials.enabled {
+        // The rules' proposals seldom win, so they get trials only if the user has budgeted for
+        // that, or if our stage is off and there is no probation.
+        let includes_rules = config.trials.budget.is_some() || !config.mutation_enabled;
+        let model = &config.model;
+        let has_model = model.enabled && (model.endpoint.is_some() || model.replay.is_some());
+        if !config.trials.enabled || !(includes_rules || has_model) {
             return Some((Occasion::WithoutTrials, reason));
         }
         let budget = self.schedule.budget(now.age, now.window, &config.trials)?;
@@ -142,6 +148,7 @@ impl Planner {
                 launcher,
                 budget,
                 live_playbook: live.playbook.clone(),
+                includes_rules,
             })),
             Err(cause) => {
                 live.say(&format!("proposals go live without a trial: {cause}"));
@@ -228,6 +235,13 @@ impl Planner {
     fn note_decision(&mut self, decision: &Decision, live: &mut Live) {
         if let Some(record) = &mut live.record {
             record.decision(decision);
+        }
+        if let Some(recipe) = &decision.recipe {
+            let credit = match decision.is_by_rule() {
+                true => Credit::Rules,
+                false => Credit::Model,
+            };
+            live.credits.entry(recipe.tag()).or_insert(credit);
         }
         if decision.source != Source::Rules {
             self.model_use.usage += decision.usage;

@@ -23,6 +23,11 @@ pub fn hand_over(instance: &Path, recipe: &Recipe) -> io::Result<PathBuf> {
     save(instance, &renamed)
 }
 
+/// The files of the recipes that `instance` has promoted, by name.
+pub fn files(instance: &Path) -> Vec<PathBuf> {
+    recipe_files(&instance.join(FOLDER_NAME).join(FOLDER)).unwrap_or_default()
+}
+
 /// Writes the file in one step, since others are watching.
 pub(super) fn save(instance: &Path, recipe: &Recipe) -> io::Result<PathBuf> {
     let folder = instance.join(FOLDER_NAME).join(FOLDER);
@@ -58,12 +63,9 @@ impl Watcher {
         if Instant::now() < self.next_look {
             return Vec::new();
         }
-        let folders: Vec<PathBuf> = files::children(&self.sync_folder)
-            .map(|instance| instance.join(FOLDER_NAME).join(FOLDER))
-            .collect();
+        let folders: Vec<PathBuf> = files::children(&self.sync_folder).collect();
         self.next_look = Instant::now() + MIN_DELAY.max(DELAY_PER_INSTANCE * folders.len() as u32);
-        let listings = folders.iter().flat_map(|folder| recipe_files(folder));
-        let mut files: Vec<PathBuf> = listings.flatten().collect();
+        let mut files = Vec::from_iter(folders.iter().flat_map(|instance| files(instance)));
         files.retain(|file| {
             file.file_name()
                 .is_some_and(|name| self.seen.insert(name.to_owned()))

@@ -2,19 +2,20 @@
 
 use super::board::{Board, Sample};
 use super::roles::{COVERAGE, Role};
-use super::rules;
+use super::{examples, rules};
 use fuzzpilot_analysis::mining::FrontierFunction;
 use fuzzpilot_analysis::source::Excerpt;
 use fuzzpilot_campaign::blockers::Blocker;
+use fuzzpilot_campaign::credit::{Credit, EXPORT_PREFIX};
 use fuzzpilot_campaign::record::YieldRow;
 use fuzzpilot_campaign::record::memory::{Memo, MemoKind};
 use fuzzpilot_engine::blob::Blob;
 use fuzzpilot_engine::lexer::looks_like_text;
+use fuzzpilot_harvest::Passage;
 use serde_json::{Map, Value, json};
 
 /// Identifiers and hex take more tokens than prose, so this errs on the short side.
 const BYTES_PER_TOKEN: usize = 3;
-const SAMPLE_TEXT_BYTES: usize = 600;
 const SAMPLE_HEX_BYTES: usize = 200;
 const WORDS_PER_FUNCTION: usize = 16;
 const CALLEES_PER_FUNCTION: usize = 6;
@@ -23,6 +24,8 @@ const MAX_NAME_CHARS: usize = 120;
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Section {
     Samples,
+    Examples,
+    Docs,
     Frontier,
     /// The frontier with its source or decompiled code.
     Code,
@@ -36,7 +39,8 @@ pub(super) enum Section {
     Memory,
 }
 
-/// The user message for `role`. `is_private` leaves out inputs, source and decompiled code.
+/// The user message for `role`. `is_private` leaves out inputs, decompiled code and all that
+/// comes from the source tree.
 pub(super) fn write(role: &Role, board: &Board, max_tokens: usize, is_private: bool) -> String {
     let mut message = heading(board);
     let used = role.system_prompt(board).len() + Value::Object(message.clone()).to_string().len();
@@ -75,7 +79,9 @@ fn heading(board: &Board) -> Map<String, Value> {
             "edges": now.edges_found, "edges_in_binary": now.total_edges, "crashes": now.unique_crashes,
         });
         if let Some(outlook) = board.outlook {
-            metrics["edges_expected_in_as_long_again"] = json!(outlook.headroom);
+            let range = outlook.headroom_low.zip(outlook.headroom_high);
+            metrics["edges_expected_in_as_long_again"] =
+                range.map_or(json!(outlook.headroom), |range| json!(range));
         }
         heading.insert("metrics".into(), metrics);
     }
@@ -89,7 +95,12 @@ fn heading(board: &Board) -> Map<String, Value> {
 fn items_of(section: Section, board: &Board, is_private: bool) -> (&'static str, Vec<Value>) {
     let memos = board.memory.iter().rev();
     match section {
-        Section::Samples if is_private => ("samples", Vec::new()),
+        Section::Samples | Section::Examples | Section::Docs if is_private => ("", Vec::new()),
+        Section::Examples => ("examples", board.examples.iter().map(sample).collect()),
+        Section::Docs => {
+            let describe = |Passage { file, text }: &Passage| json!(format!("{file}:\n{text}"));
+            ("docs", board.docs.iter().map(describe).collect())
+        }
         Section::Samples => ("samples", board.samples.iter().map(sample).collect()),
         Section::Frontier | Section::Code => {
             let has_code = matches!(section, Section::Code) && !is_private;
@@ -105,7 +116,13 @@ fn items_of(section: Section, board: &Board, is_private: bool) -> (&'static str,
         Section::Constants => ("constants", board.constants.iter().map(as_hex).collect()),
         Section::Recipes => {
             let describe = |name: &String| tally(name, board, |row| &row.recipe);
-            ("recipes", board.live_recipes.iter().map(describe).collect())
+            // A grammar's recipe is named after its file in the source tree.
+            let is_shown = |name: &&String| {
+                let name = name.trim_start_matches(EXPORT_PREFIX);
+                !is_private || Credit::of_built_in(name) != Credit::SourceTree
+            };
+            let shown = board.live_recipes.iter().filter(is_shown);
+            ("recipes", shown.map(describe).collect())
         }
         Section::Operators => {
             let names = rules::plain_operators().map(|operator| operator.name());
@@ -133,7 +150,7 @@ fn sample(sample: &Sample) -> Value {
     let bytes = sample.bytes.as_slice();
     let head = |most: usize| &bytes[..bytes.len().min(most)];
     let mut item = if looks_like_text(bytes) {
-        json!({"text": String::from_utf8_lossy(head(SAMPLE_TEXT_BYTES))})
+        json!({"text": String::from_utf8_lossy(head(examples::MAX_TEXT_BYTES))})
     } else {
         as_hex(head(SAMPLE_HEX_BYTES))
     };

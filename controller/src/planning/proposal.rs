@@ -19,6 +19,8 @@ const SHOWN_BYTES: usize = 24;
 #[derive(Clone, Debug)]
 pub struct Proposal {
     pub agent: &'static str,
+    /// The role's rule made it, and not a model.
+    pub is_by_rule: bool,
     pub recipe: Recipe,
 }
 
@@ -119,6 +121,7 @@ pub fn outline(recipe: &Recipe) -> String {
     ] {
         parts.extend((count > 0).then(|| format!("{count} {field}")));
     }
+    parts.extend(recipe.layout.as_ref().map(|_| "a layout".to_owned()));
     let operators: Vec<&str> = recipe.operators.keys().map(|op| op.name()).collect();
     parts.extend((!operators.is_empty()).then(|| format!("operators {}", operators.join(" "))));
     parts

@@ -6,6 +6,7 @@ use serde_json::{Map, Value, json};
 
 const COMMON: &str = include_str!("prompts/common.md");
 const ABOUT_BLOCKERS: &str = include_str!("prompts/blockers.md");
+const ABOUT_TREE: &str = include_str!("prompts/tree.md");
 
 /// One agent: its instructions, what it is shown and what it must reply.
 #[derive(Debug)]
@@ -53,6 +54,8 @@ pub const FORMAT: Role = role!(
     "format",
     ["fragments", "grammar", "tokens"],
     [
+        (Examples, 4),
+        (Docs, 5),
         (Earlier, 1),
         (Memory, 1),
         (Samples, 2),
@@ -65,6 +68,7 @@ pub const DICTIONARY: Role = role!(
     "dictionary",
     ["tokens", "word_groups"],
     [
+        (Docs, 4),
         (Earlier, 1),
         (Memory, 1),
         (Samples, 2),
@@ -77,6 +81,8 @@ pub const COMPARISON: Role = role!(
     "comparison",
     ["tokens", "fragments"],
     [
+        (Examples, 2),
+        (Docs, 2),
         (Earlier, 1),
         (Memory, 1),
         (Samples, 2),
@@ -126,10 +132,16 @@ pub const SPECIALISTS: [&Role; 6] = [
 
 impl Role {
     pub(super) fn system_prompt(&self, board: &Board) -> String {
-        match self.sees_blockers(board) {
-            true => format!("{COMMON}\n{ABOUT_BLOCKERS}\n{}", self.brief),
-            false => format!("{COMMON}\n{}", self.brief),
-        }
+        let is_filled = |(section, _): &(Section, usize)| match section {
+            Examples => !board.examples.is_empty(),
+            Docs => !board.docs.is_empty(),
+            _ => false,
+        };
+        let mut parts = vec![COMMON];
+        parts.extend(self.sees_blockers(board).then_some(ABOUT_BLOCKERS));
+        parts.extend(self.sections.iter().any(is_filled).then_some(ABOUT_TREE));
+        parts.push(self.brief);
+        parts.join("\n")
     }
 
     /// Each with its share of the prompt. Blockers, if there are any, get about a quarter.

@@ -6,6 +6,7 @@ use super::proposal;
 use crate::live::Live;
 use crate::observer::Situation;
 use fuzzpilot_campaign::afl::folder::FOLDER_NAME;
+use fuzzpilot_campaign::credit::Credit;
 use fuzzpilot_campaign::record::memory::{self, Memo, MemoKind};
 use fuzzpilot_campaign::record::{MEMORY_FILE, Record, YieldRow};
 use fuzzpilot_engine::recipe::Recipe;
@@ -144,6 +145,9 @@ impl Roster {
         if let Err(cause) = live.set_planned(recipe, file) {
             live.say(&format!("recipe {} refused: {cause}", recipe.name));
             return false;
+        }
+        if on_probation.is_none() {
+            live.credits.insert(recipe.tag(), Credit::Promoted);
         }
         self.expiries.retain(|expiry| expiry.tag != recipe.tag());
         if self.expiries.len() >= MAX_LIVE_RECIPES {

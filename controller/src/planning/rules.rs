@@ -26,6 +26,7 @@ pub fn propose(board: &Board, count: usize) -> Vec<Proposal> {
         let recipe = apply(role, board)?;
         Some(Proposal {
             agent: role.name,
+            is_by_rule: true,
             recipe,
         })
     };

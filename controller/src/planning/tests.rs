@@ -3,15 +3,20 @@ use super::roles::{self, Role, SPECIALISTS};
 use super::*;
 use fuzzpilot_analysis::mining::FrontierFunction;
 use fuzzpilot_analysis::source::Excerpt;
+use fuzzpilot_campaign::afl::inputs::Kind;
+use fuzzpilot_campaign::afl::queue;
 use fuzzpilot_campaign::blockers::{self, Blocker};
 use fuzzpilot_campaign::record::YieldRow;
 use fuzzpilot_campaign::record::memory::{self, Memo, MemoKind};
 use fuzzpilot_engine::playbook::CompiledRecipe;
 use fuzzpilot_engine::rng::Rng;
+use fuzzpilot_harvest::Passage;
 use serde_json::{Value, json};
 
 const INPUT: &str = "confidential input";
 const SOURCE: &str = "confidential source";
+const EXAMPLE: &str = "confidential example";
+const MANUAL: &str = "confidential manual";
 
 fn all_roles() -> impl Iterator<Item = &'static Role> {
     SPECIALISTS
@@ -50,6 +55,18 @@ fn board(rng: &mut Rng, size: usize) -> Board {
             is_seed: number == 0,
             bytes: format!("{INPUT} {number}").into(),
         });
+        board.examples.push(Sample {
+            id: None,
+            is_seed: false,
+            bytes: EXAMPLE.into(),
+        });
+        board.docs.push(Passage {
+            file: "confidential.md".into(),
+            text: MANUAL.into(),
+        });
+        board.live_recipes = ["grammar-confidential", "learned-spec-confidential"]
+            .map(String::from)
+            .into();
         board
             .memory
             .push(Memo::new(MemoKind::Lost, &name, "nothing new".into()));
@@ -108,10 +125,34 @@ fn a_private_prompt_has_neither_inputs_nor_source_even_through_memory() {
             .push(Memo::new(MemoKind::Lost, &recipe.name, outline(&recipe)));
     }
     let open = prompt::write(&roles::COMPARISON, &board, 8000, false);
-    assert!(open.contains(INPUT) && open.contains(SOURCE));
+    assert!(
+        [INPUT, SOURCE, EXAMPLE, MANUAL]
+            .iter()
+            .all(|part| open.contains(part))
+    );
     for role in all_roles() {
         assert!(!prompt::write(role, &board, 8000, true).contains("confidential"));
     }
+}
+
+#[test]
+fn examples_are_the_harvested_finds_that_fit_whole_and_add_most() {
+    let queue = tempfile::tempdir().unwrap();
+    let long = Vec::from_iter((0..900).map(|number| format!("n{number}"))).join(" ");
+    let entries = [
+        ("fp:source:probe,+cov", long.as_str()),
+        ("fp:source:probe,+cov", "while (x) {}"),
+        ("fp:source:probe,+cov", "class A { f() { while (x) {} } }"),
+        ("fp:source:probe,+cov", "import z"),
+        ("fp:source:probe", "only new hit counts"),
+        ("fp:source:rename,+cov", "a mutant"),
+    ];
+    for (id, (label, content)) in entries.iter().enumerate() {
+        std::fs::write(queue.path().join(format!("id:{id:06},{label}")), content).unwrap();
+    }
+    let chosen = examples::choose(&queue::list(queue.path(), Kind::Saved), &[]);
+    let ids = Vec::from_iter(chosen.iter().flat_map(|sample| sample.id));
+    assert_eq!(ids, [2, 3, 0]);
 }
 
 #[test]

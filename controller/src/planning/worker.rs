@@ -33,6 +33,8 @@ pub(super) struct TrialSetup {
     /// The fuzzing time of each arm.
     pub budget: Duration,
     pub live_playbook: Vec<u32>,
+    /// Otherwise only a model's proposals are tried, and the rules' go on probation.
+    pub includes_rules: bool,
 }
 
 pub(super) enum News {
@@ -120,7 +122,9 @@ impl Rounds {
         board.add_samples(&entries);
         board.add_blockers(&self.campaign, &self.instance);
         let is_start_up = matches!(occasion, Occasion::StartUp);
-        board.add_source(&self.campaign, agents.has_model(), cancel);
+        if agents.has_model() {
+            board.add_source(&self.campaign, &entries, cancel);
+        }
         // Ghidra takes minutes, and the start-up round is worth most when it is early.
         if !is_start_up {
             let _children = self.has_children.lock();
@@ -128,23 +132,27 @@ impl Rounds {
                 self.say(&format!("planning goes on without Ghidra: {cause}"));
             }
         }
-        let has_trials = matches!(occasion, Occasion::WithTrials(_));
+        let gets_trial = |is_by_rule: bool| match &occasion {
+            Occasion::WithTrials(setup) => setup.includes_rules || !is_by_rule,
+            _ => false,
+        };
         let mut hear = |decision: Decision| {
-            let untried = decision.recipe.clone().filter(|_| !has_trials);
+            let untried = (decision.recipe.clone()).filter(|_| !gets_trial(decision.is_by_rule()));
             self.tell(News::Decided(Box::new(decision)));
             if let Some(recipe) = untried {
                 self.tell(News::Probation(Box::new(recipe)));
             }
         };
         let count = self.campaign.config.trials.candidates;
-        let proposals = match is_start_up {
+        let mut proposals = match is_start_up {
             true => agents.plan_start_up(&mut board, cancel, &mut hear),
             false => agents.plan(&mut board, count, cancel, &mut hear),
         };
-        if let Occasion::WithTrials(setup) = occasion
+        proposals.retain(|proposal| gets_trial(proposal.is_by_rule));
+        if let Occasion::WithTrials(setup) = &occasion
             && !proposals.is_empty()
         {
-            match self.try_out(proposals, &mut board, entries, &setup) {
+            match self.try_out(proposals, &mut board, entries, setup) {
                 Ok(()) => agents.analyse(&mut board, cancel, &mut hear),
                 Err(TrialError::Stopped) => {}
                 Err(cause) => self.say(&format!("no trials were run: {cause}")),

@@ -1,7 +1,8 @@
 //! The headline figures, in the words that the status screen and both reports share.
 
 use fuzzpilot_base::text::{clean, compact, count, counted, duration, percent, shortened};
-use fuzzpilot_campaign::overview::{Overview, State, Totals, now};
+use fuzzpilot_campaign::effect::Effect;
+use fuzzpilot_campaign::overview::{Overview, RecipeYield, State, Totals, now};
 use serde::Serialize;
 use std::collections::BTreeMap;
 
@@ -51,6 +52,8 @@ pub fn figures(overview: &Overview) -> Vec<Figure> {
         let finds = counted(totals.our_finds, "find", "finds");
         let note = format!("from {share} of the executions");
         rows.push(("FuzzPilot", (finds, note)));
+        rows.extend(sources(&overview.sources).map(|figure| ("Sources", figure)));
+        rows.push(("Effect", effect(totals, &of_lead)));
         rows.push(("Model", model(totals)));
     }
     let figure = |(label, (value, note))| Figure { label, value, note };
@@ -103,16 +106,40 @@ fn plateau(totals: &Totals, of_lead: &str) -> (String, String) {
 }
 
 fn headroom(totals: &Totals, of_lead: &str) -> (String, String) {
-    match &totals.outlook {
-        Some(outlook) => (
-            format!("about {}", counted(outlook.headroom, "edge", "edges")),
-            format!("from as many executions again{of_lead}"),
-        ),
-        None => (
-            "unknown".into(),
-            "too little history for an estimate".into(),
-        ),
-    }
+    let Some(outlook) = &totals.outlook else {
+        let note = "too little history for an estimate";
+        return ("unknown".into(), note.into());
+    };
+    let value = match outlook.headroom_low.zip(outlook.headroom_high) {
+        Some((low, high)) => format!("{}-{} edges", count(low), count(high)),
+        None => format!("about {}", counted(outlook.headroom, "edge", "edges")),
+    };
+    (value, format!("from as many executions again{of_lead}"))
+}
+
+/// The shares of our finds with new edges, if there are any and the record names their sources.
+fn sources(sources: &[RecipeYield]) -> Option<(String, String)> {
+    let all: f64 = sources.iter().map(|sum| sum.edge_finds as f64).sum();
+    let fruitful = sources.iter().filter(|sum| sum.edge_finds > 0);
+    let share = |sum: &RecipeYield| 100.0 * sum.edge_finds as f64 / all;
+    let mut shares = fruitful.map(|sum| format!("{} {:.0}%", sum.name, share(sum)));
+    let (first, others) = (shares.next()?, Vec::from_iter(shares).join(", "));
+    let note = format!("of our edge finds; {others}");
+    Some((first, note.trim_end_matches([';', ' ']).to_owned()))
+}
+
+fn effect(totals: &Totals, of_lead: &str) -> (String, String) {
+    let Some(Effect { low, high, .. }) = totals.effect else {
+        let note = "too few visits or finds to compare";
+        return ("unknown".into(), note.into());
+    };
+    let verdict = match (low > 1.0, high < 1.0) {
+        (true, _) => "helping",
+        (_, true) => "slowing",
+        _ => "unclear",
+    };
+    let note = format!("{low:.1}-{high:.1}x the progress of visits without us{of_lead}");
+    (verdict.into(), note)
 }
 
 fn model(totals: &Totals) -> (String, String) {

@@ -9,7 +9,7 @@ mod synced;
 
 use crate::batches::{Batches, Place};
 use crate::control::Controller;
-use crate::link::Shared;
+use crate::link::{Report, Shared};
 use crate::trials::log;
 use fuzzpilot_campaign::afl::queue::EntryName;
 use fuzzpilot_engine::MAX_INPUT;
@@ -90,6 +90,12 @@ impl Session {
         self.settle_output();
         self.end_execution(now, trace);
         if self.stage.is_visiting() {
+            // With no other stage, a visit that is meant to skip ours runs it all the same.
+            if let Some(controller) = &self.controller
+                && self.count_when_alone.is_none()
+            {
+                controller.report(Report::Visit(self.stage.visit(now - self.visit.began)));
+            }
             self.stage.end_visit(now - self.visit.began);
             self.visit.began = now;
         }

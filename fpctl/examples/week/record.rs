@@ -279,6 +279,8 @@ impl Instance<'_> {
             outlook: Some(Outlook {
                 edges_per_million_execs: 0.9,
                 headroom: 740,
+                headroom_low: Some(180),
+                headroom_high: Some(1900),
             }),
             live_recipes: (0..recipes.min(20)).map(recipe).collect(),
             frontier: (1..=20).map(function).collect(),

@@ -7,7 +7,7 @@ use clap::{Subcommand, ValueEnum};
 use fuzzpilot_base::text::printable_json;
 use fuzzpilot_engine::packs::PACKS;
 use fuzzpilot_tools::Context;
-use fuzzpilot_tools::recipes::{self, check, dictionaries, import, preview, sample};
+use fuzzpilot_tools::recipes::{self, check, dictionaries, export, import, preview, sample};
 use serde_json::json;
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -58,6 +58,11 @@ pub enum Command {
     /// Convert recipes of the C++ FuzzPilot, and say what is not carried over
     #[command(after_help = "Example: fpctl recipe import old-recipes -o recipes")]
     Import(Import),
+    /// Write what a campaign has learned as recipes, from which another can start
+    #[command(after_help = "Examples:
+  fpctl recipe export out -o recipes
+  FUZZPILOT_RECIPE_STORE=recipes fpctl run -i seeds -o next -- ./target @@")]
+    Export(Export),
 }
 
 /// The arguments of `fpctl recipe check`.
@@ -121,6 +126,20 @@ pub struct Import {
     overwrite: bool,
 }
 
+/// The arguments of `fpctl recipe export`.
+#[derive(clap::Args)]
+pub struct Export {
+    /// A campaign's output folder
+    #[arg(value_name = "OUT")]
+    campaign: PathBuf,
+    /// The folder for the recipes
+    #[arg(short, long, value_name = "FOLDER")]
+    output: PathBuf,
+    /// Replace the files of an earlier export
+    #[arg(long)]
+    overwrite: bool,
+}
+
 /// The values of `--what`.
 #[derive(Clone, ValueEnum)]
 pub enum Samples {
@@ -149,6 +168,7 @@ impl Command {
         match self {
             Self::Check(arguments) => return arguments.run(context, out),
             Self::Import(arguments) => return arguments.run(context, out),
+            Self::Export(arguments) => arguments.run(context, out)?,
             Self::Preview(arguments) => arguments.run(context, out)?,
             Self::List { json } => list(json, out)?,
             Self::Show { recipe } => print_json(&recipes::load(&recipe)?.0, out)?,
@@ -207,6 +227,20 @@ impl Import {
         }
         let has_failed = conversions.iter().any(|one| one.losses.is_err());
         Ok(failure_if(has_failed))
+    }
+}
+
+impl Export {
+    fn run(self, context: &Context, out: &mut impl Write) -> Result<()> {
+        let request = export::Request {
+            campaign: self.campaign,
+            output: self.output,
+            overwrite: self.overwrite,
+        };
+        for export::Exported { file, outline } in export::run(&request, context)? {
+            print_line(&format!("{}: {outline}", file.display()), out)?;
+        }
+        Ok(())
     }
 }
 

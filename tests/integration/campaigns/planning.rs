@@ -162,6 +162,40 @@ fn rules_alone_plan_and_back_off_but_never_guess_the_word() {
 }
 
 #[test]
+fn without_a_budget_for_trials_the_rules_proposals_go_on_probation() {
+    let workspace = Workspace::with_store();
+    let mut fuzzer = workspace.fuzz(&[], &[BRISK[0]]);
+    // No rule of this name is applied at start-up.
+    let is_from_plateau = |event: &Value| event["recipe"].as_str().unwrap().starts_with("format-");
+    fuzzer.wait_until("a plateau's proposal", |fuzzer| {
+        let proposals = fuzzer.instance.events_or_empty("recipe_on_probation");
+        proposals.iter().any(is_from_plateau)
+    });
+    assert_no_message(&fuzzer.stop());
+    assert!(!fuzzer.instance.record_file("micro").exists());
+}
+
+#[test]
+fn a_model_sees_the_projects_manual_unless_prompts_are_private() {
+    for is_private in [false, true] {
+        let (workspace, server) = (Workspace::with_store(), model());
+        let source = "#include <stdio.h>\n#include <string.h>\nint main(void) { char line[99] = {0}; \
+            fread(line, 1, 98, stdin); if (strstr(line, \"walnut\")) puts(line); \
+            return strstr(line, \"hazelnut\") != 0; }";
+        workspace.write("project/src/main.c", source);
+        workspace.write("project/README.md", "A walnut precedes a hazelnut.");
+        workspace.compile("afl-clang-fast -g -O0 project/src/main.c", "target");
+        let mut command = workspace.afl_fuzz(&[], "./target");
+        command.env("FUZZPILOT_MODEL_ENDPOINT", server.url());
+        command.env("FUZZPILOT_MODEL_PRIVATE", is_private.to_string());
+        let mut fuzzer = workspace.start(&mut command);
+        fuzzer.wait_until("a prompt", |_| !server.requests().is_empty());
+        let prompt = server.requests()[0].body.to_string();
+        assert_eq!(prompt.contains("precedes"), !is_private, "{prompt}");
+    }
+}
+
+#[test]
 fn without_trials_a_proposal_earns_its_place_and_then_loses_it() {
     let (workspace, server) = (Workspace::with_store(), model());
     let mut command = campaign(&workspace, &[], &server);

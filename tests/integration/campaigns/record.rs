@@ -9,6 +9,7 @@ fn run_until_find(workspace: &Workspace, options: &[&str], word: &str) -> Instan
     let mut fuzzer = workspace.fuzz(options, &[]);
     fuzzer.wait_for_find(word);
     fuzzer.wait_for_recipe(word);
+    fuzzer.wait_for_events("recipe_on_probation", 1);
     assert_no_message(&fuzzer.stop());
     workspace.instance("default")
 }
@@ -33,8 +34,20 @@ fn the_documented_queries_and_files_describe_the_run() {
     };
 
     let decisions = "select agent, schema_valid, fallback_used, latency_ms from agent_decisions order by created_ts;";
-    // On a busy machine the first planning round has ended by now, so there may be rows.
-    assert_eq!(database.prepare(decisions).unwrap().column_count(), 4);
+    let mut statement = database.prepare(decisions).unwrap();
+    let rows = statement.query_map([], |row| row.try_into()).unwrap();
+    let rows: Vec<(String, bool, bool, u64)> = rows.map(Result::unwrap).collect();
+    // With no model, only the rules of the start-up round decide, and at once.
+    assert_eq!(rows[0], ("dictionary".into(), true, false, 0));
+    assert!(
+        rows[1..]
+            .iter()
+            .all(|row| *row == ("comparison".into(), true, false, 0))
+    );
+    assert_eq!(
+        rows.len(),
+        read(&instance, "agent_decisions.jsonl").lines().count()
+    );
     assert_eq!(
         instance.number("select count(*) from micro_results;"),
         Some(0)

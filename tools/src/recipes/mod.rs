@@ -3,6 +3,7 @@
 mod changes;
 pub mod check;
 pub mod dictionaries;
+pub mod export;
 mod files;
 pub mod import;
 pub mod preview;

@@ -144,13 +144,12 @@ fn save(proposals: &[(f64, Proposal)], folder: &Path) -> Result<()> {
 }
 
 fn table(proposals: &[(f64, Proposal)]) -> Table {
-    let row = |(at, Proposal { agent, recipe }): &(f64, Proposal)| {
+    let row = |(at, Proposal { agent, recipe, .. }): &(f64, Proposal)| {
         let name = recipe.name.clone();
         [duration(*at), (*agent).into(), name, outline(recipe)]
     };
-    let note = format!(
-        "What the rules would put on trial at each plateau. The recipes are in {PROPOSALS}/."
-    );
+    let note =
+        format!("What the rules would propose at each plateau. The recipes are in {PROPOSALS}/.");
     let columns = ["At", "Rule", "Recipe", "Holds"];
     Table::new("Proposals", &note, columns, proposals.iter().map(row), 100)
 }

@@ -151,6 +151,7 @@ impl Status {
                 "stability": instance.stats.as_ref().map(|stats| stats.stability),
                 "plateau_sec": summary.plateau_sec,
                 "outlook": summary.outlook,
+                "effect": summary.effect,
             })
         };
         json!({
@@ -158,6 +159,7 @@ impl Status {
             "bugs": self.bugs.as_ref().map(Vec::len),
             "lead": overview.lead().name,
             "recipes": overview.recipes,
+            "sources": overview.sources,
             "instances": overview.instances.iter().map(instance).collect::<Value>(),
         })
     }

@@ -16,7 +16,9 @@ pub use history::History;
 pub use instance::{Instance, State, now};
 pub use stages::StageFinds;
 
+use crate::credit::Credit;
 use crate::discovery::Outlook;
+use crate::effect::Effect;
 use crate::record::summary::ModelUse;
 use serde::Serialize;
 use std::cmp::Reverse;
@@ -32,6 +34,8 @@ pub struct Overview {
     pub totals: Totals,
     /// The most fruitful first.
     pub recipes: Vec<RecipeYield>,
+    /// The same, summed by their source and named after it.
+    pub sources: Vec<RecipeYield>,
     lead: usize,
 }
 
@@ -56,9 +60,10 @@ pub struct Totals {
     /// Unix seconds, like the next.
     pub last_find_ts: Option<u64>,
     pub updated_ts: f64,
-    /// The lead instance's, like the next.
+    /// The lead instance's, like the next two.
     pub plateau_sec: Option<f64>,
     pub outlook: Option<Outlook>,
+    pub effect: Option<Effect>,
     pub our_execs: u64,
     pub our_finds: u64,
     pub model: ModelUse,
@@ -68,6 +73,8 @@ pub struct Totals {
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct RecipeYield {
     pub name: String,
+    /// `None` in a record from before sources were credited.
+    pub source: Option<Credit>,
     pub is_live: bool,
     pub execs: u64,
     pub finds: u64,
@@ -114,10 +121,12 @@ impl Overview {
         let lead = (0..instances.len())
             .max_by_key(rank)
             .expect("a campaign has an instance");
+        let recipes = recipes(&instances);
         Self {
             folder: folder.to_owned(),
             totals: totals(&instances, &instances[lead]),
-            recipes: recipes(&instances),
+            sources: sources(&recipes),
+            recipes,
             instances,
             lead,
         }
@@ -143,6 +152,7 @@ fn totals(instances: &[Instance], lead: &Instance) -> Totals {
         total_edges: best.summary.telemetry.total_edges,
         plateau_sec: lead.summary.plateau_sec,
         outlook: lead.summary.outlook,
+        effect: lead.summary.effect,
         ..Totals::default()
     };
     for instance in instances {
@@ -185,6 +195,12 @@ fn recipes(instances: &[Instance]) -> Vec<RecipeYield> {
             }
         }
     }
+    for (name, &credit) in instances.iter().flat_map(|one| &one.summary.credits) {
+        if let Some(sum) = by_name.get_mut(name.as_str()) {
+            // One instance may know of a promotion before another, and that variant sorts later.
+            sum.source = sum.source.max(Some(credit));
+        }
+    }
     let named = |(name, sum): (&str, RecipeYield)| RecipeYield {
         name: name.to_owned(),
         ..sum
@@ -192,4 +208,23 @@ fn recipes(instances: &[Instance]) -> Vec<RecipeYield> {
     let mut recipes: Vec<RecipeYield> = by_name.into_iter().map(named).collect();
     recipes.sort_by_key(RecipeYield::merit);
     recipes
+}
+
+fn sources(recipes: &[RecipeYield]) -> Vec<RecipeYield> {
+    let mut by_source: BTreeMap<Credit, RecipeYield> = BTreeMap::new();
+    for recipe in recipes {
+        let Some(source) = recipe.source else {
+            continue;
+        };
+        let sum = by_source.entry(source).or_default();
+        (sum.name, sum.source) = (source.label().to_owned(), Some(source));
+        sum.is_live |= recipe.is_live;
+        sum.execs = sum.execs.saturating_add(recipe.execs);
+        sum.finds = sum.finds.saturating_add(recipe.finds);
+        sum.edge_finds = sum.edge_finds.saturating_add(recipe.edge_finds);
+        sum.faults = sum.faults.saturating_add(recipe.faults);
+    }
+    let mut sources: Vec<RecipeYield> = by_source.into_values().collect();
+    sources.sort_by_key(RecipeYield::merit);
+    sources
 }

@@ -1,5 +1,6 @@
 //! The plain files beside the database.
 
+use super::learned::FOLDER as LEARNED;
 use super::room::check_room;
 use super::spending::FILE_NAME as SPENDING;
 use super::summary::FILE_NAME as SUMMARY;
@@ -39,6 +40,19 @@ impl Files {
     /// Writes a file in one step.
     pub(super) fn replace(&self, name: &str, content: &str) -> io::Result<()> {
         fuzzpilot_base::files::replace(&self.folder.join(name), content)
+    }
+
+    /// Like [`Self::replace`], in a folder that may be new, and only if the disk has room.
+    pub(super) fn replace_large(&mut self, name: &str, content: &str) -> io::Result<()> {
+        self.catch_up()?;
+        check_room(&self.folder, content.len() as u64)?;
+        fs::create_dir_all(self.folder.join(name).with_file_name(""))?;
+        self.replace(name, content)
+    }
+
+    /// The file may never have been written.
+    pub(super) fn remove(&self, name: &str) {
+        let _ = fs::remove_file(self.folder.join(name));
     }
 
     /// Appends a line, after `header` if the file is new.
@@ -87,6 +101,7 @@ fn archive(folder: &Path, campaign_id: &str) -> io::Result<()> {
         DECISIONS,
         SUMMARY,
         SPENDING,
+        LEARNED,
         "report.md",
         METADATA,
     ];

@@ -10,6 +10,7 @@ macro_rules! statement {
 
 mod database;
 mod files;
+pub mod learned;
 pub mod memory;
 mod metadata;
 mod planning;

@@ -42,6 +42,13 @@ pub struct Decision {
     pub reply: Option<String>,
 }
 
+impl Decision {
+    /// Whether a rule made the recipe, if there is one.
+    pub fn is_by_rule(&self) -> bool {
+        self.source == Source::Rules || self.fallback_used
+    }
+}
+
 /// How a recipe's trial ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]

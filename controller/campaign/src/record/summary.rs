@@ -1,9 +1,12 @@
 //! `summary.json`: an instance's present state, for readers that must not open its database.
 
 use crate::afl::folder::FOLDER_NAME;
+use crate::credit::Credit;
 use crate::discovery::Outlook;
+use crate::effect::Effect;
 use crate::record::{Telemetry, Usage, YieldRow};
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 use std::path::Path;
 
 pub const FILE_NAME: &str = "summary.json";
@@ -23,7 +26,11 @@ pub struct Summary {
     /// How long the present plateau has lasted.
     pub plateau_sec: Option<f64>,
     pub outlook: Option<Outlook>,
+    /// Of this run.
+    pub effect: Option<Effect>,
     pub live_recipes: Vec<String>,
+    /// The source of each recipe that is live or has a yield.
+    pub credits: BTreeMap<String, Credit>,
     /// The campaign's totals, earlier runs included.
     pub yields: Vec<YieldRow>,
     pub model: ModelUse,

@@ -58,6 +58,34 @@ fn yields<'a>(
     Table::new(title, "The most new edges first.", columns, rows, MAX_ROWS)
 }
 
+pub(super) fn sources(overview: &Overview) -> Table {
+    let rows = overview.sources.iter().map(|sum| {
+        let recipes = overview
+            .recipes
+            .iter()
+            .filter(|one| one.source == sum.source);
+        [
+            sum.name.clone(),
+            count(recipes.count() as u64),
+            compact(sum.execs as f64),
+            count(sum.finds),
+            count(sum.edge_finds),
+            count(sum.faults),
+        ]
+    });
+    let note =
+        "A find counts for the recipe that made its last edit, whatever its parent came from.";
+    let columns = [
+        "Source",
+        "#Recipes",
+        "#Executions",
+        "#Finds",
+        "#With new edges",
+        "#Crashes and hangs",
+    ];
+    Table::new("Finds by source", note, columns, rows, MAX_ROWS)
+}
+
 pub(super) fn recipes(overview: &Overview) -> Table {
     let rows = overview.recipes.iter().map(|sum| {
         let is_live = if sum.is_live { "yes" } else { "no" };

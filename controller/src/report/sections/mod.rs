@@ -12,6 +12,7 @@ const MAX_ROWS: usize = 25;
 pub(super) fn all(overview: &Overview, history: &History) -> Vec<Table> {
     vec![
         finds::stages(history),
+        finds::sources(overview),
         finds::recipes(overview),
         finds::operators(overview),
         planning::recipe_changes(&history.events),

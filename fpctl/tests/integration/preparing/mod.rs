@@ -3,3 +3,4 @@
 mod analyze;
 mod build;
 mod init;
+mod source;

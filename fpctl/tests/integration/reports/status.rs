@@ -37,7 +37,7 @@ fn sixty_four_instances_fit_one_screen_with_the_stopped_one_first() {
         "(1 stopped, 63 recent)",
         "union of 64",
         "158k execs/s",
-        "about 740 edges",
+        "180-1,900 edges",
         "Model",
         "Plateau\nfuzzer41 ",
     ];

@@ -21,6 +21,7 @@ mod record_faults;
 mod secrets;
 mod setup;
 mod source_words;
+mod source_tree;
 mod status_screen;
 mod store;
 mod trials;

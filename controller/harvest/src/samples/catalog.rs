@@ -3,7 +3,7 @@
 //! A *kind* is one method applied to the files of one folder and extension. Its *family* is the
 //! same method and extension in any folder, and stands in for it until it has a record of its own.
 
-use super::extract::Method;
+use super::extract::{Method, has_known_use};
 use super::format::Format;
 use super::novelty::LAST_PASS;
 use crate::{Tree, TreeFile};
@@ -13,6 +13,8 @@ use std::path::{Path, PathBuf};
 
 /// Past this many, files are grouped by their extension alone, and past twice as many not at all.
 const MAX_GROUPS: usize = 2048;
+const MIN_GROUP_FILES: usize = 3;
+const MAX_RARE_ENDINGS: usize = 12;
 /// So many groups have a file's start compared with the seeds.
 const MAX_SNIFFED_GROUPS: usize = 512;
 const SNIFFED_BYTES: usize = 64;
@@ -97,7 +99,7 @@ fn extension_of(path: &Path) -> String {
     }
 }
 
-fn group(files: &[TreeFile]) -> Vec<((&Path, String), Vec<usize>)> {
+fn group<'a>(files: &'a [TreeFile], format: &Format) -> Vec<((&'a Path, String), Vec<usize>)> {
     let mut groups: HashMap<(&Path, String), Vec<usize>> = HashMap::new();
     for (number, file) in files.iter().enumerate() {
         let anywhere = Path::new("");
@@ -111,7 +113,23 @@ fn group(files: &[TreeFile]) -> Vec<((&Path, String), Vec<usize>)> {
         }
         groups.entry(key).or_default().push(number);
     }
-    let mut groups = Vec::from_iter(groups);
+    let mut rare_endings: HashMap<&Path, usize> = HashMap::new();
+    for ((folder, _), files) in &groups {
+        *rare_endings.entry(folder).or_default() += usize::from(files.len() < MIN_GROUP_FILES);
+    }
+    // In a folder of files such as `test.loops` and `test.calls`, the endings name no format.
+    let mut merged: HashMap<(&Path, String), Vec<usize>> = HashMap::new();
+    for ((folder, mut extension), files) in groups {
+        let is_known = has_known_use(&extension) || format.extensions.contains(&extension);
+        if files.len() < MIN_GROUP_FILES && !is_known && rare_endings[folder] > MAX_RARE_ENDINGS {
+            extension.clear();
+        }
+        merged.entry((folder, extension)).or_default().extend(files);
+    }
+    let mut groups = Vec::from_iter(merged);
+    groups
+        .iter_mut()
+        .for_each(|(_, files)| files.sort_unstable());
     groups.sort_unstable_by_key(|(_, files)| (std::cmp::Reverse(files.len()), files[0]));
     groups
 }
@@ -121,7 +139,9 @@ impl Catalog {
         let (mut kinds, mut rng) = (Vec::new(), Rng::new(0));
         let mut families: HashMap<(String, Method), usize> = HashMap::new();
         let len_of = |file: usize| tree.files()[file].len;
-        for (rank, ((folder, extension), files)) in group(tree.files()).into_iter().enumerate() {
+        for (rank, ((folder, extension), files)) in
+            group(tree.files(), format).into_iter().enumerate()
+        {
             let head = || tree.read(&tree.files()[files[files.len() / 2]], SNIFFED_BYTES);
             let is_like_seeds = format.extensions.contains(&extension)
                 || (rank < MAX_SNIFFED_GROUPS && head().is_some_and(|h| format.has_magic(&h)));
@@ -132,7 +152,7 @@ impl Catalog {
                 files.retain(|&file| method.file_lengths().contains(&len_of(file)));
                 // Neighbours test the same feature, and the smallest samples are the best parents.
                 files.sort_by_cached_key(|&file| {
-                    let size = len_of(file).max(256).ilog2() * u32::from(method == Method::Whole);
+                    let size = len_of(file).max(256).ilog2() * u32::from(method.is_of_files());
                     (size, rng.bits())
                 });
                 let next_family = families.len();

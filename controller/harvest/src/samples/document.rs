@@ -145,7 +145,7 @@ impl Document {
     /// Adds a piece to the scope. If it is new enough, returns it behind the statements it needs.
     fn complete(&mut self, piece: Vec<Vec<u8>>, known: &mut Experience) -> Option<Candidate> {
         let (format, mut roles) = (&known.format, Vec::new());
-        let analyse = |text: Vec<u8>| Statement::new(text, self.cue, format, &mut roles);
+        let analyse = |text: Vec<u8>| Statement::new(text, self.family, format, &mut roles);
         let piece = Vec::from_iter(piece.into_iter().map(analyse));
         let is_new = !roles.is_empty() && known.novelty.claim_tokens(&roles, self.pass);
         let novelty = Some(&known.novelty).filter(|_| is_new && !format.is_markup);

@@ -88,7 +88,7 @@ impl Format {
         let mut seeds = Vec::from_iter(seeds);
         seeds.sort_by_key(|seed| (seed.len() < 32, seed.len()));
         for seed in seeds.into_iter().take(PROBED_SEEDS) {
-            let mut inputs = vec![seed.clone()];
+            let mut inputs = vec![seed.clone(); if self.is_text { 1 } else { 3 }];
             if self.is_text {
                 // Twice, because some formats allow anything in their first line.
                 let commented = |(start, end): Comment| {
@@ -99,8 +99,10 @@ impl Format {
             }
             let outcomes = run(&inputs)?;
             let intact = outcomes.first()?;
-            self.run_seconds = self.run_seconds.max(intact.seconds);
-            let [_, indented, junk, commented @ ..] = &outcomes[..] else {
+            let mut times = Vec::from_iter(outcomes.iter().map(|outcome| outcome.seconds));
+            times.sort_by(f32::total_cmp);
+            self.run_seconds = self.run_seconds.max(times[times.len() / 2]);
+            let (true, [_, indented, junk, commented @ ..]) = (self.is_text, &outcomes[..]) else {
                 break;
             };
             self.ignores_indentation |= inputs[1] != inputs[0] && loses_nothing(intact, indented);

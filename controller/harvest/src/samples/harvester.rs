@@ -203,7 +203,11 @@ impl<'a> Harvester<'a> {
             true => 1.0,
             false => REJECTED_WEIGHT,
         };
-        let is_new_path = self.known.novelty.record(probe.candidate.cue, outcome);
+        let is_new_path = (self.known.novelty).record(
+            probe.candidate.cue,
+            outcome,
+            probe.candidate.fallback.is_none(),
+        );
         if outcome.new_edges > 0 {
             let reward = weight * reward(outcome.new_edges);
             self.catalog.credit(probe.kind, reward);

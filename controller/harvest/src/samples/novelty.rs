@@ -109,7 +109,8 @@ impl Novelty {
     }
 
     /// Notes what a run did, and returns whether its set of edges is new.
-    pub fn record(&mut self, cue: Cue, outcome: &Outcome) -> bool {
+    /// `is_alone` says that no other statements came before the block, to find edges for it.
+    pub fn record(&mut self, cue: Cue, outcome: &Outcome, is_alone: bool) -> bool {
         let path = (outcome.edges.iter()).fold(1, |path, &edge| mix(path, edge.into()));
         let is_new_path = self.paths.insert(path);
         self.has_seen_rejection |= outcome.is_rejected;
@@ -117,7 +118,7 @@ impl Novelty {
         if self.cues.len() < MAX_CUES || self.cues.contains_key(&cue) {
             let record = self.cues.entry(cue).or_default();
             record.runs += 1;
-            record.useful += u32::from(is_valid || outcome.new_edges > 0);
+            record.useful += u32::from(is_valid || (is_alone && outcome.new_edges > 0));
         }
         is_new_path
     }

@@ -67,7 +67,7 @@ pub(super) struct Prefix {
 
 impl Statement {
     /// Also appends the roles of the statement's tokens.
-    pub fn new(text: Vec<u8>, cue: Cue, format: &Format, roles: &mut Vec<u64>) -> Self {
+    pub fn new(text: Vec<u8>, family: usize, format: &Format, roles: &mut Vec<u64>) -> Self {
         let tokens = novelty::lex(&text);
         let (first, mut names, mut form) = (roles.len(), Vec::new(), None);
         roles.extend(tokens.iter().map(|token| format.role(token)));
@@ -85,10 +85,10 @@ impl Statement {
             }
         }
         Self {
+            cue: novelty::cue_of(&text, family, format),
             text,
             names,
             form,
-            cue,
             is_definition: false,
             is_rejected: false,
         }

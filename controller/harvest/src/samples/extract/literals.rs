@@ -1,10 +1,11 @@
 //! Takes the strings, heredocs and byte arrays out of a program, in any of the usual languages.
 
+use super::has_known_use;
 use fuzzpilot_engine::lexer::is_word_byte;
 use memchr::{memchr, memmem};
 
-/// In these languages `#` starts a comment, and `//` doesn't.
-const HASH_COMMENTS: &str = "bash bats pl pm py rb sh t";
+/// In these languages, and in scripts of unknown ones, `#` starts a comment and `//` doesn't.
+const HASH_COMMENTS: &str = "bash bats pl pm py rb sh";
 /// In these a single quote holds one character, or is no quote at all.
 const CHARACTER_QUOTES: &str = "c cc cpp cs cxx d go h hh hpp inc java kt m mm rs scala swift zig";
 const MIN_ARRAY_BYTES: usize = 8;
@@ -26,7 +27,7 @@ pub(super) fn literals(text: &[u8], extension: &str) -> Vec<Vec<u8>> {
     let mut scanner = Scanner {
         text,
         at: 0,
-        has_hash_comments: is_in(HASH_COMMENTS),
+        has_hash_comments: is_in(HASH_COMMENTS) || !has_known_use(extension),
         has_character_quotes: is_in(CHARACTER_QUOTES),
         is_lua: extension == "lua",
     };
@@ -144,7 +145,12 @@ impl<'a> Scanner<'a> {
         };
         match rest {
             [b'<', b'<', ..] if !self.has_character_quotes => self.heredoc(),
-            [b'{' | b'[' | b'(', ..] => self.array(),
+            [b'{' | b'[' | b'(', ..] => {
+                let start = self.at;
+                let array = self.array();
+                self.at = if array.is_some() { self.at } else { start };
+                array
+            }
             _ => None,
         }
     }

@@ -4,12 +4,15 @@ mod archives;
 mod literals;
 mod manuals;
 mod scripts;
+#[cfg(test)]
+mod tests;
 
 use super::format::{Format, is_plain_text};
 use super::statements::with_line_feeds;
 use crate::{Tree, TreeFile};
 use std::ops::RangeInclusive;
 
+const MAX_SMALL_BYTES: u64 = 4 << 10;
 const MAX_SAMPLE_BYTES: usize = 256 << 10;
 const MAX_ARCHIVE_BYTES: usize = 16 << 20;
 /// A file that only contains inputs is read this much at a time.
@@ -30,6 +33,9 @@ const BUILD_FILES: &str = "a ac am cmake css dll dylib gcda gcno la lo m4 map mk
 pub(super) enum Method {
     /// The file is an input.
     Whole,
+    /// The file is a large input. It ranks low, so that its pieces reach its edges first and become
+    /// the parents.
+    Large,
     /// The file is a large input, which is cut.
     Pieces,
     /// The files in an archive.
@@ -46,6 +52,14 @@ pub(super) enum Method {
     Runs,
 }
 
+/// Whether the extension is that of an archive, a manual, a program or a file of the build.
+pub(super) fn has_known_use(extension: &str) -> bool {
+    let lists = [ARCHIVES, MANUALS, PROGRAMS, BUILD_FILES].into_iter();
+    lists
+        .flat_map(str::split_whitespace)
+        .any(|listed| listed == extension)
+}
+
 impl Method {
     /// The methods for files with an extension, each with a guess at its reward for a run.
     pub fn for_files(extension: &str, is_like_seeds: bool, format: &Format) -> Vec<(Self, f32)> {
@@ -58,7 +72,7 @@ impl Method {
             () => vec![
                 (Self::Wrapped, 0.5),
                 (Self::Runs, 0.3),
-                (Self::Literals, 0.1),
+                (Self::Literals, 0.2),
                 (Self::Sections, 0.1),
                 (Self::Examples, 0.1),
             ],
@@ -66,22 +80,29 @@ impl Method {
         methods.retain(|(method, _)| {
             format.is_text || matches!(method, Self::Members | Self::Literals)
         });
-        let is_other = [ARCHIVES, MANUALS, PROGRAMS, BUILD_FILES]
-            .into_iter()
-            .any(is_in);
-        let guess = match (is_like_seeds, is_other) {
+
+        let guess = match (is_like_seeds, has_known_use(extension)) {
             (true, _) => 8.0,
             (false, false) => 0.5,
             (false, true) => 0.03,
         };
-        let cut_share = if format.is_text { 0.5 } else { 0.05 };
-        methods.extend([(Self::Whole, guess), (Self::Pieces, guess * cut_share)]);
+        let (cut_share, large_share) = if format.is_text {
+            (0.5, 0.03)
+        } else {
+            (0.05, 0.2)
+        };
+        methods.extend([
+            (Self::Whole, guess),
+            (Self::Pieces, guess * cut_share),
+            (Self::Large, guess * large_share),
+        ]);
         methods
     }
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Whole => "files",
+            Self::Large => "large files",
             Self::Pieces => "pieces",
             Self::Members => "archives",
             Self::Examples => "examples",
@@ -94,7 +115,8 @@ impl Method {
 
     pub fn file_lengths(self) -> RangeInclusive<u64> {
         match self {
-            Self::Whole => 1..=MAX_SAMPLE_BYTES as u64,
+            Self::Whole => 1..=MAX_SMALL_BYTES,
+            Self::Large => MAX_SMALL_BYTES + 1..=MAX_SAMPLE_BYTES as u64,
             Self::Pieces => MIN_CUT_BYTES..=u64::MAX,
             _ => 1..=u64::MAX,
         }
@@ -102,11 +124,11 @@ impl Method {
 
     /// Whether a block is a file, and so is worth running whole however large.
     pub fn is_of_files(self) -> bool {
-        matches!(self, Self::Whole | Self::Members)
+        matches!(self, Self::Whole | Self::Large | Self::Members)
     }
 
     pub fn is_cut(self) -> bool {
-        self != Self::Whole
+        !matches!(self, Self::Whole | Self::Large)
     }
 
     /// Whether a block may use names that earlier blocks of its file define.
@@ -122,7 +144,7 @@ impl Method {
         };
         let limit = match self {
             Self::Members => MAX_ARCHIVE_BYTES,
-            Self::Whole | Self::Pieces => MAX_SAMPLE_BYTES,
+            Self::Whole | Self::Large | Self::Pieces => MAX_SAMPLE_BYTES,
             _ if offset > 0 || is_text(0) != (self == Self::Runs) => WINDOW_BYTES,
             _ => return Reading::default(),
         };
@@ -132,7 +154,7 @@ impl Method {
         let (len, end) = (bytes.len(), offset + limit as u64);
         let extension = file.path.extension().unwrap_or_default().to_string_lossy();
         let mut blocks = match self {
-            Self::Whole | Self::Pieces => vec![bytes],
+            Self::Whole | Self::Large | Self::Pieces => vec![bytes],
             Self::Members => archives::members(&bytes, MAX_SAMPLE_BYTES),
             Self::Examples => manuals::examples(&with_line_feeds(bytes)),
             Self::Literals => literals::literals(&with_line_feeds(bytes), &extension),

@@ -18,6 +18,7 @@ const MAX_RARE_ENDINGS: usize = 12;
 /// So many groups have a file's start compared with the seeds.
 const MAX_SNIFFED_GROUPS: usize = 512;
 const SNIFFED_BYTES: usize = 64;
+const FIRST_RUNS: u32 = 2;
 /// A guess counts for as much as this many runs.
 const GUESS_RUNS: f32 = 8.0;
 /// A record fades over this many runs, as finds get rarer.
@@ -66,6 +67,10 @@ pub(super) struct Kind {
     guess: f32,
     record: Record,
     total_cost: f32,
+    /// The cost of the runs that hung or nearly did. They are too rare for a record that fades.
+    pub stall_cost: f32,
+    /// Its candidates in the batch that is being gathered.
+    pub pending: u32,
     is_finished: bool,
 }
 
@@ -76,7 +81,7 @@ pub(super) struct Catalog {
 
 impl Record {
     fn charge(&mut self, cost: f32) {
-        // One very slow run must not wipe out all that was known.
+        // Reading a large file must not wipe out all that was known.
         let kept = (-cost / WINDOW_RUNS).exp().max(0.5);
         (self.reward, self.cost) = (self.reward * kept, self.cost * kept + cost);
     }
@@ -170,6 +175,8 @@ impl Catalog {
                     guess: guess * if is_promising { 1.0 } else { 0.3 },
                     record: Record::default(),
                     total_cost: 0.0,
+                    stall_cost: 0.0,
+                    pending: 0,
                     is_finished: files.is_empty(),
                     files,
                 });
@@ -183,10 +190,12 @@ impl Catalog {
     pub fn best(&self) -> Option<usize> {
         let promise = |kind: &Kind| {
             let guess = self.families[kind.family].rate(kind.guess);
+            let stalling = 1.0 + kind.stall_cost / (1 + kind.report.runs) as f32;
             // A later pass runs only near-duplicates, which can wait for the other kinds.
-            kind.record.rate(guess) / (1 + kind.pass) as f32
+            kind.record.rate(guess) / stalling / (1 + kind.pass) as f32
         };
-        let open = (self.kinds.iter().enumerate().rev()).filter(|(_, kind)| !kind.is_finished);
+        let open = (self.kinds.iter().enumerate().rev())
+            .filter(|(_, kind)| !kind.is_finished && kind.room() > 0);
         let promises = open.map(|(number, kind)| (number, promise(kind)));
         Some(promises.max_by(|a, b| a.1.total_cmp(&b.1))?.0)
     }
@@ -210,6 +219,12 @@ fn starts_of(files: &[usize]) -> VecDeque<Part> {
 }
 
 impl Kind {
+    /// How many more candidates it may put in this batch. A project may keep a folder of inputs
+    /// that hang, so a kind's share only doubles from batch to batch.
+    pub fn room(&self) -> u32 {
+        (self.report.runs + FIRST_RUNS).saturating_sub(self.pending)
+    }
+
     /// What to read next. Once there is nothing, the kind is finished.
     pub fn next_part(&mut self) -> Option<Part> {
         let uses = self.report.accepted + self.report.finds;

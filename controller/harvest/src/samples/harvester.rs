@@ -20,14 +20,19 @@ const MAX_BATCH: usize = 96;
 const MAX_BYTES_PER_BATCH: usize = 2 << 20;
 const MAX_TURNS_PER_BATCH: usize = 256;
 /// A kind's turn grows from the first to the second as it finds edges.
-const MIN_TURN: usize = 4;
-const MAX_TURN: usize = 24;
+const MIN_TURN: u32 = 4;
+const MAX_TURN: u32 = 24;
 const MAX_OPEN_BYTES: usize = 48 << 20;
 /// What reading is taken to cost. A clock would also count the time that the target had the core.
 const SECONDS_PER_FILE: f32 = 2e-5;
 const SECONDS_PER_BYTE: f32 = 1e-8;
 /// AFL++ trims and mutates a large entry at length, so this many bytes count as one more run.
 const BYTES_PER_RUN: f32 = 2048.0;
+/// A run that takes longer than both of these has stalled.
+const MIN_STALL_SECONDS: f32 = 0.02;
+const MIN_STALL_RUNS: f32 = 4.0;
+/// AFL++ runs an input that timed out once more, for about this long.
+const HANG_SECONDS: f32 = 1.0;
 /// The edges of an error path are soon found by mutation too.
 const REJECTED_WEIGHT: f32 = 0.25;
 
@@ -137,8 +142,8 @@ impl<'a> Harvester<'a> {
             let Some(open) = self.open.get_mut(&kind) else {
                 continue;
             };
-            let finds = self.catalog.kinds[kind].report.finds as usize;
-            for _ in 0..finds.clamp(MIN_TURN, MAX_TURN) {
+            let chosen = &self.catalog.kinds[kind];
+            for _ in 0..(chosen.report.finds.clamp(MIN_TURN, MAX_TURN)).min(chosen.room()) {
                 let Some(candidate) = open.document.next(&mut self.known) else {
                     self.open.remove(&kind);
                     break;
@@ -147,6 +152,7 @@ impl<'a> Harvester<'a> {
                 if self.tree.is_shareable(&candidate.input) {
                     let cost = 1.0 + candidate.input.len() as f32 / BYTES_PER_RUN;
                     self.catalog.charge(kind, cost);
+                    self.catalog.kinds[kind].pending += 1;
                     bytes += candidate.input.len();
                     probes.push(Probe {
                         candidate,
@@ -193,12 +199,22 @@ impl<'a> Harvester<'a> {
     }
 
     fn learn(&mut self, mut probe: Probe, input: Vec<u8>, outcome: &Outcome) {
-        let report = &mut self.catalog.kinds[probe.kind].report;
+        let kind = &mut self.catalog.kinds[probe.kind];
+        kind.pending = 0;
+        let report = &mut kind.report;
         report.runs += 1;
         report.accepted += u32::from(outcome.is_accepted());
         report.finds += u32::from(outcome.new_edges > 0);
         report.new_edges += outcome.new_edges;
-        let slowness = outcome.seconds / self.known.format.run_seconds;
+        let mut slowness = outcome.seconds / self.known.format.run_seconds;
+        if outcome.new_edges == 0
+            && outcome.seconds > MIN_STALL_SECONDS
+            && slowness > MIN_STALL_RUNS
+        {
+            let confirmation = HANG_SECONDS * f32::from(outcome.edges.is_empty());
+            kind.stall_cost += slowness + confirmation / self.known.format.run_seconds;
+            slowness = 1.0;
+        }
         let weight = match outcome.is_accepted() {
             true => 1.0,
             false => REJECTED_WEIGHT,

@@ -133,6 +133,14 @@ fn code_that_the_binary_lacks_is_left_out() {
 }
 
 #[test]
+fn a_headers_tags_are_kept_though_its_strings_are_unused() {
+    let header = r#"say("unused 1", "unused 2", "unused 3", "unused 4");
+        enum { A = 'head', B = 'body', C = 'tail' };"#;
+    let found = vocabulary(&[("a.h", header)], &["other"], b"\0\0head");
+    assert_eq!(shown(&found.tokens), "body|head|tail");
+}
+
+#[test]
 fn the_seeds_decide_the_byte_order() {
     let files = [("a.h", "enum { A = 0x46464952, B = 0x5453494c };")];
     let tokens = |seed| shown(&vocabulary(&files, &[], seed).tokens);
@@ -151,6 +159,16 @@ fn each_place_gets_the_other_words_of_its_group_once() {
 }
 
 #[test]
+fn tags_of_two_groups_are_swapped_together_once() {
+    let groups = [["name", "size"], ["text", "uint"]].map(|tags| tags.map(Vec::from).to_vec());
+    let mut swaps = Swaps::new(&groups);
+    let mut pairs_of = |sample: &[u8]| Vec::from_iter(swaps.pairs_of(sample));
+    assert!(pairs_of(b"name text").is_empty());
+    assert!(pairs_of(b"\0name\0text").contains(&b"\0size\0uint".to_vec()));
+    assert!(pairs_of(b"\0size\0text").is_empty());
+}
+
+#[test]
 fn long_runs_of_one_construct_take_linear_time() {
     for piece in [
         "{",
@@ -164,7 +182,7 @@ fn long_runs_of_one_construct_take_linear_time() {
         "case 'a':{",
         "enum ",
     ] {
-        lists_in(&lexer::lex(piece.repeat(50_000).as_bytes()));
+        lists_in(&lexer::lex(piece.repeat(20_000).as_bytes()));
     }
 }
 

@@ -24,20 +24,6 @@ pub mod rng;
 pub mod scheduler;
 mod span;
 mod statements;
-static KNOBS: [std::sync::atomic::AtomicUsize; 16] =
-    [const { std::sync::atomic::AtomicUsize::new(usize::MAX) }; 16]; // KNOB
-#[inline]
-pub fn knob(at: usize, default: usize) -> usize {
-    let v = KNOBS[at].load(std::sync::atomic::Ordering::Relaxed);
-    if v == usize::MAX { default } else { v }
-} // KNOB
-pub fn read_knobs() {
-    for (at, k) in KNOBS.iter().enumerate() {
-        if let Ok(v) = std::env::var(format!("K{at}")) {
-            k.store(v.parse().unwrap(), std::sync::atomic::Ordering::Relaxed)
-        }
-    }
-} // KNOB
 
 /// The largest input and output, which is also AFL++'s `MAX_FILE`.
 pub const MAX_INPUT: usize = 1 << 20;

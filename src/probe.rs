@@ -27,3 +27,34 @@ impl Outcome {
 
 /// Runs probes on the target, and returns one outcome for each, or `None` once the campaign ends.
 pub type RunProbes<'a> = &'a mut dyn FnMut(&[Vec<u8>]) -> Option<Vec<Outcome>>;
+
+/// The entries of a coverage map that were hit, in ascending order.
+pub fn edges_in(trace: &[u8]) -> Vec<u32> {
+    let (words, rest) = trace.as_chunks::<8>();
+    let mut last = [0; 8];
+    last[..rest.len()].copy_from_slice(rest);
+    let mut edges = Vec::new();
+    // Maps are sparse, so eight entries are tested at once.
+    for (number, word) in words.iter().chain([&last]).enumerate() {
+        let mut counts = u64::from_le_bytes(*word);
+        while counts != 0 {
+            let place = counts.trailing_zeros() / 8;
+            edges.push(number as u32 * 8 + place);
+            counts &= !(0xff << (place * 8));
+        }
+    }
+    edges
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_entry_that_was_hit_is_listed() {
+        assert_eq!(
+            edges_in(&[1, 0, 0, 0, 0, 0, 0, 128, 3, 0, 255]),
+            [0, 7, 8, 10]
+        );
+    }
+}

@@ -1,5 +1,6 @@
 //! Which map entries the campaign has reached, known the moment a find is made.
 
+use fuzzpilot_engine::probe;
 use std::collections::HashMap;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
@@ -28,12 +29,11 @@ impl Coverage {
     /// Adds a map that is non-zero where it was hit, and returns its new edges.
     pub fn add(&self, map: &[u8]) -> Vec<u32> {
         let reached = self.reached.get().map_or(&[][..], |reached| reached);
-        let is_new =
-            |&edge: &usize| !reached[edge].load(Relaxed) && !reached[edge].swap(true, Relaxed);
-        let new_edges: Vec<u32> = hits(map, reached.len())
-            .filter(is_new)
-            .map(|edge| edge as u32)
-            .collect();
+        let mut new_edges = hits(map, reached.len());
+        new_edges.retain(|&edge| {
+            let flag = &reached[edge as usize];
+            !flag.load(Relaxed) && !flag.swap(true, Relaxed)
+        });
         self.edges.fetch_add(new_edges.len() as u32, Relaxed);
         new_edges
     }
@@ -42,7 +42,7 @@ impl Coverage {
     pub fn edges_in(&self, trace: &[u8]) -> Vec<u32> {
         let len = self.map_len().unwrap_or(0).min(trace.len());
         match trace[..len].contains(&0) {
-            true => hits(trace, len).map(|edge| edge as u32).collect(),
+            true => hits(trace, len),
             false => Vec::new(),
         }
     }
@@ -50,8 +50,9 @@ impl Coverage {
     /// Notes that queue entry `id` has this trace.
     pub fn hold(&self, trace: &[u8], id: u32) {
         let holders = self.holders.get().map_or(&[][..], |holders| holders);
-        hits(trace, holders.len())
-            .for_each(|edge| holders[edge].store(id.wrapping_add(1), Relaxed));
+        for edge in hits(trace, holders.len()) {
+            holders[edge as usize].store(id.wrapping_add(1), Relaxed);
+        }
     }
 
     /// By queue entry, how many edges it was the last to reach. These entries cover every edge.
@@ -75,13 +76,7 @@ impl Coverage {
     }
 }
 
-/// The non-zero entries among the first `len`. Maps are sparse, so empty stretches are skipped whole.
-fn hits(map: &[u8], len: usize) -> impl Iterator<Item = usize> {
-    const STRIDE: usize = 32;
-    let stretches = map[..len.min(map.len())].chunks(STRIDE).enumerate();
-    let used = stretches.filter(|(_, marks)| **marks != [0; STRIDE]);
-    used.flat_map(|(number, marks)| {
-        let hit = marks.iter().enumerate().filter(|(_, mark)| **mark != 0);
-        hit.map(move |(at, _)| number * STRIDE + at)
-    })
+/// The entries that were hit among the first `len`.
+fn hits(map: &[u8], len: usize) -> Vec<u32> {
+    probe::edges_in(&map[..len.min(map.len())])
 }

@@ -28,7 +28,7 @@ pub(super) fn write_piece(
     let (donors, names) = (job.donors(), job.names);
     let dice = job.rng.bits();
     // A word may be a built-in that only looks like a name, so some pieces stay as they are.
-    if names.is_empty() || dice % 8 == 0 {
+    if names.is_empty() || dice.is_multiple_of(8) {
         return job.write(&donors.text[bytes]);
     }
     let definitions = match dice >> 3 & 3 {

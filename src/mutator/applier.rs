@@ -144,8 +144,7 @@ impl Applier {
         self.draft.reset(input.len(), request.max_len);
         let tokens = lexed.as_deref().unwrap_or(&no_tokens);
         let is_splice = lexed.is_some() && request.arm.operator.material() == Material::Donors;
-        let names = (is_splice && crate::knob(4, 1) == 1)
-            .then(|| request.parent.names(tokens, request.keywords));
+        let names = is_splice.then(|| request.parent.names(tokens, request.keywords));
         let mut job = request.job(recipe, tokens, rng, &mut self.draft);
         job.names = names.as_deref().unwrap_or_default();
         for _ in 0..request.arm.depth() {

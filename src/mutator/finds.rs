@@ -10,7 +10,7 @@ pub const MAX_FOLLOWED_BYTES: usize = 16 << 10;
 const MAX_FINDS: usize = 4096;
 const POOL_BYTES: usize = 8 << 20;
 const MIN_SLOT_BYTES: usize = 256;
-const TOURNAMENT_SIZE: usize = 16;
+const TOURNAMENT_SIZE: usize = 20;
 /// This many of a find's new edges are kept, to tell whether a mutant still does what it did.
 const SIGNATURE_EDGES: usize = 6;
 /// Map entries past this many count as reached.
@@ -170,7 +170,7 @@ impl FindPool {
     /// Begins a round on the most promising of a few entries.
     pub fn begin_round(&mut self, rng: &mut Rng) -> Option<&[u8]> {
         self.entries.first()?;
-        let candidates = (0..crate::knob(0, TOURNAMENT_SIZE)).map(|_| {
+        let candidates = (0..TOURNAMENT_SIZE).map(|_| {
             let place = rng.below(self.entries.len());
             let traits = self.traits_now(&self.entries[place]);
             (self.forecast.score(&traits), place, traits)
@@ -214,7 +214,7 @@ impl FindPool {
         let far_rate = (far.reward + 10.0) * (near.cost + 500.0);
         let near_rate = (near.reward + 15.0) * (far.cost + 500.0);
         let share = (near_rate / (near_rate + far_rate)).clamp(0.15, 0.8);
-        (!site.is_empty() && rng.unit() < share && crate::knob(1, 1) == 1).then_some(site)
+        (!site.is_empty() && rng.unit() < share).then_some(site)
     }
 
     pub fn charge(&mut self, place: usize, is_near: bool, cost: f32) {
@@ -255,7 +255,7 @@ impl FindPool {
             return false;
         };
         let is_worth_it = entry.signature.is_some()
-            && entry.history.len as usize > crate::knob(2, MIN_SHRUNK_BYTES)
+            && entry.history.len as usize > MIN_SHRUNK_BYTES
             && entry.failed_shrinks < MAX_FAILED_SHRINKS;
         entry.failed_shrinks += u8::from(is_worth_it);
         is_worth_it
@@ -273,7 +273,7 @@ impl FindPool {
         let is_better = match (entry.history.is_rejected, is_rejected) {
             (true, false) => mutant.len() <= entry.slot.len as usize,
             (false, true) => false,
-            _ => len > crate::knob(2, MIN_SHRUNK_BYTES) && mutant.len() + len / 16 + 4 < len,
+            _ => len > MIN_SHRUNK_BYTES && mutant.len() + len / 16 + 4 < len,
         };
         let is_hit = |&edge: &u32| trace.get(edge as usize).is_some_and(|&hits| hits != 0);
         let does_the_same = |signature: [u32; SIGNATURE_EDGES]| signature.iter().all(is_hit);
@@ -293,21 +293,4 @@ impl FindPool {
         self.store(place, mutant);
         true
     }
-    pub fn dump(&self) -> String {
-        let n = self.entries.len();
-        format!(
-            "{} near {:?} n {n} rejected {} mean len {}",
-            self.forecast.dump(),
-            self.by_nearness.map(|t| (t.reward as u32, t.cost as u32)),
-            self.entries
-                .iter()
-                .filter(|e| e.history.is_rejected)
-                .count(),
-            self.entries
-                .iter()
-                .map(|e| e.history.len as usize)
-                .sum::<usize>()
-                / n.max(1)
-        )
-    } // KNOB
 }

@@ -124,9 +124,6 @@ impl Forecast {
         self.recent_reward = self.recent_reward * kept + reward;
         self.recent_exposure = self.recent_exposure * kept + exposure;
     }
-    pub fn dump(&self) -> String {
-        format!("{:.1?}", self.weights)
-    } // KNOB
 }
 
 #[cfg(test)]

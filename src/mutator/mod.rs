@@ -82,7 +82,6 @@ pub struct Mutator {
 impl Mutator {
     /// A mutator with only the base recipe live.
     pub fn new(seed: u64) -> Self {
-        crate::read_knobs(); // KNOB
         let mut mutator = Self {
             rng: Rng::new(seed),
             arena: None,
@@ -279,9 +278,6 @@ impl Mutator {
             self.parents.find.set(output, None, &mut self.rng);
         }
     }
-    pub fn dump(&self) -> String {
-        self.finds.as_ref().map(FindPool::dump).unwrap_or_default()
-    } // KNOB
 
     /// Reports that the last output was saved as a crash or a hang.
     pub fn report_fault(&mut self) {

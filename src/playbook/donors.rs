@@ -93,7 +93,7 @@ pub(super) fn lex_and_index(text: &[u8], donors: &[Span]) -> Tables {
             let bit = (mix(hash) % SEEN_BITS as u64) as usize;
             let was_seen = seen[bit / 64] >> (bit % 64) & 1 != 0;
             seen[bit / 64] |= 1 << (bit % 64);
-            !was_seen || crate::knob(3, 1) == 0
+            !was_seen
         };
         for (at, token) in own[..own.len() - 1].iter().enumerate() {
             let mut add = |key: u32| entries.push((key, (first + at) as u32));

@@ -202,11 +202,7 @@ impl Bandit {
         let heaviest = weights.iter().copied().fold(0.0, f32::max);
         let shares: [f32; Operator::COUNT] = std::array::from_fn(|at| {
             // What an operator did for the other recipes is a good first guess for this one.
-            let elsewhere = if crate::knob(6, 1) == 1 {
-                posterior_mean(sum(&self.depths[at]), 1.0)
-            } else {
-                1.0
-            };
+            let elsewhere = posterior_mean(sum(&self.depths[at]), 1.0);
             draw_share(
                 state.experience[at],
                 weights[at] / heaviest * elsewhere * elsewhere,

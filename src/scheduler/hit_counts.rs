@@ -40,9 +40,7 @@ impl HitCountRation {
 
     /// Reports a find of our stage that has no new edge.
     pub fn spend(&mut self) {
-        self.credit = self
-            .credit
-            .saturating_sub(EXECS_PER_FIND * crate::knob(7, 1) as u32);
+        self.credit = self.credit.saturating_sub(EXECS_PER_FIND);
     }
 
     /// Takes the map of one of our executions, before AFL++ has looked at it.

@@ -21,7 +21,7 @@ const MAX_FRONTIER_WORDS: usize = 384;
 pub(super) struct Binary {
     miner: Option<JoinHandle<Result<Knowledge, MiningError>>>,
     knowledge: Option<Arc<Knowledge>>,
-    has_frontier: bool,
+    has_nearby_words: bool,
 }
 
 fn blobs<'a>(
@@ -46,7 +46,7 @@ impl Binary {
         Self {
             miner,
             knowledge: None,
-            has_frontier: false,
+            has_nearby_words: false,
         }
     }
 
@@ -96,13 +96,13 @@ impl Binary {
     pub fn publish_nearby(&mut self, coverage: &Coverage, live: &mut Live) {
         let words =
             |known: &Knowledge| known.words_by_edge(&coverage.snapshot(), coverage.map_len());
-        if !self.has_frontier
+        if !self.has_nearby_words
             && let Some(lists) = self.knowledge().and_then(words)
         {
-            self.has_frontier = true;
+            self.has_nearby_words = true;
             let mut recipe = Recipe::named("nearby");
             recipe.edge_tokens = lists;
-            // These two need a whole vocabulary.
+            // `neighbor_word` is left out, as it needs a whole vocabulary.
             let operators = [
                 Operator::InsertToken,
                 Operator::OverwriteToken,

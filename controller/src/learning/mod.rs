@@ -62,6 +62,9 @@ pub(crate) struct Learning {
     seeds: Vec<Vec<u8>>,
     backlog: Box<dyn Iterator<Item = PathBuf>>,
     unread: VecDeque<Find>,
+    edge_finds: usize,
+    /// How many of those took an error path.
+    rejected_finds: usize,
     samples: Samples,
     byte_values: ByteValues,
     binary: Binary,
@@ -86,6 +89,8 @@ impl Learning {
             learners: campaign.config.learners,
             backlog: Box::new(instance.into_iter().flat_map(queue_of)),
             unread: VecDeque::new(),
+            edge_finds: 0,
+            rejected_finds: 0,
             samples: Samples::new(&seeds),
             seeds,
             byte_values: ByteValues::new(),
@@ -111,7 +116,14 @@ impl Learning {
     }
 
     pub fn take(&mut self, find: Find) {
-        if find.has_new_edges && !find.is_rejected {
+        self.edge_finds += usize::from(find.has_new_edges);
+        self.rejected_finds += usize::from(find.has_new_edges && find.is_rejected);
+        // A piece of a refused input would mostly break the input that it joined. But a target that
+        // goes on after an error finds most of its code that way.
+        if find.is_rejected && self.rejected_finds * 3 < self.edge_finds * 2 {
+            return;
+        }
+        if find.has_new_edges {
             self.unread.push_front(find);
         } else {
             self.unread.push_back(find);
@@ -174,11 +186,7 @@ impl Learning {
 
     /// Returns how many bytes were read.
     fn read(&mut self, find: &Find) -> usize {
-        // A piece of a refused input would mostly break the input that it joined.
-        let is_good =
-            find.has_new_edges && (!find.is_rejected || fuzzpilot_engine::knob(5, 1) == 0);
-        if !is_good && (find.is_rejected && !find.has_new_edges || !self.samples.wants_any_entry())
-        {
+        if !find.has_new_edges && !self.samples.wants_any_entry() {
             return 0;
         }
         let parent = find.parent.as_ref().filter(|_| find.has_new_edges);

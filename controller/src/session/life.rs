@@ -129,7 +129,6 @@ impl Session {
         self.settle_output();
         self.batches.exchange(&self.shared.batches);
         self.report_yields();
-        eprintln!("DUMP {}", self.mutator.dump()); // KNOB
         if let Some(controller) = self.controller.take() {
             controller.stop();
         }

@@ -102,7 +102,7 @@ impl Default for Learners {
         Self {
             splicing: true,
             layouts: true,
-            delimiters: true,
+            delimiters: false,
             markov: false,
             byte_values: false,
             frontier: true,

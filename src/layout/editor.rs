@@ -79,7 +79,6 @@ pub struct RecordEditor {
     /// The records of an input that has changed since it was the parent.
     records: Vec<Record>,
     scratch: Scratch,
-    site: usize,
 }
 
 impl Default for RecordEditor {
@@ -93,7 +92,6 @@ impl RecordEditor {
         Self {
             parent: ParsedParent::new(),
             records: Vec::with_capacity(MAX_RECORDS),
-            site: 0,
             scratch: Scratch {
                 partner_records: Vec::with_capacity(MAX_RECORDS),
                 content: Vec::with_capacity(SCRATCH_BYTES / 2),
@@ -164,8 +162,7 @@ impl RecordEditor {
             }
             is_edited = true;
             is_stale = op != RecordOp::Edit || edit.input.has_moved;
-            self.site = edit.input.site;
-            context.focus = Some(self.site);
+            context.focus = Some(edit.input.site);
             // A new or longer payload is of use mostly when one of its fields changes too.
             let makes_room = matches!(first_op, RecordOp::Add | RecordOp::Resize);
             op = if makes_room && rng.one_in(2) {
@@ -191,11 +188,6 @@ impl RecordEditor {
             repair_fields(layout, &self.records, data);
         }
         true
-    }
-
-    /// Where the last edit begins in its output.
-    pub fn last_site(&self) -> usize {
-        self.site
     }
 
     /// Reports that the last output was a find, so that records of its types are edited more.
@@ -273,14 +265,7 @@ impl Edit<'_> {
         }
     }
 
-    /// The byte order that the format's numbers probably have.
     pub fn order(&self) -> Encoding {
-        let layout = self.input.layout;
-        let size = layout.sizes.first().map(|size| size.field);
-        let offset = layout.offsets.first().map(|offset| offset.field);
-        match size.or(offset).unwrap_or(layout.shape.length).encoding {
-            Encoding::Le | Encoding::Leb128 => Encoding::Le,
-            _ => Encoding::Be,
-        }
+        self.input.layout.order()
     }
 }

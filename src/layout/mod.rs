@@ -19,6 +19,7 @@ mod payoffs;
 mod record_ops;
 mod rewrite;
 mod spec;
+mod survey;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -26,4 +27,6 @@ mod tests;
 pub use check::LayoutError;
 pub use editor::{EditBytes, RecordContext, RecordEditor, RecordOp};
 pub use infer::infer;
+pub use parse::has_records;
 pub use spec::LayoutSpec;
+pub use survey::{Survey, likely_types};

@@ -100,6 +100,13 @@ pub fn leaf_payloads(records: &[Record]) -> impl Iterator<Item = Range<usize>> {
     leaves.map(Record::payload)
 }
 
+/// Whether any record of `data` parses by a table from `LayoutSpec::compile`. Allocates.
+pub fn has_records(table: &[u32], data: &[u8]) -> bool {
+    let mut records = Vec::new();
+    Layout::view(table).inspect(|layout| parse(layout, data, &mut records));
+    !records.is_empty()
+}
+
 /// Fills `records` with at most `MAX_RECORDS`, each container before its children.
 pub fn parse(layout: &Layout<'_>, data: &[u8], records: &mut Vec<Record>) {
     records.clear();

@@ -152,6 +152,15 @@ impl Input<'_> {
         self.reframe(owner, growth)
     }
 
+    /// Steps the file's count of records, if it has one, after a record was inserted.
+    pub fn count_one_more(&mut self) {
+        let field = self.layout.shape.count;
+        if let Some(count) = field.read(self.data).filter(|_| field.width != 0) {
+            field.write(self.data, count.saturating_add(1));
+            repair_file(self.layout, self.data);
+        }
+    }
+
     /// Swaps the parts of `range` before and after `middle`.
     pub fn swap(&mut self, owner: Option<u16>, range: Range<usize>, middle: usize) -> Option<()> {
         for offset in self.layout.offsets {

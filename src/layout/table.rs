@@ -4,7 +4,7 @@ use super::check::LayoutError;
 use super::checksum::Checksum;
 use super::deflate::Wrapper;
 use super::directory::Directory;
-use super::field::{Field, big_endian, is_signature};
+use super::field::{Encoding, Field, big_endian, is_signature};
 use super::offsets::Offset;
 use super::parse::{Record, parse};
 use super::spec::{ChecksumSpec, LayoutSpec, Size, TagSpec};
@@ -120,6 +120,16 @@ impl<'a> Layout<'a> {
 
     pub fn has_directory(&self) -> bool {
         self.shape.directory.stride != 0
+    }
+
+    /// The byte order that the format's numbers probably have.
+    pub fn order(&self) -> Encoding {
+        let size = self.sizes.first().map(|size| size.field);
+        let offset = self.offsets.first().map(|offset| offset.field);
+        match size.or(offset).unwrap_or(self.shape.length).encoding {
+            Encoding::Le | Encoding::Leb128 => Encoding::Le,
+            _ => Encoding::Be,
+        }
     }
 
     /// The body of a file of `len` bytes, unless it is too short for its fields.

@@ -9,6 +9,7 @@ use crate::playbook::{RecipeView, Section};
 use crate::rng::Rng;
 use crate::span::Span;
 use bytemuck::Zeroable;
+use std::ops::Range;
 
 /// The operators that mutate a binary payload. Repeats make an operator likelier.
 const BYTE_OPERATORS: [Operator; 12] = [
@@ -38,6 +39,7 @@ const TEXT_OPERATORS: [Operator; 10] = [
     Operator::SpliceStatement,
 ];
 const MIN_TEXT_BYTES: usize = 6;
+const MAX_LOCAL_CHANGE_BYTES: usize = 48;
 const MAX_EMBEDDED_BYTES: usize = 4096;
 
 /// A record mutator edits a parent by its recipe's layout.
@@ -83,7 +85,7 @@ impl RecordMutator {
             partner: request.partner,
             max_len: request.max_len,
             focus: (range.map(|range| range.start as usize + rng.below(range.len as usize)))
-                .or(request.near.as_ref().map(|near| near.start)),
+                .or(request.near.as_ref().map(site_in)),
         };
         let mut payloads = PayloadMutator {
             request,
@@ -106,6 +108,15 @@ impl RecordMutator {
             .apply_stack(stack, table, output, context, rng, &mut edit_payload)
             && !output.is_empty()
             && output != input
+    }
+}
+
+/// The likeliest place of the edit that changed these bytes. One that moved bytes also changed a
+/// length or offset far before it, and then it lies at the end, before any padding or checksum.
+fn site_in(changed: &Range<usize>) -> usize {
+    match changed.len() {
+        0..=MAX_LOCAL_CHANGE_BYTES => changed.start,
+        _ => changed.end - 8,
     }
 }
 

@@ -17,8 +17,8 @@ fn edit_bytes(bytes: &[u8], out: &mut Vec<u8>, rng: &mut Rng) {
     }
 }
 
-struct Rig {
-    editor: RecordEditor,
+pub struct Rig {
+    pub editor: RecordEditor,
     table: Vec<u32>,
     rng: Rng,
     partner: Vec<u8>,
@@ -26,7 +26,7 @@ struct Rig {
 }
 
 impl Rig {
-    fn new(spec: &LayoutSpec, fragment: &[u8]) -> Self {
+    pub fn new(spec: &LayoutSpec, fragment: &[u8]) -> Self {
         let table = spec
             .compile(&[fragment.into()], &["tEXt", "x", "other"].map(Blob::from))
             .unwrap();
@@ -40,7 +40,7 @@ impl Rig {
     }
 
     /// Applies `op` to a copy, checking what holds for every input.
-    fn apply(&mut self, op: RecordOp, input: &[u8], max_len: usize) -> Option<Vec<u8>> {
+    pub fn apply(&mut self, op: RecordOp, input: &[u8], max_len: usize) -> Option<Vec<u8>> {
         let mut data = Vec::with_capacity(max_len);
         data.extend_from_slice(input);
         let context = RecordContext {
@@ -64,7 +64,7 @@ impl Rig {
         applied.then_some(data)
     }
 
-    fn any_op(&mut self) -> RecordOp {
+    pub fn any_op(&mut self) -> RecordOp {
         *self.rng.pick(&RecordOp::ALL).unwrap()
     }
 
@@ -196,7 +196,7 @@ fn deflated_edits_inflate_with_right_checksums() {
     for (spec, file, inflate) in cases {
         let mut rig = Rig::new(&spec, &file);
         let mut contents = BTreeSet::new();
-        for _ in 0..100 {
+        for _ in 0..250 {
             let once = rig.apply(RecordOp::EditDeflated, &file, 200_000).unwrap();
             let twice = rig.apply(RecordOp::EditDeflated, &once, 200_000).unwrap();
             contents.extend([inflate(&once).unwrap(), inflate(&twice).unwrap()]);
@@ -245,6 +245,34 @@ fn edits_favour_the_focused_record() {
     assert!(edited.filter(|data| data[..33] == file[..33]).count() > 150);
 }
 
+#[test]
+fn a_count_and_big_endian_varints_follow_the_records() {
+    let spec = r#"{"records": {"start": 2, "count": {"at": 0, "width": 2}, "header": 2,
+        "type": {"at": 0, "width": 1}, "length": {"at": 1, "width": 1, "encoding": "vlq"}}}"#;
+    let file = [&[0, 2, 1, 3, 7, 7, 7, 2, 0x81, 0x02][..], &ramp(130)].concat();
+    let mut rig = Rig::new(&serde_json::from_str(spec).unwrap(), &file);
+    let mut counts = BTreeSet::new();
+    for op in RecordOp::ALL.repeat(60) {
+        let Some(edited) = rig.apply(op, &file, 9000) else {
+            continue;
+        };
+        let mut bytes = edited[2..].iter();
+        for _ in 0..edited[1] {
+            let mut len = 0;
+            for byte in bytes.by_ref().skip(1) {
+                len = len << 7 | usize::from(byte & 0x7f);
+                if *byte < 0x80 {
+                    break;
+                }
+            }
+            assert_eq!(bytes.by_ref().take(len).count(), len, "{op:?}");
+        }
+        assert_eq!(bytes.len(), 0, "{op:?}");
+        counts.insert(edited[1]);
+    }
+    assert_eq!(counts, [1, 2, 3].into());
+}
+
 /// A header, filler, one section that holds `MARK`, and a table of that section.
 fn elf() -> Vec<u8> {
     let mut file = vec![0; 256];
@@ -264,7 +292,9 @@ fn offsets_and_sizes_follow_moved_bytes() {
         if let Some(data) = elf_rig.apply(op, &elf(), 9000)
             && let Some(mark) = data.windows(4).position(|word| word == b"MARK")
         {
-            assert_eq!(number(&data, number(&data, 40) + 24), mark);
+            // A copy of the mark's first byte may have been inserted behind that byte.
+            let section = number(&data, number(&data, 40) + 24);
+            assert!(section == mark || data[section..].starts_with(b"MMARK"));
             moved += usize::from(mark != 150);
         }
         let data = bmp_rig.apply(op, &elf(), 9000).unwrap();

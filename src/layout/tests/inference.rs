@@ -201,3 +201,25 @@ fn many_hundred_records_give_the_same_layout_as_a_few() {
     let mut infer = |len| infer_from(&[(); 2].map(|()| large_file(len, 40, &mut rng))).unwrap();
     assert_eq!(infer(20_000), infer(500));
 }
+
+#[test]
+fn a_count_a_long_header_and_padding_to_eight_bytes_are_found() {
+    let mut rng = Rng::new(6);
+    let files = [3_u32, 5].map(|count| {
+        let mut file = [&b"DATA"[..], &count.to_le_bytes(), &[b'.'; 120]].concat();
+        for kind in 0..count {
+            let payload = noise(rng.between(9, 90), &mut rng);
+            let numbers = [kind + 1, payload.len() as u32].map(u32::to_le_bytes);
+            file.extend([numbers.as_flattened(), &payload].concat());
+            file.resize(file.len().next_multiple_of(8), 0);
+        }
+        file
+    });
+    let field = json!({"at": 4, "width": 4, "encoding": "le"});
+    let expected = json!({"records": {"start": 128, "count": field, "header": 8, "length": field,
+        "type": {"at": 0, "width": 4}, "align": 8}});
+    assert_eq!(
+        infer_from(&files),
+        serde_json::from_value(expected).unwrap()
+    );
+}

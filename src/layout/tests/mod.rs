@@ -1,4 +1,6 @@
+mod directories;
 mod editing;
 mod formats;
 mod inference;
 mod refusals;
+mod surveying;

@@ -45,6 +45,18 @@ fn errors_name_the_cause() {
             "does not fit in the trailer",
         ),
         (
+            r#"{"directory": {"start": 4, "count": {"at": 0, "width": 4}, "stride": 6,
+                "offset": {"at": 0, "width": 4}, "length": {"at": 4, "width": 4}}}"#
+                .into(),
+            "`directory.length` does not fit in an entry",
+        ),
+        (
+            r#"{"directory": {"count": {"at": 0, "width": 4}, "stride": 8,
+                "offset": {"at": 0, "width": 4}, "length": {"at": 4, "width": 4}}}"#
+                .into(),
+            "`directory.count` must lie before `directory.start`",
+        ),
+        (
             r#"{"sizes": [{"field": {"at": 0, "width": 9}}]}"#.into(),
             "`sizes.width` is 9",
         ),

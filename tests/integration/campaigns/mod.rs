@@ -18,6 +18,7 @@ mod probing;
 mod promises;
 mod record;
 mod record_faults;
+mod record_types;
 mod secrets;
 mod setup;
 mod source_tree;

@@ -8,6 +8,7 @@ mod grammars;
 mod harvest;
 mod packs;
 mod prober;
+mod record_types;
 mod source;
 mod vocabulary;
 
@@ -43,6 +44,9 @@ impl Probing {
             error_paths::learn(prober)?;
             packs::learn(&mut prober.sibling(), &guessed_packs?)
         });
+        if campaign.config.learners.layouts {
+            spawn("probing types of record", &prober, record_types::learn);
+        }
         source::start(campaign, &prober);
         Self { evidence, lessons }
     }

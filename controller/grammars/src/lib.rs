@@ -5,6 +5,7 @@ mod error;
 mod explorer;
 mod grammar;
 mod import;
+pub mod kaitai;
 
 pub use error::ImportError;
 pub use explorer::{Explorer, Tally};
@@ -16,10 +17,13 @@ use std::path::Path;
 
 /// Whether the file's name is one that [`import_file`] reads.
 pub fn is_importable(path: &Path) -> bool {
-    is_grammar(path)
+    is_grammar(path) || kaitai::is_spec(path)
 }
 
-/// Makes a recipe from a grammar, whose lexer and imports are sought in its folder.
+/// Makes a recipe from a grammar or spec, whose lexer and imports are sought in its folder.
 pub fn import_file(path: &Path) -> Result<Recipe, ImportError> {
+    if kaitai::is_spec(path) {
+        return kaitai::import_file(path);
+    }
     import::import_from_folder(path)?.recipe()
 }

@@ -23,6 +23,7 @@ mod secrets;
 mod setup;
 mod source_tree;
 mod source_words;
+mod specs;
 mod status_screen;
 mod store;
 mod trials;

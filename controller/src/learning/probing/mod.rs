@@ -10,6 +10,7 @@ mod packs;
 mod prober;
 mod record_types;
 mod source;
+mod specs;
 mod vocabulary;
 
 pub(super) use prober::Evidence;

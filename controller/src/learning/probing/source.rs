@@ -13,6 +13,7 @@ const LEARNERS: &[Learner] = &[
     ("reading the source code", super::vocabulary::learn),
     // Each gets a thread of its own.
     ("importing grammars", super::grammars::learn),
+    ("trying Kaitai Struct specs", super::specs::learn),
 ];
 
 pub(super) fn start(campaign: &Campaign, beside: &Prober) {

@@ -5,22 +5,20 @@ use super::spec::{Attribute, Endian, Extent, Kind, Number, Process, Repeat, Role
 use super::value::{Op, Value};
 use super::yaml::Yaml;
 
+const MAX_KEYS: usize = 64;
+
 /// This reader resolves names as seen from inside the type `scope`.
 pub(super) struct AttributeReader<'a> {
     pub spec: &'a Spec,
     pub scope: usize,
-    /// Whether an unknown type is one that the spec's users implement in code.
-    pub allows_opaque_types: bool,
 }
 
 impl AttributeReader<'_> {
     /// An error is the key at fault and the cause.
     pub fn attribute(&self, id: &str, node: &Yaml) -> Result<Attribute, (String, String)> {
-        if !matches!(node, Yaml::Map(_)) {
-            return Err((
-                id.to_owned(),
-                "an attribute must be a map of keys".to_owned(),
-            ));
+        if !(1..=MAX_KEYS).contains(&node.entries().len()) {
+            let cause = format!("an attribute must be a map of 1 to {MAX_KEYS} keys");
+            return Err((id.to_owned(), cause));
         }
         let mut attribute = Attribute {
             id: id.to_owned(),
@@ -130,7 +128,7 @@ impl AttributeReader<'_> {
         }
         match self.spec.find_type(self.scope, &name) {
             Some(id) => Ok(Kind::User(id, arguments)),
-            None if self.allows_opaque_types => Ok(Kind::Bytes),
+            None if scope.allows_opaque_types => Ok(Kind::Bytes),
             None => Err(format!("unknown type `{name}`")),
         }
     }

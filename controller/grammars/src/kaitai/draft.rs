@@ -86,7 +86,7 @@ impl Cell {
 
     /// The bytes that the cell would have with `value`, if it has whole bytes.
     pub fn encode(&self, value: &Value) -> Option<Vec<u8>> {
-        (self.format.bits % 8 == 0 && self.fits(value)).then(|| {
+        (self.format.bits.is_multiple_of(8) && self.fits(value)).then(|| {
             let mut bytes = vec![0; self.format.bits / 8];
             self.write(value, &mut bytes, 0);
             bytes

@@ -87,7 +87,7 @@ fn number(value: i128) -> Expr {
     Expr::Constant(Value::Int(value))
 }
 
-fn is_word_letter(letter: char) -> bool {
+pub fn is_word_letter(letter: char) -> bool {
     letter.is_ascii_alphanumeric() || letter == '_'
 }
 

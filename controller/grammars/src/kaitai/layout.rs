@@ -33,7 +33,7 @@ impl Located<'_> {
             _ => (number.bits == 8).then_some(false),
         };
         let is_little = Some(number.is_little.or(is_little)?);
-        (number.bits % 8 == 0).then_some(Number {
+        number.bits.is_multiple_of(8).then_some(Number {
             is_little,
             ..number
         })
@@ -90,7 +90,7 @@ impl Spec {
             .iter()
             .map(|field| self.fixed_bits(field))
             .sum::<Option<_>>()?;
-        (bits % 8 == 0).then_some(bits / 8)
+        bits.is_multiple_of(8).then_some(bits / 8)
     }
 
     fn records(

@@ -2,7 +2,7 @@
 
 use super::MAX_SPEC_BYTES;
 use super::attribute::AttributeReader;
-use super::expr::parse_int;
+use super::expr::{is_word_letter, parse_int};
 use super::spec::{Endian, Enum, Kind, Member, Spec, Type, attribute_keys};
 use super::yaml::Yaml;
 use crate::ImportError;
@@ -34,7 +34,7 @@ impl Spec {
             spec.declare(document, file, &mut nodes)?;
         }
         for (id, node) in nodes {
-            spec.define(id, node, &documents[spec.types[id].file])?;
+            spec.define(id, node)?;
         }
         let mut is_measured = vec![false; spec.types.len()];
         for id in 0..spec.types.len() {
@@ -60,8 +60,15 @@ impl Spec {
         let text = String::from_utf8_lossy(bytes);
         let text = text.trim_start_matches('\u{feff}').to_owned();
         let document = Yaml::parse(&text).map_err(refuse)?;
-        let id = document.get("meta").and_then(|meta| meta.text_of("id"));
-        let id = id.ok_or_else(|| refuse((1, "a spec needs `meta` with an `id`".to_owned())))?;
+        let setting = |key| document.get("meta")?.text_of(key);
+        // The id names the recipe, and so a file.
+        let is_name = |id: &String| {
+            (1..=MAX_NAME_BYTES).contains(&id.len()) && id.chars().all(is_word_letter)
+        };
+        let cause = "a spec needs `meta` with an `id` of letters, digits and `_`";
+        let id = setting("id")
+            .filter(is_name)
+            .ok_or_else(|| refuse((1, cause.to_owned())))?;
         let index = self.files.len();
         if index == 0 {
             self.name.clone_from(&id);
@@ -69,6 +76,7 @@ impl Spec {
         self.roots.entry(id).or_insert(index);
         self.types.push(Type {
             file: index,
+            allows_opaque_types: setting("ks-opaque-types").is_some_and(|flag| flag == "true"),
             ..Type::default()
         });
         self.files.push((file, text));
@@ -139,7 +147,8 @@ impl Spec {
             let inner_id = self.types.len();
             self.types.push(Type {
                 file: self.types[id].file,
-                trail: [&self.types[id].trail, &keys[..]].concat(),
+                name: name.clone(),
+                allows_opaque_types: self.types[id].allows_opaque_types,
                 outer: Some(id),
                 ..Type::default()
             });
@@ -150,14 +159,10 @@ impl Spec {
     }
 
     /// Reads a type's byte order, parameters and attributes. Outer types are defined first.
-    fn define(&mut self, id: usize, node: &Yaml, document: &Yaml) -> Result<(), ImportError> {
-        let opaque = document
-            .get("meta")
-            .and_then(|meta| meta.text_of("ks-opaque-types"));
+    fn define(&mut self, id: usize, node: &Yaml) -> Result<(), ImportError> {
         let reader = AttributeReader {
             spec: self,
             scope: id,
-            allows_opaque_types: opaque.is_some_and(|flag| flag == "true"),
         };
         let endian = match node.get("meta").and_then(|meta| meta.get("endian")) {
             Some(order) => (reader.endian(order))

@@ -8,7 +8,7 @@ use super::value::Value;
 use crate::ImportError;
 use fuzzpilot_engine::blob::Blob;
 use fuzzpilot_engine::recipe::Recipe;
-use fuzzpilot_engine::recipe::limits::MAX_TOKEN_BYTES;
+use fuzzpilot_engine::recipe::limits::{MAX_FRAGMENT_BYTES, MAX_TOKEN_BYTES};
 use std::collections::{BTreeMap, BTreeSet};
 
 const MAX_TEMPLATES: usize = 2;
@@ -136,6 +136,7 @@ impl Generator<'_> {
         let mut failures: BTreeMap<Branch, usize> = BTreeMap::new();
         let (mut kept, mut barren, mut bytes) = (0, 0, 0);
         self.steps = MAX_STEPS;
+        let fits = |input: &Vec<u8>| (1..=MAX_FRAGMENT_BYTES).contains(&input.len());
         for key in inputs.len() as Key.. {
             if self.steps == 0
                 || barren == MAX_BARREN_ATTEMPTS
@@ -146,7 +147,7 @@ impl Generator<'_> {
             }
             let (input, taken) = self.attempt(key, template, &settled);
             barren += 1;
-            let Some(input) = input.filter(|input| !input.is_empty()).map(Blob) else {
+            let Some(input) = input.filter(fits).map(Blob) else {
                 for branch in taken {
                     let failures = failures.entry(branch).or_default();
                     *failures += 1;

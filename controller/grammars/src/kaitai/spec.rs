@@ -23,8 +23,10 @@ pub struct Spec {
 #[derive(Default)]
 pub(super) struct Type {
     pub file: usize,
-    /// The keys that lead to the type in its file.
-    pub trail: Vec<String>,
+    /// Empty for the top-level type of a file.
+    pub name: String,
+    /// Whether an unknown type is one that the spec's users implement in code.
+    pub allows_opaque_types: bool,
     /// The type inside which this one is declared.
     pub outer: Option<usize>,
     pub types: BTreeMap<String, usize>,
@@ -249,7 +251,16 @@ impl Spec {
     /// An error at the place that `keys` lead to inside a type.
     pub(super) fn error(&self, scope: usize, keys: &[String], cause: String) -> ImportError {
         let (file, text) = &self.files[self.types[scope].file];
-        let line = line_of(text, &[&self.types[scope].trail, keys].concat());
+        let mut trail = Vec::new();
+        for inner in self
+            .scopes(scope)
+            .map(|id| &self.types[id])
+            .filter(|any| any.outer.is_some())
+        {
+            trail.extend([format!("{}:", inner.name), "types:".to_owned()]);
+        }
+        trail.reverse();
+        let line = line_of(text, &[&trail, keys].concat());
         ImportError::new(file, Some(line), cause)
     }
 }

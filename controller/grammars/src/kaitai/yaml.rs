@@ -25,7 +25,7 @@ pub enum Yaml {
 impl Yaml {
     /// An error is a line and a cause.
     pub fn parse(text: &str) -> Result<Self, (usize, String)> {
-        check_brackets(text)?;
+        check_characters(text)?;
         let room = Cell::new(MAX_TREE_BYTES);
         let tree = Reader(&room).deserialize(serde_norway::Deserializer::from_str(text));
         tree.map_err(|cause| {
@@ -96,13 +96,21 @@ pub fn line_of(text: &str, trail: &[String]) -> usize {
     found + 1
 }
 
-fn check_brackets(text: &str) -> Result<(), (usize, String)> {
+/// Refuses what the YAML library would be slow on, or would refuse without naming the line.
+fn check_characters(text: &str) -> Result<(), (usize, String)> {
     let (mut open, mut all) = (0_usize, 0);
     for (index, line) in text.lines().enumerate() {
         for byte in line.bytes() {
             match byte {
                 b'[' | b'{' => (open, all) = (open + 1, all + 1),
                 b']' | b'}' => open = open.saturating_sub(1),
+                b'\t' | b'\r' => continue,
+                _ if byte.is_ascii_control() => {
+                    return Err((
+                        index + 1,
+                        format!("the control character {byte:#04x} is not allowed"),
+                    ));
+                }
                 _ => continue,
             }
             if open > MAX_OPEN_BRACKETS || all > MAX_BRACKETS {

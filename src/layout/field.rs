@@ -205,16 +205,31 @@ impl Field {
         Some(Encoded { bytes, len })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn read(&self, bytes: &[u8]) -> Option<u64> {
-        let at = position(self.at, bytes.len())?;
-        Some(self.decode(bytes.get(at..)?)?.0)
+        let rest = bytes.get(position(self.at, bytes.len())?..)?;
+        // Nearly all fields have one of these two forms, which are worth a short cut.
+        match (self.width, self.encoding) {
+            (4, Encoding::Be) => Some(u32::from_be_bytes(*rest.first_chunk()?).into()),
+            (4, Encoding::Le) => Some(u32::from_le_bytes(*rest.first_chunk()?).into()),
+            _ => Some(self.decode(rest)?.0),
+        }
     }
 
     /// Sets a field of fixed width, if `value` fits. A field that has the value keeps its padding.
     #[inline]
     pub fn write(&self, bytes: &mut [u8], value: u64) {
-        if self.read(bytes) != Some(value)
+        if let (4, Encoding::Be | Encoding::Le, Ok(word)) =
+            (self.width, self.encoding, u32::try_from(value))
+            && let Some(span) = self.span(bytes.len())
+        {
+            let word = if self.encoding == Encoding::Be {
+                word.swap_bytes()
+            } else {
+                word
+            };
+            bytes[span.start..span.start + 4].copy_from_slice(&word.to_le_bytes());
+        } else if self.read(bytes) != Some(value)
             && let Some(span) = self.span(bytes.len())
             && let Some(encoded) = self.encode(value)
         {

@@ -5,6 +5,7 @@ use crate::rng::Rng;
 use serde_json::json;
 use std::collections::{BTreeMap, BTreeSet};
 
+/// These are the types and payloads that a directory lists.
 pub type Tables = Vec<([u8; 4], Vec<u8>)>;
 
 /// A format with a directory, and a writer and a reader that share no code with the editor.

@@ -17,6 +17,7 @@ fn edit_bytes(bytes: &[u8], out: &mut Vec<u8>, rng: &mut Rng) {
     }
 }
 
+/// A rig applies operators by one layout, with one fragment that is also the partner.
 pub struct Rig {
     pub editor: RecordEditor,
     table: Vec<u32>,

@@ -13,9 +13,11 @@ const MIN_EXECS: u64 = 1000;
 /// The range's constants are fitted to recorded campaigns; `docs/results.md` says how well it holds.
 /// The low bound is this share of the smaller gain in the last two doublings of the executions.
 const LOW_SHARE: f64 = 0.25;
-/// One find can open a whole feature at any time. The high bound allows this share of all edges for
+/// The high bound begins at this multiple of the last doubling's gain.
+const HIGH_FACTOR: f64 = 1.5;
+/// One find can open a whole feature at any time. The high bound adds this share of all edges for
 /// that, but no more than the last few doublings brought, and always a few edges.
-const BURST_SHARE: f64 = 0.05;
+const BURST_SHARE: f64 = 0.08;
 const BURST_DOUBLINGS: u32 = 5;
 const MIN_BURST_EDGES: f64 = 3.0;
 
@@ -75,7 +77,7 @@ impl Discovery {
             // Each new edge costs more than the last, so that a doubling brings about what the last did.
             headroom: singletons.round() as u32,
             headroom_low: Some(low as u32),
-            headroom_high: Some((singletons + burst).ceil() as u32),
+            headroom_high: Some((HIGH_FACTOR * singletons + burst).ceil() as u32),
         })
     }
 

@@ -55,8 +55,10 @@ pub enum Command {
         #[command(flatten)]
         destination: Destination,
     },
-    /// Convert recipes of the C++ FuzzPilot, and say what is not carried over
-    #[command(after_help = "Example: fpctl recipe import old-recipes -o recipes")]
+    /// Convert grammars, Kaitai Struct specifications, or recipes of the C++ FuzzPilot
+    #[command(after_help = "Examples:
+  fpctl recipe import src/parse.y Lua.g4 src/grammar.json gif.ksy -o recipes
+  fpctl recipe import old-recipes -o recipes")]
     Import(Import),
     /// Write what a campaign has learned as recipes, from which another can start
     #[command(after_help = "Examples:
@@ -115,7 +117,7 @@ pub struct Sample {
 /// The arguments of `fpctl recipe import`.
 #[derive(clap::Args)]
 pub struct Import {
-    /// The old recipes, or folders of them
+    /// ANTLR 4, tree-sitter, yacc, bison, lemon or Kaitai Struct files, or old recipes or their folders
     #[arg(required = true)]
     files: Vec<PathBuf>,
     /// The folder for the new recipes, which keep their file names

@@ -127,6 +127,23 @@ fn a_bad_file_is_named_and_the_others_are_imported() {
 }
 
 #[test]
+fn a_grammar_is_imported_by_its_name_and_a_bad_one_is_named_with_its_line() {
+    let workspace = Workspace::new();
+    workspace.write("Good.g4", "grammar Good;\nstart: 'open' ('a' | 'b') EOF;\n");
+    workspace.write("Bad.g4", "grammar Bad;\n\nstart: ('open' ;\n");
+    workspace.write("grammar.json", cpp_recipe().to_string());
+    let mut command = workspace.fpctl("recipe import Bad.g4 Good.g4 grammar.json -o new");
+    assert_holds(
+        &text(&exit_with(1, &mut command).stderr),
+        &["Bad.g4: line 3: "],
+    );
+    assert_eq!(workspace.list("new"), ["Good.json", "grammar.json"]);
+    assert!(workspace.read("new/grammar.json").contains("IHDR"));
+    succeed(&mut workspace.fpctl("recipe sample new/Good.json --what generated -o made"));
+    assert!(workspace.read("made/000000").starts_with("open"));
+}
+
+#[test]
 fn a_file_is_replaced_only_on_request_and_never_by_its_namesake() {
     let workspace = Workspace::new();
     workspace.write("one/a.json", cpp_recipe().to_string());

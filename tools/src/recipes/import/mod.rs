@@ -1,4 +1,4 @@
-//! Converts files of the C++ FuzzPilot's recipes.
+//! Converts grammars, format specifications and the C++ FuzzPilot's recipes.
 
 mod cpp_recipe;
 
@@ -10,9 +10,9 @@ use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
-/// Which old recipes to convert.
+/// Which files to convert.
 pub struct Request {
-    /// Recipes, or folders of them.
+    /// Grammars, specifications, old recipes, or folders of old recipes.
     pub files: Vec<PathBuf>,
     /// The folder for the new recipes, which keep their file names.
     pub output: PathBuf,
@@ -51,7 +51,24 @@ pub fn run(request: &Request, _: &Context) -> Result<Vec<Conversion>> {
 }
 
 fn import(file: &Path, destination: &Path, may_replace: bool) -> Result<Vec<String>> {
-    let fields = Recipe::load_fields(file).map_err(|cause| anyhow!("{cause}"))?;
-    let (recipe, losses) = cpp_recipe::convert(fields)?;
+    let (recipe, losses) = match convert_old_recipe(file) {
+        // An old recipe may be called `grammar.json` too, so that reading comes first.
+        Err(_) if fuzzpilot_grammars::is_importable(file) => (convert_grammar(file)?, Vec::new()),
+        converted => converted?,
+    };
     save(destination, &checked_json(&recipe)?, may_replace).map(|()| losses)
+}
+
+fn convert_old_recipe(file: &Path) -> Result<(Recipe, Vec<String>)> {
+    let fields = Recipe::load_fields(file).map_err(|cause| anyhow!("{cause}"))?;
+    cpp_recipe::convert(fields)
+}
+
+/// The caller names `file`, so an error does that only if its fault lies in another.
+fn convert_grammar(file: &Path) -> Result<Recipe> {
+    fuzzpilot_grammars::import_file(file).map_err(|error| match error.line {
+        _ if error.path.file_name() != file.file_name() => error.into(),
+        Some(line) => anyhow!("line {line}: {}", error.cause),
+        None => anyhow!(error.cause),
+    })
 }

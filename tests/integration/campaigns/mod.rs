@@ -3,6 +3,7 @@
 mod bad_settings;
 mod ending;
 mod fuzzer;
+mod grammars;
 mod hooks;
 mod instance;
 mod layouts;

@@ -57,7 +57,13 @@ impl Examples {
         }
     }
 
-    pub fn add(&mut self, grammar: &Grammar, text: Vec<u8>, mut spans: Vec<Span>, rng: &mut Rng) {
+    pub fn add(
+        &mut self,
+        grammar: &Grammar,
+        text: Vec<u8>,
+        mut spans: Vec<Span>,
+        rng: &mut Rng,
+    ) -> Arc<Example> {
         let is_value = |span: &&Span| {
             let symbol = grammar.slots[span.slot].symbol;
             symbol.is_some_and(|symbol| grammar.symbols[symbol].is_value)
@@ -86,6 +92,7 @@ impl Examples {
             }
             keep(&mut self.by_slot[slot], MAX_PHRASES_PER_SLOT, phrase, rng);
         }
+        example
     }
 }
 

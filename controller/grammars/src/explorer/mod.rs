@@ -4,6 +4,8 @@
 //! So the explorer parses inputs that the target accepts, and changes one phrase of them at a time.
 
 mod examples;
+mod intake;
+mod late_errors;
 mod parser;
 mod spellings;
 #[cfg(test)]
@@ -15,28 +17,32 @@ use crate::grammar::Grammar;
 use examples::Examples;
 use fuzzpilot_engine::hash::fnv1a;
 use fuzzpilot_engine::lexer::is_word_byte;
-use fuzzpilot_engine::probe::RunProbes;
+use fuzzpilot_engine::probe::{Outcome, RunProbes};
 use fuzzpilot_engine::recipe::Recipe;
 use fuzzpilot_engine::rng::Rng;
+use intake::Intake;
+use late_errors::LateErrors;
+use parser::Span;
 use serde::Serialize;
-use std::collections::{HashSet, VecDeque};
+use std::collections::VecDeque;
 use writer::Writer;
 
 const BATCH: usize = 48;
-const MAX_EXAMPLE_BYTES: usize = 4096;
 const MAX_EXAMPLES: usize = 8192;
-const MAX_WAITING_EXAMPLES: usize = 64;
+/// How many of a production's first accepted probes become examples, even if they find nothing.
+const EXAMPLES_PER_PRODUCTION: f32 = 2.0;
+/// How many tokens of one probe may be chosen at random.
+const MAX_BUDGET: usize = 16;
+/// A production's promise is the mean over about this many of its latest probes.
+const MAX_MEAN_PROBES: f32 = 64.0;
 /// Parsing may take this many steps for each probe, which is a small part of a probe's own time.
 const PARSE_STEPS_PER_PROBE: isize = 1000;
-/// The seeds are parsed before any probe has paid for it.
-const FIRST_PARSE_STEPS: isize = 1_000_000;
+/// This is also what the seeds may take, before any probe has paid for them.
+const MAX_SAVED_PARSE_STEPS: isize = 1_000_000;
 const MAX_WORDS: usize = 4096;
 const MAX_GUESSED_TOKENS: usize = 1024;
-const MAX_CONTEXTS_PER_GUESS: usize = 8;
 /// The best of this many random productions gets the next probe.
 const TOURNAMENT: usize = 4;
-/// How many hashes of inputs are remembered, so that none runs twice.
-const MAX_REMEMBERED: usize = 1 << 16;
 
 /// An explorer learns how a grammar's productions fare on the target.
 pub struct Explorer {
@@ -49,10 +55,8 @@ pub struct Explorer {
     untried: Vec<usize>,
     /// The guessed tokens, each with the number of contexts in which it has been tried.
     guessed: VecDeque<(usize, usize)>,
-    /// Accepted inputs that wait to be parsed.
-    waiting: VecDeque<Vec<u8>>,
+    intake: Intake,
     parse_steps_left: isize,
-    seen: HashSet<u64>,
     tally: Tally,
 }
 
@@ -74,6 +78,8 @@ pub struct Tally {
     pub finds: usize,
     /// The accepted inputs that were parsed.
     pub examples: usize,
+    /// How many edges tell that an input parsed, but then failed.
+    pub late_error_edges: usize,
     pub guessed_tokens: usize,
     pub confirmed_tokens: usize,
 }
@@ -119,9 +125,8 @@ impl Explorer {
             },
             guessed: guessed.into(),
             rng: Rng::new(fnv1a(grammar.name.as_bytes())),
-            waiting: VecDeque::new(),
-            parse_steps_left: FIRST_PARSE_STEPS,
-            seen: HashSet::new(),
+            intake: Intake::default(),
+            parse_steps_left: MAX_SAVED_PARSE_STEPS,
             grammar,
             words,
             untried,
@@ -136,33 +141,40 @@ impl Explorer {
         self.tally
     }
 
+    /// Takes the first examples, names and spellings from the seeds.
+    pub fn study_seeds(&mut self, seeds: &[Vec<u8>], run: RunProbes) -> Option<()> {
+        self.study(seeds.iter().map(Vec::as_slice), run)?;
+        let mut parsed = Vec::new();
+        while let Some((text, spans)) = self.parse_next() {
+            for span in spans.iter().rev() {
+                if let Some(symbol) = self.grammar.slots[span.slot].symbol {
+                    self.grammar
+                        .learn_spelling(symbol, &text[span.bytes.clone()]);
+                }
+            }
+            parsed.push(self.examples.add(&self.grammar, text, spans, &mut self.rng));
+        }
+        self.intake.late_errors = LateErrors::learn(&parsed, run)?;
+        self.tally.late_error_edges = self.intake.late_errors.edge_count();
+        Some(())
+    }
+
     /// Runs a few of the samples that it has not seen, and learns from those that are accepted.
     pub fn study<'a>(
         &mut self,
         samples: impl Iterator<Item = &'a [u8]>,
         run: RunProbes,
     ) -> Option<()> {
-        let room = MAX_WAITING_EXAMPLES
-            .saturating_sub(self.waiting.len())
-            .min(BATCH);
-        let samples =
-            samples.filter(|sample| sample.len() <= MAX_EXAMPLE_BYTES && self.is_new(sample));
-        let inputs = Vec::from_iter(samples.take(room).map(<[u8]>::to_vec));
-        if !inputs.is_empty() {
-            let outcomes = run(&inputs)?;
-            let accepted = inputs
-                .into_iter()
-                .zip(outcomes)
-                .filter(|(_, outcome)| outcome.is_accepted());
-            self.waiting.extend(accepted.map(|(input, _)| input));
-        }
-        Some(())
+        let inputs = self.intake.choose(samples);
+        self.intake.admit(inputs, run)
     }
 
-    /// Runs one or two batches of probes, and returns how many of them reached new edges.
+    /// Runs a few batches of probes, and returns how many probes reached new edges.
     pub fn explore(&mut self, run: RunProbes) -> Option<usize> {
         let finds_before = self.tally.finds;
-        self.parse_waiting();
+        while let Some((text, spans)) = self.parse_next() {
+            self.examples.add(&self.grammar, text, spans, &mut self.rng);
+        }
         self.confirm_spellings(run)?;
         let (mut productions, mut inputs) = (Vec::new(), Vec::new());
         for _ in 0..BATCH {
@@ -170,36 +182,44 @@ impl Explorer {
                 .untried
                 .pop()
                 .unwrap_or_else(|| self.promising_production());
-            let budget = self.rng.small(32) - 1;
+            let budget = self.rng.small(MAX_BUDGET) - 1;
             let input = self.writer(budget).probe(production);
-            if !input.trim_ascii().is_empty() && self.is_new(&input) {
+            if !input.trim_ascii().is_empty() && self.intake.is_new(&input) {
                 productions.push(production);
                 inputs.push(input);
             }
         }
-        let outcomes = if inputs.is_empty() {
-            Vec::new()
-        } else {
-            run(&inputs)?
-        };
-        for ((production, input), outcome) in productions.into_iter().zip(inputs).zip(outcomes) {
-            let (record, is_find) = (&mut self.records[production], outcome.new_edges > 0);
-            let is_first = record.accepted == 0.0;
-            record.probes += 1.0;
-            record.accepted += f32::from(outcome.is_accepted());
-            record.promise +=
-                (f32::from(is_find) - record.promise) / (record.probes + 2.0).min(64.0);
-            self.tally.probes += 1;
-            self.tally.finds += usize::from(is_find);
-            self.tally.accepted += usize::from(outcome.is_accepted());
-            self.parse_steps_left =
-                (self.parse_steps_left + PARSE_STEPS_PER_PROBE).min(FIRST_PARSE_STEPS);
-            if outcome.is_accepted() && (is_find || is_first) && input.len() <= MAX_EXAMPLE_BYTES {
-                self.waiting.push_front(input);
-                self.waiting.truncate(4 * MAX_WAITING_EXAMPLES);
-            }
+        if inputs.is_empty() {
+            return Some(0);
         }
+        let mut results = productions.into_iter().zip(run(&inputs)?);
+        inputs.retain(|_| {
+            results
+                .next()
+                .is_some_and(|(production, outcome)| self.record(production, &outcome))
+        });
+        self.intake.admit(inputs, run)?;
         Some(self.tally.finds - finds_before)
+    }
+
+    /// Returns whether the probe is worth keeping as an example.
+    fn record(&mut self, production: usize, outcome: &Outcome) -> bool {
+        let (is_accepted, is_find) = (
+            self.intake.late_errors.accepts(outcome),
+            outcome.new_edges > 0,
+        );
+        let record = &mut self.records[production];
+        record.probes += 1.0;
+        record.accepted += f32::from(is_accepted);
+        record.promise +=
+            (f32::from(is_find) - record.promise) / (record.probes + 2.0).min(MAX_MEAN_PROBES);
+        self.tally.probes += 1;
+        self.tally.finds += usize::from(is_find);
+        self.tally.accepted += usize::from(is_accepted);
+        self.intake.note_time(outcome);
+        self.parse_steps_left =
+            MAX_SAVED_PARSE_STEPS.min(self.parse_steps_left + PARSE_STEPS_PER_PROBE);
+        is_accepted && (is_find || record.accepted <= EXAMPLES_PER_PRODUCTION)
     }
 
     /// The grammar as a recipe, in which productions that the target mostly refused are rare.
@@ -218,13 +238,6 @@ impl Explorer {
         )
     }
 
-    fn is_new(&mut self, input: &[u8]) -> bool {
-        if self.seen.len() == MAX_REMEMBERED {
-            self.seen.clear();
-        }
-        self.seen.insert(fnv1a(input))
-    }
-
     fn promising_production(&mut self) -> usize {
         let drawn: [usize; TOURNAMENT] =
             std::array::from_fn(|_| self.rng.below(self.records.len()));
@@ -233,58 +246,12 @@ impl Explorer {
         drawn.into_iter().max_by(by_promise).unwrap_or(0)
     }
 
-    fn parse_waiting(&mut self) {
-        while self.parse_steps_left > 0
-            && self.tally.examples < MAX_EXAMPLES
-            && let Some(text) = self.waiting.pop_front()
-        {
-            let (spans, steps) = parser::parse(&self.grammar, &text);
-            self.parse_steps_left -= steps as isize;
-            self.tally.examples += usize::from(!spans.is_empty());
-
-            let is_seed = self.tally.probes == 0;
-            for span in spans.iter().rev().filter(|_| is_seed) {
-                if let Some(symbol) = self.grammar.slots[span.slot].symbol {
-                    self.grammar
-                        .learn_spelling(symbol, &text[span.bytes.clone()]);
-                }
-            }
-            self.examples.add(&self.grammar, text, spans, &mut self.rng);
-        }
-    }
-
-    /// Tries the guesses for a few tokens. One that stays unsettled gets another context later.
-    fn confirm_spellings(&mut self, run: RunProbes) -> Option<()> {
-        let (mut inputs, mut tried) = (Vec::new(), Vec::new());
-        while inputs.len() < BATCH
-            && let Some((symbol, contexts)) = self.guessed.pop_front()
-        {
-            let context = self.writer(0).context(symbol);
-            let first = inputs.len();
-            let token = self.grammar.symbols[symbol].token.as_ref();
-            inputs.extend(
-                token
-                    .into_iter()
-                    .flat_map(|token| spellings::probes(token, &context)),
-            );
-            tried.push((symbol, contexts + 1, first..inputs.len()));
-        }
-        if inputs.is_empty() {
-            return Some(());
-        }
-        let outcomes = run(&inputs)?;
-        self.tally.finds += outcomes
-            .iter()
-            .filter(|outcome| outcome.new_edges > 0)
-            .count();
-        for (symbol, contexts, range) in tried {
-            let token = self.grammar.symbols[symbol].token.as_mut();
-            if token.is_some_and(|token| spellings::judge(token, &outcomes[range])) {
-                self.tally.confirmed_tokens += 1;
-            } else if contexts < MAX_CONTEXTS_PER_GUESS {
-                self.guessed.push_back((symbol, contexts));
-            }
-        }
-        Some(())
+    fn parse_next(&mut self) -> Option<(Vec<u8>, Vec<Span>)> {
+        let may_parse = self.parse_steps_left > 0 && self.tally.examples < MAX_EXAMPLES;
+        let text = may_parse.then(|| self.intake.waiting.pop_front())??;
+        let (spans, steps) = parser::parse(&self.grammar, &text);
+        self.parse_steps_left -= steps as isize;
+        self.tally.examples += usize::from(!spans.is_empty());
+        Some((text, spans))
     }
 }

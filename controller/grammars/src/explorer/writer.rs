@@ -56,6 +56,7 @@ impl<'a> Writer<'a> {
         let production = &self.grammar.productions[production];
         let Context { mut before, after } = self.context(production.rule);
         self.write_slots(production.slots(), &mut before);
+        before.pop_if(|last| *last == b' ' && after.starts_with(b" "));
         before.extend(after);
         before
     }

@@ -1,7 +1,7 @@
 //! Reads the grammars of ANTLR 4: combined ones, or a parser with its lexer and imports.
 
 use super::cursor::{ANGLES, BRACES, BRACKETS, Cursor, Fault, words_of_code};
-use super::files::{Files, Source};
+use super::files::{Files, MAX_TEXT_BYTES, Source};
 use super::lexer::{self, LexerRule, MAIN_STATE};
 use super::regex::{self, Dialect};
 use super::spelling::Parser;
@@ -45,7 +45,9 @@ pub(super) fn read(main: &Source, files: &Files) -> Result<Parser, ImportError> 
             }
             let near = files.nearest(&main.path, |path| path.ends_with(&file_name));
             let missing = || fail(format!("it needs {file_name}, which was not found"));
-            sources.push(files.source(*near.first().ok_or_else(missing)?)?);
+            let used: usize = sources.iter().map(|source| source.text.len()).sum();
+            let room = MAX_TEXT_BYTES.saturating_sub(used);
+            sources.push(files.source(*near.first().ok_or_else(missing)?, room)?);
         }
     }
     let mut definition = reader.definition;

@@ -5,7 +5,12 @@ use crate::ImportError;
 use std::cmp::Reverse;
 use std::path::{Path, PathBuf};
 
+/// The limit for tree-sitter's JSON, which is wordy. No other file may be as large.
 pub const MAX_FILE_BYTES: usize = 4 << 20;
+/// The limit for other grammars with their imports, and for code that lists keywords.
+pub(super) const MAX_TEXT_BYTES: usize = 1 << 20;
+/// The limit for a scanner, or for all of tree-sitter's patterns. Each byte becomes a node.
+pub(super) const MAX_PATTERNS_BYTES: usize = 256 << 10;
 
 /// These are the files that an import may read: a source tree's, or a folder's.
 pub struct Files<'a> {
@@ -39,11 +44,11 @@ impl Files<'_> {
         places
     }
 
-    pub(super) fn source(&self, place: usize) -> Result<Source, ImportError> {
+    pub(super) fn source(&self, place: usize, max_bytes: usize) -> Result<Source, ImportError> {
         let path = self.paths[place];
         let bytes = (self.read)(place).map_err(|cause| ImportError::new(path, None, cause))?;
-        if bytes.len() > MAX_FILE_BYTES {
-            let cause = format!("it is larger than {} MiB", MAX_FILE_BYTES >> 20);
+        if bytes.len() > max_bytes {
+            let cause = format!("it is larger than {} KiB", max_bytes >> 10);
             return Err(ImportError::new(path, None, cause));
         } else if bytes.starts_with(b"\xff\xfe") || bytes.starts_with(b"\xfe\xff") {
             return Err(ImportError::new(

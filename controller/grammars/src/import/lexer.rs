@@ -9,7 +9,7 @@ pub(super) const EVERY_STATE: &str = "*";
 /// Of the rules for the inside of a string, this many make up its pattern.
 const MAX_BODY_RULES: usize = 16;
 /// How many tokens are put together from the rules of a state, which each of them copies.
-const MAX_COMPOSED_TOKENS: usize = 64;
+const MAX_COMPOSED_TOKENS: usize = 16;
 const MAX_PATTERN_WORK: usize = 1 << 20;
 
 /// A lexer rule says what a lexer does with the text that a pattern matches.

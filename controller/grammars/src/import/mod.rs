@@ -20,7 +20,7 @@ use crate::ImportError;
 use crate::definition::Definition;
 use crate::grammar::Grammar;
 use cursor::Fault;
-use files::{has_extension, plain_name};
+use files::{MAX_TEXT_BYTES, has_extension, plain_name};
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -44,13 +44,21 @@ pub fn is_grammar_or_lexer(path: &Path) -> bool {
 
 /// Imports the grammar at `place` in `files`.
 pub fn import(files: &Files, place: usize) -> Result<Grammar, ImportError> {
-    let source = files.source(place)?;
+    let is_json = has_extension(files.paths[place], &["json"]);
+    let source = files.source(
+        place,
+        if is_json {
+            MAX_FILE_BYTES
+        } else {
+            MAX_TEXT_BYTES
+        },
+    )?;
     let path = &source.path;
     let mut name = plain_name(path).split('.').next().unwrap_or("").to_owned();
     let mut warning = None;
     let parser = if has_extension(path, &ANTLR_EXTENSIONS) {
         antlr::read(&source, files)?
-    } else if has_extension(path, &["json"]) {
+    } else if is_json {
         let (own_name, parser) = tree_sitter::read(&source)?;
         name = own_name;
         parser
@@ -63,7 +71,10 @@ pub fn import(files: &Files, place: usize) -> Result<Grammar, ImportError> {
         warning = parser.spell_from_lexers(&source, files).err();
         parser
     };
-    let mut grammar = Grammar::new(&parser.guess_spellings(), &name, path)?;
+    let definition = parser
+        .guess_spellings()
+        .map_err(|cause| ImportError::new(path, None, cause))?;
+    let mut grammar = Grammar::new(&definition, &name, path)?;
     grammar.warning = warning;
     Ok(grammar)
 }

@@ -5,6 +5,8 @@ use crate::definition::{ByteSet, Expr, MAX_NESTING, UNBOUNDED};
 
 /// Real patterns have at most two in a row, as in `a+?`.
 const MAX_QUANTIFIERS: usize = 3;
+/// A scanner's pattern may be copied into many tokens.
+const MAX_SCANNER_PATTERN_BYTES: usize = 4096;
 
 /// A dialect is one tool's notation for regular expressions.
 #[derive(Clone, Copy, PartialEq)]
@@ -17,7 +19,13 @@ pub(super) enum Dialect {
 
 /// Reads as much as belongs to the expression. Anchors and what it only looks at are left out.
 pub(super) fn read(cursor: &mut Cursor, dialect: Dialect) -> Result<Expr, Fault> {
+    let start = cursor.clone();
     let expr = choice(cursor, dialect, 0)?;
+    if dialect != Dialect::JavaScript && cursor.at - start.at > MAX_SCANNER_PATTERN_BYTES {
+        return Err(start.fault(format!(
+            "a pattern is longer than {MAX_SCANNER_PATTERN_BYTES} bytes"
+        )));
+    }
     if dialect != Dialect::JavaScript && cursor.eat("/") {
         choice(cursor, dialect, 0)?;
     }

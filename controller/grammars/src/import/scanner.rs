@@ -11,7 +11,7 @@ const RE2C_MARKS: [&str; 3] = ["/*!re2c", "/*!rules:re2c", "/*!local:re2c"];
 /// These are a scanner's own macros, even if the parser has tokens of the same names.
 const MACROS: [&str; 4] = ["BEGIN", "ECHO", "REJECT", "NULL"];
 /// Each token of a rule gets a copy of its pattern.
-const MAX_TOKENS_PER_RULE: usize = 8;
+const MAX_TOKENS_PER_RULE: usize = 4;
 const MAX_SHARED_ACTION_BYTES: usize = 1024;
 
 /// A scanner holds the rules of a flex or re2c file.

@@ -1,7 +1,7 @@
 //! Finds out how a parser's tokens are written: from its scanner, from tables, or by guessing.
 
 use super::cursor::{Cursor, is_word_letter, words_of_code};
-use super::files::{Files, Source, has_extension, plain_name};
+use super::files::{Files, MAX_PATTERNS_BYTES, MAX_TEXT_BYTES, Source, has_extension, plain_name};
 use super::scanner::Scanner;
 use super::{guess, lexer};
 use crate::ImportError;
@@ -14,6 +14,7 @@ const CODE_EXTENSIONS: [&str; 10] = [
     "c", "h", "cc", "cpp", "cxx", "hpp", "inc", "def", "go", "rs",
 ];
 const LEXER_NAME_PARTS: [&str; 5] = ["lex", "scan", "token", "keyword", "kwlist"];
+const MAX_UNSPELLED_TOKENS: usize = 8192;
 const MAX_SCANNERS: usize = 8;
 const MAX_TABLE_FILES: usize = 16;
 /// Code that spells fewer of the tokens is no lexer of this parser, and agrees with it by chance.
@@ -79,18 +80,18 @@ impl Parser {
         grammar: &Source,
         files: &Files,
     ) -> Result<(), ImportError> {
-        let read_nearest = |fits: fn(&Path) -> bool, max_files: usize| {
+        let read_nearest = |fits: fn(&Path) -> bool, max_files: usize, max_bytes: usize| {
             let places = files
                 .nearest(&grammar.path, fits)
                 .into_iter()
                 .take(max_files);
-            Vec::from_iter(places.filter_map(|place| files.source(place).ok()))
+            Vec::from_iter(places.filter_map(|place| files.source(place, max_bytes).ok()))
         };
-        let scanners = read_nearest(is_scanner, MAX_SCANNERS);
+        let scanners = read_nearest(is_scanner, MAX_SCANNERS, MAX_PATTERNS_BYTES);
         let result = self.spell_from_scanners(&scanners, grammar.path.parent());
         let names = self.token_names();
         if !names.names.is_empty() {
-            let tables = read_nearest(may_list_keywords, MAX_TABLE_FILES);
+            let tables = read_nearest(may_list_keywords, MAX_TABLE_FILES, MAX_TEXT_BYTES);
             for source in tables.iter().chain(&scanners).chain([grammar]) {
                 self.read_table(&source.text, &names);
             }
@@ -153,8 +154,13 @@ impl Parser {
     }
 
     /// Gives every token that has no lexeme yet a guessed one.
-    pub fn guess_spellings(mut self) -> Definition {
+    pub fn guess_spellings(mut self) -> Result<Definition, String> {
         let names = self.definition.unspelled_tokens();
+        if names.len() > MAX_UNSPELLED_TOKENS {
+            return Err(format!(
+                "more than {MAX_UNSPELLED_TOKENS} of its tokens have no lexer"
+            ));
+        }
         let prefix_len = guess::common_prefix(&names).len();
         let guess = |name: &String| {
             let listed = self.listed.get(name).map_or(&[][..], Vec::as_slice);
@@ -178,7 +184,7 @@ impl Parser {
         self.definition
             .lexemes
             .extend(names.into_iter().zip(lexemes));
-        self.definition
+        Ok(self.definition)
     }
 }
 

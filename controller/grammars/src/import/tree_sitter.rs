@@ -1,7 +1,7 @@
 //! Reads the `grammar.json` that tree-sitter generates.
 
 use super::cursor::Fault;
-use super::files::Source;
+use super::files::{MAX_PATTERNS_BYTES, Source};
 use super::regex;
 use super::spelling::Parser;
 use crate::ImportError;
@@ -94,8 +94,30 @@ pub(super) fn read(source: &Source) -> Result<(String, Parser), ImportError> {
             .map_or(&*message, |(cause, _)| cause);
         ImportError::new(&source.path, Some(error.line()), cause)
     })?;
+    let nodes = file
+        .rules
+        .iter()
+        .map(|(_, node)| node)
+        .chain(file.extras.iter().flatten());
+    if nodes.map(pattern_bytes).sum::<usize>() > MAX_PATTERNS_BYTES {
+        let cause = format!(
+            "its patterns are longer than {} KiB in all",
+            MAX_PATTERNS_BYTES >> 10
+        );
+        return Err(ImportError::new(&source.path, None, cause));
+    }
     let parser = convert(&file, &source.text).map_err(|fault| source.error(fault))?;
     Ok((file.name, parser))
+}
+
+fn pattern_bytes(node: &Node) -> usize {
+    let own = node
+        .value
+        .as_str()
+        .filter(|_| node.kind == Kind::Pattern)
+        .map_or(0, str::len);
+    let inner = node.members.iter().chain(node.content.as_deref());
+    own + inner.map(pattern_bytes).sum::<usize>()
 }
 
 fn convert(file: &File, text: &str) -> Result<Parser, Fault> {

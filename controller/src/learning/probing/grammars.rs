@@ -14,7 +14,7 @@ use std::time::Duration;
 /// A tree with more is a parser generator's, whose tests are no input of the target.
 const MAX_FILES_TRIED: usize = 16;
 const MAX_GRAMMARS: usize = 6;
-/// Further faults are only logged.
+/// Further faults are only logged, like those in the minor folders.
 const MAX_NOTICES: usize = 3;
 const MINOR_FOLDERS: [&str; 5] = ["test", "example", "doc", "third", "vendor"];
 /// A grammar fits if this many of its probes are accepted, or this many reach new edges.
@@ -42,7 +42,7 @@ pub(super) fn learn(prober: &mut Prober, tree: &Tree) -> Option<()> {
     let mut places: Vec<usize> = (0..wanted.len()).collect();
     places.retain(|&place| is_parser(&wanted[place].path));
     places.sort_by_key(|&place| (is_minor(&wanted[place].path), Reverse(wanted[place].len)));
-    let (mut names, mut faults) = (HashSet::new(), 0);
+    let (mut names, mut notices) = (HashSet::new(), 0);
     for place in places.into_iter().take(MAX_FILES_TRIED) {
         if names.len() == MAX_GRAMMARS || prober.cancel().is_cancelled() {
             break;
@@ -52,8 +52,9 @@ pub(super) fn learn(prober: &mut Prober, tree: &Tree) -> Option<()> {
             .as_ref()
             .map_or_else(Some, |grammar| grammar.warning.as_ref());
         if let Some(fault) = fault {
-            faults += 1;
-            report(prober, fault, faults <= MAX_NOTICES);
+            let tells_user = notices < MAX_NOTICES && !is_minor(&fault.path);
+            notices += usize::from(tells_user);
+            report(prober, fault, tells_user);
         }
         if let Ok(mut grammar) = imported {
             while !names.insert(grammar.name.clone()) {
@@ -98,8 +99,7 @@ fn explore(prober: &mut Prober, grammar: Grammar) -> Option<()> {
         .as_ref()
         .map(|binary| binary.words.as_slice());
     let mut explorer = Explorer::new(grammar, words.unwrap_or_default());
-    let seeds = evidence.seeds.iter().map(Vec::as_slice);
-    explorer.study(seeds, &mut |inputs| prober.run(&name, inputs))?;
+    explorer.study_seeds(&evidence.seeds, &mut |inputs| prober.run(&name, inputs))?;
     let (mut next_verdict, mut barren_rounds) = (FIRST_VERDICT_ROUND, 0_u32);
     for round in 1.. {
         let finds = explorer.explore(&mut |inputs| prober.run(&name, inputs))?;

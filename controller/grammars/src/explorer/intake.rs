@@ -13,7 +13,9 @@ const MAX_WAITING_FOR_SAMPLES: usize = 32;
 const MAX_REMEMBERED: usize = 1 << 16;
 /// An example passes its time on to every probe made from it, so it may be only this much slower
 /// than the typical probe.
-const MAX_SLOWDOWN: f32 = 2.5;
+pub(super) const MAX_FIND_SLOWDOWN: f32 = 2.5;
+/// A sample is allowed more, because it brings what the grammar alone would not write.
+pub(super) const MAX_SAMPLE_SLOWDOWN: f32 = 8.0;
 /// By what factor each probe moves the estimate of the typical time.
 const TIME_STEP: f32 = 1.01;
 
@@ -55,14 +57,14 @@ impl Intake {
     }
 
     /// Runs the inputs, even those that have just run, because a find's time includes saving it.
-    pub fn admit(&mut self, inputs: Vec<Vec<u8>>, run: RunProbes) -> Option<()> {
+    pub fn admit(&mut self, inputs: Vec<Vec<u8>>, max_slowdown: f32, run: RunProbes) -> Option<()> {
         if inputs.is_empty() {
             return Some(());
         }
         let outcomes = run(&inputs)?;
         let max_seconds = self
             .typical_seconds
-            .map_or(f32::INFINITY, |typical| typical * MAX_SLOWDOWN);
+            .map_or(f32::INFINITY, |typical| typical * max_slowdown);
         for (input, outcome) in inputs.into_iter().zip(outcomes).rev() {
             if self.late_errors.accepts(&outcome)
                 && outcome.seconds <= max_seconds

@@ -20,7 +20,7 @@ use fuzzpilot_engine::lexer::is_word_byte;
 use fuzzpilot_engine::probe::{Outcome, RunProbes};
 use fuzzpilot_engine::recipe::Recipe;
 use fuzzpilot_engine::rng::Rng;
-use intake::Intake;
+use intake::{Intake, MAX_FIND_SLOWDOWN, MAX_SAMPLE_SLOWDOWN};
 use late_errors::LateErrors;
 use parser::Span;
 use serde::Serialize;
@@ -166,7 +166,7 @@ impl Explorer {
         run: RunProbes,
     ) -> Option<()> {
         let inputs = self.intake.choose(samples);
-        self.intake.admit(inputs, run)
+        self.intake.admit(inputs, MAX_SAMPLE_SLOWDOWN, run)
     }
 
     /// Runs a few batches of probes, and returns how many probes reached new edges.
@@ -198,7 +198,7 @@ impl Explorer {
                 .next()
                 .is_some_and(|(production, outcome)| self.record(production, &outcome))
         });
-        self.intake.admit(inputs, run)?;
+        self.intake.admit(inputs, MAX_FIND_SLOWDOWN, run)?;
         Some(self.tally.finds - finds_before)
     }
 

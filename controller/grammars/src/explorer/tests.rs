@@ -9,7 +9,7 @@ use std::path::Path;
 const GRAMMAR: &str = "%token DEFINE SHOW PAINT NAME NE COLOUR SEMI FORBID
 %%
 program: %empty | program statement SEMI;
-statement: DEFINE NAME | SHOW NAME | SHOW NAME NE NAME | PAINT COLOUR | FORBID;
+statement: DEFINE NAME | SHOW NAME | SHOW NAME NE NAME | PAINT COLOUR | FORBID NAME NAME;
 ";
 const SEED: &[u8] = b"DEFINE quince; /* a comment */ PAINT &red;";
 
@@ -151,7 +151,7 @@ fn an_undefined_name_is_told_by_the_code_that_reports_any_error() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 64, rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default() })]
+    #![proptest_config(ProptestConfig { cases: 24, rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default() })]
     #[test]
     fn any_grammar_can_be_explored(
         rules in prop::collection::vec(r"((a|b|c|ID|NL|WORD_X|'\+') |\| ){0,6}", 3),

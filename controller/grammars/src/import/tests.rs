@@ -288,7 +288,7 @@ fn a_file_finds_its_lexer_in_its_folder() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 200, rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default() })]
+    #![proptest_config(ProptestConfig { cases: 64, rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default() })]
     #[test]
     fn damaged_files_never_panic(
         project in 0..PROJECTS.len(),

@@ -24,7 +24,7 @@ const FIRST_VERDICT_ROUND: usize = 8;
 const LAST_VERDICT_ROUND: usize = 32;
 /// Publishing takes time, so each recipe stays this many times as long as the one before.
 const RENEWAL_FACTOR: usize = 4;
-const ROUNDS_PER_STUDY: usize = 8;
+const ROUNDS_PER_STUDY: usize = 4;
 const BARREN_ROUNDS_BEFORE_REST: u32 = 64;
 const REST_PER_BARREN_ROUND: Duration = Duration::from_millis(10);
 const MAX_REST: Duration = Duration::from_secs(10);

@@ -19,6 +19,8 @@ const MAX_NOTICES: usize = 3;
 const MINOR_FOLDERS: [&str; 5] = ["test", "example", "doc", "third", "vendor"];
 /// A grammar fits if this many of its probes are accepted, or this many reach new edges.
 const MIN_GOOD_PROBES: usize = 16;
+/// A wrong grammar has some accepted probes too, since each is mostly a seed.
+const MAX_PROBES_PER_ACCEPTED: usize = 4;
 /// A grammar is judged from this round on, and given up if it does not fit by the last.
 const FIRST_VERDICT_ROUND: usize = 8;
 const LAST_VERDICT_ROUND: usize = 32;
@@ -128,7 +130,8 @@ fn explore(prober: &mut Prober, grammar: Grammar) -> Option<()> {
 /// Publishes the grammar if it fits. `None` gives it up.
 fn judge(prober: &Prober, explorer: &Explorer, is_last_chance: bool) -> Option<()> {
     let (grammar, tally) = (explorer.grammar(), explorer.tally());
-    let fits = tally.accepted.max(tally.finds) >= MIN_GOOD_PROBES;
+    let is_accepted = tally.accepted >= MIN_GOOD_PROBES.max(tally.probes / MAX_PROBES_PER_ACCEPTED);
+    let fits = is_accepted || tally.finds >= MIN_GOOD_PROBES;
     if !fits && !is_last_chance {
         return Some(());
     }

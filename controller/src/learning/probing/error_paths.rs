@@ -14,9 +14,9 @@ use std::collections::BTreeMap;
 const RECIPE: &str = "errors";
 const MAX_SEEDS: usize = 4;
 const COPIES_PER_DAMAGE: usize = 16;
-/// An edge marks an error if this many of the copies with one kind of damage reach it.
+/// An edge marks an error if this many damaged copies reach it.
 const MIN_COPIES: usize = 5;
-const MAX_EDGES_PER_DAMAGE: usize = 3;
+const MAX_EDGES: usize = 5;
 /// Unbalanced brackets and stray symbols, which few text formats accept.
 const JUNK: [&[u8]; 4] = [b" )) ", b" ]] <", b" }} <", b" = = < "];
 const UNKNOWN_WORD: &[u8] = b"zqx";
@@ -69,19 +69,18 @@ pub(super) fn learn(prober: &mut Prober) -> Option<()> {
     }
     let outcomes = prober.run_at_once(RECIPE, &inputs)?;
     let (intact, damaged) = outcomes.split_at(seeds.len());
-    let mut edges = Vec::new();
-    for copies in damaged.chunks(COPIES_PER_DAMAGE) {
-        add_marks(intact, copies, &mut edges);
-    }
+    let edges = marks(intact, damaged);
     prober.teach(Lesson::Event("error_paths", json!({"edges": edges})));
     prober.shared.error_paths.set(edges);
     Some(())
 }
 
-/// Adds the edges that the most copies reach, among those copies that `marks` do not explain yet.
-fn add_marks(intact: &[Outcome], copies: &[Outcome], marks: &mut Vec<u32>) {
+/// The edge that the most copies reach, then the one that most of the others reach, and so on. The
+/// first is usually in the function that reports every kind of error.
+fn marks(intact: &[Outcome], copies: &[Outcome]) -> Vec<u32> {
+    let mut marks = Vec::new();
     let is_usual = |edge: u32| intact.iter().any(|seed| seed.has_edge(edge));
-    for _ in 0..MAX_EDGES_PER_DAMAGE {
+    for _ in 0..MAX_EDGES {
         let is_unexplained = |copy: &&Outcome| !marks.iter().any(|&edge| copy.has_edge(edge));
         let mut counts: BTreeMap<u32, usize> = BTreeMap::new();
         for &edge in copies.iter().filter(is_unexplained).flat_map(|c| &c.edges) {
@@ -91,4 +90,5 @@ fn add_marks(intact: &[Outcome], copies: &[Outcome], marks: &mut Vec<u32>) {
         let best = counts.iter().min_by_key(|(_, count)| Reverse(**count));
         marks.extend(best.map(|(edge, _)| edge));
     }
+    marks
 }

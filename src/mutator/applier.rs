@@ -108,6 +108,11 @@ impl Applier {
         }
     }
 
+    /// Reports that the last output, which a record operator made, was a find.
+    pub fn credit_records(&mut self, reward: f32) {
+        self.records.credit(reward);
+    }
+
     pub fn output(&self) -> &[u8] {
         &self.output
     }

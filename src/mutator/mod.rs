@@ -233,6 +233,9 @@ impl Mutator {
         let Some(arm) = self.last else { return };
         let reward = scheduler::reward(new_edges);
         self.bandit.credit(arm, reward);
+        if arm.operator.edits_records() {
+            self.applier.credit_records(reward);
+        }
         // While finds are frequent, the bandit has more to learn from.
         self.plan_left = self
             .plan_left

@@ -6,6 +6,7 @@ mod explorer;
 mod grammar;
 mod import;
 pub mod kaitai;
+pub mod syntax;
 
 pub use error::ImportError;
 pub use explorer::{Explorer, Tally};

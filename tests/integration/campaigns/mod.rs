@@ -27,6 +27,7 @@ mod source_words;
 mod specs;
 mod status_screen;
 mod store;
+mod syntax;
 mod trials;
 mod ways_to_run;
 

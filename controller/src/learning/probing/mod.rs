@@ -11,6 +11,7 @@ mod prober;
 mod record_types;
 mod source;
 mod specs;
+mod syntax;
 mod vocabulary;
 
 pub(super) use prober::Evidence;
@@ -49,6 +50,9 @@ impl Probing {
             spawn("probing types of record", &prober, record_types::learn);
         }
         source::start(campaign, &prober);
+        if campaign.config.learners.syntax {
+            spawn("learning the syntax", &prober, syntax::learn);
+        }
         Self { evidence, lessons }
     }
 

@@ -33,6 +33,8 @@ const PLAN_CALLS: u32 = 1024;
 const MAX_ATTEMPTS: usize = 12;
 /// An arm pays this for a failed attempt, so that operators with nothing to work on are tried less.
 const SKIP_COST: f32 = 0.1;
+/// AFL++ confirms a new hang for a whole second, which says little about the arm that made it.
+const MAX_ARM_COST: f32 = 256.0;
 /// Saving a find costs less than this many calls.
 const MAX_STREAK_COST: u32 = 12;
 /// A longer mutant is hardly ever made twice.
@@ -214,7 +216,7 @@ impl Mutator {
     /// Reports that an output took `cost` times as long to run as an ordinary one.
     pub fn report_cost(&mut self, receipt: Receipt, cost: f32) {
         if receipt.swaps == self.swaps {
-            self.bandit.charge(receipt.arm, cost - 1.0);
+            self.bandit.charge(receipt.arm, cost.min(MAX_ARM_COST) - 1.0);
         }
         if let Some((finds, find)) = self.finds.as_mut().zip(receipt.find) {
             finds.charge(find, receipt.is_near, cost);

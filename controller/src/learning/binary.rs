@@ -80,13 +80,6 @@ impl Binary {
         self.knowledge.is_some()
     }
 
-    /// Constants and short words, any of which may be a record's type.
-    pub fn record_types(&self) -> Vec<Blob> {
-        let known = self.knowledge.iter();
-        let types = known.flat_map(|known| known.constants.iter().chain(&known.words));
-        blobs(types, 8, MAX_CONSTANTS)
-    }
-
     pub fn frontier(&self, coverage: &Coverage) -> Vec<FrontierFunction> {
         let frontier = |known: &Knowledge| known.frontier(&coverage.snapshot(), coverage.map_len());
         self.knowledge().map(frontier).unwrap_or_default()

@@ -238,7 +238,7 @@ impl Learning {
             live.set_built_in(&recipe);
         }
         if enabled.layouts {
-            let types = self.binary.record_types();
+            let types = layouts::type_words(self.binary.knowledge());
             self.layouts.publish(&self.seeds, samples, types, live);
         }
         if enabled.frontier {

@@ -77,6 +77,25 @@ impl<'a> Data<'a> {
         is_signature.then_some(bytes)
     }
 
+    /// The four-character codes of a variable whose large numbers are nearly all such codes.
+    pub fn codes(&self, extent: &Range<u64>) -> Vec<u32> {
+        let bytes = self.memory.bytes(extent);
+        // Pieces of strings read as codes too, but have no symbol and no numbers among them.
+        let is_number = |byte: &u8| *byte != 0 && !text::is_text(*byte);
+        let has_numbers = bytes.iter().take(256).any(is_number);
+        if text::c_string(bytes).is_some_and(|string| string.len() > 4)
+            || !has_numbers && self.variable(extent.start).is_none()
+        {
+            return Vec::new();
+        }
+        let words = bytes.as_chunks::<4>().0.iter().take(MAX_CELLS);
+        let large = words.filter(|word| !matches!(word[3], 0 | 0xff));
+        let tags = large.clone().filter(|word| text::is_tag(*word));
+        let codes: Vec<u32> = tags.map(|word| u32::from_le_bytes(*word)).collect();
+        let is_table = codes.len() >= 3 && codes.len() * 5 >= large.count() * 4;
+        if is_table { codes } else { Vec::new() }
+    }
+
     /// The strings that a variable lists, with one list for each field of its rows.
     pub fn columns(&self, extent: &Range<u64>) -> Vec<Vec<Cell<'a>>> {
         let pointers = self.memory.pointers_in(extent);

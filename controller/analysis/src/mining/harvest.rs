@@ -284,6 +284,9 @@ impl Harvest<'_> {
         // Marked at once, because variables can point to each other.
         self.variables.insert(extent.start, Vec::new());
         let mut words = Vec::new();
+        for code in self.data.codes(extent) {
+            self.vocabulary.add_number(code.into(), 4);
+        }
         for column in self.data.columns(extent) {
             let is_spaced = |text: &[u8]| text.trim_ascii().contains(&b' ');
             let messages = column.iter().filter(|cell| is_spaced(cell.text)).count();

@@ -18,11 +18,15 @@ const MAX_RARE_ENDINGS: usize = 12;
 /// So many groups have a file's start compared with the seeds.
 const MAX_SNIFFED_GROUPS: usize = 512;
 const SNIFFED_BYTES: usize = 64;
+/// A find makes up for a stall of this many runs.
+const RUNS_PER_FIND: f32 = 32.0;
 const FIRST_RUNS: u32 = 2;
 /// A guess counts for as much as this many runs.
 const GUESS_RUNS: f32 = 8.0;
 /// A record fades over this many runs, as finds get rarer.
 const WINDOW_RUNS: f32 = 256.0;
+/// A kind's whole history counts this much too, so that a few barren files don't end its turn.
+const LIFELONG_WEIGHT: f32 = 0.25;
 /// A kind ends once it has cost this many runs for each that was accepted or found something.
 const MAX_COST_PER_USE: f32 = 400.0;
 /// Folders with these in their names tend to hold inputs.
@@ -61,11 +65,15 @@ pub(super) struct Kind {
     pub family: usize,
     /// Each pass over the files asks for less novelty than the one before.
     pub pass: usize,
-    pub unread: VecDeque<Part>,
     files: Vec<usize>,
+    /// How many of the files this pass has begun.
+    begun: usize,
+    /// What is left of those.
+    pub unfinished: VecDeque<Part>,
     /// The reward for each run that the names of the files suggest.
     guess: f32,
     record: Record,
+    total_reward: f32,
     total_cost: f32,
     /// The cost of the runs that hung or nearly did. They are too rare for a record that fades.
     pub stall_cost: f32,
@@ -171,9 +179,11 @@ impl Catalog {
                     method,
                     family: *(families.entry((extension.clone(), method))).or_insert(next_family),
                     pass: 0,
-                    unread: starts_of(&files),
+                    begun: 0,
+                    unfinished: VecDeque::new(),
                     guess: guess * if is_promising { 1.0 } else { 0.3 },
                     record: Record::default(),
+                    total_reward: 0.0,
                     total_cost: 0.0,
                     stall_cost: 0.0,
                     pending: 0,
@@ -190,9 +200,13 @@ impl Catalog {
     pub fn best(&self) -> Option<usize> {
         let promise = |kind: &Kind| {
             let guess = self.families[kind.family].rate(kind.guess);
-            let stalling = 1.0 + kind.stall_cost / (1 + kind.report.runs) as f32;
-            // A later pass runs only near-duplicates, which can wait for the other kinds.
-            kind.record.rate(guess) / stalling / (1 + kind.pass) as f32
+            let worth = kind.total_cost + RUNS_PER_FIND * kind.report.finds as f32;
+            let stalling = 1.0
+                + (kind.stall_cost / (1.0 + worth))
+                    .powi(2)
+                    .min(kind.stall_cost);
+            let lifelong = kind.total_reward / (kind.total_cost + WINDOW_RUNS);
+            (kind.record.rate(guess) + LIFELONG_WEIGHT * lifelong) / stalling
         };
         let open = (self.kinds.iter().enumerate().rev())
             .filter(|(_, kind)| !kind.is_finished && kind.room() > 0);
@@ -210,12 +224,9 @@ impl Catalog {
     pub fn credit(&mut self, number: usize, reward: f32) {
         let kind = &mut self.kinds[number];
         kind.record.reward += reward;
+        kind.total_reward += reward;
         self.families[kind.family].reward += reward;
     }
-}
-
-fn starts_of(files: &[usize]) -> VecDeque<Part> {
-    files.iter().map(|&file| Part { file, offset: 0 }).collect()
 }
 
 impl Kind {
@@ -228,12 +239,19 @@ impl Kind {
     /// What to read next. Once there is nothing, the kind is finished.
     pub fn next_part(&mut self) -> Option<Part> {
         let uses = self.report.accepted + self.report.finds;
-        if self.unread.is_empty() && self.pass < LAST_PASS && (uses > 0 || self.report.runs < 8) {
-            (self.pass, self.unread) = (self.pass + 1, starts_of(&self.files));
+        let is_pass_over = self.begun >= self.files.len() && self.unfinished.is_empty();
+        if is_pass_over && self.pass < LAST_PASS && (uses > 0 || self.report.runs < 8) {
+            (self.pass, self.begun) = (self.pass + 1, 0);
         }
         // A large folder may hold its few inputs anywhere, so its size buys it more patience.
         let patience = MAX_COST_PER_USE * (1 + uses) as f32 + 4.0 * self.files.len() as f32;
-        let part = (self.unread.pop_front()).filter(|_| self.total_cost < patience);
+        let start = self
+            .files
+            .get(self.begun)
+            .map(|&file| Part { file, offset: 0 });
+        self.begun += 1;
+        let part = start.or_else(|| self.unfinished.pop_front());
+        let part = part.filter(|_| self.total_cost < patience);
         self.is_finished = part.is_none();
         part
     }

@@ -29,6 +29,8 @@ pub(super) struct Candidate {
     /// The same piece with less before it, to be run if `input` is rejected.
     pub fallback: Option<Vec<u8>>,
     pub cue: Cue,
+    /// The runs of tokens for which it was chosen.
+    pub new_runs: Vec<u64>,
     /// The piece's place in its document's scope.
     pub statements: Range<usize>,
 }
@@ -48,7 +50,11 @@ pub(super) struct Document {
 
 impl Document {
     pub fn new(blocks: Vec<Vec<u8>>, method: Method, family: usize, pass: usize) -> Self {
-        let growth = if method.is_cut() { 8 } else { 1 };
+        let growth = if method.is_cut() && method.shares_names() {
+            8
+        } else {
+            1
+        };
         Self {
             bytes: blocks.iter().map(|b| growth * b.len() + 64).sum(),
             blocks: blocks.into(),
@@ -111,7 +117,7 @@ impl Document {
         }
         let is_new = |novelty: &mut Novelty| {
             let roles = Vec::from_iter(novelty::lex(&whole).iter().map(|t| format.role(t)));
-            novelty.claim_tokens(&roles, self.pass)
+            novelty.claim_tokens(&roles, self.pass).is_some()
         };
         (self.method.is_of_files() && (!is_small || is_new(novelty))).then(|| self.alone(whole))
     }
@@ -137,6 +143,7 @@ impl Document {
         Candidate {
             input,
             fallback: None,
+            new_runs: Vec::new(),
             cue: self.cue,
             statements: 0..0,
         }
@@ -147,14 +154,18 @@ impl Document {
         let (format, mut roles) = (&known.format, Vec::new());
         let analyse = |text: Vec<u8>| Statement::new(text, self.family, format, &mut roles);
         let piece = Vec::from_iter(piece.into_iter().map(analyse));
-        let is_new = !roles.is_empty() && known.novelty.claim_tokens(&roles, self.pass);
+        let new_runs = known.novelty.claim_tokens(&roles, self.pass);
+        let is_new = new_runs.is_some();
+        if !is_new && !self.method.shares_names() && self.pieces.is_empty() {
+            return None;
+        }
         let novelty = Some(&known.novelty).filter(|_| is_new && !format.is_markup);
         let (own, prefix) = self.scope.add(piece, &mut known.forms, novelty);
         let behind = |before: &BTreeSet<usize>| {
             let numbers = before.iter().copied().chain(own.clone());
             statements::join(numbers.map(|number| self.scope.text(number)), format)
         };
-        is_new.then(|| Candidate {
+        new_runs.map(|new_runs| Candidate {
             input: behind(&prefix.with_fillers),
             fallback: match prefix.with_fillers.len() > prefix.definitions.len() {
                 true => Some(behind(&prefix.definitions)),
@@ -162,6 +173,7 @@ impl Document {
             },
             cue: self.cue,
             statements: own.clone(),
+            new_runs,
         })
     }
 }

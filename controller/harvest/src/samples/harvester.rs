@@ -3,7 +3,7 @@
 use super::catalog::{Catalog, KindReport, Part};
 use super::document::{Candidate, Document, Experience};
 use super::donors::Donors;
-use super::extract::Reading;
+use super::extract::{Method, Reading};
 use super::format::{Clues, Format};
 use super::novelty::Novelty;
 use super::scope::Forms;
@@ -22,10 +22,12 @@ const MAX_TURNS_PER_BATCH: usize = 256;
 /// A kind's turn grows from the first to the second as it finds edges.
 const MIN_TURN: u32 = 4;
 const MAX_TURN: u32 = 24;
+/// Each pass reads four times as far into a file as the one before.
+const FIRST_PASS_BYTES: u64 = 128 << 10;
 const MAX_OPEN_BYTES: usize = 48 << 20;
 /// What reading is taken to cost. A clock would also count the time that the target had the core.
 const SECONDS_PER_FILE: f32 = 2e-5;
-const SECONDS_PER_BYTE: f32 = 1e-8;
+const SECONDS_PER_BYTE: f32 = 2e-8;
 /// AFL++ trims and mutates a large entry at length, so this many bytes count as one more run.
 const BYTES_PER_RUN: f32 = 2048.0;
 /// A run that takes longer than both of these has stalled.
@@ -171,7 +173,7 @@ impl<'a> Harvester<'a> {
         if open_bytes > MAX_OPEN_BYTES {
             // What has run of them will be skipped when they are read again.
             for (number, open) in std::mem::take(&mut self.open) {
-                self.catalog.kinds[number].unread.push_back(open.part);
+                self.catalog.kinds[number].unfinished.push_back(open.part);
             }
         }
         let kind = &mut self.catalog.kinds[number];
@@ -184,8 +186,11 @@ impl<'a> Harvester<'a> {
             bytes,
             rest,
         } = (kind.method).read(self.tree, file, part.offset, &self.known.format);
-        kind.unread
-            .extend(rest.map(|offset| Part { offset, ..part }));
+        // A very long script is mostly generated, and so repeats itself.
+        let is_due =
+            |&end: &u64| kind.method == Method::Runs || end <= FIRST_PASS_BYTES << (2 * kind.pass);
+        let rest = rest.filter(is_due).map(|offset| Part { offset, ..part });
+        kind.unfinished.extend(rest);
         self.opened += 1;
         let open = OpenDocument {
             document: Document::new(blocks, kind.method, kind.family, kind.pass),
@@ -243,7 +248,10 @@ impl<'a> Harvester<'a> {
         if let Some(input) = fallback.filter(|input| self.known.novelty.claim_input(input)) {
             probe.candidate.input = input;
             self.retries.push(probe);
-        } else if let Some(open) = self.open.get_mut(&probe.kind)
+            return;
+        }
+        self.known.novelty.release(&probe.candidate.new_runs);
+        if let Some(open) = self.open.get_mut(&probe.kind)
             && open.serial == probe.serial
         {
             open.document.scope.reject(probe.candidate.statements);

@@ -1,6 +1,6 @@
 //! A set of hashes in fixed memory.
 
-/// A key set may take a new key for a known one, more often as it fills, but never the reverse.
+/// A key set may take a new key for a known one, more often as it fills.
 pub(super) struct KeySet {
     words: Vec<u64>,
     shift: u32,
@@ -34,6 +34,11 @@ impl KeySet {
     pub fn contains(&self, key: u64) -> bool {
         let (word, mask) = self.place(key);
         self.words[word] & mask != 0
+    }
+
+    pub fn remove(&mut self, key: u64) {
+        let (word, mask) = self.place(key);
+        self.words[word] &= !mask;
     }
 
     /// Returns whether the key is new.

@@ -6,10 +6,12 @@ use fuzzpilot_engine::lexer::{self, Kind, Token};
 use fuzzpilot_engine::probe::Outcome;
 use std::collections::HashMap;
 
-/// In each pass over the files, a text needs a run of this many tokens that no earlier one had.
+/// In each pass over the files, a text needs runs of tokens that no earlier one had. These are
+/// their length and their number. Rich texts come first, since AFL++ calibrates each find.
+const PASSES: [(usize, usize); 4] = [(2, 3), (2, 1), (3, 1), (6, 1)];
 const RUN_LENGTHS: [usize; 3] = [2, 3, 6];
 /// The last pass takes whatever has not run yet.
-pub(super) const LAST_PASS: usize = RUN_LENGTHS.len();
+pub(super) const LAST_PASS: usize = PASSES.len();
 const CUE_BYTES: usize = 48;
 const MAX_CUES: usize = 1 << 17;
 /// A cue marks junk after this many runs, if fewer than one in `JUNK_ODDS` did any good.
@@ -28,6 +30,7 @@ struct CueRecord {
 
 pub(super) struct Novelty {
     token_runs: KeySet,
+    released: KeySet,
     inputs: KeySet,
     paths: KeySet,
     cues: HashMap<Cue, CueRecord>,
@@ -67,6 +70,7 @@ impl Novelty {
     pub fn new() -> Self {
         Self {
             token_runs: KeySet::new(25),
+            released: KeySet::new(25),
             inputs: KeySet::new(25),
             paths: KeySet::new(23),
             cues: HashMap::new(),
@@ -87,20 +91,27 @@ impl Novelty {
         record.skipped == 0
     }
 
-    /// Whether tokens with these roles are new enough for the pass. If so, they now count as seen.
-    pub fn claim_tokens(&mut self, roles: &[u64], pass: usize) -> bool {
+    /// If tokens with these roles are new enough for the pass, marks and returns their new runs.
+    pub fn claim_tokens(&mut self, roles: &[u64], pass: usize) -> Option<Vec<u64>> {
         let runs = |len: usize| {
             let windows = roles.windows(len.min(roles.len()).max(1));
             windows.map(|run| run.iter().copied().fold(1, mix))
         };
-        let has_news = |&len: &usize| runs(len).any(|run| !self.token_runs.contains(run));
-        let is_new = RUN_LENGTHS.get(pass).is_none_or(has_news);
-        if is_new {
-            for run in RUN_LENGTHS.into_iter().flat_map(runs) {
-                self.token_runs.insert(run);
+        if let Some(&(len, count)) = PASSES.get(pass) {
+            let mut unseen = runs(len).filter(|&run| !self.token_runs.contains(run));
+            unseen.nth(count - 1)?;
+        }
+        let all = RUN_LENGTHS.into_iter().flat_map(runs);
+        (!roles.is_empty()).then(|| all.filter(|&run| self.token_runs.insert(run)).collect())
+    }
+
+    /// Gives the runs of a rejected text one more chance, as the target may not have got to them.
+    pub fn release(&mut self, runs: &[u64]) {
+        for &run in runs {
+            if self.released.insert(run) {
+                self.token_runs.remove(run);
             }
         }
-        is_new
     }
 
     /// Whether this very input has not run yet. From now on it counts as run.

@@ -6,8 +6,10 @@ use memchr::{memchr, memmem};
 
 const MAX_QUOTE_BYTES: usize = 512;
 /// A line that starts with one of these goes on with a block, in the languages that have no braces.
-const BLOCK_WORDS: &str =
-    "catch done elif else elseif elsif end endif esac except fi finally until";
+const BLOCK_WORDS: [&str; 13] = [
+    "catch", "done", "elif", "else", "elseif", "elsif", "end", "endif", "esac", "except", "fi",
+    "finally", "until",
+];
 
 /// The end of the string that starts at `start`, or of the quote alone if its line has no other.
 pub(super) fn skip_quote(text: &[u8], start: usize) -> usize {
@@ -89,13 +91,13 @@ fn depth_change(line: &[u8]) -> isize {
 
 fn continues(statement: &[u8], line: &[u8], format: &Format) -> bool {
     let word = line.split(|&byte| !is_word_byte(byte)).next();
-    let is_word = |listed: &str| word.is_some_and(|w| w.eq_ignore_ascii_case(listed.as_bytes()));
+    let is_word = |listed: &&str| word.is_some_and(|w| w.eq_ignore_ascii_case(listed.as_bytes()));
     let last = statement.last().unwrap_or(&0);
     let is_open = match format.has_semicolons {
         true => !b";}".contains(last),
         false => b",\\=".contains(last),
     };
-    format.is_markup || is_open || line.starts_with(b"{") || BLOCK_WORDS.split(' ').any(is_word)
+    format.is_markup || is_open || line.starts_with(b"{") || BLOCK_WORDS.iter().any(is_word)
 }
 
 /// The statements, each of whole lines, with no line break at its end.

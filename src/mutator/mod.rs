@@ -216,7 +216,8 @@ impl Mutator {
     /// Reports that an output took `cost` times as long to run as an ordinary one.
     pub fn report_cost(&mut self, receipt: Receipt, cost: f32) {
         if receipt.swaps == self.swaps {
-            self.bandit.charge(receipt.arm, cost.min(MAX_ARM_COST) - 1.0);
+            self.bandit
+                .charge(receipt.arm, cost.min(MAX_ARM_COST) - 1.0);
         }
         if let Some((finds, find)) = self.finds.as_mut().zip(receipt.find) {
             finds.charge(find, receipt.is_near, cost);

@@ -26,12 +26,17 @@ const MIN_HALF_LIFE_SEC: f64 = 8.0;
 const UNSKIPPED_VISITS: u32 = 4;
 /// A visit may have overtime if the one before found an edge in fewer executions than this.
 const PAYING_EXECS: u32 = 256;
-/// Overtime ends after this long without a new edge.
-const PATIENCE_SEC: f64 = 1.0;
+/// Overtime ends after this many ordinary executions without a new edge, within these seconds.
+const PATIENCE_EXECS: f64 = 1500.0;
+const PATIENCE_SEC: (f64, f64) = (1.0, 2.5);
+/// A hang counts against that patience as no more than this many executions.
+const MAX_BARREN_COST: f64 = 16.0;
 /// In a visit that has found nothing, it ends after this long.
 const BARREN_VISIT_SEC: f64 = 0.1;
-/// The first visit has earned no time yet, and may have this much.
-const FIRST_OVERTIME_SEC: f64 = 10.0;
+/// The first visit has earned no time yet, and may have this many executions, within these seconds.
+/// AFL++'s first havoc stage, which follows, often takes half as many.
+const FIRST_OVERTIME_EXECS: f64 = 30_000.0;
+const FIRST_OVERTIME_SEC: (f64, f64) = (10.0, 45.0);
 const MIN_VISIT_EXECS: u32 = 8;
 const MAX_VISIT_EXECS: f64 = 100_000.0;
 
@@ -53,8 +58,8 @@ impl Tally {
 struct Progress {
     execs: u32,
     edge_finds: u32,
-    /// Our seconds so far, at the end of the last execution that found an edge.
-    last_find: f64,
+    /// Our seconds since the last execution that found an edge.
+    barren_seconds: f64,
     /// Whether the execution under way has found one.
     has_find: bool,
 }
@@ -98,7 +103,7 @@ impl Stage {
         Self {
             rng: Rng::new(seed),
             was_paying: true,
-            ceiling: FIRST_OVERTIME_SEC,
+            ceiling: FIRST_OVERTIME_SEC.1,
             ..Self::default()
         }
     }
@@ -132,9 +137,17 @@ impl Stage {
         }
         let patience = match progress.edge_finds {
             0 => BARREN_VISIT_SEC,
-            _ => PATIENCE_SEC,
+            _ => self.seconds_for(PATIENCE_EXECS, PATIENCE_SEC),
         };
-        seconds > self.ceiling.max(BARREN_VISIT_SEC) || seconds - progress.last_find > patience
+        let ceiling = match self.visits {
+            0 => self.seconds_for(FIRST_OVERTIME_EXECS, FIRST_OVERTIME_SEC),
+            _ => self.ceiling.max(BARREN_VISIT_SEC),
+        };
+        seconds > ceiling || progress.barren_seconds > patience
+    }
+
+    fn seconds_for(&self, execs: f64, (least, most): (f64, f64)) -> f64 {
+        (execs * self.exec_seconds).clamp(least, most)
     }
 
     /// Reports one execution of our stage, and returns its cost in ordinary executions.
@@ -144,13 +157,21 @@ impl Stage {
         self.progress.execs += 1;
         if std::mem::take(&mut self.progress.has_find) {
             self.progress.edge_finds += 1;
-            self.progress.last_find = self.visit_ours.seconds;
+            self.progress.barren_seconds = 0.0;
         }
         if self.exec_seconds == 0.0 {
             self.exec_seconds = seconds;
         }
         let cost = seconds / self.exec_seconds;
-        self.exec_seconds += (seconds - self.exec_seconds) / 256.0;
+        let usual_seconds = seconds.min(MAX_BARREN_COST * self.exec_seconds);
+        self.progress.barren_seconds += usual_seconds;
+        // The first few executions include the saving of finds, so they are soon forgotten.
+        let memory = if self.visits == 0 {
+            self.progress.execs.min(256)
+        } else {
+            256
+        };
+        self.exec_seconds += (usual_seconds - self.exec_seconds) / f64::from(memory);
         cost as f32
     }
 
@@ -273,6 +294,16 @@ mod tests {
                 |done| if done > 0 { 0 } else { 4 }
             ) < 0.6
         );
+    }
+
+    #[test]
+    fn one_hang_does_not_end_a_visit_that_pays() {
+        let mut stage = Stage::new(1);
+        stage.count(0);
+        stage.found(1, true);
+        (0..20).for_each(|_| _ = stage.spent(EXEC));
+        stage.spent(Duration::from_secs(3));
+        assert!(!stage.is_overdue());
     }
 
     #[test]

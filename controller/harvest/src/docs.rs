@@ -19,9 +19,9 @@ const DOC_EXTENSIONS: &str = "1 3 5 7 adoc asciidoc htm html markdown md mdx org
 /// Files in these folders are documentation under other extensions too.
 const DOC_FOLDERS: &str = "doc docs documentation man manual spec";
 const PLAIN_EXTENSIONS: &str = "css js json map svg";
-/// These describe the project rather than its input.
-const UNRELATED_NAMES: &str = "authors changelog changes cmakelists code_of_conduct contributing \
-    copying copyright history install licence license makefile news todo";
+/// These describe the project rather than its input, or list words without explaining them.
+const UNRELATED_NAMES: &str = "authors changelog changes cmakelists code_of_conduct contents \
+    contributing copying copyright genindex history install licence license makefile news toc todo";
 const ENTITIES: [(&str, &str); 5] = [
     ("&lt;", "<"),
     ("&gt;", ">"),

@@ -120,8 +120,8 @@ fn headroom(totals: &Totals, of_lead: &str) -> (String, String) {
 /// The shares of our finds with new edges, if there are any and the record names their sources.
 fn sources(sources: &[RecipeYield]) -> Option<(String, String)> {
     let all: f64 = sources.iter().map(|sum| sum.edge_finds as f64).sum();
-    let fruitful = sources.iter().filter(|sum| sum.edge_finds > 0);
-    let share = |sum: &RecipeYield| 100.0 * sum.edge_finds as f64 / all;
+    let share = |sum: &RecipeYield| 100.0 * sum.edge_finds as f64 / all.max(1.0);
+    let fruitful = sources.iter().filter(|sum| share(sum) >= 1.0);
     let mut shares = fruitful.map(|sum| format!("{} {:.0}%", sum.name, share(sum)));
     let (first, others) = (shares.next()?, Vec::from_iter(shares).join(", "));
     let note = format!("of our edge finds; {others}");

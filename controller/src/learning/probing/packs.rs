@@ -12,6 +12,8 @@ use fuzzpilot_engine::recipe::Recipe;
 use serde_json::json;
 use std::collections::{BTreeSet, HashMap};
 
+/// Wrong packs find nothing, so their probes would otherwise wait long. Most targets need less.
+const ADVANCE_SECONDS: f32 = 1.0;
 const FIRST_FRAGMENTS: usize = 2;
 /// A pack that is live, or whose first fragments show promise, is judged by this many in all.
 const JUDGED_FRAGMENTS: usize = 12;
@@ -73,6 +75,7 @@ impl Candidate {
 
 /// `live` names the packs that the seeds and the binary have chosen.
 pub(super) fn learn(prober: &mut Prober, live: &[&str]) -> Option<()> {
+    prober.take_advance(ADVANCE_SECONDS);
     let seeds = &prober.evidence.seeds;
     let are_seeds_text = seeds.iter().all(|seed| looks_like_text(seed));
     let candidate = |recipe: Recipe| Candidate {

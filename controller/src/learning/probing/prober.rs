@@ -16,7 +16,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 /// A probe's find is usually a whole new input, which later mutations make more of than of a mutant.
-const PROMISE_FACTOR: f32 = 3.0;
+const PROMISE_FACTOR: f32 = 1.5;
 const CANCEL_CHECK_INTERVAL: Duration = Duration::from_millis(100);
 
 /// A lesson is what a probing learner hands to the control thread.
@@ -45,6 +45,8 @@ pub(in crate::learning) struct Prober {
     pub shared: Arc<Shared>,
     lessons: Sender<Lesson>,
     rate: Rate,
+    /// The target's time that this learner may still have ahead of mutations.
+    advance_seconds: f32,
     /// When the last outcomes came, and so since when the learner has been computing.
     resumed: Instant,
 }
@@ -56,6 +58,7 @@ impl Prober {
             shared,
             lessons,
             rate: Rate::default(),
+            advance_seconds: 0.0,
             resumed: Instant::now(),
         }
     }
@@ -80,7 +83,15 @@ impl Prober {
     /// Has the target run the inputs, as fast as this learner's earlier finds deserve. Finds are
     /// named after `recipe`. An input with a withheld word is not run. `None` ends the learner.
     pub fn run(&mut self, recipe: &str, inputs: &[Vec<u8>]) -> Option<Vec<Outcome>> {
-        self.run_at(self.rate.per_second() * PROMISE_FACTOR, recipe, inputs)
+        match self.advance_seconds > 0.0 {
+            true => self.run_at_once(recipe, inputs),
+            false => self.run_at(self.rate.per_second() * PROMISE_FACTOR, recipe, inputs),
+        }
+    }
+
+    /// Lets this much of the target's time go to the next probes, whatever they find.
+    pub fn take_advance(&mut self, seconds: f32) {
+        self.advance_seconds = seconds;
     }
 
     /// Like [`Self::run`], but ahead of mutations. This is for a few probes that much depends on.
@@ -109,6 +120,7 @@ impl Prober {
         self.resumed = Instant::now();
         for outcome in outcomes.as_slice() {
             self.rate.charge(outcome.seconds);
+            self.advance_seconds -= outcome.seconds;
             if outcome.new_edges > 0 {
                 self.rate.credit(reward(outcome.new_edges));
             }

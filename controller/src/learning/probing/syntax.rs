@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 /// The learner must find the keywords and sweep the seeds before it can find anything, so this
 /// much of the target's time goes to it ahead of mutations.
-const ADVANCE_SECONDS: f32 = 1.5;
+const ADVANCE_SECONDS: f32 = 1.0;
 const MIN_PUBLISHING_INTERVAL: Duration = Duration::from_millis(500);
 /// After this many probes with no new edge the learner rests, twice as long each time.
 const BARREN_PROBES: u32 = 4096;
@@ -23,16 +23,12 @@ pub(super) fn learn(prober: &mut Prober) -> Option<()> {
         tables: &binary.tables,
         phrases: &binary.phrases,
     });
+    prober.take_advance(ADVANCE_SECONDS);
     let prober = RefCell::new(prober);
-    let (mut advance, barren, rest) = (ADVANCE_SECONDS, Cell::new(0), Cell::new(MIN_REST));
+    let (barren, rest) = (Cell::new(0), Cell::new(MIN_REST));
     let mut run = |inputs: &[Vec<u8>]| {
-        let mut prober = prober.borrow_mut();
-        let outcomes = match advance > 0.0 {
-            true => prober.run_at_once(RECIPE, inputs)?,
-            false => prober.run(RECIPE, inputs)?,
-        };
+        let outcomes = prober.borrow_mut().run(RECIPE, inputs)?;
         for outcome in &outcomes {
-            advance -= outcome.seconds;
             barren.set(barren.get() + 1);
             if outcome.new_edges > 0 {
                 barren.set(0);

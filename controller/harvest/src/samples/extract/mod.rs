@@ -163,9 +163,9 @@ impl Method {
             Self::Runs => scripts::text_runs(&bytes, format),
         };
         blocks.retain(|block| self.is_of_files() || block.len() >= MIN_BLOCK_BYTES);
-        if self == Self::Members {
-            // A piece of a key would no longer be recognised as one.
-            blocks.retain(|member| tree.is_shareable(member));
+        if !matches!(self, Self::Whole | Self::Large | Self::Pieces) {
+            // Decoding may bring a key to light, and a piece of it would not be recognised later.
+            blocks.retain(|block| tree.is_shareable(block));
         }
         Reading {
             bytes: len + blocks.iter().map(Vec::len).sum::<usize>(),

@@ -1,6 +1,8 @@
 use super::*;
 use crate::samples::Clues;
 use crate::samples::tests::{seeded, tricky_text};
+use crate::tree::tests::folder_with;
+use fuzzpilot_base::cancel::Cancel;
 use miniz_oxide::deflate::compress_to_vec;
 
 #[track_caller]
@@ -122,6 +124,19 @@ fn archives_give_their_members_but_no_private_ones() {
         assert_eq!(archives::members(&archive, 5), [MEMBERS[3].1]);
     }
     assert_eq!(archives::members(&gzip(b"alone"), 100), [b"alone"]);
+}
+
+fn blocks_of(method: Method, name: &str, content: &[u8]) -> Vec<Vec<u8>> {
+    let folder = folder_with(&[(name, content)]);
+    let tree = Tree::open(folder.path(), &[], &Cancel::default()).unwrap();
+    let format = Format::new(&Clues::default());
+    method.read(&tree, &tree.files()[0], 0, &format).blocks
+}
+
+#[test]
+fn an_escaped_key_is_dropped_before_it_is_cut() {
+    let code = br#"f("-----BEGIN PRIVATE\040KEY-----\nAAAA"); f("harmless");"#;
+    assert_eq!(blocks_of(Method::Literals, "a.c", code), [b"harmless"]);
 }
 
 proptest::proptest! {

@@ -7,11 +7,14 @@ use miniz_oxide::inflate::decompress_to_vec_with_limit;
 const MAX_UNPACKED_BYTES: usize = 16 << 20;
 const MAX_MEMBERS: usize = 16_384;
 const TAR_BLOCK: usize = 512;
+const MAX_NAME_BYTES: usize = 512;
+/// A search for private names unpacks at most this many bytes for each packed one.
+const MAX_SEARCH_GROWTH: usize = 64;
 
 /// The regular files of up to `max_bytes` in an archive, the smallest first.
 pub(super) fn members(archive: &[u8], max_bytes: usize) -> Vec<Vec<u8>> {
     let is_tar = |bytes: &[u8]| bytes.get(257..262) == Some(b"ustar");
-    let mut members = match gunzip(archive) {
+    let mut members = match gunzip(archive, MAX_UNPACKED_BYTES) {
         Some(inner) if is_tar(&inner) => tar_members(&inner),
         Some(inner) => vec![inner],
         None if is_tar(archive) => tar_members(archive),
@@ -20,6 +23,39 @@ pub(super) fn members(archive: &[u8], max_bytes: usize) -> Vec<Vec<u8>> {
     members.retain(|member| (1..=max_bytes).contains(&member.len()));
     members.sort_by_key(Vec::len);
     members
+}
+
+/// Whether the bytes are an archive, or part of one, that holds a file with a private name.
+pub(super) fn has_private_member(bytes: &[u8]) -> bool {
+    match bytes.starts_with(b"\x1f\x8b\x08") {
+        true => gunzip(
+            bytes,
+            MAX_UNPACKED_BYTES.min(MAX_SEARCH_GROWTH * bytes.len()),
+        )
+        .is_none_or(|inner| lists_private_name(&inner)),
+        false => lists_private_name(bytes),
+    }
+}
+
+fn lists_private_name(bytes: &[u8]) -> bool {
+    // Every Office Open XML document has a `_rels/.rels`.
+    let is_withheld = |name: &[u8]| name != b"_rels/.rels" && is_private(name);
+    let is_in_tar = |header: &[u8; TAR_BLOCK]| {
+        header[257..].starts_with(b"ustar")
+            && (is_withheld(until_nul(&header[..100])) || is_withheld(until_nul(&header[345..500])))
+    };
+    let is_in_zip = |mark: &[u8], len_at: usize, name_at: usize| {
+        let name = |at: usize| {
+            let len = number(bytes, at + len_at, 2)?.min(MAX_NAME_BYTES);
+            bytes.get(at + name_at..at + name_at + len)
+        };
+        let entries = memmem::find_iter(bytes, mark).take(MAX_MEMBERS);
+        entries.filter_map(name).any(is_withheld)
+    };
+    let (headers, _) = bytes.as_chunks::<TAR_BLOCK>();
+    headers.iter().any(is_in_tar)
+        || is_in_zip(b"PK\x03\x04", 26, 30)
+        || is_in_zip(b"PK\x01\x02", 28, 46)
 }
 
 fn is_private(path: &[u8]) -> bool {
@@ -36,7 +72,7 @@ fn until_nul(bytes: &[u8]) -> &[u8] {
 }
 
 /// Of a stream that is cut off or too long, this returns the start.
-fn gunzip(file: &[u8]) -> Option<Vec<u8>> {
+fn gunzip(file: &[u8], max_bytes: usize) -> Option<Vec<u8>> {
     let flags = *file.strip_prefix(b"\x1f\x8b\x08")?.first()?;
     let mut at = 10;
     if flags & 4 != 0 {
@@ -51,7 +87,7 @@ fn gunzip(file: &[u8]) -> Option<Vec<u8>> {
         at += text.len() + 1;
     }
     let stream = file.get(at + usize::from(flags & 2)..)?;
-    Some(decompress_to_vec_with_limit(stream, MAX_UNPACKED_BYTES).unwrap_or_else(|cut| cut.output))
+    Some(decompress_to_vec_with_limit(stream, max_bytes).unwrap_or_else(|cut| cut.output))
 }
 
 fn tar_members(mut rest: &[u8]) -> Vec<Vec<u8>> {

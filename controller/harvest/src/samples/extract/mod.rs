@@ -151,6 +151,10 @@ impl Method {
         let Some(bytes) = tree.read_at(file, offset, limit) else {
             return Reading::default();
         };
+        // Only unpacking leaves out an archive's private members.
+        if self != Self::Members && archives::has_private_member(&bytes) {
+            return Reading::default();
+        }
         let (len, end) = (bytes.len(), offset + limit as u64);
         let extension = file.path.extension().unwrap_or_default().to_string_lossy();
         let mut blocks = match self {
@@ -165,7 +169,7 @@ impl Method {
         blocks.retain(|block| self.is_of_files() || block.len() >= MIN_BLOCK_BYTES);
         if !matches!(self, Self::Whole | Self::Large | Self::Pieces) {
             // Decoding may bring a key to light, and a piece of it would not be recognised later.
-            blocks.retain(|block| tree.is_shareable(block));
+            blocks.retain(|block| tree.is_shareable(block) && !archives::has_private_member(block));
         }
         Reading {
             bytes: len + blocks.iter().map(Vec::len).sum::<usize>(),

@@ -134,6 +134,15 @@ fn blocks_of(method: Method, name: &str, content: &[u8]) -> Vec<Vec<u8>> {
 }
 
 #[test]
+fn an_archive_with_a_private_member_is_no_input() {
+    for archive in [tar(), gzip(&tar()), zip()] {
+        assert!(blocks_of(Method::Whole, "a.bin", &archive).is_empty());
+    }
+    assert!(blocks_of(Method::Members, "a.gz", &gzip(&zip())).is_empty());
+    assert_eq!(blocks_of(Method::Whole, "a.gz", &gzip(b"alone")).len(), 1);
+}
+
+#[test]
 fn an_escaped_key_is_dropped_before_it_is_cut() {
     let code = br#"f("-----BEGIN PRIVATE\040KEY-----\nAAAA"); f("harmless");"#;
     assert_eq!(blocks_of(Method::Literals, "a.c", code), [b"harmless"]);

@@ -31,7 +31,9 @@ fn is_listed(list: &str, word: &str) -> bool {
 /// Whether a file or folder of this name is hidden, or holds version control data or a secret.
 pub(crate) fn is_private_name(name: &[u8]) -> bool {
     let name = String::from_utf8_lossy(name).to_ascii_lowercase();
-    let (stem, extension) = name.rsplit_once('.').unwrap_or((&name, ""));
+    // An editor's backup, such as `prod.env~` or `#.env#`, holds what the file does.
+    let name = name.trim_matches(|letter: char| "~#".contains(letter) || letter.is_whitespace());
+    let (stem, extension) = name.rsplit_once('.').unwrap_or((name, ""));
     let has_word = |words: &str, extensions: &str| {
         let mut parts = stem.split(|letter: char| !letter.is_ascii_alphabetic());
         (extension.is_empty() || is_listed(extensions, extension))
@@ -39,7 +41,7 @@ pub(crate) fn is_private_name(name: &[u8]) -> bool {
     };
     name.starts_with('.')
         || name.ends_with(",v")
-        || is_listed("cvs rcs sccs _darcs _fossil_ _mtn bitkeeper", &name)
+        || is_listed("cvs rcs sccs _darcs _fossil_ _mtn bitkeeper", name)
         || is_listed("git fossil", extension)
         || (name.split('.').skip(1)).any(|part| is_listed(SECRET_EXTENSIONS, part))
         || SECRET_PREFIXES.split(' ').any(|key| name.starts_with(key))
@@ -93,7 +95,7 @@ mod tests {
     #[test]
     fn names_of_secrets_are_told_from_names_of_tests() {
         let private = ".env prod.env app.env.local id_rsa server.KEY CVS main.c,v secrets.yaml \
-            rsa_key.der aws-credentials mirror.git";
+            rsa_key.der aws-credentials mirror.git prod.env~ #server.key# secrets.yaml~";
         for name in private.split(' ') {
             assert!(is_private_name(name.as_bytes()), "{name}");
         }

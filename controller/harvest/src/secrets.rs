@@ -52,7 +52,21 @@ pub(crate) fn is_private_name(name: &[u8]) -> bool {
 /// Whether the bytes hold a private key, a service's token, or a long value of a secret setting.
 pub(crate) fn holds_secret(bytes: &[u8]) -> bool {
     let has = |mark: &&str| memmem::find(bytes, mark.as_bytes()).is_some();
-    KEY_MARKS.iter().any(has) || holds_token(bytes)
+    KEY_MARKS.iter().any(has) || is_der_key(bytes) || holds_token(bytes)
+}
+
+/// PKCS #1, #8 and #12 and SEC 1 all start a sequence with a version, which a certificate does not.
+fn is_der_key(bytes: &[u8]) -> bool {
+    let ([0x30, 0x82, _, _, content @ ..]
+    | [0x30, 0x81, _, content @ ..]
+    | [0x30, 0x20..0x80, content @ ..]) = bytes
+    else {
+        return false;
+    };
+    matches!(
+        content,
+        [2, 1, 0, 0x02 | 0x30, ..] | [2, 1, 1, 0x04, ..] | [2, 1, 3, 0x30, ..]
+    )
 }
 
 fn holds_token(bytes: &[u8]) -> bool {
@@ -109,6 +123,8 @@ mod tests {
         assert!(holds_secret(b"x\n-----BEGIN EC PRIVATE KEY-----\nAAAA"));
         assert!(holds_secret(b"{\"apiKey\": \"a1b2c3d4e5f6a7b8c9d0e1\"}"));
         assert!(holds_secret(b"run --with sk-madeUpForThisTest0123"));
+        assert!(holds_secret(b"\x30\x82\x04\xbd\x02\x01\x00\x30\x0d"));
+        assert!(!holds_secret(b"\x30\x82\x03\x21\x30\x82\x02\x09"));
         assert!(!holds_secret(b"key = sqlite3_some_long_function_name(1)"));
         assert!(!holds_secret(b"hash = 'a1b2c3d4e5f6a7b8c9d0e1'"));
     }

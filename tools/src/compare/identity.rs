@@ -100,6 +100,8 @@ fn settings(config: &Config) -> String {
     let ghidra = ghidra.as_ref().map_or("None".into(), |GhidraSettings { home, timeout }| {
         format!("Some(GhidraSettings {{ home: {home:?}, timeout: {timeout:?} }})")
     });
+    // The text says whether this learner is at its default, which was on when the text was fixed.
+    let delimiters = !delimiters;
     let contained = if *is_contained { " contained" } else { "" };
     let source = source.as_ref().map_or(String::new(), |tree| format!(" source {tree:?}"));
     let without_source = if *learns_source { "" } else { " -source" };

@@ -95,11 +95,21 @@ impl Draft {
 
     /// Repeats what was written since the last edit until it is `len` bytes long.
     pub fn repeat_to(&mut self, len: usize) {
-        let len = len.min(MAX_NEW_BYTES - self.pending);
-        while (1..len).contains(&self.written()) {
-            let more = self.written().min(len - self.written());
+        self.repeat_from(self.pending, len);
+    }
+
+    pub fn write_repeated(&mut self, bytes: &[u8], count: usize) {
+        let start = self.bytes.len();
+        self.write(bytes);
+        self.repeat_from(start, count * bytes.len());
+    }
+
+    fn repeat_from(&mut self, start: usize, len: usize) {
+        let len = len.min(MAX_NEW_BYTES - start);
+        while (1..len).contains(&(self.bytes.len() - start)) {
+            let done = self.bytes.len() - start;
             self.bytes
-                .extend_from_within(self.pending..self.pending + more);
+                .extend_from_within(start..start + done.min(len - done));
         }
     }
 

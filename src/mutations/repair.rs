@@ -5,7 +5,11 @@
 
 use super::Job;
 use crate::names::Name;
+use crate::playbook::Donors;
 use std::ops::Range;
+
+/// Names further into a piece stay as they are.
+const MAX_REPAIRED_TOKENS: usize = 64;
 
 /// What becomes of the names that a piece defines itself.
 #[derive(Clone, Copy, PartialEq)]
@@ -21,28 +25,38 @@ enum Definitions {
 /// `site`.
 pub(super) fn write_piece(
     job: &mut Job<'_>,
+    donors: &Donors<'_>,
     bytes: Range<usize>,
     piece: Range<usize>,
     site: usize,
 ) {
-    let (donors, names) = (job.donors(), job.names);
+    let names = job.names;
     let dice = job.rng.bits();
     // A word may be a built-in that only looks like a name, so some pieces stay as they are.
     if names.is_empty() || dice.is_multiple_of(8) {
         return job.write(&donors.text[bytes]);
     }
     let definitions = match dice >> 3 & 3 {
+        // Renaming only some mentions would part a definition from its uses.
+        _ if piece.len() > MAX_REPAIRED_TOKENS => Definitions::Kept,
         0 => Definitions::MadeUnique,
         1 => Definitions::Adopted,
         _ => Definitions::Kept,
     };
     let mut copied = bytes.start;
-    for (offset, mention) in donors.mentions[piece.clone()].iter().enumerate() {
-        let is_use = usize::from(mention.back) > offset;
-        let token = &donors.tokens[piece.start + offset];
-        if (mention.role == 0) | !is_use & (definitions == Definitions::Kept)
-            || job.keywords.has(token)
-        {
+    let (mentions, tokens) = (&donors.mentions[piece.clone()], &donors.tokens[piece]);
+    let is_use = |offset: usize| usize::from(mentions[offset].back) > offset;
+    // Marking the few words that matter first spares the processor a guess at every token.
+    let mut marked = 0_u64;
+    for (offset, mention) in mentions.iter().take(MAX_REPAIRED_TOKENS).enumerate() {
+        let matters = (mention.role != 0) & (is_use(offset) | (definitions != Definitions::Kept));
+        marked |= u64::from(matters) << offset;
+    }
+    while marked != 0 {
+        let offset = marked.trailing_zeros() as usize;
+        marked &= marked - 1;
+        let (mention, token, is_use) = (mentions[offset], &tokens[offset], is_use(offset));
+        if job.keywords.has(token) {
             continue;
         }
         let is_same = |name: &Name| (name.key == token.key) & (name.role == mention.role);

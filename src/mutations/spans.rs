@@ -112,7 +112,7 @@ pub(super) fn nest_span(job: &mut Job<'_>) -> Option<()> {
     job.write(before);
     job.draft.repeat_to(count * before.len());
     job.write(&input[hole.clone()]);
-    (0..count).for_each(|_| job.write(after));
+    job.draft.write_repeated(after, count);
     job.replace(hole)
 }
 

@@ -4,22 +4,22 @@ use super::Job;
 use super::job::{between, operand_end};
 use super::repair::write_piece;
 use crate::lexer::{self, Kind, Token};
-use crate::playbook::OPERAND_KEY;
+use crate::playbook::{Donors, OPERAND_KEY};
 use crate::statements;
 use std::ops::Range;
 
 /// How many siblings a search for the end of a span passes.
 const MAX_SPAN_SIBLINGS: usize = 16;
 
-fn write_tokens(job: &mut Job<'_>, piece: Range<usize>, site: usize) {
-    let bytes = lexer::bytes_of(job.donors().tokens, piece.start, piece.end);
-    write_piece(job, bytes, piece, site);
+fn write_tokens(job: &mut Job<'_>, donors: &Donors<'_>, piece: Range<usize>, site: usize) {
+    let bytes = lexer::bytes_of(donors.tokens, piece.start, piece.end);
+    write_piece(job, donors, bytes, piece, site);
 }
 
 /// Writes what lies between two of the donors' tokens, spaces included.
-fn write_between(job: &mut Job<'_>, before: usize, after: usize, site: usize) {
-    let bytes = between(job.donors().tokens, before, after);
-    write_piece(job, bytes, before + 1..after, site);
+fn write_between(job: &mut Job<'_>, donors: &Donors<'_>, before: usize, after: usize, site: usize) {
+    let bytes = between(donors.tokens, before, after);
+    write_piece(job, donors, bytes, before + 1..after, site);
 }
 
 /// Replaces a group's content by that of a similar donor group, or adds the donor group after it.
@@ -32,13 +32,13 @@ pub(super) fn tree(job: &mut Job<'_>) -> Option<()> {
     let close = open + tokens[open].reach();
     let donor_close = donor + donors.tokens[donor].reach();
     if !job.rng.one_in(3) {
-        write_between(job, donor, donor_close, open);
+        write_between(job, &donors, donor, donor_close, open);
         return job.replace(between(tokens, open, close));
     }
     if tokens[open - 1].is(Kind::Comma) || tokens[close + 1].is(Kind::Comma) {
         job.write(b",");
     }
-    write_tokens(job, donor..donor_close + 1, open);
+    write_tokens(job, &donors, donor..donor_close + 1, open);
     job.replace(tokens[close].end()..tokens[close].end())
 }
 
@@ -72,7 +72,7 @@ pub(super) fn statement(job: &mut Job<'_>) -> Option<()> {
         _ => (back..back, own_end, [separator, b""]),
     };
     job.write(prefix);
-    write_tokens(job, piece, site);
+    write_tokens(job, &donors, piece, site);
     job.write(suffix);
     job.replace_text(old)
 }
@@ -89,7 +89,7 @@ pub(super) fn context(job: &mut Job<'_>) -> Option<()> {
     let (after, donor_after) = siblings_from(donors.tokens, shortest)
         .filter(|&at| own_keys & bit_of(&donors.tokens[at]) != 0)
         .find_map(|at| Some((sibling_with_key(job, before, donors.tokens[at].key)?, at)))?;
-    write_between(job, donor_before, donor_after, before);
+    write_between(job, &donors, donor_before, donor_after, before);
     job.replace_text(between(tokens, before, after))
 }
 
@@ -117,7 +117,7 @@ pub(super) fn operand(job: &mut Job<'_>) -> Option<()> {
         at = job.site(Token::starts_value)?;
     }
     let first = donors.find(OPERAND_KEY, job.rng, Token::starts_operand)?;
-    write_tokens(job, first..operand_end(donors.tokens, first), at);
+    write_tokens(job, &donors, first..operand_end(donors.tokens, first), at);
     job.replace_text(job.operand_at(at))
 }
 
@@ -132,7 +132,7 @@ pub(super) fn word(job: &mut Job<'_>) -> Option<()> {
         (is_single(token) && (token.key != tokens[at].key || token.is(Kind::Number)))
             .then_some(donor)
     })?;
-    write_tokens(job, donor..donor + 1, at);
+    write_tokens(job, &donors, donor..donor + 1, at);
     job.replace_text(tokens[at].range())
 }
 

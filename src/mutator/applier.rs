@@ -52,7 +52,7 @@ pub(super) struct Request<'a> {
 }
 
 impl<'a> Request<'a> {
-    #[inline]
+    #[inline(always)]
     pub fn job(
         &self,
         recipe: RecipeView<'a>,

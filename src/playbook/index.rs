@@ -36,6 +36,7 @@ impl Index<'_> {
         words
     }
 
+    #[inline]
     pub fn pick(self, key: u32, rng: &mut Rng) -> Option<usize> {
         let bound = 1 + bucket_of(key, *self.0.first()? as usize);
         let values = &self.0[self.0[bound] as usize..self.0[bound + 1] as usize];

@@ -162,6 +162,7 @@ impl<'a> Playbook<'a> {
         count.min(MAX_RECIPES)
     }
 
+    #[inline(always)]
     pub fn recipe(self, number: usize) -> RecipeView<'a> {
         RecipeView::new(self.words_of(number))
     }

@@ -42,6 +42,7 @@ impl<'a> Strings<'a> {
 }
 
 impl<'a> RecipeView<'a> {
+    #[inline(always)]
     pub fn new(words: &'a [u32]) -> Self {
         let header = &bytemuck::cast_slice(&words[..Header::WORDS])[0];
         Self { header, words }
@@ -55,8 +56,12 @@ impl<'a> RecipeView<'a> {
         self.header.sections[section as usize].len as usize
     }
 
+    #[inline(always)]
     pub fn section<T: Pod>(self, section: Section) -> &'a [T] {
         let Span { start, len } = self.header.sections[section as usize];
+        if len == 0 {
+            return &[];
+        }
         let bytes: &[u8] = bytemuck::cast_slice(&self.words[start as usize..]);
         bytemuck::cast_slice(&bytes[..len as usize])
     }
@@ -96,6 +101,7 @@ impl<'a> RecipeView<'a> {
             && (needle.is_empty() || memchr::memmem::find(input, needle).is_some())
     }
 
+    #[inline(always)]
     pub fn donors(self) -> Donors<'a> {
         Donors {
             text: self.text(),

@@ -20,7 +20,7 @@ const STREAK_CALLS: u32 = 8;
 const BYTES_ON_TEXT_WEIGHT: f32 = 0.4;
 const DEPTHS: usize = 4;
 /// Shallow stacks start ahead: they are cheaper and break less.
-const DEPTH_PRIOR: [f32; DEPTHS] = [3.0, 0.6, 0.2, 0.1];
+const DEPTH_PRIOR: [f32; DEPTHS] = [5.0, 0.6, 0.15, 0.05];
 /// The share of a plan that is spread evenly, so that no arm is ever shut out.
 const EXPLORATION_SHARE: f32 = 0.04;
 /// How much reward it takes to outweigh an arm's prior.

@@ -24,8 +24,10 @@ const UNSKIPPED_WEIGHT: f64 = 0.15;
 const MIN_HALF_LIFE_SEC: f64 = 8.0;
 /// A slow target has only a few visits a minute, so none of the first is skipped.
 const UNSKIPPED_VISITS: u32 = 4;
-/// A visit may have overtime if the one before found an edge in fewer executions than this.
+/// A visit may have overtime if the one before found an edge in fewer executions than this, and
+/// more than the few easy ones that any stage would have found.
 const PAYING_EXECS: u32 = 256;
+const MIN_PAYING_FINDS: u32 = 8;
 /// Overtime ends after this many ordinary executions without a new edge, within these seconds.
 const PATIENCE_EXECS: f64 = 1500.0;
 const PATIENCE_SEC: (f64, f64) = (1.0, 2.5);
@@ -212,7 +214,8 @@ impl Stage {
         };
         if self.runs_ours.take() == Some(true) {
             let progress = std::mem::take(&mut self.progress);
-            self.was_paying = progress.edge_finds * PAYING_EXECS > progress.execs;
+            self.was_paying = progress.edge_finds >= MIN_PAYING_FINDS
+                && progress.edge_finds * PAYING_EXECS > progress.execs;
             self.ceiling = 0.0;
             self.with.add(visit, 1.0);
             self.ours.add(ours, 1.0);

@@ -59,7 +59,7 @@ pub(crate) fn holds_secret(bytes: &[u8]) -> bool {
 fn is_der_key(bytes: &[u8]) -> bool {
     let ([0x30, 0x82, _, _, content @ ..]
     | [0x30, 0x81, _, content @ ..]
-    | [0x30, 0x20..0x80, content @ ..]) = bytes
+    | [0x30, 0x20..=0x7f, content @ ..]) = bytes
     else {
         return false;
     };

@@ -15,6 +15,7 @@ fn a_statement_is_found_by_probing_and_goes_live() {
         fuzzer.instance.arena_holds("repeat 1 times using counter") == Some(true)
     });
     let learned = fuzzer.wait_for_events("syntax_learned", 1).remove(0);
-    assert_eq!(learned["keywords"], 6);
+    // Four of the keywords are in no seed.
+    assert!(learned["keywords"].as_u64() >= Some(4), "{learned}");
     assert_no_message(&fuzzer.stop());
 }

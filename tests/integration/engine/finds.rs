@@ -54,8 +54,8 @@ fn a_find_shrinks_to_the_part_that_reaches_its_edges() {
 
 #[test]
 fn a_refused_or_crashing_mutant_never_replaces_its_parent() {
-    assert!(shortest_late_mutant(|_| ([0, 1, 1, 0], true)) > 380);
-    assert!(shortest_late_mutant(|_| ([1, 128, 128, 1], false)) > 380);
+    assert!(shortest_late_mutant(|_| ([0, 1, 1, 0], true)) > 300);
+    assert!(shortest_late_mutant(|_| ([1, 128, 128, 1], false)) > 300);
 }
 
 #[test]

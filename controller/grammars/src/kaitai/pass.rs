@@ -38,6 +38,7 @@ pub(super) struct Hint {
     pub text: Option<Vec<u8>>,
 }
 
+/// The hints that earlier passes left, by the field that each is about.
 pub type Hints = BTreeMap<Key, Hint>;
 
 /// An object is one occurrence of a type.

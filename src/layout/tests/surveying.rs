@@ -49,7 +49,7 @@ fn a_type_is_found_with_the_exact_length_that_it_needs() {
         let chunks = formats::png_chunks(file).expect("lengths and checksums are right");
         chunks
             .into_iter()
-            .map(|(name, payload)| edge((name.as_ref(), payload)))
+            .map(|(name, payload)| edge((name, payload)))
             .collect()
     };
     let (types, edges) = survey(

@@ -28,6 +28,12 @@ impl Outcome {
 /// Runs probes on the target, and returns one outcome for each, or `None` once the campaign ends.
 pub type RunProbes<'a> = &'a mut dyn FnMut(&[Vec<u8>]) -> Option<Vec<Outcome>>;
 
+/// Whether a coverage map shows `edge`, which may lie beyond its end.
+#[inline]
+pub fn is_hit(trace: &[u8], edge: u32) -> bool {
+    trace.get(edge as usize).is_some_and(|&hits| hits != 0)
+}
+
 /// The entries of a coverage map that were hit, in ascending order.
 pub fn edges_in(trace: &[u8]) -> Vec<u32> {
     let (words, rest) = trace.as_chunks::<8>();

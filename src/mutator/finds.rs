@@ -1,6 +1,7 @@
 //! A bounded pool of inputs that reached new code, and the choice of which to follow up.
 
 use super::forecast::{Forecast, History, Traits};
+use crate::probe;
 use crate::rng::Rng;
 use crate::span::Span;
 use std::ops::Range;
@@ -275,7 +276,7 @@ impl FindPool {
             (false, true) => false,
             _ => len > MIN_SHRUNK_BYTES && mutant.len() + len / 16 + 4 < len,
         };
-        let is_hit = |&edge: &u32| trace.get(edge as usize).is_some_and(|&hits| hits != 0);
+        let is_hit = |&edge: &u32| probe::is_hit(trace, edge);
         let does_the_same = |signature: [u32; SIGNATURE_EDGES]| signature.iter().all(is_hit);
         // AFL++ leaves no zero in the map of a crash or a hang.
         if !is_better || !entry.signature.is_some_and(does_the_same) || !trace.contains(&0) {

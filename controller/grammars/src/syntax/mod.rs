@@ -30,6 +30,7 @@ use context::Context;
 use draft::Candidate;
 use fuzzpilot_engine::blob::Blob;
 use fuzzpilot_engine::hash::fnv1a;
+use fuzzpilot_engine::lexer::is_clean_text;
 use fuzzpilot_engine::probe::RunProbes;
 use fuzzpilot_engine::recipe::Recipe;
 use fuzzpilot_engine::rng::Rng;
@@ -182,6 +183,5 @@ impl<'a> Learner<'a> {
 }
 
 fn is_text(bytes: &[u8]) -> bool {
-    let is_control = |letter: char| letter.is_control() && !letter.is_whitespace();
-    str::from_utf8(bytes).is_ok_and(|text| !text.trim().is_empty() && !text.contains(is_control))
+    is_clean_text(bytes) && !String::from_utf8_lossy(bytes).trim().is_empty()
 }

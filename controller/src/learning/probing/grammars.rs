@@ -85,9 +85,7 @@ fn is_minor(path: &Path) -> bool {
 }
 
 fn report(prober: &Prober, fault: &ImportError, tells_user: bool) {
-    let detail =
-        json!({"file": fault.path.to_string_lossy(), "line": fault.line, "cause": fault.cause});
-    prober.teach(Lesson::Event("grammar_refused", detail));
+    prober.log_refusal("grammar_refused", fault);
     if tells_user {
         let notice = format!("can't import {fault}; fuzzing goes on without it");
         prober.teach(Lesson::Notice(notice));

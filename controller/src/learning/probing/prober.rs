@@ -10,8 +10,9 @@ use fuzzpilot_engine::harm::HarmFilter;
 use fuzzpilot_engine::probe::Outcome;
 use fuzzpilot_engine::recipe::Recipe;
 use fuzzpilot_engine::scheduler::{Rate, reward};
+use fuzzpilot_grammars::ImportError;
 use parking_lot::Mutex;
-use serde_json::Value;
+use serde_json::{Value, json};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -143,6 +144,13 @@ impl Prober {
 
     pub fn publish(&self, recipe: Recipe) {
         self.teach(Lesson::Recipe(Box::new(recipe)));
+    }
+
+    /// Logs a grammar or specification that could not be imported, as an event of this kind.
+    pub fn log_refusal(&self, kind: &'static str, error: &ImportError) {
+        let file = error.path.to_string_lossy();
+        let detail = json!({"file": file, "line": error.line, "cause": error.cause});
+        self.teach(Lesson::Event(kind, detail));
     }
 
     pub fn teach(&self, lesson: Lesson) {

@@ -68,9 +68,7 @@ fn magic_letters(seed: &[u8]) -> &[u8] {
 }
 
 fn report(prober: &Prober, error: &ImportError, is_shown: bool) {
-    let file = error.path.to_string_lossy();
-    let detail = json!({"file": file, "line": error.line, "cause": error.cause});
-    prober.teach(Lesson::Event("spec_refused", detail));
+    prober.log_refusal("spec_refused", error);
     if is_shown {
         prober.teach(Lesson::Notice(format!(
             "{error}; fuzzing goes on without this spec"

@@ -16,6 +16,8 @@ fn a_running_campaign_passes_the_branch_that_coverage_points_to() {
     run.envs([
         ("FUZZPILOT_PLATEAU_WINDOW_SEC", "1"),
         ("FUZZPILOT_MICRO_BUDGET_SEC", "1"),
+        // The source holds the number, and would let another learner pass the branch first.
+        ("FUZZPILOT_LEARN", "-source"),
     ]);
     let mut campaign = Running::start(&mut run);
     campaign.wait_until("the first round", |_| {

@@ -1,8 +1,9 @@
 //! Looks at what a build left behind, and at whether it has the profile's instrumentation.
 
-use super::profile::{BITCODE, Profile, is_from_wrapper};
+use super::profile::{BITCODE, Profile, is_instrumented};
 use super::tree::long_ago;
 use anyhow::Result;
+use object::{Object, ObjectSection, SectionKind};
 use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::{self, Read};
@@ -23,7 +24,7 @@ pub struct Products {
     pub programs: Vec<PathBuf>,
     /// New programs without it.
     pub plain_programs: Vec<PathBuf>,
-    /// Objects and libraries, old or new, that another compiler made.
+    /// Objects and libraries, old or new, with code that lacks it.
     pub plain_parts: Vec<PathBuf>,
 }
 
@@ -39,7 +40,7 @@ impl Products {
             }
             let (path, file) = (entry.path(), entry.metadata()?);
             let list = if is_part(path) {
-                if !is_compiled(path)? || is_from_wrapper(&fs::read(path)?, profile) {
+                if !is_compiled(path)? || !has_plain_code(&fs::read(path)?, profile) {
                     continue;
                 }
                 &mut products.plain_parts
@@ -64,6 +65,14 @@ pub fn is_compiled(path: &Path) -> io::Result<bool> {
     let head = head(path)?;
     Ok(COMPILED.iter().any(|magic| head.starts_with(magic))
         || head.starts_with(b"# ") && has_extension(path, &["lo", "la"]))
+}
+
+/// An ELF file that holds only data has nothing to instrument.
+fn has_plain_code(part: &[u8], profile: Profile) -> bool {
+    let is_code =
+        |section: object::Section| section.kind() == SectionKind::Text && section.size() > 0;
+    let is_data = object::File::parse(part).is_ok_and(|elf| !elf.sections().any(is_code));
+    !is_data && !is_instrumented(part, profile)
 }
 
 fn is_part(path: &Path) -> bool {

@@ -5,6 +5,8 @@ use memchr::memmem;
 
 /// The section in which clang puts a profile's note.
 const RECORDED_OPTIONS: &str = ".GCC.command.line";
+/// The section in which code that is instrumented for AFL++ numbers its edges.
+const GUARDS: &str = "__sancov_guards";
 /// The start of a file of LLVM bitcode.
 pub const BITCODE: &[u8] = b"BC\xc0\xde";
 
@@ -115,7 +117,7 @@ impl Profile {
 
     /// Whether a program has both instrumented code and the runtime that serves it.
     pub fn is_in_program(self, program: &[u8]) -> bool {
-        let [guards, afl] = ["__sancov_guards", "__AFL_SHM_ID"];
+        let [guards, afl] = [GUARDS, "__AFL_SHM_ID"];
         // AFL++'s runtime always holds cmplog's hooks, and ASan's holds UBSan's, so for
         // those two the evidence is the compiler's own note.
         let note = self.note();
@@ -132,10 +134,12 @@ impl Profile {
     }
 }
 
-/// Whether an object or a library came through a wrapper.
-pub fn is_from_wrapper(file: &[u8], profile: Profile) -> bool {
-    // Bitcode is instrumented when it is linked, whoever compiled it.
+/// Whether an object or a library came through a wrapper, or has the same instrumentation.
+pub fn is_instrumented(file: &[u8], profile: Profile) -> bool {
     contains(file, RECORDED_OPTIONS)
+        // Another compiler, such as rustc, can add the guards, which are all that this profile needs.
+        || profile == Profile::Afl && contains(file, GUARDS)
+        // Bitcode is instrumented when it is linked, whoever compiled it.
         || profile == Profile::Lto && memmem::find(file, BITCODE).is_some()
 }
 

@@ -180,6 +180,27 @@ fn a_prebuilt_object_is_kept_and_pointed_out() {
 }
 
 #[test]
+fn rusts_objects_are_pointed_out_only_if_they_have_code_without_guards() {
+    let workspace = project();
+    workspace.write(
+        "code.rs",
+        "#[no_mangle] pub fn half(n: u32) -> u32 { n / 2 }",
+    );
+    workspace.write("data.rs", "pub static TABLE: [u8; 2] = [1, 2];");
+    let rustc = "rustc --crate-type lib --emit obj";
+    let guards = "-Cpasses=sancov-module -Cllvm-args=-sanitizer-coverage-level=3 \
+                  -Cllvm-args=-sanitizer-coverage-trace-pc-guard";
+    workspace.compile(&format!("{rustc} {guards} code.rs"), "guarded.o");
+    workspace.compile(&format!("{rustc} {guards} data.rs"), "data.o");
+    workspace.compile(&format!("{rustc} code.rs"), "plain.o");
+    let mut build = workspace.fpctl("build -p afl -- sh -c '$CC main.c guarded.o -o main'");
+    assert_eq!(
+        text(&exit_with(0, &mut build).stderr),
+        "fpctl: afl: not instrumented: fuzz-builds/afl/plain.o\n"
+    );
+}
+
+#[test]
 fn links_and_full_paths_lead_into_the_copy_and_output_is_left_out() {
     let (workspace, elsewhere) = (project(), Workspace::new());
     let root = workspace.path(".").canonicalize().unwrap();

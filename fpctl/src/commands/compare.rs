@@ -1,4 +1,4 @@
-//! `fpctl compare`: which ablation mode reaches more edges, by repeated runs.
+//! `fpctl compare`: which ablation mode reaches more edges and finds more bugs, by repeated runs.
 
 use crate::arguments::{SlurmArguments, TargetArguments, announce, parse_duration};
 use crate::commands::library;
@@ -17,7 +17,9 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
-/// The arguments of `fpctl compare`.
+/// The page has all of them.
+const MAX_SHOWN_BUGS: usize = 20;
+
 /// The command line of `fpctl compare`.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -144,14 +146,15 @@ fn print_plan(runs: &[PlannedRun], notes: Vec<String>, out: &mut impl Write) -> 
 }
 
 fn print_results(summary: &Summary, folder: &Path, out: &mut impl Write) -> io::Result<()> {
-    let table = compare::table(summary);
-    let heading = table.columns.iter().map(|column| column.name.into());
-    let rows = [heading.collect()].into_iter().chain(table.rows);
-    let lines = output::table(rows, |at| table.columns[at].is_number);
-    writeln!(out, "{}\n", lines.join("\n"))?;
-    writeln!(out, "{}", compare::notes(summary).join("\n"))?;
+    for table in compare::tables(summary, MAX_SHOWN_BUGS) {
+        let heading = table.columns.iter().map(|column| column.name.into());
+        let rows = [heading.collect()].into_iter().chain(table.rows);
+        let lines = output::table(rows, |at| table.columns[at].is_number);
+        writeln!(out, "{}\n", lines.join("\n"))?;
+        writeln!(out, "{}\n", table.note.replace(". ", ".\n"))?;
+    }
     let page = compare::results_file(folder).unwrap_or_default();
-    writeln!(out, "The table and the plots are in {page:?}.")
+    writeln!(out, "The tables and the plots are in {page:?}.")
 }
 
 fn parse_time(text: &str) -> Result<Duration, &'static str> {

@@ -53,7 +53,7 @@ pub enum Command {
     Plan(plan::Arguments),
     /// Try recipes against each other in short campaigns
     Trial(trial::Arguments),
-    /// Compare ablation modes by repeated runs, with statistics and plots
+    /// Compare ablation modes' edges and bugs by repeated runs, with statistics and plots
     Compare(compare::Arguments),
     /// Check, list, show and sample recipes and packs
     #[command(subcommand)]

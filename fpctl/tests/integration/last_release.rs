@@ -196,6 +196,9 @@ fn a_comparison_keeps_its_finished_runs_and_does_the_others() {
             workspace.read_json(&run(&format!("{mode}/2/result.json")))
         );
     }
+    let bug = &results["bugs"][0];
+    assert_holds(bug["title"].as_str().unwrap(), &["store_value"]);
+    assert_eq!(bug["modes"][1]["seconds"][0], 0.108);
     assert_eq!(workspace.read("comparison/results.csv").lines().count(), 5);
     let page = workspace.read("comparison/results.md");
     assert!(

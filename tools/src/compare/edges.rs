@@ -39,12 +39,16 @@ pub fn curve(
     Ok(curve)
 }
 
-/// The step in which an entry was found, by the milliseconds in its name, or else the last step.
-fn step_of(name: &str, time: Duration) -> usize {
+/// When afl-fuzz saved a file, from the start of its run. A hashed name does not tell.
+pub fn time_in_name(name: &str) -> Option<Duration> {
     let millis = |field: &str| field.strip_prefix("time:")?.parse::<u64>().ok();
-    let found_at = name.split(',').find_map(millis);
-    found_at.map_or(STEPS, |millis| {
-        let step = (u128::from(millis) * STEPS as u128).div_ceil(time.as_millis());
+    name.split(',').find_map(millis).map(Duration::from_millis)
+}
+
+/// The step in which an entry was found, by its name, or else the last step.
+fn step_of(name: &str, time: Duration) -> usize {
+    time_in_name(name).map_or(STEPS, |found_at| {
+        let step = (found_at.as_millis() * STEPS as u128).div_ceil(time.as_millis());
         step.min(STEPS as u128) as usize
     })
 }

@@ -1,10 +1,8 @@
-//! The results as files: Markdown with plots, JSON, and a CSV of the runs.
+//! The results as files: Markdown with plots, JSON, and CSVs of the runs and of the times to bugs.
 
-use super::benchmark::Benchmark;
-use super::edges::STEPS;
-use super::summary::{Row, Summary};
-use super::{presentation, statistics};
-use crate::render::chart::{Chart, Series};
+use super::summary::Summary;
+use super::{plots, tables};
+use crate::render::csv::field;
 use anyhow::Result;
 use fuzzpilot_base::files;
 use fuzzpilot_base::text::counted;
@@ -16,20 +14,22 @@ use std::time::Duration;
 pub const MARKDOWN: &str = "results.md";
 
 pub fn write(summary: &Summary, folder: &Path) -> Result<()> {
-    let plan = &summary.plan;
     let mut page = document(summary).to_markdown();
-    page +=
-        "\n## Edges over time\n\nA line is a mode's median, and its band spans all of its runs.\n";
-    let rows_by_target = summary.rows.chunks(plan.modes.len());
-    for (target, rows) in plan.targets.iter().zip(rows_by_target) {
-        let name = format!("{}.svg", target.folder);
-        files::replace(&folder.join(&name), chart(target, rows).to_svg())?;
-        page += &format!("\n![Edges over time]({name})\n");
+    for section in plots::sections(summary) {
+        page += &format!("\n## {}\n\n{}\n", section.title, section.note);
+        for (name, chart) in section.charts {
+            files::replace(&folder.join(&name), chart.to_svg())?;
+            page += &format!("\n![{}]({name})\n", section.title);
+        }
     }
     files::replace(&folder.join(MARKDOWN), &page)?;
     let json = serde_json::to_string_pretty(summary)?;
     files::replace(&folder.join("results.json"), json)?;
-    Ok(files::replace(&folder.join("results.csv"), csv(summary))?)
+    files::replace(&folder.join("bugs.csv"), bugs_csv(summary))?;
+    Ok(files::replace(
+        &folder.join("results.csv"),
+        runs_csv(summary),
+    )?)
 }
 
 fn document(summary: &Summary) -> Document {
@@ -56,43 +56,44 @@ fn document(summary: &Summary) -> Document {
             figure("First seed", seed, "a repeat has one seed in all modes"),
             figure("fpctl", plan.version.clone(), ""),
         ],
-        tables: vec![presentation::table(summary)],
+        tables: tables::tables(summary, usize::MAX),
     }
 }
 
-fn chart(target: &Benchmark, rows: &[Row]) -> Chart {
-    let series = |row: &Row| {
-        let (mut points, mut band) = (Vec::new(), Vec::new());
-        for step in 0..=STEPS {
-            let time = target.seconds as f64 * step as f64 / STEPS as f64;
-            let edges: Vec<u32> = row.runs.iter().map(|run| run.curve[step]).collect();
-            points.extend(statistics::median(&edges).map(|median| (time, median)));
-            let range = edges.iter().min().zip(edges.iter().max());
-            band.extend(range.map(|(&low, &high)| (time, low.into(), high.into())));
-        }
-        Series {
-            name: row.mode.clone(),
-            points,
-            band,
-            is_stepped: false,
-        }
-    };
-    Chart {
-        title: format!("Edges of {}", target.name),
-        series: rows.iter().map(series).collect(),
-        ..Chart::default()
-    }
-}
-
-fn csv(summary: &Summary) -> String {
-    let mut text = String::from("target,mode,repeat,seed,edges,execs,crashes\n");
+fn runs_csv(summary: &Summary) -> String {
+    let mut text =
+        String::from("target,mode,repeat,seed,edges,execs,crashes,bugs,unknown_crashes\n");
     for row in &summary.rows {
-        let (target, mode) = (crate::render::csv::field(&row.target), &row.mode);
-        for run in &row.runs {
+        let (target, mode) = (field(&row.target), &row.mode);
+        for (run, finds) in row.runs.iter().zip(&row.finds) {
+            let (bugs, unknown) = (finds.bugs.len(), finds.unknown.len());
             text += &format!(
-                "{target},{mode},{},{},{},{},{}\n",
+                "{target},{mode},{},{},{},{},{},{bugs},{unknown}\n",
                 run.repeat, run.seed, run.edges, run.execs, run.crashes
             );
+        }
+    }
+    text
+}
+
+/// A line for each bug and run. As survival analysis expects, a run without the bug has its length.
+fn bugs_csv(summary: &Summary) -> String {
+    let mut text = String::from("target,bug,title,mode,repeat,found,seconds\n");
+    for (target, rows) in summary.by_target() {
+        for bug in summary.bugs_of(target) {
+            let names = [&bug.target, &bug.id, &bug.title]
+                .map(|name| field(name))
+                .join(",");
+            for row in rows {
+                for (run, finds) in row.runs.iter().zip(&row.finds) {
+                    let (found, seconds) = match finds.bugs.get(&bug.id) {
+                        Some(&seconds) => ("yes", seconds),
+                        None if finds.unknown.is_empty() => ("no", target.seconds as f64),
+                        None => ("unknown", target.seconds as f64),
+                    };
+                    text += &format!("{names},{},{},{found},{seconds}\n", row.mode, run.repeat);
+                }
+            }
         }
     }
     text

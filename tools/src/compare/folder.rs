@@ -107,6 +107,15 @@ impl<'a> Folder<'a> {
         self.path.join("slurm")
     }
 
+    /// Where the replays of the crashes of the target with this index are kept.
+    pub fn replays(&self, target: usize) -> PathBuf {
+        (self.path.join("replays")).join(&self.plan.targets[target].folder)
+    }
+
+    pub fn relative<'p>(&self, file: &'p Path) -> &'p Path {
+        file.strip_prefix(self.path).unwrap_or(file)
+    }
+
     pub fn of(&self, cell: Cell) -> PathBuf {
         self.path.join(self.plan.path_of(cell))
     }

@@ -1,24 +1,31 @@
-//! Which ablation mode reaches more edges, by repeated runs.
+//! Which ablation mode reaches more edges and finds more bugs, by repeated runs.
 
 mod benchmark;
+mod bugs;
+mod contrast;
+mod crashes;
 mod edges;
 mod files;
 mod folder;
 mod identity;
 mod plan;
+mod plots;
 mod presentation;
 mod runs;
 mod statistics;
 mod summary;
+mod tables;
 
 pub use plan::MAX_SECONDS;
-pub use presentation::{PlannedRun, notes, plan_notes, table};
+pub use presentation::{PlannedRun, plan_notes};
 pub use summary::Summary;
+pub use tables::tables;
 
 use crate::engines::afl::TargetOptions;
 use crate::library::Library;
 use crate::{Context, slurm};
 use anyhow::{Context as _, Result};
+use crashes::Crashes;
 use folder::{Access, Folder};
 use fuzzpilot_base::secrets::Secrets;
 use fuzzpilot_campaign::config::Ablation;
@@ -130,7 +137,9 @@ pub fn run(request: &Request, context: &Context) -> Result<Outcome> {
         }
         has_failed = comparison.run_all(&cells, Some(cores))?;
     }
-    let summary = Summary::new(&plan, folder.finished());
+    let finished = folder.finished();
+    let crashes = Crashes::of(&comparison, &finished, request.jobs);
+    let summary = Summary::new(&plan, &finished, &crashes);
     if summary.finished_runs > 0 {
         files::write(&summary, &request.output)?;
     }

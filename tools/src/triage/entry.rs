@@ -7,7 +7,7 @@ use super::rank::{self, Harness};
 use super::store::Store;
 use super::{Bug, Reliability, origin};
 use crate::Context;
-use crate::fault::{self, Record, Site, reproduction_command, title};
+use crate::fault::{self, Cause, Record, Site, reproduction_command, title};
 use fuzzpilot_campaign::target::Target;
 use std::collections::{BTreeSet, HashMap, HashSet};
 
@@ -97,23 +97,26 @@ fn ids(bugs: &[Bug], earlier: &[Bug]) -> Vec<String> {
     }
     let mut taken: HashSet<String> = earlier.iter().map(|old| old.id.clone()).collect();
     let kept: HashMap<usize, &str> = heirs.into_iter().map(|(id, at)| (at, id)).collect();
-    let id = |(at, bug): (usize, &Bug)| {
-        if let Some(id) = kept.get(&at) {
-            return id.to_string();
-        }
-        // Equal code in equally named files and functions differs only in its lines.
-        let mut cause = bug.cause.clone();
-        let mut id = cause.lasting_id();
-        while !taken.insert(id.clone()) {
-            cause.sites.push(Site {
-                function: id,
-                ..Site::default()
-            });
-            id = cause.id();
-        }
-        id
+    let id = |(at, bug): (usize, &Bug)| match kept.get(&at) {
+        Some(id) => id.to_string(),
+        None => new_id(&bug.cause, &mut taken),
     };
     bugs.iter().enumerate().map(id).collect()
+}
+
+/// The cause's lasting id, or another if that is among `taken`, to which it is added.
+pub fn new_id(cause: &Cause, taken: &mut HashSet<String>) -> String {
+    // Equal code in equally named files and functions differs only in its lines.
+    let mut cause = cause.clone();
+    let mut id = cause.lasting_id();
+    while !taken.insert(id.clone()) {
+        cause.sites.push(Site {
+            function: id,
+            ..Site::default()
+        });
+        id = cause.id();
+    }
+    id
 }
 
 impl Bug {

@@ -99,13 +99,17 @@ pub struct Bug {
 impl Bug {
     /// The title, with the file and line if they are known.
     pub fn headline(&self) -> String {
-        let site = self.fault.own_frames().next();
-        let end = self.title.find(CALLED_BY).unwrap_or(self.title.len());
-        let (what, callers) = self.title.split_at(end);
-        match site.filter(|frame| frame.line > 0) {
-            Some(at) => format!("{what} ({}:{}){callers}", base_name(&at.file), at.line),
-            None => self.title.clone(),
-        }
+        headline(&self.title, &self.fault)
+    }
+}
+
+/// Adds the fault's file and line to a title, if they are known.
+pub fn headline(title: &str, fault: &Fault) -> String {
+    let site = fault.own_frames().next();
+    let (what, callers) = title.split_at(title.find(CALLED_BY).unwrap_or(title.len()));
+    match site.filter(|frame| frame.line > 0) {
+        Some(at) => format!("{what} ({}:{}){callers}", base_name(&at.file), at.line),
+        None => title.to_owned(),
     }
 }
 

@@ -22,15 +22,17 @@ pub struct Input {
     pub paths: Vec<PathBuf>,
 }
 
+/// The folders with an instance's `crashes`, `leaks` or `hangs`, and with those of its trials.
+pub fn folders(instance: &Path, kind: &str) -> impl Iterator<Item = PathBuf> + use<> {
+    let trials = instance.join(FOLDER_NAME).join(FAULTS_FOLDER).join(kind);
+    (faults::folders(instance, kind).into_iter()).chain(trials.is_dir().then_some(trials))
+}
+
 /// Of a campaign, the crashes, leaks and hangs. Of another folder, all files at any depth.
 pub fn list(folder: &Path) -> Result<Vec<PathBuf>> {
-    let saved_in = |instance: &PathBuf, kind: &str| {
-        let trials = instance.join(FOLDER_NAME).join(FAULTS_FOLDER).join(kind);
-        (faults::folders(instance, kind).into_iter()).chain(trials.is_dir().then_some(trials))
-    };
     let roots = match folder::instances(folder) {
         Ok(instances) => (["crashes", "leaks", "hangs"].into_iter())
-            .flat_map(|kind| instances.iter().flat_map(move |one| saved_in(one, kind)))
+            .flat_map(|kind| instances.iter().flat_map(move |one| folders(one, kind)))
             .collect(),
         Err(_) => vec![folder.to_owned()],
     };

@@ -114,6 +114,11 @@ impl Journal {
         self.add(Entry::Verdict(hash.to_owned(), verdict))
     }
 
+    /// Whether the input with this hash has run, and never failed.
+    pub fn has_passed(&self, hash: &str) -> bool {
+        (self.verdicts.get(hash)).is_some_and(|verdict| verdict.shown.is_empty())
+    }
+
     /// The build under which the input with this hash showed `symptom`.
     pub fn build_of(&self, hash: &str, symptom: &Symptom) -> usize {
         let build = self.verdicts.get(hash).and_then(|verdict| {

@@ -2,6 +2,7 @@
 
 mod advice;
 mod builds;
+pub(crate) mod census;
 mod entry;
 mod examination;
 mod findings;

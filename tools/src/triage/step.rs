@@ -57,14 +57,14 @@ pub struct Found {
 }
 
 /// What the workers of one triage share.
-struct Work<'a> {
-    request: &'a Request,
-    builds: &'a Builds,
+pub struct Work<'a> {
+    pub jobs: Option<usize>,
+    pub builds: &'a Builds,
     /// `builds`, kept off the input file of a running fuzzer.
-    runnable: Builds,
-    processed: Processed,
-    symbolizer: Symbolizer,
-    context: &'a Context,
+    pub runnable: Builds,
+    pub processed: Processed,
+    pub symbolizer: Symbolizer,
+    pub context: &'a Context,
 }
 
 /// `known` are a baseline's inputs, which are already post-processed and are expected to pass.
@@ -98,7 +98,7 @@ pub fn find(request: &Request, known: &[PathBuf], context: &Context) -> Result<F
     let mut originals: Vec<PathBuf> = inputs.iter().map(|it| it.paths[0].clone()).collect();
     originals.retain(|path| !known.contains(path));
     let work = Work {
-        request,
+        jobs: request.jobs,
         builds: &builds,
         runnable,
         processed: Processed::of(&builds.targets[0], &originals, context)?,
@@ -110,14 +110,12 @@ pub fn find(request: &Request, known: &[PathBuf], context: &Context) -> Result<F
 
     let files_left = || count_files(&request.unfinished(&inputs, &journal.lock()));
     let files_left_before = files_left();
-    let mut misses = work.replay(&inputs, &journal)?;
+    let mut misses = work.replay(&inputs, request.runs(), &journal)?;
     work.examine(&inputs, &journal)?;
     let pending_inputs = files_left();
 
     let journal = journal.lock();
-    let is_passed = |input: &&Input| {
-        (journal.verdicts.get(&input.hash)).is_some_and(|verdict| verdict.shown.is_empty())
-    };
+    let is_passed = |input: &&Input| journal.has_passed(&input.hash);
     let mut passed: Vec<(&Input, Miss)> = (inputs.iter().filter(is_passed))
         .map(|input| (input, misses.remove(&input.hash).unwrap_or_default()))
         .collect();
@@ -170,13 +168,18 @@ impl Request {
 
 impl Work<'_> {
     /// Returns how each input ended that ran now and did not fail, by its hash.
-    fn replay(&self, inputs: &[Input], journal: &Mutex<Journal>) -> Result<HashMap<String, Miss>> {
-        let (runs, misses) = (self.request.runs(), Mutex::new(HashMap::new()));
+    pub fn replay<'i>(
+        &self,
+        inputs: impl IntoIterator<Item = &'i Input>,
+        runs: u32,
+        journal: &Mutex<Journal>,
+    ) -> Result<HashMap<String, Miss>> {
+        let misses = Mutex::new(HashMap::new());
         let is_due = |input: &&Input| {
             let journal = journal.lock();
             (journal.verdicts.get(&input.hash)).is_none_or(|it| it.runs < runs || it.is_doubtful)
         };
-        let due: Vec<&Input> = inputs.iter().filter(is_due).collect();
+        let due: Vec<&Input> = inputs.into_iter().filter(is_due).collect();
         self.each("replaying inputs", &due, |replayers, input| {
             let (original, hash) = (&input.paths[0], &input.hash);
             let path = self.processed.path_of(original);
@@ -270,7 +273,7 @@ impl Work<'_> {
         items: &[T],
         work: impl Fn(&mut Replayers, &T) -> Result<()> + Sync,
     ) -> Result<()> {
-        let jobs = self.runnable.jobs(self.request.jobs);
+        let jobs = self.runnable.jobs(self.jobs);
         let start = || {
             Ok(Replayers::new(
                 &self.runnable,

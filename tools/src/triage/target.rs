@@ -39,15 +39,26 @@ pub fn choose(request: &Request, output: &Path, context: &Context) -> Result<Bui
         request.folder
     );
     let first = found.remove(0)?;
-    let fuzzed = [&first].into_iter().chain(found.iter().flatten());
+    let limits = limits(request, last.as_ref(), &first);
+    with_companions(first, found, limits, context)
+}
+
+/// `first`, then the sanitizer builds of all these programs, then the `others`.
+pub fn with_companions(
+    first: Target,
+    others: Vec<Result<Target>>,
+    limits: Limits,
+    context: &Context,
+) -> Result<Builds> {
+    let fuzzed = [&first].into_iter().chain(others.iter().flatten());
     let companions: Vec<Target> = fuzzed.flat_map(|it| companions(it, context)).collect();
 
     let mut builds = Builds {
-        limits: limits(request, last.as_ref(), &first),
+        limits,
         targets: vec![exec::standalone(first)?],
         unusable: Vec::new(),
     };
-    for target in companions.into_iter().map(Ok).chain(found) {
+    for target in companions.into_iter().map(Ok).chain(others) {
         match target.and_then(exec::standalone) {
             Ok(new) if builds.targets.iter().any(|old| is_same_command(old, &new)) => {}
             Ok(new) => builds.targets.push(new),

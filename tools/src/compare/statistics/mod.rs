@@ -1,4 +1,6 @@
-//! Rank statistics, which assume nothing about how edge counts are distributed.
+//! Rank statistics, which assume nothing about how counts and times are distributed.
+
+pub mod survival;
 
 use serde::Serialize;
 
@@ -71,9 +73,10 @@ pub fn mann_whitney(first: &[u32], second: &[u32]) -> Option<MannWhitney> {
     })
 }
 
-/// Whether samples of these sizes would differ significantly even if they did not overlap.
-pub fn can_tell(first_size: usize, second_size: usize) -> bool {
-    2.0 / binomial(first_size + second_size, first_size) <= SIGNIFICANCE
+/// Whether samples of these sizes would differ significantly if they did not overlap, once p is
+/// corrected for this number of tests.
+pub fn can_tell(first_size: usize, second_size: usize, tests: usize) -> bool {
+    2.0 * tests as f64 / binomial(first_size + second_size, first_size) <= SIGNIFICANCE
 }
 
 /// The smaller tail at `observed`, over every way to pick `size` of the ranks.

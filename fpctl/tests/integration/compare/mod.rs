@@ -1,5 +1,7 @@
 //! `fpctl compare` under the real afl-fuzz. `scripts/test-slurm.sh` tests it on a cluster.
 
+mod bugs;
+
 use std::collections::HashSet;
 use std::fs::{self, File};
 

@@ -130,6 +130,11 @@ pub fn is_clean_text(bytes: &[u8]) -> bool {
     })
 }
 
+/// Whether the statements of this text seem to end in `;` rather than with their lines.
+pub fn ends_with_semicolon(text: &[u8]) -> bool {
+    text.trim_ascii_end().ends_with(b";")
+}
+
 /// The key that the lexer gives an unquoted word or symbol.
 pub const fn key_of(mut text: &[u8]) -> u32 {
     let mut key: u32 = 0x811c_9dc5;
@@ -181,7 +186,7 @@ pub fn lex(text: &[u8], window: Range<usize>, tokens: &mut Vec<Token>) {
         depth: 0,
         string: None,
         // Where statements end in `;`, one may go on over several lines.
-        skips_line_breaks: text[window.clone()].trim_ascii_end().ends_with(b";"),
+        skips_line_breaks: ends_with_semicolon(&text[window.clone()]),
     };
     lexer.push(Kind::Edge, 0);
     while lexer.at < window.end && lexer.tokens.len() - lexer.first < MAX_TOKENS - 1 {

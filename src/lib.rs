@@ -5,6 +5,8 @@
 
 pub mod arena;
 pub mod blob;
+pub mod boundary;
+pub mod crash_kinds;
 pub mod dictionary;
 pub mod grammar;
 pub mod harm;
@@ -22,6 +24,7 @@ pub mod probe;
 pub mod recipe;
 pub mod rng;
 pub mod scheduler;
+mod seen;
 mod span;
 mod statements;
 

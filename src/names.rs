@@ -52,9 +52,14 @@ impl Keywords {
     /// A single letter is always taken as a name, though a binary may well hold it as a string.
     #[inline]
     pub fn has(&self, word: &Token) -> bool {
+        (word.range().len() > 1) & self.has_key(word.key)
+    }
+
+    #[inline]
+    pub fn has_key(&self, key: u32) -> bool {
         let is_set = |bit: usize| self.0[bit / 64] >> (bit % 64) & 1 != 0;
-        let [first, second] = Self::bits_of(word.key);
-        (word.range().len() > 1) & is_set(first) & is_set(second)
+        let [first, second] = Self::bits_of(key);
+        is_set(first) & is_set(second)
     }
 
     fn bits_of(key: u32) -> [usize; 2] {

@@ -86,6 +86,9 @@ operators! {
     RepeatSpan      "repeat_span"      Input      Text;
     CopySpan        "copy_span"        Input      Text;
     NestSpan        "nest_span"        Input      Text;
+    OddValue        "odd_value"        Input      Text;
+    CallWord        "call_word"        Tokens     Text;
+    SpliceTeardown  "splice_teardown"  Donors     Text;
     SpliceTree      "splice_tree"      Donors     Text;
     SpliceStatement "splice_statement" Donors     Text;
     SpliceContext   "splice_context"   Donors     Text;
@@ -105,6 +108,15 @@ operators! {
     EditRecord      "edit_record"      Layout     Records(RecordOp::Edit);
     EditDeflated    "edit_deflated"    Layout     Records(RecordOp::EditDeflated);
     Fragment        "fragment"         DonorsOnRequest Whole;
+    BreakField      "break_field"      Input      Bytes;
+    Truncate        "truncate"         Input      Bytes;
+    MultiplyBlock   "multiply_block"   Input      Bytes;
+    CutText         "cut_text"         Input      Text;
+    OddCharacter    "odd_character"    Input      Text;
+    StretchToken    "stretch_token"    Input      Text;
+    MultiplySpan    "multiply_span"    Input      Text;
+    DeepenSpan      "deepen_span"      Input      Text;
+    BreakRecord     "break_record"     Layout     Records(RecordOp::Break);
 }
 
 impl Operator {
@@ -116,7 +128,15 @@ impl Operator {
     /// Whether the operator may run several times in one call. Those that make a large edit may
     /// not.
     pub(crate) fn is_stacked(self) -> bool {
-        self.kind() != OperatorKind::Whole && !matches!(self, Self::Rename | Self::InsertPhrase)
+        self.kind() != OperatorKind::Whole
+            && !matches!(self, Self::Rename | Self::InsertPhrase)
+            && !self.breaks_input()
+    }
+
+    /// Whether the operator makes an input invalid or very large on purpose. These come last in the
+    /// list, and run only in the share of stress, or in a recipe that names them.
+    pub fn breaks_input(self) -> bool {
+        self > Self::Fragment
     }
 
     /// The field that a recipe must have to use the operator. Tokens and donors are not required,

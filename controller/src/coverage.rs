@@ -1,5 +1,6 @@
 //! Which map entries the campaign has reached, known the moment a find is made.
 
+use fuzzpilot_engine::crash_kinds::is_fault;
 use fuzzpilot_engine::probe;
 use std::collections::HashMap;
 use std::sync::OnceLock;
@@ -26,6 +27,17 @@ impl Coverage {
         self.reached.get().map(|reached| reached.len())
     }
 
+    /// The entries of AFL++'s map that the target can hit; none until their number is known.
+    #[inline]
+    pub fn used_part<'a>(&self, trace: &'a [u8]) -> &'a [u8] {
+        &trace[..trace.len().min(self.map_len().unwrap_or(0))]
+    }
+
+    pub fn is_reached(&self, edge: usize) -> bool {
+        let flag = self.reached.get().and_then(|reached| reached.get(edge));
+        flag.is_some_and(|flag| flag.load(Relaxed))
+    }
+
     /// Adds a map that is non-zero where it was hit, and returns its new edges.
     pub fn add(&self, map: &[u8]) -> Vec<u32> {
         let reached = self.reached.get().map_or(&[][..], |reached| reached);
@@ -38,12 +50,11 @@ impl Coverage {
         new_edges
     }
 
-    /// The edges of a run. AFL++ leaves no zero in the map of a crash or hang, which so has none.
+    /// The edges of a run. A crash or a hang has none.
     pub fn edges_in(&self, trace: &[u8]) -> Vec<u32> {
-        let len = self.map_len().unwrap_or(0).min(trace.len());
-        match trace[..len].contains(&0) {
-            true => hits(trace, len),
-            false => Vec::new(),
+        match self.used_part(trace) {
+            trace if is_fault(trace) => Vec::new(),
+            trace => probe::edges_in(trace),
         }
     }
 

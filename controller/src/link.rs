@@ -22,6 +22,8 @@ pub(crate) struct Shared {
     /// Executions of every stage in this run.
     pub execs: AtomicU64,
     pub queue_len: AtomicU32,
+    /// The target is built with AddressSanitizer.
+    pub is_sanitized: AtomicBool,
     pub stage_permille: AtomicU32,
     pub coverage: Coverage,
     pub notices: Notices,

@@ -38,6 +38,7 @@ impl Edit<'_> {
             }
             RecordOp::Edit => self.edit(),
             RecordOp::EditDeflated => self.edit_any_stream(),
+            RecordOp::Break => self.break_structure(),
         }
     }
 

@@ -25,9 +25,12 @@ pub enum RecordOp {
     Splice,
     Edit,
     EditDeflated,
+    /// Unlike the others, this leaves a fault in the file on purpose.
+    Break,
 }
 
 impl RecordOp {
+    /// The operators that keep a file well-formed.
     pub const ALL: [Self; 8] = [
         Self::Add,
         Self::Drop,
@@ -173,6 +176,10 @@ impl RecordEditor {
         }
         if !is_edited {
             return false;
+        }
+        if first_op == RecordOp::Break && layout.has_records() {
+            // Repairing every record would also mend a false length or count.
+            return true;
         }
         if !layout.has_records() {
             if first_op != RecordOp::EditDeflated && layout.deflate.is_some() {

@@ -36,6 +36,7 @@ impl Edit<'_> {
             RecordOp::Edit if self.rng.one_in(2) => self.set_field(None, start..body.end),
             RecordOp::Edit => self.mutate(None, movable),
             RecordOp::EditDeflated => self.edit_stream(None, body),
+            RecordOp::Break => self.break_structure(),
             RecordOp::Reorder | RecordOp::Retype => None,
         }
     }

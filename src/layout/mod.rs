@@ -1,5 +1,6 @@
 //! Binary records: describing, inferring, editing and repairing them. `docs/reference/layouts.md` has the format.
 
+mod break_ops;
 mod check;
 mod checksum;
 mod choice;
@@ -26,6 +27,7 @@ mod tests;
 
 pub use check::LayoutError;
 pub use editor::{EditBytes, RecordContext, RecordEditor, RecordOp};
+pub(crate) use field::{Encoding, Field};
 pub use infer::infer;
 pub use parse::has_records;
 pub use spec::LayoutSpec;

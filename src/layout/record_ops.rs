@@ -28,6 +28,7 @@ impl Edit<'_> {
             RecordOp::Splice => self.splice(),
             RecordOp::Edit => self.edit(),
             RecordOp::EditDeflated => self.edit_any_stream(),
+            RecordOp::Break => self.break_structure(),
         }
     }
 

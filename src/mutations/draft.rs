@@ -8,7 +8,7 @@ use crate::span::Span;
 use std::ops::Range;
 
 const MAX_EDITS: usize = 64;
-const MAX_NEW_BYTES: usize = 192 << 10;
+const MAX_NEW_BYTES: usize = 448 << 10;
 /// Spare bytes behind an input that let [`Draft::apply`] copy in blocks of a fixed size.
 pub(crate) const PADDING: usize = 256;
 const SHORT_EDIT_BYTES: usize = 32;

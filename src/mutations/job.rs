@@ -5,13 +5,15 @@ use crate::lexer::{self, Kind, Token};
 use crate::names::{Keywords, Name};
 use crate::playbook::{Donors, RecipeView, Section};
 use crate::rng::Rng;
+use crate::seen::Seen;
 use crate::span::Span;
 use std::ops::Range;
 
 /// How many tokens are examined when searching for one that fits.
 const MAX_SEARCH_TOKENS: usize = 48;
-/// How far from the last change an edit still counts as near it.
-const NEAR_BYTES: usize = 12;
+/// How far from the last change an edit may be drawn to lie. With 0 it varies that very change, as
+/// when one instruction or type has led to new code and its siblings may too.
+const NEAR_BYTES: [usize; 4] = [0, 12, 12, 12];
 
 /// A job holds what an operator reads and the draft that it writes to.
 pub(crate) struct Job<'a> {
@@ -34,6 +36,10 @@ pub(crate) struct Job<'a> {
     /// Some of the edges that the input was the first to reach; may be empty.
     pub edges: &'a [u32],
     pub keywords: &'a Keywords,
+    /// Numbers that the target compares with; may be empty.
+    pub limits: &'a [u32],
+    /// Which edits have been tried in which contexts, on any input.
+    pub tried: &'a Seen,
     pub rng: &'a mut Rng,
     pub draft: &'a mut Draft,
     /// The token that the previous operator of the stack chose.
@@ -74,8 +80,9 @@ impl<'a> Job<'a> {
     fn area(&mut self) -> Range<usize> {
         match &self.near {
             Some(near) if self.focus.is_empty() => {
-                let end = self.input.len().min(near.end + NEAR_BYTES);
-                near.start.min(end).saturating_sub(NEAR_BYTES)..end
+                let margin = NEAR_BYTES[self.rng.below(NEAR_BYTES.len())];
+                let end = self.input.len().min(near.end + margin);
+                near.start.min(end).saturating_sub(margin)..end
             }
             _ => self.window(),
         }

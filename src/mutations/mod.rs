@@ -11,12 +11,14 @@ mod job;
 mod repair;
 mod spans;
 mod splice;
+mod stress;
 mod words;
 
 pub(crate) use draft::{Draft, PADDING};
 pub(crate) use job::Job;
 
 use crate::operators::Operator::{self, *};
+use stress::{binary, calls, characters, growth};
 
 /// The function that carries out `operator`. For a record operator it changes nothing.
 pub(crate) fn function_of(operator: Operator) -> fn(&mut Job<'_>) -> Option<()> {
@@ -59,7 +61,18 @@ pub(crate) fn function_of(operator: Operator) -> fn(&mut Job<'_>) -> Option<()> 
         EditField => fields::edit_field,
         Markov => fields::markov,
         Fragment => splice::whole_donor,
+        OddValue => calls::odd_value,
+        CallWord => calls::call_word,
+        SpliceTeardown => calls::splice_teardown,
+        BreakField => binary::break_field,
+        Truncate => binary::truncate,
+        MultiplyBlock => binary::multiply_block,
+        CutText => characters::cut_text,
+        OddCharacter => characters::odd_character,
+        StretchToken => growth::stretch_token,
+        MultiplySpan => growth::multiply_span,
+        DeepenSpan => growth::deepen_span,
         AddRecord | DropRecord | ReorderRecords | RetypeRecord | ResizeRecord | SpliceRecord
-        | EditRecord | EditDeflated => |_| None,
+        | EditRecord | EditDeflated | BreakRecord => |_| None,
     }
 }

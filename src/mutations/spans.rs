@@ -4,6 +4,7 @@ use super::Job;
 use super::words::write_any_operand;
 use crate::lexer::{self, Kind, Token, is_quote};
 use crate::statements;
+use std::ops::Range;
 
 /// Repeats and nests stop at this many new bytes.
 const MAX_GROWTH_BYTES: usize = 2048;
@@ -14,7 +15,7 @@ fn is_inner(token: &Token) -> bool {
 
 /// The end of a short run of siblings from `first`. The run often stops before the next token with
 /// the key of `first`, so that it is one whole item of a list.
-fn run_end(job: &mut Job<'_>, first: usize) -> usize {
+pub(super) fn run_end(job: &mut Job<'_>, first: usize) -> usize {
     let tokens = job.tokens;
     if job.rng.one_in(2) {
         return lexer::skip_siblings(tokens, first, job.rng.small(8));
@@ -95,25 +96,55 @@ pub(super) fn copy_span(job: &mut Job<'_>) -> Option<()> {
     job.replace_text(at..at)
 }
 
-/// Puts a group inside itself, in place of one of its operands, as a recursive rule would.
+/// A nest is what one level of nesting writes before and after some bytes of the input.
+pub(super) struct Nest<'a> {
+    pub before: &'a [u8],
+    pub hole: Range<usize>,
+    pub after: &'a [u8],
+}
+
+impl<'a> Nest<'a> {
+    /// The opener of a group that is no string.
+    pub fn site(job: &mut Job<'_>) -> Option<usize> {
+        let input = job.input;
+        job.site(|token| token.is(Kind::Open) && !is_quote(input[token.start()]))
+    }
+
+    /// Puts the group inside itself, in place of one of its operands, as a recursive rule would.
+    pub fn of_group(job: &mut Job<'a>, open: usize) -> Self {
+        let (input, tokens) = (job.input, job.tokens);
+        let (close, name) = (open + tokens[open].reach(), &tokens[open - 1]);
+        let is_call = name.is(Kind::Word) && name.end() == tokens[open].start();
+        let outer = lexer::bytes_of(tokens, open - usize::from(is_call), close + 1);
+        let inner = job.rng.between(open + 1, close);
+        let hole = match (inner..close).take(8).find(|&at| tokens[at].starts_value()) {
+            Some(at) => job.operand_at(at),
+            None => tokens[close].start()..tokens[close].start(),
+        };
+        Self {
+            before: &input[outer.start..hole.start],
+            after: &input[hole.end..outer.end],
+            hole,
+        }
+    }
+
+    pub fn level_bytes(&self) -> usize {
+        self.before.len() + self.after.len()
+    }
+
+    pub fn write(self, job: &mut Job<'_>, levels: usize) -> Option<()> {
+        job.draft.write_repeated(self.before, levels);
+        job.write(&job.input[self.hole.clone()]);
+        job.draft.write_repeated(self.after, levels);
+        job.replace(self.hole)
+    }
+}
+
 pub(super) fn nest_span(job: &mut Job<'_>) -> Option<()> {
-    let (input, tokens) = (job.input, job.tokens);
-    let open = job.site(|token| token.is(Kind::Open) && !is_quote(input[token.start()]))?;
-    let close = open + tokens[open].reach();
-    let is_call = tokens[open - 1].is(Kind::Word) && tokens[open - 1].end() == tokens[open].start();
-    let outer = lexer::bytes_of(tokens, open - usize::from(is_call), close + 1);
-    let inner = job.rng.between(open + 1, close);
-    let hole = match (inner..close).take(8).find(|&at| tokens[at].starts_value()) {
-        Some(at) => job.operand_at(at),
-        None => tokens[close].start()..tokens[close].start(),
-    };
-    let (before, after) = (&input[outer.start..hole.start], &input[hole.end..outer.end]);
-    let count = repeat_count(job, before.len() + after.len());
-    job.write(before);
-    job.draft.repeat_to(count * before.len());
-    job.write(&input[hole.clone()]);
-    job.draft.write_repeated(after, count);
-    job.replace(hole)
+    let open = Nest::site(job)?;
+    let nest = Nest::of_group(job, open);
+    let levels = repeat_count(job, nest.level_bytes());
+    nest.write(job, levels)
 }
 
 pub(super) fn add_argument(job: &mut Job<'_>) -> Option<()> {

@@ -11,7 +11,12 @@ use std::ops::Range;
 /// How many siblings a search for the end of a span passes.
 const MAX_SPAN_SIBLINGS: usize = 16;
 
-fn write_tokens(job: &mut Job<'_>, donors: &Donors<'_>, piece: Range<usize>, site: usize) {
+pub(super) fn write_tokens(
+    job: &mut Job<'_>,
+    donors: &Donors<'_>,
+    piece: Range<usize>,
+    site: usize,
+) {
     let bytes = lexer::bytes_of(donors.tokens, piece.start, piece.end);
     write_piece(job, donors, bytes, piece, site);
 }

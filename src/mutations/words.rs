@@ -3,7 +3,7 @@
 use super::Job;
 use super::job::between;
 use crate::lexer::{Kind, Token, is_quote};
-use crate::playbook::Section;
+use crate::playbook::{RecipeView, Section};
 use crate::span::Span;
 
 /// Values at which text parsers and arithmetic change their behaviour.
@@ -89,13 +89,20 @@ fn word_from_same_group<'a>(job: &mut Job<'a>, at: usize) -> Option<&'a [u8]> {
     words.get(group.start as usize + job.rng.below(group.len as usize))
 }
 
+/// How many of the recipe's words come before `word` when they are sorted.
+pub(super) fn rank_of(recipe: RecipeView<'_>, word: &[u8]) -> usize {
+    let tokens = recipe.strings(Section::Words);
+    let sorted = recipe.section::<u32>(Section::SortedTokens);
+    sorted.partition_point(|&at| {
+        let token = tokens.get(at as usize);
+        token.is_some_and(|token| (token.first(), token) < (word.first(), word))
+    })
+}
+
 fn sorted_neighbor<'a>(job: &mut Job<'a>, word: &[u8]) -> Option<&'a [u8]> {
     let tokens = job.word_source.strings(Section::Words);
     let sorted = job.word_source.section::<u32>(Section::SortedTokens);
-    let rank = sorted.partition_point(|&at| {
-        let token = tokens.get(at as usize);
-        token.is_some_and(|token| (token.first(), token) < (word.first(), word))
-    });
+    let rank = rank_of(job.word_source, word);
     let last = (rank + 6).min(sorted.len().checked_sub(1)?);
     tokens.get(sorted[job.rng.between(rank.saturating_sub(6), last)] as usize)
 }

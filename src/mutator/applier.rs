@@ -10,15 +10,17 @@ use crate::operators::{Material, OperatorKind};
 use crate::playbook::{Playbook, RecipeView, Section};
 use crate::rng::Rng;
 use crate::scheduler::Arm;
+use crate::seen::Seen;
 use crate::span::Span;
 use bytemuck::Zeroable;
 use std::ops::Range;
 
-/// The fallbacks are the recipes whose tokens and donors serve recipes that have none.
+/// The fallbacks are the recipes whose tokens, donors and limits serve recipes that have none.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Fallbacks {
     words: usize,
     donors: usize,
+    limits: usize,
 }
 
 impl Fallbacks {
@@ -31,6 +33,7 @@ impl Fallbacks {
         Self {
             words: largest(Section::Tokens),
             donors: largest(Section::DonorTokens),
+            limits: largest(Section::Limits),
         }
     }
 }
@@ -48,6 +51,7 @@ pub(super) struct Request<'a> {
     /// Some of the edges that the parent was the first to reach.
     pub edges: &'a [u32],
     pub keywords: &'a Keywords,
+    pub tried: &'a Seen,
 }
 
 impl<'a> Request<'a> {
@@ -84,6 +88,12 @@ impl<'a> Request<'a> {
             names: &[],
             edges: self.edges,
             keywords: self.keywords,
+            limits: match self.arm.operator.breaks_input() {
+                true => own_or(recipe.has(Section::Limits), self.fallbacks.limits)
+                    .section(Section::Limits),
+                false => &[],
+            },
+            tried: self.tried,
             rng,
             draft,
             last_site: None,

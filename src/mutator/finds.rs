@@ -1,6 +1,7 @@
 //! A bounded pool of inputs that reached new code, and the choice of which to follow up.
 
 use super::forecast::{Forecast, History, Traits};
+use crate::crash_kinds::is_fault;
 use crate::probe;
 use crate::rng::Rng;
 use crate::span::Span;
@@ -12,6 +13,7 @@ const MAX_FINDS: usize = 4096;
 const POOL_BYTES: usize = 8 << 20;
 const MIN_SLOT_BYTES: usize = 256;
 const TOURNAMENT_SIZE: usize = 20;
+const STRESS_TOURNAMENT_SIZE: usize = 8;
 /// This many of a find's new edges are kept, to tell whether a mutant still does what it did.
 const SIGNATURE_EDGES: usize = 6;
 /// Map entries past this many count as reached.
@@ -40,6 +42,8 @@ struct Entry {
     /// The bytes that differ from the input that this one was made from; empty if unknown.
     site: Span,
     failed_shrinks: u8,
+    /// What stressing it has cost, in ordinary executions.
+    stress_cost: f32,
 }
 
 /// What some calls have cost, in ordinary executions, and what they have earned.
@@ -71,6 +75,14 @@ fn difference(old: &[u8], new: &[u8]) -> (Range<usize>, usize) {
     (start..new.len() - tail, old.len() - tail - start)
 }
 
+/// The bytes of `input` that differ from its parent; empty if that is unknown or most do.
+pub(super) fn site_of(parent: &[u8], input: &[u8]) -> Span {
+    let (changed, _) = difference(parent, input);
+    let is_local = !parent.is_empty() && changed.len() * 2 < input.len();
+    let site = changed.start..changed.end.max(changed.start + 1);
+    Span::of(if is_local { site } else { 0..0 })
+}
+
 impl FindPool {
     pub fn new() -> Self {
         Self {
@@ -98,9 +110,6 @@ impl FindPool {
         let Some(place) = self.make_room(input.len(), rng) else {
             return;
         };
-        let (changed, _) = difference(parent, input);
-        let is_local = !parent.is_empty() && changed.len() * 2 < input.len();
-        let site = changed.start..changed.end.max(changed.start + 1);
         let spread = |at: usize| find.edges[at * find.edges.len() / SIGNATURE_EDGES];
         self.entries[place] = Entry {
             slot: self.entries[place].slot,
@@ -110,7 +119,7 @@ impl FindPool {
                 ..History::default()
             },
             signature: (!find.edges.is_empty()).then(|| std::array::from_fn(spread)),
-            site: Span::of(if is_local { site } else { 0..0 }),
+            site: site_of(parent, input),
             ..Entry::default()
         };
         self.checksums[place] = crc32fast::hash(input);
@@ -179,6 +188,25 @@ impl FindPool {
         let (_, place, traits) = candidates.max_by(|a, b| a.0.total_cmp(&b.0))?;
         self.round = Some((place, traits, Tally::default()));
         Some(self.input(&self.entries[place]))
+    }
+
+    /// Begins a round of stress, which the forecast learns nothing from. A fault in a valid input
+    /// goes furthest, and the more code an entry was the first to reach, the more it has to test.
+    pub fn begin_stress_round(&mut self, rng: &mut Rng) -> Option<&[u8]> {
+        self.entries.first()?;
+        let claim = |&place: &usize| {
+            let (entry, history) = (&self.entries[place], &self.entries[place].history);
+            let validity = if history.is_rejected { 0.2 } else { 1.0 };
+            validity * (history.new_edges as f32 + 0.3).sqrt() / (entry.stress_cost + 16.0)
+        };
+        let drawn = (0..STRESS_TOURNAMENT_SIZE).map(|_| rng.below(self.entries.len()));
+        let place = drawn.max_by(|a, b| claim(a).total_cmp(&claim(b)))?;
+        self.round = Some((place, self.entries[place].traits, Tally::default()));
+        Some(self.input(&self.entries[place]))
+    }
+
+    pub fn charge_stress(&mut self, place: usize, cost: f32) {
+        self.entries[place].stress_cost += cost;
     }
 
     fn traits_now(&self, entry: &Entry) -> Traits {
@@ -278,8 +306,7 @@ impl FindPool {
         };
         let is_hit = |&edge: &u32| probe::is_hit(trace, edge);
         let does_the_same = |signature: [u32; SIGNATURE_EDGES]| signature.iter().all(is_hit);
-        // AFL++ leaves no zero in the map of a crash or a hang.
-        if !is_better || !entry.signature.is_some_and(does_the_same) || !trace.contains(&0) {
+        if !is_better || !entry.signature.is_some_and(does_the_same) || is_fault(trace) {
             return false;
         }
         let (changed, replaced) = difference(self.input(entry), mutant);

@@ -4,11 +4,12 @@
 //! makes a system call.
 
 mod applier;
+mod crashes;
 mod finds;
 mod forecast;
 mod parent;
 mod records;
-mod seen;
+mod rounds;
 
 pub use finds::{Find, MAX_FOLLOWED_BYTES};
 
@@ -19,32 +20,32 @@ use crate::operators::Operator;
 use crate::playbook::{MAX_WORDS, Playbook, Section};
 use crate::portfolio::Portfolio;
 use crate::rng::Rng;
-use crate::scheduler::{self, Arm, Bandit, Eligibility, Yield};
-use applier::{Applier, Fallbacks, Request};
+use crate::scheduler::{self, Aim, Aims, Arm, Bandit, Eligibility, Yield};
+use crate::seen::Seen;
+use applier::{Applier, Fallbacks};
+use crashes::CrashPool;
 use finds::FindPool;
 use parent::{Parent, Parents};
-use seen::Seen;
 
 /// Calls on one parent before another may take its place; slow executions count for more.
 const ROUND_CALLS: u32 = 24;
 /// Calls on one plan before the bandit draws again.
 const PLAN_CALLS: u32 = 1024;
-/// How many arms one call tries before giving up.
-const MAX_ATTEMPTS: usize = 12;
-/// An arm pays this for a failed attempt, so that operators with nothing to work on are tried less.
-const SKIP_COST: f32 = 0.1;
 /// AFL++ confirms a new hang for a whole second, which says little about the arm that made it.
 const MAX_ARM_COST: f32 = 256.0;
 /// Saving a find costs less than this many calls.
 const MAX_STREAK_COST: u32 = 12;
-/// A longer mutant is hardly ever made twice.
-const MAX_REMEMBERED_BYTES: usize = 1024;
+/// A parent pays this many executions for a mutant that crashes in a known way.
+const REPEATED_CRASH_COST: f32 = 24.0;
+/// An output of stress that is this much longer than its parent was made to test a limit.
+const MIN_INFLATED_BYTES: usize = 512;
 const MAX_LABEL_BYTES: usize = 96;
 
 /// A receipt identifies an output, so that its running time can be reported later.
 #[derive(Clone, Copy)]
 pub struct Receipt {
     arm: Arm,
+    aim: Aim,
     find: Option<usize>,
     is_near: bool,
     swaps: u32,
@@ -68,10 +69,15 @@ pub struct Mutator {
     seen_fragments: Seen,
     /// A short find has only so many likely mutants, and a second run of one finds nothing.
     seen_mutants: Seen,
+    seen_edits: Seen,
     /// An upper bound on the fragments that apply to the entry and have not run yet.
     pending_fragments: usize,
     parents: Parents,
     finds: Option<FindPool>,
+    crashes: Option<CrashPool>,
+    aims: Aims,
+    /// What the round under way is for.
+    aim: Aim,
     round_left: u32,
     plan_left: u32,
     applier: Applier,
@@ -97,6 +103,7 @@ impl Mutator {
             bandit: Bandit::new(),
             seen_fragments: Seen::new(),
             seen_mutants: Seen::new(),
+            seen_edits: Seen::new(),
             pending_fragments: 0,
             parents: Parents {
                 entry: Parent::new(MAX_INPUT),
@@ -104,6 +111,9 @@ impl Mutator {
                 uses_find: false,
             },
             finds: None,
+            crashes: None,
+            aims: Aims::default(),
+            aim: Aim::Edges,
             round_left: 0,
             plan_left: 0,
             applier: Applier::new(),
@@ -134,6 +144,17 @@ impl Mutator {
         self.finds.get_or_insert_with(FindPool::new);
     }
 
+    /// Lets some calls mutate the crashes of new kinds that [`Self::report_crash`] gets. Allocates.
+    pub fn follow_crashes(&mut self) {
+        self.crashes.get_or_insert_with(CrashPool::new);
+    }
+
+    /// Gives at least this share of the time that [`Self::report_cost`] reports to the operators
+    /// that look for bugs.
+    pub fn set_stress_share(&mut self, share: f32) {
+        self.aims.min_stress_share = share;
+    }
+
     /// Starts a run of calls on `input`, which is queue entry `seed_id` if that is known.
     /// Returns how many fragments wait for their first run. Input past [`MAX_INPUT`] is ignored.
     pub fn begin_visit(&mut self, input: &[u8], seed_id: Option<u32>) -> usize {
@@ -142,7 +163,7 @@ impl Mutator {
         let was_text = self.parents.current().is_text();
         let head = &input[..input.len().min(MAX_INPUT)];
         self.parents.entry.set(head, seed_id, &mut self.rng);
-        self.parents.uses_find = false;
+        (self.parents.uses_find, self.aim) = (false, Aim::Edges);
         self.round_left = ROUND_CALLS;
         if let Some(finds) = &mut self.finds {
             finds.end_round();
@@ -195,6 +216,12 @@ impl Mutator {
         Some(&self.label)
     }
 
+    /// Whether the last output was made very long in order to test a limit.
+    pub fn is_output_inflated(&self) -> bool {
+        self.last.is_some_and(|arm| arm.operator.breaks_input())
+            && self.output().len() > self.parents.current().bytes().len() + MIN_INFLATED_BYTES
+    }
+
     /// The tag of the recipe that made the last output.
     pub fn recipe_tag(&self) -> Option<&[u8]> {
         let recipe = self.last?.recipe.into();
@@ -207,6 +234,7 @@ impl Mutator {
         let finds = self.finds.as_ref().filter(|_| self.parents.uses_find);
         Some(Receipt {
             arm: self.last?,
+            aim: self.aim,
             find: finds.and_then(FindPool::current),
             is_near: self.is_near,
             swaps: self.swaps,
@@ -215,13 +243,13 @@ impl Mutator {
 
     /// Reports that an output took `cost` times as long to run as an ordinary one.
     pub fn report_cost(&mut self, receipt: Receipt, cost: f32) {
-        if receipt.swaps == self.swaps {
+        self.aims.charge(receipt.aim, receipt.arm.operator, cost);
+        // A crash's mutants are slow whichever arm makes them.
+        if receipt.swaps == self.swaps && receipt.aim != Aim::Crashes {
             self.bandit
                 .charge(receipt.arm, cost.min(MAX_ARM_COST) - 1.0);
         }
-        if let Some((finds, find)) = self.finds.as_mut().zip(receipt.find) {
-            finds.charge(find, receipt.is_near, cost);
-        }
+        self.charge_parent(receipt, cost);
         // A slow arm or parent gives way sooner.
         let extra_calls = (cost / 2.0) as u32;
         self.round_left = self.round_left.saturating_sub(extra_calls);
@@ -231,11 +259,49 @@ impl Mutator {
         }
     }
 
+    fn charge_parent(&mut self, receipt: Receipt, cost: f32) {
+        match (self.finds.as_mut().zip(receipt.find), receipt.aim) {
+            (Some((finds, find)), Aim::Stress) => finds.charge_stress(find, cost),
+            (Some((finds, find)), _) => finds.charge(find, receipt.is_near, cost),
+            (None, _) => {}
+        }
+    }
+
+    /// Reports that `input` crashed the target. `receipt` is given if it was an output.
+    pub fn report_crash(&mut self, input: &[u8], receipt: Option<Receipt>, is_new_kind: bool) {
+        if let Some(crashes) = self.crashes.as_mut().filter(|_| is_new_kind) {
+            let parents = &self.parents;
+            let parent = receipt.map_or(&parents.entry, |_| parents.current());
+            crashes.add(input, parent.bytes());
+        }
+        match receipt {
+            Some(receipt) if is_new_kind => self.credit(receipt, scheduler::CRASH_REWARD),
+            Some(receipt) => self.charge_parent(receipt, REPEATED_CRASH_COST),
+            None => {}
+        }
+    }
+
+    fn credit(&mut self, receipt: Receipt, reward: f32) {
+        if receipt.swaps == self.swaps {
+            self.bandit.credit(receipt.arm, reward);
+        }
+        if let Some((finds, find)) = self.finds.as_mut().zip(receipt.find)
+            && receipt.aim == Aim::Edges
+        {
+            finds.credit(find, receipt.is_near, reward);
+        }
+    }
+
     /// Reports that the last output joined the queue, with `new_edges` or only new hit counts.
     pub fn report_find(&mut self, new_edges: u32) {
-        let Some(arm) = self.last else { return };
+        let Some(receipt @ Receipt { arm, .. }) = self.receipt() else {
+            return;
+        };
         let reward = scheduler::reward(new_edges);
-        self.bandit.credit(arm, reward);
+        self.credit(receipt, reward);
+        if new_edges > 0 {
+            self.aims.found_edge();
+        }
         if arm.operator.edits_records() {
             self.applier.credit_records(reward);
         }
@@ -246,15 +312,6 @@ impl Mutator {
         let tally = self.bandit.yield_of(arm);
         tally.finds = tally.finds.wrapping_add(1);
         tally.edge_finds = tally.edge_finds.wrapping_add(u32::from(new_edges > 0));
-        if let Some(Receipt {
-            find: Some(place),
-            is_near,
-            ..
-        }) = self.receipt()
-            && let Some(finds) = &mut self.finds
-        {
-            finds.credit(place, is_near, reward);
-        }
     }
 
     /// Adds the last output to the finds that [`Self::follow_finds`] follows.
@@ -278,6 +335,7 @@ impl Mutator {
     pub fn report_trace(&mut self, trace: &[u8], is_rejected: bool) {
         let output = self.applier.output();
         if self.parents.uses_find
+            && self.aim == Aim::Edges
             && self.last.is_some()
             && (self.finds.as_mut()).is_some_and(|finds| finds.improve(output, trace, is_rejected))
         {
@@ -367,7 +425,7 @@ impl Mutator {
             if self.applier.put(fragment, recipe, entry, max_len)
                 && self.seen_fragments.insert(fragment)
             {
-                self.parents.uses_find = false;
+                (self.parents.uses_find, self.aim) = (false, Aim::Edges);
                 self.plan_left = 0;
                 return Some(Arm::single(number, Operator::Fragment));
             }
@@ -391,74 +449,5 @@ impl Mutator {
             }
         }
         best.1
-    }
-
-    fn run_operators(&mut self, partner: &[u8], max_len: usize) -> Option<Arm> {
-        if self.round_left == 0 {
-            self.begin_round();
-        }
-        if self.plan_left == 0 {
-            self.plan();
-        }
-        self.round_left -= 1;
-        self.plan_left -= 1;
-        let parent = self.parents.current();
-        let playbook = Playbook(&self.playbook);
-        let mut finds = self.finds.as_mut().filter(|_| self.parents.uses_find);
-        let is_turn = self.round_left % 4 == 3 && parent.is_text();
-        let mut shrinker = (self.shrinker)
-            .filter(|_| is_turn && finds.as_mut().is_some_and(|finds| finds.attempt_shrink()));
-        let finds = finds.map(|finds| &*finds);
-        let near = finds.and_then(|finds| finds.draw_site(&mut self.rng));
-        let near = near.filter(|_| shrinker.is_none());
-        self.is_near = near.is_some();
-        for _ in 0..MAX_ATTEMPTS {
-            let arm = match shrinker.take() {
-                Some(recipe) => Arm::single(recipe, Operator::DeleteStatement),
-                None => self.bandit.choose(&mut self.rng)?,
-            };
-            let request = Request {
-                arm,
-                playbook,
-                fallbacks: self.fallbacks,
-                parent,
-                partner,
-                max_len,
-                near: near.clone(),
-                edges: finds.map_or(&[], FindPool::signature),
-                keywords: &self.keywords,
-            };
-            if self.applier.run(&request, &mut self.rng) {
-                let output = self.applier.output();
-                let may_repeat = finds.is_some() && output.len() <= MAX_REMEMBERED_BYTES;
-                if !may_repeat || self.seen_mutants.insert(output) {
-                    return Some(arm);
-                }
-            }
-            self.bandit.end_streak();
-            self.bandit.charge(arm, SKIP_COST);
-        }
-        None
-    }
-
-    /// Chooses the parent of the next few calls: the entry, or an earlier find.
-    fn begin_round(&mut self) {
-        self.round_left = ROUND_CALLS;
-        let was_text = self.parents.current().is_text();
-        // An entry too long for the pool is never chosen as a find, so choose it more often here.
-        let is_long = self.parents.entry.bytes().len() > MAX_FOLLOWED_BYTES;
-        let entry_odds = if is_long { 2 } else { 16 };
-        let find = self.finds.as_mut().and_then(|finds| {
-            finds.end_round();
-            (!self.rng.one_in(entry_odds)).then(|| finds.begin_round(&mut self.rng))?
-        });
-        self.parents.uses_find = find.is_some();
-        match find {
-            Some(find) => self.parents.find.set(find, None, &mut self.rng),
-            None => self.parents.entry.move_window(&mut self.rng),
-        }
-        if self.is_selective || self.parents.current().is_text() != was_text {
-            self.plan_left = 0;
-        }
     }
 }

@@ -38,6 +38,24 @@ const TEXT_OPERATORS: [Operator; 10] = [
     Operator::SpliceTree,
     Operator::SpliceStatement,
 ];
+const BREAKING_BYTE_OPERATORS: [Operator; 8] = [
+    Operator::BreakField,
+    Operator::BreakField,
+    Operator::BreakField,
+    Operator::BreakField,
+    Operator::BreakField,
+    Operator::BreakField,
+    Operator::BreakField,
+    Operator::MultiplyBlock,
+];
+const BREAKING_TEXT_OPERATORS: [Operator; 6] = [
+    Operator::CutText,
+    Operator::OddCharacter,
+    Operator::OddValue,
+    Operator::StretchToken,
+    Operator::MultiplySpan,
+    Operator::DeepenSpan,
+];
 const MIN_TEXT_BYTES: usize = 6;
 const MAX_LOCAL_CHANGE_BYTES: usize = 48;
 const MAX_EMBEDDED_BYTES: usize = 4096;
@@ -94,6 +112,9 @@ impl RecordMutator {
             tokens: &mut self.tokens,
         };
         let mut edit_payload = |payload: &[u8], edited: &mut Vec<u8>, rng: &mut Rng| {
+            if operator == RecordOp::Break {
+                return payloads.break_one_part(payload, edited, rng);
+            }
             let is_done = rng.one_in(2)
                 && payloads.edit_as_guest(&mut self.inner_editor, payload, edited, rng);
             if !is_done {
@@ -141,6 +162,14 @@ impl<'a> PayloadMutator<'a> {
             true if self.recipe.has(Section::Rules) && rng.one_in(2) => &[Operator::Regenerate],
             true => &TEXT_OPERATORS,
             false => &BYTE_OPERATORS,
+        };
+        self.run(self.recipe, operators, payload, edited, rng);
+    }
+
+    fn break_one_part(&mut self, payload: &[u8], edited: &mut Vec<u8>, rng: &mut Rng) {
+        let operators: &[Operator] = match is_text(payload) && !rng.one_in(3) {
+            true => &BREAKING_TEXT_OPERATORS,
+            false => &BREAKING_BYTE_OPERATORS,
         };
         self.run(self.recipe, operators, payload, edited, rng);
     }
@@ -217,7 +246,8 @@ impl<'a> PayloadMutator<'a> {
             protect: &[],
             ..self.request.job(recipe, self.tokens, rng, self.draft)
         };
-        for _ in 0..job.rng.small(2) {
+        let most = if operators[0].is_stacked() { 2 } else { 1 };
+        for _ in 0..job.rng.small(most) {
             let operator = operators[job.rng.below(operators.len())];
             job.run(function_of(operator));
         }

@@ -147,6 +147,7 @@ impl Builder {
         let pairs = recipe.delimiters.iter();
         let delimiters: Vec<[u8; 2]> = pairs.map(|[open, close]| [open[0], close[0]]).collect();
         self.add(Section::Delimiters, &delimiters);
+        self.add(Section::Limits, &recipe.limits);
         Ok(())
     }
 

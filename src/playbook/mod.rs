@@ -17,7 +17,7 @@ use crate::span::Span;
 use bytemuck::{Pod, Zeroable};
 
 /// Changes whenever the compiled form does; the arena refuses a reader of another version.
-pub const FORMAT_VERSION: u32 = 2;
+pub const FORMAT_VERSION: u32 = 3;
 pub const MAX_RECIPES: usize = 512;
 pub const MAX_WORDS: usize = 4 << 20;
 
@@ -52,6 +52,7 @@ pub(crate) enum Section {
     DonorStatements,
     MarkovIndex,
     Delimiters,
+    Limits,
     Rules,
     Choices,
     Symbols,

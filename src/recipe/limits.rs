@@ -10,6 +10,7 @@ pub const MAX_FRAGMENTS: usize = 8192;
 pub const MAX_FRAGMENT_BYTES: usize = 64 << 10;
 pub const MAX_RANGES: usize = 256;
 pub const MAX_DELIMITERS: usize = 64;
+pub const MAX_LIMITS: usize = 1024;
 pub const MAX_PRIORITY: usize = 100;
 /// Longer names are cut in tags, because AFL++ cuts file names.
 pub const MAX_TAG_BYTES: usize = 48;
@@ -59,6 +60,7 @@ pub(crate) fn check(recipe: &Recipe) -> Result<(), RecipeError> {
             return Err(RecipeError::ReversedRange { field, start, end });
         }
     }
+    within("the number of limits", recipe.limits.len(), MAX_LIMITS)?;
     let priority = recipe.priority.unwrap_or(0) as usize;
     within("priority", priority, MAX_PRIORITY)?;
     let needle = recipe.applies_to.contains.len();

@@ -59,6 +59,9 @@ pub struct Recipe {
     /// Pairs of single bytes that enclose or separate fields.
     #[serde(skip_serializing_if = "is_default")]
     pub delimiters: Vec<[Blob; 2]>,
+    /// Lengths, counts and depths at which the format or the target draws a line.
+    #[serde(skip_serializing_if = "is_default")]
+    pub limits: Vec<u32>,
     #[serde(skip_serializing_if = "is_default")]
     pub layout: Option<LayoutSpec>,
     #[serde(skip_serializing_if = "is_default")]

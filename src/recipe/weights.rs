@@ -28,7 +28,8 @@ impl Recipe {
         Ok(weights)
     }
 
-    pub(crate) fn has_material(&self) -> bool {
+    /// Whether the recipe brings anything for operators to draw on.
+    pub fn has_material(&self) -> bool {
         Operator::ALL.iter().any(|op| self.has(op.material()))
     }
 

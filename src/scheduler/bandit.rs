@@ -6,6 +6,7 @@
 //! Planning keeps sampling out of most calls, and gives more variety than taking only the best
 //! draw.
 
+use super::STRESS_OPERATORS;
 use crate::operators::{Operator, OperatorKind};
 use crate::playbook::{Experience, Header, MAX_RECIPES, Playbook, RecipeView};
 use crate::recipe::DEFAULT_PRIORITY;
@@ -93,6 +94,8 @@ pub(crate) struct Bandit {
     depths: [[Experience; DEPTHS]; Operator::COUNT],
     shares: Vec<f32>,
     plan: Vec<Arm>,
+    /// For each of [`STRESS_OPERATORS`], the recipe that it uses during this plan.
+    stress_plan: [Option<Arm>; STRESS_OPERATORS.len()],
     streak_slot: usize,
     streak_left: u32,
     total_cost: f64,
@@ -112,6 +115,7 @@ impl Bandit {
             depths: [[Experience::default(); DEPTHS]; Operator::COUNT],
             shares: Vec::with_capacity(MAX_RECIPES),
             plan: Vec::with_capacity(PLAN_SLOTS),
+            stress_plan: [None; STRESS_OPERATORS.len()],
             streak_slot: 0,
             streak_left: 0,
             total_cost: 0.0,
@@ -184,7 +188,26 @@ impl Bandit {
         apportion(&shares, PLAN_SLOTS, rng, |recipe, slots, rng| {
             self.plan_recipe(recipe, playbook.recipe(recipe), slots, input, rng);
         });
+        self.stress_plan = STRESS_OPERATORS.map(|(operator, is_for_text, _)| {
+            let (mut total, mut chosen) = (0.0, None);
+            for (number, &share) in shares
+                .iter()
+                .enumerate()
+                .filter(|_| is_for_text == input.is_text)
+            {
+                if playbook.recipe(number).header.weights[operator as usize] > 0.0 {
+                    total += share;
+                    chosen = (rng.unit() * total < share).then_some(number).or(chosen);
+                }
+            }
+            chosen.map(|recipe| Arm::single(recipe, operator))
+        });
         self.shares = shares;
+    }
+
+    /// The plan's arm for this place in [`STRESS_OPERATORS`], if the input and a recipe allow it.
+    pub fn stress_arm(&self, place: usize) -> Option<Arm> {
+        self.stress_plan[place]
     }
 
     fn plan_recipe(
@@ -289,7 +312,8 @@ impl RecipeState {
         }
     }
 
-    /// Sums all operators but `Fragment`, whose one-off runs say little about future finds.
+    /// Sums the operators before `Fragment`. Its one-off runs say little about future finds, and
+    /// neither do those that break the input.
     fn total(&self) -> Experience {
         sum(&self.experience[..Operator::Fragment as usize])
     }
@@ -301,6 +325,7 @@ fn weight(recipe: RecipeView<'_>, operator: Operator, input: &Eligibility<'_>) -
         return weight;
     }
     match (operator.kind(), input.is_text) {
+        _ if operator.breaks_input() => 0.0,
         (OperatorKind::Text, false) => 0.0,
         (OperatorKind::Bytes, true) => weight * BYTES_ON_TEXT_WEIGHT,
         _ => weight,

@@ -38,15 +38,21 @@ impl HitCountRation {
         }
     }
 
+    /// For each map entry, a count that a queue entry has shown there, or 0.
+    pub fn seen(&self) -> &[u8] {
+        &self.seen
+    }
+
     /// Reports a find of our stage that has no new edge.
     pub fn spend(&mut self) {
         self.credit = self.credit.saturating_sub(EXECS_PER_FIND);
     }
 
-    /// Takes the map of one of our executions, before AFL++ has looked at it.
-    pub fn apply(&mut self, trace: &mut [u8]) {
+    /// Takes the map of one of our executions, before AFL++ has looked at it. An input that
+    /// `is_inflated` to test a limit always has new counts, and would make a slow queue entry.
+    pub fn apply(&mut self, trace: &mut [u8], is_inflated: bool) {
         self.credit = (self.credit + 1).min(MAX_SAVED_FINDS * EXECS_PER_FIND);
-        if self.credit >= EXECS_PER_FIND {
+        if self.credit >= EXECS_PER_FIND && !is_inflated {
             return;
         }
         // Neither loop branches, so that both work on many entries at once.
@@ -69,7 +75,7 @@ mod tests {
     use super::*;
 
     fn applied(ration: &mut HitCountRation, mut trace: [u8; 4]) -> [u8; 4] {
-        ration.apply(&mut trace);
+        ration.apply(&mut trace, false);
         trace
     }
 
@@ -83,7 +89,7 @@ mod tests {
         assert_eq!(applied(&mut ration, [0, 1, 0, 0]), [0, 3, 0, 0]);
         // With a new edge the input will be saved, and must then show its true counts.
         assert_eq!(applied(&mut ration, [9, 0, 200, 1]), [9, 0, 200, 1]);
-        (0..EXECS_PER_FIND).for_each(|_| ration.apply(&mut []));
+        (0..EXECS_PER_FIND).for_each(|_| ration.apply(&mut [], false));
         assert_eq!(applied(&mut ration, [9, 0, 200, 0]), [9, 0, 200, 0]);
     }
 }

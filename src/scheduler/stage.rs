@@ -7,13 +7,14 @@
 //! On a slow target one visit takes many seconds, which is too coarse for that. So while our stage
 //! finds edges quickly it may work *overtime*, up to the largest share that it could have earned.
 
+use super::CRASH_REWARD;
 use crate::rng::Rng;
 use std::time::Duration;
 
 const SKIP_ONE_IN: usize = 6;
-/// Bounds on our time for each second of AFL++'s.
+/// Bounds on our time for each second of AFL++'s. Havoc and cmplog thus keep a sixth of the time.
 const MIN_ODDS: f64 = 0.06;
-const MAX_ODDS: f64 = 10.0;
+const MAX_ODDS: f64 = 5.0;
 /// The ratio of the two stages' rates is raised to this power, which favours the better stage.
 const ODDS_EXPONENT: f64 = 1.5;
 /// The ratio of rates assumed before any find, and the reward that this prior counts as.
@@ -38,7 +39,7 @@ const BARREN_VISIT_SEC: f64 = 0.1;
 /// The first visit has earned no time yet, and may have this many executions, within these seconds.
 /// AFL++'s first havoc stage, which follows, often takes half as many.
 const FIRST_OVERTIME_EXECS: f64 = 30_000.0;
-const FIRST_OVERTIME_SEC: (f64, f64) = (10.0, 45.0);
+const FIRST_OVERTIME_SEC: (f64, f64) = (10.0, 30.0);
 const MIN_VISIT_EXECS: u32 = 8;
 const MAX_VISIT_EXECS: f64 = 100_000.0;
 
@@ -92,7 +93,8 @@ pub struct Stage {
     visits: u32,
     /// Whether our stage found edges quickly when it last ran.
     was_paying: bool,
-    /// The seconds that our stage may have in this visit, overtime included.
+    /// The seconds that our stage may have in this visit, overtime included. After the first visit
+    /// it is negative until AFL++ has had its share.
     ceiling: f64,
     /// Seconds that our stage has earned and not yet used.
     balance: f64,
@@ -104,8 +106,6 @@ impl Stage {
     pub fn new(seed: u64) -> Self {
         Self {
             rng: Rng::new(seed),
-            was_paying: true,
-            ceiling: FIRST_OVERTIME_SEC.1,
             ..Self::default()
         }
     }
@@ -121,10 +121,10 @@ impl Stage {
         let is_due = fragments > 0 || self.visits < UNSKIPPED_VISITS;
         let runs_ours = is_due || !self.rng.one_in(SKIP_ONE_IN);
         self.runs_ours = Some(runs_ours);
-        let seconds = if self.was_paying {
-            self.ceiling
-        } else {
-            self.balance
+        let seconds = match (self.visits, self.was_paying) {
+            (0, _) => FIRST_OVERTIME_SEC.1,
+            (_, true) => self.ceiling,
+            (_, false) => self.balance,
         };
         let execs = (seconds / self.exec_seconds.max(1e-9)).min(MAX_VISIT_EXECS) as u32;
         u32::from(runs_ours) * (fragments + execs.max(MIN_VISIT_EXECS))
@@ -143,7 +143,7 @@ impl Stage {
         };
         let ceiling = match self.visits {
             0 => self.seconds_for(FIRST_OVERTIME_EXECS, FIRST_OVERTIME_SEC),
-            _ => self.ceiling.max(BARREN_VISIT_SEC),
+            _ => self.ceiling,
         };
         seconds > ceiling || progress.barren_seconds > patience
     }
@@ -187,6 +187,11 @@ impl Stage {
         }
     }
 
+    /// Reports a crash of a new kind from any stage.
+    pub fn found_crash(&mut self, is_ours: bool) {
+        self.found(CRASH_REWARD.powi(2) as u32, is_ours);
+    }
+
     /// The visit under way, which has taken `time` so far.
     pub fn visit(&self, time: Duration) -> Visit {
         Visit {
@@ -216,7 +221,7 @@ impl Stage {
             let progress = std::mem::take(&mut self.progress);
             self.was_paying = progress.edge_finds >= MIN_PAYING_FINDS
                 && progress.edge_finds * PAYING_EXECS > progress.execs;
-            self.ceiling = 0.0;
+            self.ceiling = (self.ceiling - ours.seconds).min(self.balance);
             self.with.add(visit, 1.0);
             self.ours.add(ours, 1.0);
             self.without.add(theirs, UNSKIPPED_WEIGHT);
@@ -224,8 +229,9 @@ impl Stage {
             self.without.add(visit, 1.0);
         }
         let balance = self.balance - ours.seconds + theirs.seconds * self.odds();
-        self.balance = balance.clamp(0.0, 4.0 * MAX_VISIT_EXECS * self.exec_seconds);
-        self.ceiling = self.balance.max(self.ceiling + theirs.seconds * MAX_ODDS);
+        self.ceiling += theirs.seconds * MAX_ODDS;
+        let most = self.ceiling.min(4.0 * MAX_VISIT_EXECS * self.exec_seconds);
+        self.balance = balance.min(most).max(0.0);
         self.visits += 1;
     }
 
@@ -279,7 +285,7 @@ mod tests {
 
     #[test]
     fn a_stage_that_pays_gets_most_of_the_time_but_never_all() {
-        assert!((0.85..0.93).contains(&share(EXEC, 300, |exec| exec % 10 == 0, |_| 1)));
+        assert!((0.78..0.84).contains(&share(EXEC, 300, |exec| exec % 10 == 0, |_| 1)));
     }
 
     #[test]
@@ -313,5 +319,11 @@ mod tests {
     fn on_a_slow_target_the_first_visit_lasts_only_while_it_finds() {
         assert!(share(Duration::from_millis(50), 1, |_| false, |_| 0) < 0.01);
         assert!(share(Duration::from_millis(2), 1, |exec| exec % 50 == 0, |_| 100) > 0.8);
+    }
+
+    #[test]
+    fn the_first_visits_overtime_is_paid_back() {
+        assert!(share(Duration::from_millis(1), 1, |_| true, |_| 0) > 0.95);
+        assert!(share(Duration::from_millis(1), 6, |_| true, |_| 0) < 0.84);
     }
 }

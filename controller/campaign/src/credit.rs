@@ -34,7 +34,7 @@ impl Credit {
         match family {
             _ if Pack::named(tag).is_some() => Self::Packs,
             "source" | "grammar" | "spec" => Self::SourceTree,
-            "binary" | "constants" | "frontier" | "nearby" => Self::Binary,
+            "binary" | "constants" | "embedded" | "frontier" | "nearby" => Self::Binary,
             "dictionary" => Self::User,
             "base" | "control" => Self::Generic,
             _ => Self::Queue,

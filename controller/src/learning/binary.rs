@@ -10,6 +10,7 @@ use fuzzpilot_engine::recipe::{Recipe, limits};
 use serde_json::json;
 use std::collections::HashSet;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::thread::{self, JoinHandle};
 
 const MAX_WORDS: usize = 4096;
@@ -131,6 +132,7 @@ fn publish(knowledge: &Knowledge, live: &mut Live) {
         live.say(note);
     }
     live.harm_filter_mut().learn(&knowledge.hazards);
+    (live.shared.is_sanitized).store(knowledge.is_sanitized, Relaxed);
     let mut words = Recipe::named("binary");
     words.tokens = blobs(&knowledge.words, limits::MAX_TOKEN_BYTES, MAX_WORDS);
     words.phrases = blobs(&knowledge.phrases, limits::MAX_PHRASE_BYTES, MAX_PHRASES);
@@ -142,13 +144,20 @@ fn publish(knowledge: &Knowledge, live: &mut Live) {
             .word_groups
             .extend((!group.is_empty()).then_some(group));
     }
+    words.limits.clone_from(&knowledge.limits);
+    let mut embedded = Recipe::named("embedded");
+    embedded.samples = blobs(
+        &knowledge.samples,
+        limits::MAX_FRAGMENT_BYTES,
+        limits::MAX_FRAGMENTS,
+    );
     let mut constants = Recipe::named("constants");
     constants.priority = Some(super::NARROW_PRIORITY);
     constants.tokens = blobs(&knowledge.constants, limits::MAX_TOKEN_BYTES, MAX_CONSTANTS);
     constants.operators = super::VALUE_OPERATORS.into();
     live.log("binary_mined", json!({"words": words.tokens.len(), "phrases": words.phrases.len(), "constants": constants.tokens.len()}));
-    for recipe in [words, constants] {
-        if !recipe.tokens.is_empty() || !recipe.phrases.is_empty() {
+    for recipe in [words, constants, embedded] {
+        if recipe.has_material() {
             live.set_built_in(&recipe);
         }
     }

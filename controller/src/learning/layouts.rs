@@ -22,7 +22,7 @@ const MAX_OTHER_KINDS: usize = 16;
 const MAGIC_BYTES: usize = 4;
 /// The starting shares of the seeds' layout and of the others.
 const PRIORITIES: [u32; 2] = [100, 30];
-const WEIGHTS: [(Operator, f32); 8] = [
+const WEIGHTS: [(Operator, f32); 9] = [
     (Operator::EditRecord, 4.0),
     (Operator::AddRecord, 2.0),
     (Operator::ResizeRecord, 2.0),
@@ -31,6 +31,7 @@ const WEIGHTS: [(Operator, f32); 8] = [
     (Operator::RetypeRecord, 0.5),
     (Operator::DropRecord, 0.3),
     (Operator::ReorderRecords, 0.3),
+    (Operator::BreakRecord, 0.3),
 ];
 
 /// Constants and short words, any of which may be a record's type.

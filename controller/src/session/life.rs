@@ -1,6 +1,6 @@
 //! How a session joins a campaign or a trial, begins to fuzz, and ends.
 
-use super::{Output, Session, Visit, YIELD_INTERVAL};
+use super::{FaultWatch, Output, Session, Visit, YIELD_INTERVAL};
 use crate::batches::Batches;
 use crate::campaign::Campaign;
 use crate::control::Controller;
@@ -13,7 +13,7 @@ use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 /// With `AFL_CUSTOM_MUTATOR_ONLY` there is no other stage to share the time with.
 const COUNT_WHEN_ALONE: u32 = 1024;
@@ -28,6 +28,8 @@ impl Session {
             mutator: Mutator::new(seed),
             stage: Stage::new(!seed),
             hit_counts: HitCountRation::new(0),
+            faults: FaultWatch::new(0, Duration::MAX),
+            uses_stress: false,
             shared: Arc::default(),
             controller: None,
             instance: None,
@@ -76,8 +78,15 @@ impl Session {
         {
             self.panics_on_request = campaign.asks_for_panic("hook");
         }
-        if campaign.is_in_afl_fuzz() && campaign.config.learners.follow_finds {
-            self.mutator.follow_finds();
+        if campaign.is_in_afl_fuzz() {
+            let learners = campaign.config.learners;
+            self.uses_stress = learners.stress;
+            if learners.follow_finds {
+                self.mutator.follow_finds();
+            }
+            if learners.follow_crashes {
+                self.mutator.follow_crashes();
+            }
         }
         if let Some(arm) = campaign.variable(crate::trials::ARM_VARIABLE) {
             return self.join_trial(arm.into());
@@ -111,8 +120,12 @@ impl Session {
             self.shared.notices.hold();
         }
         if let Some(stats) = self.instance.as_deref().and_then(FuzzerStats::read) {
-            self.shared.coverage.set_map_len(stats.total_edges as usize);
-            self.hit_counts = HitCountRation::new(stats.total_edges as usize);
+            let map_len = stats.total_edges as usize;
+            self.shared.coverage.set_map_len(map_len);
+            self.hit_counts = HitCountRation::new(map_len);
+            if !stats.exec_timeout.is_zero() {
+                self.faults = FaultWatch::new(map_len, stats.exec_timeout);
+            }
         }
         if let Some(arm) = &self.arm {
             self.trial_log = log::Writer::create(arm).ok();

@@ -3,6 +3,7 @@
 //! [`Session::fuzz`] neither allocates, locks nor makes a system call, so the clock is read in
 //! [`Session::before_execution`] and reports leave in [`Session::queue_get`].
 
+mod faults;
 mod finds;
 mod life;
 mod synced;
@@ -11,6 +12,7 @@ use crate::batches::{Batches, Place};
 use crate::control::Controller;
 use crate::link::{Report, Shared};
 use crate::trials::log;
+use faults::FaultWatch;
 use fuzzpilot_campaign::afl::queue::EntryName;
 use fuzzpilot_engine::MAX_INPUT;
 use fuzzpilot_engine::mutator::{Mutator, Receipt};
@@ -23,6 +25,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 const YIELD_INTERVAL: Duration = Duration::from_secs(2);
+/// The least share of our stage that goes to stress, without a sanitizer and with one. Without one,
+/// most of the bugs that stress reaches do not crash.
+const STRESS_SHARES: [f32; 2] = [0.12, 0.35];
 /// After this many panics our stage stops, as it would only slow the campaign down.
 const MAX_PANICS: u32 = 100;
 
@@ -31,6 +36,8 @@ pub struct Session {
     mutator: Mutator,
     stage: Stage,
     hit_counts: HitCountRation,
+    faults: FaultWatch,
+    uses_stress: bool,
     shared: Arc<Shared>,
     controller: Option<Controller>,
     instance: Option<PathBuf>,
@@ -88,6 +95,7 @@ impl Session {
         self.start();
         let now = Instant::now();
         self.settle_output();
+        self.notice_crash(now, trace);
         self.end_execution(now, trace);
         if self.stage.is_visiting() {
             // With no other stage, a visit that is meant to skip ours runs it all the same.
@@ -124,6 +132,10 @@ impl Session {
         if !self.is_mutating {
             return imports;
         }
+        if self.uses_stress {
+            let is_sanitized = self.shared.is_sanitized.load(Relaxed);
+            (self.mutator).set_stress_share(STRESS_SHARES[usize::from(is_sanitized)]);
+        }
         let owed = imports + self.mutator.begin_visit(input, self.visit.seed_id) as u32;
         let count = self.stage.count(owed);
         let permille = (self.stage.share() * 1000.0) as u32;
@@ -146,7 +158,7 @@ impl Session {
             "asked for by a test"
         );
         if self.output == Output::Executed && !self.batches.is_current() {
-            let trace = &trace[..trace.len().min(self.shared.coverage.map_len().unwrap_or(0))];
+            let trace = self.shared.coverage.used_part(trace);
             (self.mutator).report_trace(trace, self.shared.error_paths.are_in(trace));
         }
         self.settle_output();
@@ -177,27 +189,34 @@ impl Session {
         self.output == Output::Returned
     }
 
-    /// An input of any stage is about to run; `is_in_our_buffer` says where it lies. If it is the
+    /// An `input` of any stage is about to run; `is_in_our_buffer` says where it lies. If it is the
     /// first run of our last output, returns that output as it left us. `trace` is the coverage
     /// map, which still shows the execution before.
-    pub fn before_execution(&mut self, is_in_our_buffer: bool, trace: &[u8]) -> Option<&[u8]> {
+    pub fn before_execution(
+        &mut self,
+        input: &[u8],
+        is_in_our_buffer: bool,
+        trace: &[u8],
+    ) -> Option<&[u8]> {
         self.is_rationed = false;
         // Only this thread writes, which spares the locked instruction.
         if self.has_started {
             let execs = &self.shared.execs;
             execs.store(execs.load(Relaxed) + 1, Relaxed);
         }
+        let now = Instant::now();
+        self.notice_crash(now, trace);
+        self.faults.begin(input, now);
         if is_in_our_buffer && self.output != Output::Returned {
             return None;
         }
         if self.output != Output::Returned {
             self.settle_output();
             if self.running.is_some() {
-                self.end_execution(Instant::now(), trace);
+                self.end_execution(now, trace);
             }
             return None;
         }
-        let now = Instant::now();
         self.end_execution(now, trace);
         let running = match self.batches.is_current() {
             true => self.batches.current_probe().map(Running::Probe),
@@ -212,8 +231,15 @@ impl Session {
     /// An input has run, and AFL++ is about to judge its `trace`.
     #[inline]
     pub fn after_execution(&mut self, trace: &mut [u8]) {
-        if std::mem::take(&mut self.is_rationed) {
-            self.hit_counts.apply(trace);
+        if !std::mem::take(&mut self.is_rationed) {
+            return;
+        }
+        let is_inflated = !self.batches.is_current() && self.mutator.is_output_inflated();
+        if !self.faults.is_out_of_time() {
+            self.hit_counts.apply(trace, is_inflated);
+        } else if !is_inflated {
+            // An inflated input may only have been too slow to reach its crash.
+            self.faults.timeouts.apply(trace, self.hit_counts.seen());
         }
     }
 
@@ -243,6 +269,7 @@ impl Session {
         if let Some((running, began)) = self.running.take() {
             let (time, shared) = (now - began, &self.shared);
             let cost = self.stage.spent(time);
+            self.faults.timeouts.earn(time);
             match running {
                 Running::Mutation(receipt) => {
                     self.batches.mutation_rate.charge(time.as_secs_f32());

@@ -1,5 +1,6 @@
 //! What the hooks keep between calls, and the panic boundary around them.
 
+use crate::bytes_at;
 use crate::chain::Chain;
 use crate::coverage_map::CoverageMap;
 use fuzzpilot_controller::session::Session;
@@ -71,14 +72,24 @@ impl Handle {
     }
 
     /// Returns whether `input`, which then lies elsewhere, is to be run from our buffer.
-    pub(crate) fn before_execution(&mut self, input: *const u8, len: usize) -> bool {
+    ///
+    /// # Safety
+    /// `input` is null or has `len` readable bytes.
+    pub(crate) unsafe fn before_execution(&mut self, input: *const u8, len: usize) -> bool {
         self.chain.note_execution(len);
         let is_in_our_buffer = input == self.exchange.0.as_ptr();
         // This outlasts the execution, because AFL++ runs a find several times more.
         self.are_outputs_moved |= !is_in_our_buffer && self.session.awaits_execution();
         // SAFETY: the execution has not begun, and the slice is not used after the call.
         let trace = unsafe { last_trace(&mut self.map) };
-        let original = self.session.before_execution(is_in_our_buffer, trace);
+        let bytes = match is_in_our_buffer {
+            true => &self.exchange.0[..len.min(MAX_INPUT)],
+            // SAFETY: the caller's promise, and the slice ends before our buffer is written.
+            false => unsafe { bytes_at(input, len) },
+        };
+        let original = self
+            .session
+            .before_execution(bytes, is_in_our_buffer, trace);
         // An earlier post-processor's changes must stay.
         if let Some(original) = original.filter(|_| self.chain.is_first) {
             self.exchange.fill(original);

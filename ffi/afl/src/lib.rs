@@ -106,7 +106,8 @@ pub unsafe extern "C" fn afl_custom_post_process(
         handle.as_mut()
     };
     guarded(handle, (), |handle| {
-        if handle.before_execution(input, len) {
+        // SAFETY: the caller's promise.
+        if unsafe { handle.before_execution(input, len) } {
             // SAFETY: the caller's promises, and `input` is not our buffer, so the two are apart.
             unsafe { *output = handle.exchange.fill(bytes_at(input, len)) };
         }
@@ -114,7 +115,8 @@ pub unsafe extern "C" fn afl_custom_post_process(
     len
 }
 
-/// Rations the finds of our stage that have only new hit counts. AFL++ calls this from 4.09c on.
+/// Rations our stage's timeouts, and its finds that have only new hit counts.
+/// AFL++ calls this from 4.09c on.
 ///
 /// # Safety
 /// `handle` is live or null.

@@ -54,6 +54,8 @@ pub(super) struct Facts {
     pub unrelated: Vec<u64>,
     pub literals: Vec<(Literal, Option<Slot>)>,
     pub matches: Vec<Match>,
+    pub limits: Vec<u32>,
+    pub is_sanitized: bool,
     pub callees: Vec<u32>,
     /// The functions whose addresses it takes.
     pub named_functions: Vec<u32>,
@@ -252,7 +254,9 @@ impl Scan<'_> {
         }
     }
 
-    fn finish(mut self, comparisons: Comparisons) -> Facts {
+    fn finish(mut self, mut comparisons: Comparisons) -> Facts {
+        self.facts.limits = std::mem::take(&mut comparisons.limits);
+        self.facts.is_sanitized = comparisons.is_sanitized;
         let reads = &self.guard_reads;
         let guard_after = |place: u64| {
             let next = reads.partition_point(|read| read.0 < place);

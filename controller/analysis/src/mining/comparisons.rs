@@ -3,6 +3,7 @@
 //! A string test compiles to comparisons at rising displacements. They are joined by following
 //! each one's "equal" branch, so coverage counters and the order of blocks do not matter.
 
+use fuzzpilot_engine::boundary::is_limit;
 use iced_x86::{Instruction, Mnemonic, OpKind, Register};
 
 use super::text;
@@ -83,7 +84,9 @@ pub(super) struct Comparisons {
     /// In order of address.
     events: Vec<(u64, Event)>,
     tags: Vec<(u64, u64)>,
-    is_sanitized: bool,
+    /// The constants that a number is tested to be above or below.
+    pub limits: Vec<u32>,
+    pub is_sanitized: bool,
 }
 
 impl Comparisons {
@@ -112,6 +115,10 @@ impl Comparisons {
                 return self.events.push((at, Event::Exit));
             }
             _ if instruction.op0_kind() == OpKind::NearBranch64 => {
+                // Bytes are tested for classes of characters, and by the sanitizer.
+                let bound = self.pending.filter(|test| test.width > 1);
+                let bound = bound.and_then(|test| u32::try_from(test.value).ok());
+                self.limits.extend(bound.filter(|&bound| is_limit(bound)));
                 return self.events.push((at, Event::Branch));
             }
             Sete | Setne | Cmove | Cmovne => self.settle(at, next, None),

@@ -8,7 +8,7 @@ use super::frontier::{CodeMap, MappedFunction, WordUse};
 use super::functions::Functions;
 use super::image::Image;
 use super::vocabulary::{EntryId, Evidence, Vocabulary};
-use super::{harm, keywords, text};
+use super::{embedded, harm, keywords, text};
 use fuzzpilot_base::cancel::Cancel;
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
@@ -32,6 +32,8 @@ struct Harvest<'a> {
     variables: HashMap<u64, Vec<TableWord>>,
     unpacked: HashMap<u64, Vec<EntryId>>,
     unpackings: usize,
+    /// The addresses that have been searched for an embedded program.
+    read_for_code: HashSet<u64>,
     /// Where the data points to functions that can do harm, sorted.
     harmful_pointers: Vec<u64>,
     cancel: &'a Cancel,
@@ -68,6 +70,7 @@ pub(super) fn harvest(
         variables: HashMap::new(),
         unpacked: HashMap::new(),
         unpackings: 0,
+        read_for_code: HashSet::new(),
         harmful_pointers,
         cancel,
     };
@@ -130,6 +133,7 @@ fn scan_all(
         count += facts.references.len()
             + 2 * facts.literals.len()
             + facts.matches.len()
+            + facts.limits.len() / 4
             + facts.callees.len() / 4;
         all.push(facts);
     }
@@ -169,6 +173,8 @@ impl Harvest<'_> {
             };
             words.extend(ids.into_iter().flatten().map(|id| (id, *guard)));
         }
+        self.vocabulary.add_limits(&facts.limits);
+        self.vocabulary.is_sanitized |= facts.is_sanitized;
         let mut seen = HashSet::new();
         let mut extents = Vec::new();
         for reference in &facts.references {
@@ -226,6 +232,10 @@ impl Harvest<'_> {
             return None;
         }
         let Some(string) = self.data.string(address) else {
+            if self.read_for_code.insert(address) {
+                let pieces = embedded::pieces(self.data.memory.from(address));
+                self.vocabulary.add_samples(pieces);
+            }
             return self.vocabulary.add_spelled(self.data.signature(address)?);
         };
         // An inlined function has no symbol, but shares its user's prefix.

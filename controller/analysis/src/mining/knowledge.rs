@@ -2,6 +2,7 @@
 
 use fuzzpilot_engine::harm::Hazards;
 use fuzzpilot_engine::recipe::EdgeTokens;
+use std::cmp::Reverse;
 use std::collections::HashSet;
 
 use super::frontier::{CodeMap, FrontierFunction, WordPool};
@@ -11,6 +12,7 @@ const MAX_WORDS_BYTES: usize = 1 << 20;
 const MAX_TABLES_BYTES: usize = 1 << 20;
 const MAX_CONSTANTS_BYTES: usize = 256 << 10;
 const MAX_PHRASES_BYTES: usize = 1 << 20;
+const MAX_LIMITS: usize = 256;
 /// What a `Vec` and its allocation cost beyond their contents.
 const ITEM_OVERHEAD: usize = 48;
 
@@ -25,6 +27,12 @@ pub struct Knowledge {
     pub constants: Vec<Vec<u8>>,
     /// Longer strings and format strings.
     pub phrases: Vec<Vec<u8>>,
+    /// Numbers that lengths, counts or depths may be checked against.
+    pub limits: Vec<u32>,
+    /// Pieces of the programs that the target carries in its own language.
+    pub samples: Vec<Vec<u8>>,
+    /// Whether it is built with AddressSanitizer, and so crashes on most wrong accesses.
+    pub is_sanitized: bool,
     /// What the target can do to the machine. The lists above still hold the words that lead there.
     pub hazards: Hazards,
     /// One line on what could not be mined.
@@ -58,7 +66,13 @@ impl Knowledge {
             let is_phrase = entry.kind == Kind::Phrase;
             pool.push(if is_phrase { &[] } else { &entry.bytes });
         }
+        let mut limits = Vec::from_iter(vocabulary.limits.keys().copied());
+        limits.sort_by_key(|limit| Reverse(vocabulary.limits[limit]));
+        limits.truncate(MAX_LIMITS);
         Self {
+            limits,
+            samples: vocabulary.samples,
+            is_sanitized: vocabulary.is_sanitized,
             words: ranked(Kind::Word, MAX_WORDS_BYTES),
             tables: tables.filter(|table| table.len() >= 2).collect(),
             constants: ranked(Kind::Constant, MAX_CONSTANTS_BYTES),

@@ -3,6 +3,7 @@
 mod code;
 mod comparisons;
 mod data;
+mod embedded;
 mod error;
 mod frontier;
 mod functions;

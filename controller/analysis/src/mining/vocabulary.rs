@@ -1,7 +1,7 @@
 //! Collects and scores what is found, in bounded memory.
 
 use fuzzpilot_engine::harm::Hazards;
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use super::text::{self, Shape};
 
@@ -11,6 +11,8 @@ const MAX_SEARCHABLE_BYTES: usize = 2 << 20;
 const MAX_TABLE_WORDS: usize = 2048;
 const MAX_TAILS: usize = 2048;
 const MAX_TABLES: usize = 1024;
+const MAX_LIMITS: usize = 4096;
+const MAX_SAMPLES: usize = 256;
 
 pub(super) type EntryId = u32;
 
@@ -43,6 +45,10 @@ pub(super) struct Vocabulary {
     /// Every string, with a NUL after each.
     pub searchable: Vec<u8>,
     pub hazards: Hazards,
+    /// How often the code compares with each limit.
+    pub limits: BTreeMap<u32, u32>,
+    pub samples: Vec<Vec<u8>>,
+    pub is_sanitized: bool,
     ids: HashMap<(Kind, Box<[u8]>), EntryId>,
     tails: Vec<EntryId>,
     entry_bytes: usize,
@@ -142,6 +148,19 @@ impl Vocabulary {
         if words.len() >= 2 && self.tables.len() < MAX_TABLES && !self.tables.contains(&words) {
             self.tables.push(words);
         }
+    }
+
+    pub fn add_limits(&mut self, limits: &[u32]) {
+        for &limit in limits {
+            if self.limits.len() < MAX_LIMITS {
+                *self.limits.entry(limit).or_default() += 1;
+            }
+        }
+    }
+
+    pub fn add_samples(&mut self, samples: Vec<Vec<u8>>) {
+        self.samples.extend(samples);
+        self.samples.truncate(MAX_SAMPLES);
     }
 
     pub fn add_searchable(&mut self, bytes: &[u8]) {

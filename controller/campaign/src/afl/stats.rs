@@ -35,6 +35,8 @@ pub struct FuzzerStats {
     /// 0 in the file written at start-up.
     pub edges_found: u32,
     pub total_edges: u32,
+    /// The limit for one execution.
+    pub exec_timeout: Duration,
     pub saved_crashes: u64,
     pub saved_hangs: u64,
     /// Percent, like the next.
@@ -99,6 +101,7 @@ impl<'a> Fields<'a> {
             corpus_count: self.number("corpus_count")?,
             edges_found: self.number("edges_found")?,
             total_edges: self.number("total_edges")?,
+            exec_timeout: Duration::from_millis(self.number("exec_timeout")?),
             saved_crashes: self.number("saved_crashes")?,
             saved_hangs: self.number("saved_hangs")?,
             bitmap_cvg: self.ratio("bitmap_cvg")?,

@@ -95,6 +95,8 @@ pub struct Learners {
     pub follow_finds: bool,
     pub source: bool,
     pub syntax: bool,
+    pub stress: bool,
+    pub follow_crashes: bool,
 }
 
 impl Default for Learners {
@@ -109,12 +111,14 @@ impl Default for Learners {
             follow_finds: true,
             source: true,
             syntax: true,
+            stress: true,
+            follow_crashes: true,
         }
     }
 }
 
 impl Learners {
-    pub(super) fn switches(&mut self) -> [(&'static str, &mut bool); 9] {
+    pub(super) fn switches(&mut self) -> [(&'static str, &mut bool); 11] {
         [
             ("splicing", &mut self.splicing),
             ("layouts", &mut self.layouts),
@@ -125,6 +129,8 @@ impl Learners {
             ("follow_finds", &mut self.follow_finds),
             ("source", &mut self.source),
             ("syntax", &mut self.syntax),
+            ("stress", &mut self.stress),
+            ("follow_crashes", &mut self.follow_crashes),
         ]
     }
 

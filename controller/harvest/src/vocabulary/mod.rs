@@ -6,6 +6,7 @@
 
 mod constants;
 mod lexer;
+mod limits;
 mod list;
 mod names;
 mod ranking;
@@ -20,7 +21,7 @@ use crate::tree::{Tree, TreeFile};
 use fuzzpilot_base::cancel::Cancel;
 use list::List;
 use ranking::Ranking;
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::ffi::OsStr;
 
 const MAX_FILES: usize = 4096;
@@ -41,6 +42,8 @@ pub struct Vocabulary {
     pub tokens: Vec<Vec<u8>>,
     /// Words that can stand in for each other. The best group is first.
     pub groups: Vec<Vec<Vec<u8>>>,
+    /// Numbers that are named as the largest length, count or depth.
+    pub limits: BTreeSet<u32>,
 }
 
 impl Vocabulary {
@@ -55,7 +58,7 @@ impl Vocabulary {
         let mut files = Vec::from_iter(tree.files().iter().filter(|file| is_source(file)));
         files.sort_by_cached_key(|file| (is_aside(file), file.path.components().count()));
         let mut ranking = Ranking::new(in_binary, seeds);
-        let mut room = MAX_SOURCE_BYTES;
+        let (mut room, mut limits) = (MAX_SOURCE_BYTES, BTreeSet::new());
         for file in files.into_iter().take(MAX_FILES) {
             if room == 0 || cancel.is_cancelled() {
                 break;
@@ -68,11 +71,12 @@ impl Vocabulary {
             room = room.saturating_sub(source.len());
             let tokens = lexer::lex(&source);
             let is_linked = ranking.is_linked(&tokens);
+            limits::read(&tokens, &mut limits);
             for list in lists_in(&tokens) {
                 ranking.add(list, is_linked);
             }
         }
-        ranking.finish()
+        ranking.finish(limits)
     }
 }
 

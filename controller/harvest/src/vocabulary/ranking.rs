@@ -5,7 +5,7 @@ use super::lexer::{Kind, Token};
 use super::list::{List, Origin};
 use fuzzpilot_engine::lexer::looks_like_text;
 use std::cmp::Reverse;
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 const MAX_TOKENS: usize = 2048;
 const MAX_GROUP_WORDS: usize = 8192;
@@ -143,7 +143,7 @@ impl<'a> Ranking<'a> {
         }
     }
 
-    pub fn finish(mut self) -> Vocabulary {
+    pub fn finish(mut self, limits: BTreeSet<u32>) -> Vocabulary {
         let mut tokens = Vec::from_iter(self.scores);
         tokens.sort_unstable_by(|(a, a_score), (b, b_score)| (b_score, a).cmp(&(a_score, b)));
         tokens.truncate(MAX_TOKENS);
@@ -158,6 +158,7 @@ impl<'a> Ranking<'a> {
         Vocabulary {
             tokens: tokens.into_iter().map(|(word, _)| word).collect(),
             groups: groups.map_while(while_room).collect(),
+            limits,
         }
     }
 }

@@ -22,6 +22,13 @@ pub(super) fn learn(prober: &mut Prober, tree: &Tree) -> Option<()> {
     let mut recipe = Recipe::named(RECIPE);
     recipe.tokens = blobs(&vocabulary.tokens);
     recipe.word_groups = vocabulary.groups.iter().map(blobs).collect();
+    // The mutator takes the longest list of limits, so this one holds the binary's too.
+    let mined = prober
+        .evidence
+        .binary
+        .iter()
+        .flat_map(|known| &known.limits);
+    recipe.limits = vocabulary.limits.iter().chain(mined).copied().collect();
     let counts = json!({"words": recipe.tokens.len(), "groups": recipe.word_groups.len()});
     prober.teach(Lesson::Event("source_words", counts));
     prober.publish(recipe);

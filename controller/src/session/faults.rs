@@ -1,0 +1,66 @@
+//! Notices the crashes of every stage, and keeps our stage's timeouts from taking all of its time.
+
+use super::{Running, Session};
+use fuzzpilot_engine::crash_kinds::{self, CrashKinds};
+use fuzzpilot_engine::mutator::MAX_FOLLOWED_BYTES;
+use fuzzpilot_engine::scheduler::TimeoutRation;
+use std::time::{Duration, Instant};
+
+/// This watch holds what is needed to judge an execution once it has ended.
+pub(super) struct FaultWatch {
+    kinds: CrashKinds,
+    pub timeouts: TimeoutRation,
+    /// AFL++'s limit for one execution. It tells no outcome, so a fault that took less is a crash.
+    time_limit: Duration,
+    /// When the execution under way began, and its input unless that is too long to follow.
+    began: Option<Instant>,
+    input: Vec<u8>,
+}
+
+impl FaultWatch {
+    pub fn new(map_len: usize, time_limit: Duration) -> Self {
+        Self {
+            kinds: CrashKinds::new(map_len),
+            timeouts: TimeoutRation::new(map_len),
+            time_limit,
+            began: None,
+            input: Vec::with_capacity(MAX_FOLLOWED_BYTES),
+        }
+    }
+
+    pub fn begin(&mut self, input: &[u8], now: Instant) {
+        self.began = Some(now);
+        self.input.clear();
+        if input.len() <= MAX_FOLLOWED_BYTES {
+            self.input.extend_from_slice(input);
+        }
+    }
+
+    /// Whether the execution that has just ended has probably timed out.
+    pub fn is_out_of_time(&self) -> bool {
+        (self.began).is_some_and(|began| began.elapsed() >= self.time_limit)
+    }
+}
+
+impl Session {
+    /// `trace` is the map of the last execution, which AFL++ has judged.
+    pub(super) fn notice_crash(&mut self, now: Instant, trace: &[u8]) {
+        let (faults, coverage) = (&mut self.faults, &self.shared.coverage);
+        let is_in_time = (faults.began.take()).is_some_and(|began| now - began < faults.time_limit);
+        let trace = coverage.used_part(trace);
+        if !is_in_time || !crash_kinds::is_fault(trace) {
+            return;
+        }
+        let is_new_kind = faults.kinds.add(trace, |edge| coverage.is_reached(edge));
+        let running = self.running.map(|(running, _)| running);
+        let receipt = match running {
+            Some(Running::Mutation(receipt)) => Some(receipt),
+            _ => None,
+        };
+        self.mutator
+            .report_crash(&faults.input, receipt, is_new_kind);
+        if is_new_kind {
+            self.stage.found_crash(running.is_some());
+        }
+    }
+}

@@ -1,0 +1,80 @@
+//! Guesses from its edges whether a crash is of a new kind, since AFL++ tells no stack.
+//!
+//! AFL++ saves every crash with an edge that no crash had before, which is mostly a known bug
+//! reached by another way. A crash counts as a new kind if it ran code that has never run, or if it
+//! differs from all earlier crashes in more edges than there have been such crashes.
+
+/// AFL++ puts these in the map of a crash or timeout, for an edge that was hit and one that was not.
+const HIT: u8 = 128;
+const MISSED: u8 = 1;
+
+/// Whether this coverage map, which has no spare entries, is that of a crash or a timeout.
+#[inline]
+pub fn is_fault(trace: &[u8]) -> bool {
+    !trace.is_empty() && trace.iter().all(|&entry| matches!(entry, HIT | MISSED))
+}
+
+/// This holds what the crashes so far have had in common.
+pub struct CrashKinds {
+    /// For each map entry, whether some crash hit it, and whether some crash missed it.
+    was_hit: Vec<bool>,
+    was_missed: Vec<bool>,
+    /// How many crashes have differed from all before them.
+    distinct: usize,
+}
+
+impl CrashKinds {
+    pub fn new(map_len: usize) -> Self {
+        Self {
+            was_hit: vec![false; map_len],
+            was_missed: vec![false; map_len],
+            distinct: 0,
+        }
+    }
+
+    /// Adds a crash's map, and returns whether it is of a new kind. `is_reached` says whether a
+    /// queue entry has an edge.
+    pub fn add(&mut self, trace: &[u8], is_reached: impl Fn(usize) -> bool) -> bool {
+        let (mut differences, mut has_new_code) = (0, false);
+        let known = self.was_hit.iter_mut().zip(&mut self.was_missed);
+        for (edge, (&entry, (was_hit, was_missed))) in trace.iter().zip(known).enumerate() {
+            let was_so = if entry == HIT { was_hit } else { was_missed };
+            if !std::mem::replace(was_so, true) {
+                differences += 1;
+                has_new_code |= entry == HIT && !is_reached(edge);
+            }
+        }
+        let is_new = has_new_code || differences > self.distinct;
+        self.distinct += usize::from(differences > 0);
+        is_new
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn crash(edges: impl IntoIterator<Item = usize>) -> [u8; 64] {
+        let mut trace = [MISSED; 64];
+        edges.into_iter().for_each(|edge| trace[edge] = HIT);
+        trace
+    }
+
+    #[test]
+    fn a_known_crash_is_not_new_by_another_way_but_new_code_is() {
+        let mut kinds = CrashKinds::new(64);
+        let mut add = |trace: [u8; 64]| kinds.add(&trace, |edge| edge < 60);
+        assert!(add(crash(0..10)));
+        assert!(!add(crash(0..10)));
+        assert!((10..20).all(|detour| !add(crash((0..10).chain([detour])))));
+        assert!(add(crash((0..10).chain([60]))));
+        assert!(add(crash(30..50)));
+        assert!(!add(crash(30..51)));
+    }
+
+    #[test]
+    fn an_ordinary_run_is_no_fault() {
+        assert!(is_fault(&crash(3..9)));
+        assert!(!is_fault(&[1, 0, 128]) && !is_fault(&[1, 2]) && !is_fault(&[]));
+    }
+}

@@ -20,6 +20,7 @@ struct Crash {
 pub(super) struct CrashPool {
     crashes: Vec<Crash>,
     current: usize,
+    calls_left: u32,
 }
 
 impl CrashPool {
@@ -32,6 +33,7 @@ impl CrashPool {
         Self {
             crashes: Vec::from_iter((0..MAX_CRASHES).map(|_| empty())),
             current: 0,
+            calls_left: 0,
         }
     }
 
@@ -42,12 +44,13 @@ impl CrashPool {
             crash.input.clear();
             crash.input.extend_from_slice(input);
             crash.site = site_of(parent, input);
+            self.calls_left += CALLS_PER_CRASH - crash.calls_left;
             crash.calls_left = CALLS_PER_CRASH;
         }
     }
 
     pub fn has_calls_left(&self) -> bool {
-        self.crashes.iter().any(|crash| crash.calls_left > 0)
+        self.calls_left > 0
     }
 
     /// Begins a round on the crash that has had the fewest calls.
@@ -61,7 +64,10 @@ impl CrashPool {
     /// crash is the likeliest to cause another if it is varied.
     pub fn begin_call(&mut self, rng: &mut Rng) -> Option<Range<usize>> {
         let crash = &mut self.crashes[self.current];
-        crash.calls_left = crash.calls_left.saturating_sub(1);
+        if crash.calls_left > 0 {
+            crash.calls_left -= 1;
+            self.calls_left -= 1;
+        }
         Some(crash.site.range()).filter(|site| !site.is_empty() && !rng.one_in(4))
     }
 }

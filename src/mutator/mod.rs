@@ -51,6 +51,13 @@ pub struct Receipt {
     swaps: u32,
 }
 
+impl Receipt {
+    /// Whether the output was made to find edges, rather than bugs.
+    pub fn seeks_edges(self) -> bool {
+        self.aim == Aim::Edges
+    }
+}
+
 /// A mutator changes inputs by the live recipes and learns which of them find new code.
 pub struct Mutator {
     rng: Rng,
@@ -243,7 +250,10 @@ impl Mutator {
 
     /// Reports that an output took `cost` times as long to run as an ordinary one.
     pub fn report_cost(&mut self, receipt: Receipt, cost: f32) {
-        self.aims.charge(receipt.aim, receipt.arm.operator, cost);
+        self.aims.charge(receipt.aim, cost);
+        if receipt.aim == Aim::Stress {
+            self.aims.charge_operator(receipt.arm.operator, cost);
+        }
         // A crash's mutants are slow whichever arm makes them.
         if receipt.swaps == self.swaps && receipt.aim != Aim::Crashes {
             self.bandit
@@ -257,6 +267,17 @@ impl Mutator {
         if extra_calls > MAX_STREAK_COST {
             self.bandit.end_streak();
         }
+    }
+
+    /// Reports time that the caller has spent on inputs of its own, in search of edges.
+    pub fn report_other_cost(&mut self, cost: f32) {
+        self.aims.charge(Aim::Edges, cost);
+    }
+
+    /// Whether the search for bugs has had less than its share, which comes before other inputs.
+    #[inline]
+    pub fn is_owed_time(&self) -> bool {
+        self.next_aim() != Aim::Edges
     }
 
     fn charge_parent(&mut self, receipt: Receipt, cost: f32) {

@@ -1,6 +1,7 @@
 //! A round is a few calls on one parent with one aim. This chooses both, and each call's arm.
 
 use super::applier::Request;
+use super::crashes::CrashPool;
 use super::finds::FindPool;
 use super::{MAX_FOLLOWED_BYTES, Mutator, ROUND_CALLS};
 use crate::operators::Operator;
@@ -107,12 +108,17 @@ impl Mutator {
         }
     }
 
+    #[inline]
+    pub(super) fn next_aim(&self) -> Aim {
+        let crashes = self.crashes.as_ref();
+        self.aims.next(crashes.is_some_and(CrashPool::has_calls_left))
+    }
+
     /// Chooses the aim and the parent of the next few calls: the entry, a find or a crash.
     fn begin_round(&mut self) {
         self.round_left = ROUND_CALLS;
         let was_text = self.parents.current().is_text();
-        let has_crashes = (self.crashes.as_ref()).is_some_and(|crashes| crashes.has_calls_left());
-        self.aim = self.aims.next(has_crashes);
+        self.aim = self.next_aim();
         // An entry too long for the pool is never chosen as a find, so choose it more often here.
         let is_long = self.parents.entry.bytes().len() > MAX_FOLLOWED_BYTES;
         let is_entrys_turn = self.rng.one_in(if is_long { 2 } else { 16 });

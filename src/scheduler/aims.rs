@@ -72,7 +72,7 @@ impl Aims {
     }
 
     /// Books a call that took `cost` ordinary executions.
-    pub fn charge(&mut self, aim: Aim, operator: Operator, cost: f32) {
+    pub fn charge(&mut self, aim: Aim, cost: f32) {
         let stress_share = self.stress_share();
         let settle = |balance: &mut f32, share: f32, own: Aim| {
             *balance += cost * (share - f32::from(aim == own));
@@ -81,9 +81,6 @@ impl Aims {
         settle(&mut self.stress_balance, stress_share, Aim::Stress);
         settle(&mut self.crash_balance, CRASH_SHARE, Aim::Crashes);
         self.cost_since_edge += cost;
-        if aim == Aim::Stress {
-            self.charge_operator(operator, cost);
-        }
     }
 
     pub fn charge_operator(&mut self, operator: Operator, cost: f32) {
@@ -119,7 +116,7 @@ mod tests {
         let mut spent = [0.0; 3];
         for _ in 0..200_000 {
             let aim = aims.next(has_crashes);
-            aims.charge(aim, Operator::CutText, cost(aim));
+            aims.charge(aim, cost(aim));
             spent[aim as usize] += cost(aim);
             if finds_edges {
                 aims.found_edge();

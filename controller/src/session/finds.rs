@@ -6,7 +6,7 @@ use crate::trials::log;
 use fuzzpilot_base::files::read_head;
 use fuzzpilot_campaign::afl::queue::EntryName;
 use fuzzpilot_campaign::record::YieldRow;
-use fuzzpilot_engine::mutator;
+use fuzzpilot_engine::mutator::{self, Receipt};
 use fuzzpilot_engine::scheduler::reward;
 use std::path::Path;
 use std::sync::atomic::Ordering::Relaxed;
@@ -130,7 +130,9 @@ impl Session {
             tally.finds += 1;
             tally.edge_finds += u64::from(new_edges > 0);
         } else {
-            self.batches.mutation_rate.credit(reward(new_edges));
+            if self.mutator.receipt().is_some_and(Receipt::seeks_edges) {
+                self.batches.mutation_rate.credit(reward(new_edges));
+            }
             self.mutator.report_find(new_edges);
         }
     }

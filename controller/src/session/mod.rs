@@ -168,7 +168,8 @@ impl Session {
         if may_end_early && self.stage.is_overdue() && self.batches.imports_left() == 0 {
             return None;
         }
-        if self.batches.advance() {
+        let may_probe = !self.mutator.is_owed_time();
+        if (may_probe || self.batches.imports_left() > 0) && self.batches.advance() {
             let input = self
                 .batches
                 .input()
@@ -272,10 +273,13 @@ impl Session {
             self.faults.timeouts.earn(time);
             match running {
                 Running::Mutation(receipt) => {
-                    self.batches.mutation_rate.charge(time.as_secs_f32());
+                    if receipt.seeks_edges() {
+                        self.batches.mutation_rate.charge(time.as_secs_f32());
+                    }
                     self.mutator.report_cost(receipt, cost);
                 }
                 Running::Probe(place) => {
+                    self.mutator.report_other_cost(cost);
                     if let Some(outcome) = self.batches.outcome(place) {
                         outcome.edges = shared.coverage.edges_in(trace);
                         outcome.is_rejected = shared.error_paths.are_in(trace);

@@ -11,8 +11,8 @@ use std::ops::Range;
 const MAX_TOKEN_BYTES: usize = 70_000;
 /// This passes 65,536 items of a list.
 const MAX_ITEMS: usize = 70_000;
-/// This overflows a stack of 8 MiB, with frames of 80 bytes.
-const MAX_LEVELS: usize = 110_000;
+/// This overflows a stack of 8 MiB even with frames of 32 bytes.
+const MAX_LEVELS: usize = 300_000;
 const MAX_GROWTH_BYTES: usize = 400 << 10;
 /// A count from here on is slow to run, so it is tried once for each kind of token.
 const LARGE_COUNT: usize = 2000;
@@ -150,7 +150,7 @@ pub(in crate::mutations) fn multiply_span(job: &mut Job<'_>) -> Option<()> {
 
 /// Nests a group in itself, or an operand in brackets or signs, up to a limit or without any.
 pub(in crate::mutations) fn deepen_span(job: &mut Job<'_>) -> Option<()> {
-    let levels = match job.rng.one_in(6) {
+    let levels = match job.rng.one_in(3) {
         true => MAX_LEVELS,
         false => boundary::count(LARGE_COUNT * 4, job.limits, job.rng),
     };
@@ -169,7 +169,7 @@ pub(in crate::mutations) fn deepen_span(job: &mut Job<'_>) -> Option<()> {
         None => Nest::of_group(job, at),
     };
     // A parser overflows its stack before it misses the closers, so they would only take room.
-    if levels == MAX_LEVELS && job.rng.one_in(2) {
+    if levels == MAX_LEVELS && !job.rng.one_in(4) {
         nest.after = b"";
     }
     let room = MAX_GROWTH_BYTES / nest.level_bytes().max(1);

@@ -8,7 +8,7 @@ use crate::span::Span;
 use std::ops::Range;
 
 const MAX_EDITS: usize = 64;
-const MAX_NEW_BYTES: usize = 448 << 10;
+const MAX_NEW_BYTES: usize = 400 << 10;
 /// Spare bytes behind an input that let [`Draft::apply`] copy in blocks of a fixed size.
 pub(crate) const PADDING: usize = 256;
 const SHORT_EDIT_BYTES: usize = 32;
@@ -53,6 +53,11 @@ impl Draft {
 
     pub fn is_empty(&self) -> bool {
         self.edits.is_empty()
+    }
+
+    /// How many bytes the output may still grow by.
+    pub fn room(&self) -> usize {
+        (self.room.max(0) as usize).min(MAX_NEW_BYTES)
     }
 
     pub fn is_full(&self) -> bool {

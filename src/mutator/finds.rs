@@ -31,6 +31,8 @@ pub struct Find<'a> {
     pub new_edges: u32,
     /// Whether the target took an error path.
     pub is_rejected: bool,
+    /// How likely its code is to hold a bug, where 1 is usual; `None` if that is unknown.
+    pub risk: Option<f32>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -44,6 +46,7 @@ struct Entry {
     failed_shrinks: u8,
     /// What stressing it has cost, in ordinary executions.
     stress_cost: f32,
+    risk: f32,
 }
 
 /// What some calls have cost, in ordinary executions, and what they have earned.
@@ -120,6 +123,7 @@ impl FindPool {
             },
             signature: (!find.edges.is_empty()).then(|| std::array::from_fn(spread)),
             site: site_of(parent, input),
+            risk: find.risk.unwrap_or(1.0),
             ..Entry::default()
         };
         self.checksums[place] = crc32fast::hash(input);
@@ -197,7 +201,8 @@ impl FindPool {
         let claim = |&place: &usize| {
             let (entry, history) = (&self.entries[place], &self.entries[place].history);
             let validity = if history.is_rejected { 0.2 } else { 1.0 };
-            validity * (history.new_edges as f32 + 0.3).sqrt() / (entry.stress_cost + 16.0)
+            validity * entry.risk * (history.new_edges as f32 + 0.3).sqrt()
+                / (entry.stress_cost + 16.0)
         };
         let drawn = (0..STRESS_TOURNAMENT_SIZE).map(|_| rng.below(self.entries.len()));
         let place = drawn.max_by(|a, b| claim(a).total_cmp(&claim(b)))?;

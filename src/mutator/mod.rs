@@ -223,10 +223,11 @@ impl Mutator {
         Some(&self.label)
     }
 
-    /// Whether the last output was made very long in order to test a limit.
-    pub fn is_output_inflated(&self) -> bool {
-        self.last.is_some_and(|arm| arm.operator.breaks_input())
-            && self.output().len() > self.parents.current().bytes().len() + MIN_INFLATED_BYTES
+    /// The operator of the last output, if it made that very long in order to test a limit.
+    pub fn inflating_operator(&self) -> Option<Operator> {
+        let is_inflated =
+            self.output().len() > self.parents.current().bytes().len() + MIN_INFLATED_BYTES;
+        Some(self.last?.operator).filter(|operator| operator.breaks_input() && is_inflated)
     }
 
     /// The tag of the recipe that made the last output.

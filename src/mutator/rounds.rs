@@ -40,7 +40,11 @@ impl Mutator {
                 shrinking.take()
             };
             let arm = special.or_else(|| self.bandit.choose(&mut self.rng))?;
-            if self.run_arm(arm, near.clone(), partner, max_len) {
+            let longest = match is_stress {
+                true => self.parents.current().bytes().len() + self.aims.max_growth(arm.operator),
+                false => max_len,
+            };
+            if self.run_arm(arm, near.clone(), partner, max_len.min(longest)) {
                 return Some(arm);
             }
             self.bandit.end_streak();
@@ -111,7 +115,8 @@ impl Mutator {
     #[inline]
     pub(super) fn next_aim(&self) -> Aim {
         let crashes = self.crashes.as_ref();
-        self.aims.next(crashes.is_some_and(CrashPool::has_calls_left))
+        self.aims
+            .next(crashes.is_some_and(CrashPool::has_calls_left))
     }
 
     /// Chooses the aim and the parent of the next few calls: the entry, a find or a crash.

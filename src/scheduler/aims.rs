@@ -3,6 +3,7 @@
 //! The bandit can only learn from what is frequent, and bugs are rare. So the operators that look
 //! for them have a share of their own, which grows while no new edge is found.
 
+use crate::MAX_INPUT;
 use crate::operators::Operator;
 
 /// The share of stress once edges have dried up, and the calls without one that bring it halfway.
@@ -12,6 +13,8 @@ const CRASH_SHARE: f32 = 0.12;
 /// An aim can save up this many ordinary executions, and owes no more than a few hangs' worth.
 const MAX_SAVED: f32 = 256.0;
 const MAX_OWED: f32 = 20_000.0;
+const FIRST_GROWTH_BYTES: usize = 6000;
+const CALLS_PER_GROWTH_BYTE: f64 = 4.0;
 /// An operator that could not be used for a while catches up by no more than this.
 const MAX_LAG: f32 = 64.0;
 
@@ -49,6 +52,7 @@ pub(crate) struct Aims {
     stress_balance: f32,
     crash_balance: f32,
     cost_since_edge: f32,
+    total_cost: f64,
     /// Each operator's time over its share, counted from that of the one chosen last.
     turns: [f32; STRESS_OPERATORS.len()],
 }
@@ -81,11 +85,22 @@ impl Aims {
         settle(&mut self.stress_balance, stress_share, Aim::Stress);
         settle(&mut self.crash_balance, CRASH_SHARE, Aim::Crashes);
         self.cost_since_edge += cost;
+        self.total_cost += f64::from(cost);
     }
 
     pub fn charge_operator(&mut self, operator: Operator, cost: f32) {
         for (turn, &(own, _, share)) in self.turns.iter_mut().zip(&STRESS_OPERATORS) {
             *turn += f32::from(own == operator) * cost / share;
+        }
+    }
+
+    /// How many bytes an operator of stress may add. Long inputs are slow, often by the square of
+    /// their length, so they wait until the campaign has tried many short ones. Only deep nesting
+    /// doesn't, since few kinds of it exist and each needs its full length.
+    pub fn max_growth(&self, operator: Operator) -> usize {
+        match operator {
+            Operator::DeepenSpan => MAX_INPUT,
+            _ => FIRST_GROWTH_BYTES + (self.total_cost / CALLS_PER_GROWTH_BYTE) as usize,
         }
     }
 

@@ -148,6 +148,11 @@ impl Stage {
         seconds > ceiling || progress.barren_seconds > patience
     }
 
+    /// What an ordinary execution takes; zero until our stage has run.
+    pub fn exec_time(&self) -> Duration {
+        Duration::from_secs_f64(self.exec_seconds)
+    }
+
     fn seconds_for(&self, execs: f64, (least, most): (f64, f64)) -> f64 {
         (execs * self.exec_seconds).clamp(least, most)
     }

@@ -1,6 +1,6 @@
 //! How a session joins a campaign or a trial, begins to fuzz, and ends.
 
-use super::{FaultWatch, Output, Session, Visit, YIELD_INTERVAL};
+use super::{FaultWatch, Output, Pace, Session, Visit, YIELD_INTERVAL};
 use crate::batches::Batches;
 use crate::campaign::Campaign;
 use crate::control::Controller;
@@ -30,6 +30,8 @@ impl Session {
             hit_counts: HitCountRation::new(0),
             faults: FaultWatch::new(0, Duration::MAX),
             uses_stress: false,
+            pace: Pace::new(now),
+            should_skip_entry: false,
             shared: Arc::default(),
             controller: None,
             instance: None,

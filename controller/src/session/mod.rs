@@ -6,6 +6,7 @@
 mod faults;
 mod finds;
 mod life;
+mod slow_entries;
 mod synced;
 
 use crate::batches::{Batches, Place};
@@ -16,7 +17,9 @@ use faults::FaultWatch;
 use fuzzpilot_campaign::afl::queue::EntryName;
 use fuzzpilot_engine::MAX_INPUT;
 use fuzzpilot_engine::mutator::{Mutator, Receipt};
+use fuzzpilot_engine::operators::Operator;
 use fuzzpilot_engine::scheduler::{HitCountRation, Stage};
+use slow_entries::Pace;
 use std::any::Any;
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -38,6 +41,9 @@ pub struct Session {
     hit_counts: HitCountRation,
     faults: FaultWatch,
     uses_stress: bool,
+    pace: Pace,
+    /// Whether AFL++ is to be told to go on to the next entry.
+    should_skip_entry: bool,
     shared: Arc<Shared>,
     controller: Option<Controller>,
     instance: Option<PathBuf>,
@@ -107,7 +113,11 @@ impl Session {
             self.stage.end_visit(now - self.visit.began);
             self.visit.began = now;
         }
-        self.visit.seed_id = EntryName::parse(path).map(|name| name.id);
+        let name = EntryName::parse(path);
+        self.visit.seed_id = name.as_ref().map(|name| name.id);
+        // Only afl-fuzz has a map, and takes the signal that skips an entry.
+        let is_our_entry = !trace.is_empty() && name.is_some_and(|name| name.is_ours);
+        self.pace.begin_visit(is_our_entry, now);
         self.visit.has_entry = true;
         self.notice_if_synced(path);
         if now >= self.next_yields {
@@ -215,7 +225,9 @@ impl Session {
             self.settle_output();
             if self.running.is_some() {
                 self.end_execution(now, trace);
+                self.pace.restart(now);
             }
+            self.should_skip_entry = self.pace.is_too_slow(self.stage.exec_time(), now);
             return None;
         }
         self.end_execution(now, trace);
@@ -229,17 +241,25 @@ impl Session {
         is_in_our_buffer.then(|| self.batches.input().unwrap_or(self.mutator.output()))
     }
 
+    /// Whether AFL++ should leave the entry that it is visiting. True only once.
+    pub fn take_skip_request(&mut self) -> bool {
+        std::mem::take(&mut self.should_skip_entry)
+    }
+
     /// An input has run, and AFL++ is about to judge its `trace`.
     #[inline]
     pub fn after_execution(&mut self, trace: &mut [u8]) {
         if !std::mem::take(&mut self.is_rationed) {
             return;
         }
-        let is_inflated = !self.batches.is_current() && self.mutator.is_output_inflated();
+        let inflater = self
+            .mutator
+            .inflating_operator()
+            .filter(|_| !self.batches.is_current());
         if !self.faults.is_out_of_time() {
-            self.hit_counts.apply(trace, is_inflated);
-        } else if !is_inflated {
-            // An inflated input may only have been too slow to reach its crash.
+            self.hit_counts.apply(trace, inflater.is_some());
+        } else if inflater != Some(Operator::DeepenSpan) {
+            // Deep nesting is exempt, as it may only have been too slow to overflow the stack.
             self.faults.timeouts.apply(trace, self.hit_counts.seen());
         }
     }

@@ -94,6 +94,10 @@ impl Handle {
         if let Some(original) = original.filter(|_| self.chain.is_first) {
             self.exchange.fill(original);
         }
+        if self.session.take_skip_request() {
+            // SAFETY: this only runs afl-fuzz's handler, which notes that the entry is to be skipped.
+            unsafe { libc::raise(libc::SIGUSR1) };
+        }
         let is_apart = !self.exchange.0.as_ptr_range().contains(&input);
         self.are_outputs_moved && is_apart && len <= MAX_INPUT && self.chain.can_take_back()
     }

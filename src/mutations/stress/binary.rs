@@ -87,7 +87,8 @@ pub(in crate::mutations) fn truncate(job: &mut Job<'_>) -> Option<()> {
 /// Repeats a few bytes up to a limit, in their place or over what follows them.
 pub(in crate::mutations) fn multiply_block(job: &mut Job<'_>) -> Option<()> {
     let block = job.block(16)?;
-    let count = boundary::count(MAX_MULTIPLIED_BYTES / block.len(), job.limits, job.rng);
+    let most = MAX_MULTIPLIED_BYTES.min(job.draft.room()) / block.len();
+    let count = boundary::count(most, job.limits, job.rng);
     // A run without a zero leaves a string with no end.
     let unit: &[u8] = match job.rng.below(8) {
         0 => b"\xff",

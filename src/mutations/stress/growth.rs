@@ -13,7 +13,6 @@ const MAX_TOKEN_BYTES: usize = 70_000;
 const MAX_ITEMS: usize = 70_000;
 /// This overflows a stack of 8 MiB even with frames of 32 bytes.
 const MAX_LEVELS: usize = 300_000;
-const MAX_GROWTH_BYTES: usize = 400 << 10;
 /// A count from here on is slow to run, so it is tried once for each kind of token.
 const LARGE_COUNT: usize = 2000;
 /// Stretching every mention of a name stops after this many.
@@ -55,7 +54,7 @@ fn untried_place<T>(
 
 /// Makes a name, a number, a string or a run of one symbol as long as a limit.
 pub(in crate::mutations) fn stretch_token(job: &mut Job<'_>) -> Option<()> {
-    let len = boundary::count(MAX_TOKEN_BYTES, job.limits, job.rng);
+    let len = boundary::count(MAX_TOKEN_BYTES.min(job.draft.room()), job.limits, job.rng);
     let (keywords, way) = (job.keywords, job.rng.below(4));
     let is_name = |token: &Token| token.is(Kind::Word) && !keywords.has(token);
     let fits = |token: &Token| match way {
@@ -119,13 +118,13 @@ fn draw_item(job: &mut Job<'_>, way: usize) -> Option<Item> {
 pub(in crate::mutations) fn multiply_span(job: &mut Job<'_>) -> Option<()> {
     let (input, tokens) = (job.input, job.tokens);
     let (count, way) = (
-        boundary::count(MAX_ITEMS, job.limits, job.rng),
+        boundary::count(MAX_ITEMS.min(job.draft.room() / 4), job.limits, job.rng),
         job.rng.below(3),
     );
     let draw = |job: &mut Job<'_>| draw_item(job, way).map(|item| (item.clone(), item.0.start));
     let (item, separator) = untried_place(job, (Operator::MultiplySpan, way), count, draw)?;
     let bytes = lexer::bytes_of(tokens, item.start, item.end);
-    let count = count.min(MAX_GROWTH_BYTES / (bytes.len() + 6));
+    let count = count.min(job.draft.room() / (bytes.len() + 6));
     // A second definition of one name is an error, and equal constants are stored once.
     let is_varied =
         |token: &&Token| token.is(Kind::Number) || token.is(Kind::Word) && !job.keywords.has(token);
@@ -172,6 +171,6 @@ pub(in crate::mutations) fn deepen_span(job: &mut Job<'_>) -> Option<()> {
     if levels == MAX_LEVELS && !job.rng.one_in(4) {
         nest.after = b"";
     }
-    let room = MAX_GROWTH_BYTES / nest.level_bytes().max(1);
+    let room = job.draft.room().saturating_sub(nest.hole.len()) / nest.level_bytes().max(1);
     nest.write(job, levels.min(room))
 }

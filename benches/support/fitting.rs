@@ -57,7 +57,7 @@ pub fn recipe(operator: Operator) -> Value {
         "name": "base",
         "operators": {operator.name(): 1},
         "fragments": [{"hex": hex::encode(partner(operator))}],
-        "tokens": ["while", "sqrt", "repeat", "nil", "concat", "sRGB"],
+        "tokens": ["while", "sqrt", "repeat", "nil", "concat", "close", "sRGB"],
         "word_groups": [["add", "subtract"], ["print", "error"]],
         "phrases": ["assert(%s > %d)"],
         "delimiters": [["(", ")"], [",", ","]],

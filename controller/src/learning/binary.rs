@@ -157,7 +157,7 @@ fn publish(knowledge: &Knowledge, live: &mut Live) {
     constants.operators = super::VALUE_OPERATORS.into();
     live.log("binary_mined", json!({"words": words.tokens.len(), "phrases": words.phrases.len(), "constants": constants.tokens.len()}));
     for recipe in [words, constants, embedded] {
-        if recipe.has_material() {
+        if recipe.has_material() || !recipe.limits.is_empty() {
             live.set_built_in(&recipe);
         }
     }

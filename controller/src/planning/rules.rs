@@ -72,10 +72,11 @@ fn if_new(mut recipe: Recipe, role: &Role, board: &Board) -> Option<Recipe> {
     (!was_tried && !board.live_recipes.contains(&recipe.name)).then_some(recipe)
 }
 
-/// The operators that any recipe may name, as they need nothing that cannot be borrowed.
+/// The operators that a proposal may name: they need nothing that cannot be borrowed, and have no
+/// share of their own, as those that break the input have.
 pub(super) fn plain_operators() -> impl Iterator<Item = Operator> {
     let all = Operator::ALL.iter().copied();
-    all.filter(|operator| operator.required_field().is_none())
+    all.filter(|operator| operator.required_field().is_none() && !operator.breaks_input())
 }
 
 /// This round's part of a list that is ordered best first.

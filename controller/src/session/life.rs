@@ -1,6 +1,6 @@
 //! How a session joins a campaign or a trial, begins to fuzz, and ends.
 
-use super::{FaultWatch, Output, Pace, Session, Visit, YIELD_INTERVAL};
+use super::{FaultWatch, Output, Pace, Session, Verdict, Visit, YIELD_INTERVAL};
 use crate::batches::Batches;
 use crate::campaign::Campaign;
 use crate::control::Controller;
@@ -31,7 +31,7 @@ impl Session {
             faults: FaultWatch::new(0, Duration::MAX),
             uses_stress: false,
             pace: Pace::new(now),
-            should_skip_entry: false,
+            verdict: Verdict::Run,
             shared: Arc::default(),
             controller: None,
             instance: None,

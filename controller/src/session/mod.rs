@@ -9,6 +9,8 @@ mod life;
 mod slow_entries;
 mod synced;
 
+pub use slow_entries::Verdict;
+
 use crate::batches::{Batches, Place};
 use crate::control::Controller;
 use crate::link::{Report, Shared};
@@ -42,8 +44,7 @@ pub struct Session {
     faults: FaultWatch,
     uses_stress: bool,
     pace: Pace,
-    /// Whether AFL++ is to be told to go on to the next entry.
-    should_skip_entry: bool,
+    verdict: Verdict,
     shared: Arc<Shared>,
     controller: Option<Controller>,
     instance: Option<PathBuf>,
@@ -117,7 +118,9 @@ impl Session {
         self.visit.seed_id = name.as_ref().map(|name| name.id);
         // Only afl-fuzz has a map, and takes the signal that skips an entry.
         let is_our_entry = !trace.is_empty() && name.is_some_and(|name| name.is_ours);
-        self.pace.begin_visit(is_our_entry, now);
+        let file = is_our_entry.then(|| path.metadata().ok()).flatten();
+        self.pace
+            .begin_visit(file.map(|file| file.len() as usize), now);
         self.visit.has_entry = true;
         self.notice_if_synced(path);
         if now >= self.next_yields {
@@ -227,7 +230,7 @@ impl Session {
                 self.end_execution(now, trace);
                 self.pace.restart(now);
             }
-            self.should_skip_entry = self.pace.is_too_slow(self.stage.exec_time(), now);
+            self.verdict = self.pace.judge(input, self.stage.exec_time(), now);
             return None;
         }
         self.end_execution(now, trace);
@@ -241,9 +244,9 @@ impl Session {
         is_in_our_buffer.then(|| self.batches.input().unwrap_or(self.mutator.output()))
     }
 
-    /// Whether AFL++ should leave the entry that it is visiting. True only once.
-    pub fn take_skip_request(&mut self) -> bool {
-        std::mem::take(&mut self.should_skip_entry)
+    /// What is to become of the execution that [`Self::before_execution`] was told of.
+    pub fn take_verdict(&mut self) -> Verdict {
+        std::mem::take(&mut self.verdict)
     }
 
     /// An input has run, and AFL++ is about to judge its `trace`.

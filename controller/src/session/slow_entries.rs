@@ -12,12 +12,27 @@ const AGE_DIVISOR: u32 = 50;
 /// An entry is slow if its mutants take this many times as long as ordinary ones.
 const SLOW_FACTOR: u32 = 6;
 
+/// A verdict says what is to become of AFL++'s next execution.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Verdict {
+    #[default]
+    Run,
+    /// AFL++ is to be told to go on to the next entry.
+    SkipEntry,
+    /// It has been told, but its trimmer heeds neither that nor `-V`. With a single byte in place
+    /// of each remaining step, the trimmer ends at once and leaves the entry as it is.
+    CutTrimming,
+}
+
 /// This counts AFL++'s own executions on one entry.
 pub(super) struct Pace {
     campaign_began: Instant,
     /// Since when AFL++'s stages have run without ours, unless the entry is not ours to end.
     began: Option<Instant>,
     execs: u32,
+    is_skipped: bool,
+    /// While AFL++ may be trimming: the entry's length, and the address of the trimmer's buffer.
+    trimming: Option<(usize, Option<usize>)>,
 }
 
 impl Pace {
@@ -26,26 +41,45 @@ impl Pace {
             campaign_began: now,
             began: None,
             execs: 0,
+            is_skipped: false,
+            trimming: None,
         }
     }
 
-    /// An entry that plain AFL++ would have too, such as a seed, is always fuzzed to the end.
-    pub fn begin_visit(&mut self, is_our_entry: bool, now: Instant) {
-        (self.began, self.execs) = (is_our_entry.then_some(now), 0);
+    /// `our_len` is the entry's length if we found it. One that plain AFL++ would have too, such as
+    /// a seed, is always fuzzed to the end.
+    pub fn begin_visit(&mut self, our_len: Option<usize>, now: Instant) {
+        *self = Self {
+            began: our_len.map(|_| now),
+            trimming: our_len.map(|len| (len, None)),
+            ..Self::new(self.campaign_began)
+        };
     }
 
-    /// Reports that our stage is running, or that AFL++'s has just found new code.
+    /// Reports that our stage has run, or that AFL++'s has just found new code.
     pub fn restart(&mut self, now: Instant) {
-        self.begin_visit(self.began.is_some(), now);
+        (self.began, self.execs, self.trimming) = (self.began.map(|_| now), 0, None);
     }
 
-    /// Counts an execution of AFL++'s, and returns, once, whether the visit should end.
-    pub fn is_too_slow(&mut self, ordinary: Duration, now: Instant) -> bool {
+    /// Counts an execution of AFL++'s, of which an `ordinary` one takes this long.
+    pub fn judge(&mut self, input: &[u8], ordinary: Duration, now: Instant) -> Verdict {
+        // Trimming comes first, and runs only shorter inputs, all from one buffer.
+        let address = input.as_ptr().addr();
+        self.trimming.take_if(|(len, buffer)| {
+            input.len() >= *len || *buffer.get_or_insert(address) != address
+        });
         self.execs = self.execs.saturating_add(1);
         let allowed = MIN_TIME.max((now - self.campaign_began) / AGE_DIVISOR);
         let expected = ordinary.saturating_mul(self.execs.saturating_mul(SLOW_FACTOR));
         let is_over = |began: &mut Instant| now - *began > allowed.max(expected);
-        !ordinary.is_zero() && self.began.take_if(is_over).is_some()
+        if !ordinary.is_zero() && self.began.take_if(is_over).is_some() {
+            self.is_skipped = true;
+            Verdict::SkipEntry
+        } else if self.is_skipped && self.trimming.is_some() {
+            Verdict::CutTrimming
+        } else {
+            Verdict::Run
+        }
     }
 }
 
@@ -53,22 +87,43 @@ impl Pace {
 mod tests {
     use super::*;
 
-    /// After how many executions, which each take `millis` where 1 is ordinary, a visit ends.
-    fn ends_after(is_our_entry: bool, millis: u64, age: Duration) -> Option<u64> {
+    const ORDINARY: Duration = Duration::from_millis(1);
+
+    /// After how many executions, which each take `millis`, a visit ends.
+    fn ends_after(our_len: Option<usize>, millis: u64, age: Duration) -> Option<u64> {
         let start = Instant::now();
         let mut pace = Pace::new(start);
-        pace.begin_visit(is_our_entry, start + age);
+        pace.begin_visit(our_len, start + age);
         (1..2000).find(|execs| {
             let now = start + age + Duration::from_millis(execs * millis);
-            pace.is_too_slow(Duration::from_millis(1), now)
+            pace.judge(b"entry", ORDINARY, now) == Verdict::SkipEntry
         })
     }
 
     #[test]
     fn only_a_slow_entry_of_ours_is_cut_short_and_less_so_later() {
-        assert_eq!(ends_after(true, 50, Duration::ZERO), Some(41));
-        assert_eq!(ends_after(true, 5, Duration::ZERO), None);
-        assert_eq!(ends_after(false, 50, Duration::ZERO), None);
-        assert_eq!(ends_after(true, 50, Duration::from_secs(86_400)), None);
+        assert_eq!(ends_after(Some(5), 50, Duration::ZERO), Some(41));
+        assert_eq!(ends_after(Some(5), 5, Duration::ZERO), None);
+        assert_eq!(ends_after(None, 50, Duration::ZERO), None);
+        assert_eq!(ends_after(Some(5), 50, Duration::from_secs(86_400)), None);
+    }
+
+    #[test]
+    fn only_the_trimmers_inputs_are_ever_cut() {
+        let (start, buffer, synced) = (Instant::now(), [1; 64], [2; 8]);
+        let verdicts = |inputs: [&[u8]; 4]| {
+            let mut pace = Pace::new(start);
+            pace.begin_visit(Some(64), start);
+            inputs.map(|input| pace.judge(input, ORDINARY, start + 2 * MIN_TIME))
+        };
+        let step = &buffer[..60];
+        let expected = [
+            Verdict::SkipEntry,
+            Verdict::CutTrimming,
+            Verdict::Run,
+            Verdict::Run,
+        ];
+        assert_eq!(verdicts([step, step, &synced, step]), expected);
+        assert_eq!(verdicts([step, step, &buffer, step]), expected);
     }
 }

@@ -3,7 +3,7 @@
 use crate::bytes_at;
 use crate::chain::Chain;
 use crate::coverage_map::CoverageMap;
-use fuzzpilot_controller::session::Session;
+use fuzzpilot_controller::session::{Session, Verdict};
 use fuzzpilot_engine::MAX_INPUT;
 use std::panic::{self, AssertUnwindSafe};
 use std::path::Path;
@@ -94,12 +94,20 @@ impl Handle {
         if let Some(original) = original.filter(|_| self.chain.is_first) {
             self.exchange.fill(original);
         }
-        if self.session.take_skip_request() {
-            // SAFETY: this only runs afl-fuzz's handler, which notes that the entry is to be skipped.
-            unsafe { libc::raise(libc::SIGUSR1) };
-        }
         let is_apart = !self.exchange.0.as_ptr_range().contains(&input);
         self.are_outputs_moved && is_apart && len <= MAX_INPUT && self.chain.can_take_back()
+    }
+
+    /// Acts on a visit that is too slow, and returns how many of the next input's `len` bytes run.
+    pub(crate) fn curb_visit(&mut self, len: usize) -> usize {
+        match self.session.take_verdict() {
+            // SAFETY: this only runs afl-fuzz's handler, which notes that the entry is to be skipped.
+            Verdict::SkipEntry => _ = unsafe { libc::raise(libc::SIGUSR1) },
+            // An earlier post-processor's buffer would look like the trimmer's in every stage.
+            Verdict::CutTrimming if self.chain.is_first => return len.min(1),
+            _ => {}
+        }
+        len
     }
 
     pub(crate) fn after_execution(&mut self) {

@@ -89,7 +89,7 @@ pub unsafe extern "C" fn afl_custom_fuzz(
     })
 }
 
-/// Times our executions and undoes FrameShift's writes into them. No other input's content changes.
+/// Times executions, undoes FrameShift's writes into ours, and ends a visit that is far too slow.
 ///
 /// # Safety
 /// `handle` is live or null, `input` is null or has `len` readable bytes, and `output` is writable.
@@ -105,14 +105,14 @@ pub unsafe extern "C" fn afl_custom_post_process(
         *output = input;
         handle.as_mut()
     };
-    guarded(handle, (), |handle| {
+    guarded(handle, len, |handle| {
         // SAFETY: the caller's promise.
         if unsafe { handle.before_execution(input, len) } {
             // SAFETY: the caller's promises, and `input` is not our buffer, so the two are apart.
             unsafe { *output = handle.exchange.fill(bytes_at(input, len)) };
         }
-    });
-    len
+        handle.curb_visit(len)
+    })
 }
 
 /// Rations our stage's timeouts, and its finds that have only new hit counts.

@@ -37,15 +37,29 @@ fn place_in(token: &Token, die: usize, job: &mut Job<'_>) -> usize {
     }
 }
 
-/// Ends the text at or inside a token, often with the start of something else.
+/// Ends the text at or inside a token, often with the start of something else. Or ends only a
+/// string there, since its content may go to a second parser.
 pub(in crate::mutations) fn cut_text(job: &mut Job<'_>) -> Option<()> {
     let variant = job.rng.below(3 * 2 * UNFINISHED.len());
     let ending = UNFINISHED.get(variant / 3).copied().unwrap_or_default();
     let variant = variant.min(3 * UNFINISHED.len() + variant % 3);
-    let at = job.untried_site(Operator::CutText, variant, |token| !token.is(Kind::Edge))?;
-    let end = place_in(&job.tokens[at], variant, job);
+    let is_in_string = job.rng.one_in(2);
+    let fits = |token: &Token| !token.is(Kind::Edge) && (token.is_quoted() || !is_in_string);
+    let at = job.untried_site(
+        Operator::CutText,
+        variant * 2 + usize::from(is_in_string),
+        fits,
+    )?;
+    let start = place_in(&job.tokens[at], variant, job);
+    let end = match is_in_string {
+        true => job.tokens[at..]
+            .iter()
+            .find(|token| !token.is_quoted())?
+            .start(),
+        false => job.input.len(),
+    };
     job.write(ending);
-    job.replace(end..job.input.len())
+    job.replace(start..end)
 }
 
 /// Inserts a control character, a character of several bytes, broken UTF-8 or an extreme escape.

@@ -1,6 +1,7 @@
 //! End-to-end tests: the library under a real afl-fuzz.
 
 mod bad_settings;
+mod bugs;
 mod ending;
 mod fuzzer;
 mod grammars;

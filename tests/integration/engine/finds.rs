@@ -17,7 +17,7 @@ fn follow(mutator: &mut Mutator, input: &[u8]) {
     let find = Find {
         edges: &[EDGE],
         new_edges: 50,
-        is_rejected: false,
+        ..Find::default()
     };
     mutator.follow_finds();
     mutator.follow(input, &find);

@@ -65,7 +65,7 @@ fn empty() {
 fn one_byte() {
     for byte in *b"\0a(\"\\\xff" {
         assert_only_idle(exercise(|_| vec![byte], 3), |operator| {
-            needs_structure(operator) || operator == DeleteBlock
+            needs_structure(operator) || matches!(operator, DeleteBlock | Truncate)
         });
     }
 }
@@ -117,6 +117,10 @@ fn one_mebibyte() {
         NestSpan,
         JoinFragment,
         AddRecord,
+        SpliceTeardown,
+        StretchToken,
+        MultiplySpan,
+        DeepenSpan,
     ];
     assert_only_idle(idle, |operator| adding.contains(&operator));
 }

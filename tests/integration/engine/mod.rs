@@ -15,3 +15,4 @@ mod portfolio;
 mod ranges;
 mod recipes;
 mod selection;
+mod stress;

@@ -199,10 +199,10 @@ fn markov_continues_as_the_samples_do() {
 }
 
 /// A PNG chunk's type and payload.
-type Chunk = (Vec<u8>, Vec<u8>);
+pub type Chunk = (Vec<u8>, Vec<u8>);
 
 /// Panics on a wrong length or checksum.
-fn chunks(file: &[u8]) -> Vec<Chunk> {
+pub fn chunks(file: &[u8]) -> Vec<Chunk> {
     let (mut rest, mut chunks) = (&file[8..], Vec::new());
     while let Some((len, after)) = rest.split_first_chunk() {
         let (body, after) = after.split_at(4 + u32::from_be_bytes(*len) as usize);

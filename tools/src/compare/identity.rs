@@ -79,7 +79,7 @@ fn settings(config: &Config) -> String {
     } = config;
     let Learners {
         splicing, layouts, delimiters, markov, byte_values, frontier, follow_finds,
-        source: learns_source, syntax,
+        source: learns_source, syntax, stress, follow_crashes,
     } = learners;
     let RunSettings {
         binary, args, input_dir, cmplog_binary, timeout_ms, memory_mb, afl_fuzz, base_env, budget,
@@ -104,8 +104,11 @@ fn settings(config: &Config) -> String {
     let delimiters = !delimiters;
     let contained = if *is_contained { " contained" } else { "" };
     let source = source.as_ref().map_or(String::new(), |tree| format!(" source {tree:?}"));
-    let without_source = if *learns_source { "" } else { " -source" };
-    let without_syntax = if *syntax { "" } else { " -syntax" };
+    let later_learners = [
+        (learns_source, " -source"), (syntax, " -syntax"), (stress, " -stress"),
+        (follow_crashes, " -follow_crashes"),
+    ];
+    let without: String = later_learners.map(|(is_on, text)| if *is_on { "" } else { text }).concat();
     format!(
         "Config {{ path: None, project: {project:?}, target_name: {target_name:?}, \
          dictionary: {dictionary:?}, recipe_store: {recipe_store:?}, memory: {memory:?}, \
@@ -123,6 +126,6 @@ fn settings(config: &Config) -> String {
          temperature: {temperature:?}, max_calls: {max_calls}, max_tokens: {max_tokens}, \
          is_private: {is_private}, replay: {replay:?} }}, trials: TrialSettings {{ \
          enabled: {has_trials}, budget: {trial_budget:?}, candidates: {candidates}, \
-         parallel: {parallel} }}, ghidra: {ghidra} }}{contained}{source}{without_source}{without_syntax}"
+         parallel: {parallel} }}, ghidra: {ghidra} }}{contained}{source}{without}"
     )
 }

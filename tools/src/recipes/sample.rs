@@ -70,7 +70,9 @@ fn record_edits(
     mut rng: Rng,
 ) -> Result<impl Iterator<Item = Vec<u8>>> {
     let fragments = recipe.fragments.clone();
-    let operators = Operator::ALL.iter().filter(|op| op.edits_records());
+    let operators = Operator::ALL
+        .iter()
+        .filter(|op| op.edits_records() && !op.breaks_input());
     recipe.operators = operators.map(|&op| (op, 1.0)).collect();
     let mut mutator = mutator_of(recipe, rng.bits())?;
     let edits = (0..count * 10).filter_map(move |_| {

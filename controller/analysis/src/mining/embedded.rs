@@ -14,7 +14,7 @@ pub(super) fn pieces(bytes: &[u8]) -> Vec<Vec<u8>> {
     let code = &bytes[..head.take_while(|&&byte| text::is_text(byte)).count()];
     let count = |wanted: &[u8]| code.iter().filter(|byte| wanted.contains(byte)).count();
     // A help text or a licence has far fewer brackets, and a table of characters has no lines.
-    if code.len() <= MAX_PHRASE_BYTES || count(b"()[]{}<>;=") * 25 < code.len() || count(b"\n") < 4
+    if code.len() <= MAX_PHRASE_BYTES || count(b"()[]{}<>;=") * 20 < code.len() || count(b"\n") < 4
     {
         return Vec::new();
     }

@@ -40,8 +40,11 @@ impl Coverage {
 
     /// Adds a map that is non-zero where it was hit, and returns its new edges.
     pub fn add(&self, map: &[u8]) -> Vec<u32> {
+        self.add_edges(probe::edges_in(self.used_part(map)))
+    }
+
+    fn add_edges(&self, mut new_edges: Vec<u32>) -> Vec<u32> {
         let reached = self.reached.get().map_or(&[][..], |reached| reached);
-        let mut new_edges = hits(map, reached.len());
         new_edges.retain(|&edge| {
             let flag = &reached[edge as usize];
             !flag.load(Relaxed) && !flag.swap(true, Relaxed)
@@ -58,12 +61,14 @@ impl Coverage {
         }
     }
 
-    /// Notes that queue entry `id` has this trace.
-    pub fn hold(&self, trace: &[u8], id: u32) {
+    /// Like [`Self::add`], and also notes that queue entry `id` has this trace.
+    pub fn hold(&self, trace: &[u8], id: u32) -> Vec<u32> {
+        let edges = probe::edges_in(self.used_part(trace));
         let holders = self.holders.get().map_or(&[][..], |holders| holders);
-        for edge in hits(trace, holders.len()) {
+        for &edge in &edges {
             holders[edge as usize].store(id.wrapping_add(1), Relaxed);
         }
+        self.add_edges(edges)
     }
 
     /// By queue entry, how many edges it was the last to reach. These entries cover every edge.
@@ -85,9 +90,4 @@ impl Coverage {
         let reached = self.reached.get().into_iter().flatten();
         reached.map(|flag| u8::from(flag.load(Relaxed))).collect()
     }
-}
-
-/// The entries that were hit among the first `len`.
-fn hits(map: &[u8], len: usize) -> Vec<u32> {
-    probe::edges_in(&map[..len.min(map.len())])
 }

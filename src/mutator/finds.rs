@@ -1,5 +1,6 @@
 //! A bounded pool of inputs that reached new code, and the choice of which to follow up.
 
+use super::Mutator;
 use super::forecast::{Forecast, History, Traits};
 use crate::crash_kinds::is_fault;
 use crate::probe;
@@ -31,8 +32,6 @@ pub struct Find<'a> {
     pub new_edges: u32,
     /// Whether the target took an error path.
     pub is_rejected: bool,
-    /// How likely its code is to hold a bug, where 1 is usual; `None` if that is unknown.
-    pub risk: Option<f32>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -46,7 +45,6 @@ struct Entry {
     failed_shrinks: u8,
     /// What stressing it has cost, in ordinary executions.
     stress_cost: f32,
-    risk: f32,
 }
 
 /// What some calls have cost, in ordinary executions, and what they have earned.
@@ -86,6 +84,13 @@ pub(super) fn site_of(parent: &[u8], input: &[u8]) -> Span {
     Span::of(if is_local { site } else { 0..0 })
 }
 
+impl Mutator {
+    /// Whether [`Self::follow_finds`] has been called.
+    pub fn follows_finds(&self) -> bool {
+        self.finds.is_some()
+    }
+}
+
 impl FindPool {
     pub fn new() -> Self {
         Self {
@@ -123,7 +128,6 @@ impl FindPool {
             },
             signature: (!find.edges.is_empty()).then(|| std::array::from_fn(spread)),
             site: site_of(parent, input),
-            risk: find.risk.unwrap_or(1.0),
             ..Entry::default()
         };
         self.checksums[place] = crc32fast::hash(input);
@@ -201,8 +205,7 @@ impl FindPool {
         let claim = |&place: &usize| {
             let (entry, history) = (&self.entries[place], &self.entries[place].history);
             let validity = if history.is_rejected { 0.2 } else { 1.0 };
-            validity * entry.risk * (history.new_edges as f32 + 0.3).sqrt()
-                / (entry.stress_cost + 16.0)
+            validity * (history.new_edges as f32 + 0.3).sqrt() / (entry.stress_cost + 16.0)
         };
         let drawn = (0..STRESS_TOURNAMENT_SIZE).map(|_| rng.below(self.entries.len()));
         let place = drawn.max_by(|a, b| claim(a).total_cmp(&claim(b)))?;

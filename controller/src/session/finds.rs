@@ -34,7 +34,10 @@ impl Session {
         if !self.has_started {
             return self.follow_seed(path, name);
         }
-        let unseen = self.shared.coverage.add(trace);
+        let unseen = match name.as_ref().filter(|name| name.has_new_edges) {
+            Some(name) => self.shared.coverage.hold(trace, name.id),
+            None => self.shared.coverage.add(trace),
+        };
         let unseen_edges = unseen.len() as u32;
         // Our own count is too high until the seeds' edges are known, so AFL++'s mark decides.
         let new_edges = match &name {
@@ -42,9 +45,6 @@ impl Session {
             Some(_) => 0,
             None => unseen_edges,
         };
-        if let Some(name) = name.as_ref().filter(|_| new_edges > 0) {
-            self.shared.coverage.hold(trace, name.id);
-        }
         let is_synced = self.is_synced(path);
         let is_ours =
             !is_synced && self.output != Output::None && name.is_none_or(|name| name.is_ours);
@@ -67,7 +67,6 @@ impl Session {
             edges: &unseen,
             new_edges,
             is_rejected,
-            risk: None,
         };
         if new_edges > 0 {
             self.pace.restart(Instant::now());
@@ -91,10 +90,8 @@ impl Session {
 
     /// AFL++ may take longer than the whole campaign to visit every entry of a large corpus.
     fn follow_seed(&mut self, path: &Path, name: Option<EntryName>) {
-        let is_resumed_find = path.to_string_lossy().contains(",src:");
-        if self.followed_seeds < MAX_FOLLOWED_SEEDS
-            && (!is_resumed_find || name.is_some_and(|name| name.has_new_edges))
-        {
+        let may_hold_edges = name.is_none_or(|name| !name.has_parent || name.has_new_edges);
+        if self.followed_seeds < MAX_FOLLOWED_SEEDS && may_hold_edges {
             self.followed_seeds += 1;
             let find = mutator::Find {
                 new_edges: SEED_EDGES,
@@ -105,6 +102,9 @@ impl Session {
     }
 
     fn follow_file(&mut self, path: &Path, find: &mutator::Find<'_>) {
+        if !self.mutator.follows_finds() {
+            return;
+        }
         // With one byte more, an entry that is too long is refused rather than cut.
         if let Some(entry) = read_head(path, mutator::MAX_FOLLOWED_BYTES as u64 + 1) {
             self.mutator.follow(&entry, find);

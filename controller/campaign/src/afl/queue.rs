@@ -71,6 +71,8 @@ pub fn list(folder: &Path, kind: Kind) -> Vec<Entry> {
 pub struct EntryName {
     pub id: u32,
     pub is_ours: bool,
+    /// It was made from another entry, and so is no seed.
+    pub has_parent: bool,
     pub has_new_edges: bool,
 }
 
@@ -86,6 +88,7 @@ impl EntryName {
         Some(Self {
             id: fields.next()?.parse().ok()?,
             is_ours: fields.clone().any(|field| field.starts_with("fp:")),
+            has_parent: fields.clone().any(|field| field.starts_with("src:")),
             has_new_edges: fields.any(|field| field.starts_with("+cov")),
         })
     }

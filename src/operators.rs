@@ -17,8 +17,8 @@ pub(crate) enum Material {
     Grammar,
     Delimiters,
     Layout,
-    /// Donors, but only in a recipe that names the operator.
-    DonorsOnRequest,
+    /// Tokens or donors, but only in a recipe that names the operator.
+    OnRequest,
 }
 
 /// The kind of an operator says how it sees the input.
@@ -66,9 +66,11 @@ operators! {
     CloneBlock      "clone_block"      Input      Bytes;
     DeleteBlock     "delete_block"     Input      Bytes;
     InsertRun       "insert_run"       Input      Bytes;
+    BlankBlock      "blank_block"      Input      Bytes;
     Splice          "splice"           Input      Bytes;
     InsertToken     "insert_token"     Tokens     Bytes;
     OverwriteToken  "overwrite_token"  Tokens     Bytes;
+    TileToken       "tile_token"       OnRequest  Bytes;
     ReplaceWord     "replace_word"     Tokens     Text;
     NeighborWord    "neighbor_word"    Tokens     Text;
     InsertWord      "insert_word"      Tokens     Text;
@@ -98,7 +100,7 @@ operators! {
     Generate        "generate"         Grammar    Whole;
     Regenerate      "regenerate"       Grammar    Text;
     EditField       "edit_field"       Delimiters Bytes;
-    Markov          "markov"           DonorsOnRequest Bytes;
+    Markov          "markov"           OnRequest  Bytes;
     AddRecord       "add_record"       Layout     Records(RecordOp::Add);
     DropRecord      "drop_record"      Layout     Records(RecordOp::Drop);
     ReorderRecords  "reorder_records"  Layout     Records(RecordOp::Reorder);
@@ -107,7 +109,7 @@ operators! {
     SpliceRecord    "splice_record"    Layout     Records(RecordOp::Splice);
     EditRecord      "edit_record"      Layout     Records(RecordOp::Edit);
     EditDeflated    "edit_deflated"    Layout     Records(RecordOp::EditDeflated);
-    Fragment        "fragment"         DonorsOnRequest Whole;
+    Fragment        "fragment"         OnRequest  Whole;
     BreakField      "break_field"      Input      Bytes;
     Truncate        "truncate"         Input      Bytes;
     MultiplyBlock   "multiply_block"   Input      Bytes;
@@ -129,7 +131,10 @@ impl Operator {
     /// not.
     pub(crate) fn is_stacked(self) -> bool {
         self.kind() != OperatorKind::Whole
-            && !matches!(self, Self::Rename | Self::InsertPhrase)
+            && !matches!(
+                self,
+                Self::Rename | Self::InsertPhrase | Self::BlankBlock | Self::TileToken
+            )
             && !self.breaks_input()
     }
 
@@ -147,9 +152,7 @@ impl Operator {
             Material::Grammar => Some("grammar"),
             Material::Delimiters => Some("delimiters"),
             Material::Layout => Some("layout"),
-            Material::Input | Material::Tokens | Material::Donors | Material::DonorsOnRequest => {
-                None
-            }
+            Material::Input | Material::Tokens | Material::Donors | Material::OnRequest => None,
         }
     }
 

@@ -5,6 +5,19 @@ use crate::rng::Rng;
 
 const MAX_BLOCK_BYTES: usize = 256;
 const MAX_RUN_BYTES: usize = 1024;
+/// Nearly all fixed headers, and the signatures in them, end within this many bytes.
+const HEADER_BYTES: usize = 2048;
+/// Repeated, these make every field zero, or one in some width and byte order.
+const BLANKS: [&[u8]; 8] = [
+    b"\0",
+    b"\0",
+    b"\0",
+    b"\x01",
+    b"\x01\0",
+    b"\0\x01",
+    b"\x01\0\0\0",
+    b"\0\0\0\x01",
+];
 
 pub(super) fn bit_flip(job: &mut Job<'_>) -> Option<()> {
     let field = job.field(1)?;
@@ -112,6 +125,42 @@ pub(super) fn insert_run(job: &mut Job<'_>) -> Option<()> {
     job.draft.write_prefix([byte; 32], len.min(32));
     job.draft.repeat_to(len);
     job.replace(gap)
+}
+
+/// Makes all fields before or after some place zero or one, and often adds more of them. A decoder
+/// may check many counts at once, so that no edit of a single one shows any progress.
+pub(super) fn blank_block(job: &mut Job<'_>) -> Option<()> {
+    let (window, at) = (job.window(), job.gap().start);
+    let at = at.clamp(window.start, window.end);
+    let (old, added) = match job.rng.below(6) {
+        0 => (window.start..at, 0),
+        1 => (at..window.end.min(at + job.rng.small(MAX_BLOCK_BYTES)), 0),
+        2 => (at..window.end, 0),
+        _ => (
+            at..window.end,
+            job.rng
+                .below(HEADER_BYTES.saturating_sub(job.input.len()) + 1),
+        ),
+    };
+    job.draft.write(BLANKS[job.rng.below(BLANKS.len())]);
+    let len = old.len() + added.min(job.draft.room());
+    job.draft.repeat_to(len);
+    job.draft.truncate(len);
+    job.replace(old)
+}
+
+/// Puts a blank header with a token in place of the input. The token comes first, or else at every
+/// offset, since some formats have their signature far into the file.
+pub(super) fn tile_token(job: &mut Job<'_>) -> Option<()> {
+    let (token, window) = (job.token()?, job.window());
+    let len = HEADER_BYTES.min(window.len() + job.draft.room());
+    job.write(token);
+    if job.rng.one_in(2) {
+        job.draft.write_repeated(b"\0", len);
+    }
+    job.draft.repeat_to(len);
+    job.draft.truncate(len);
+    job.replace(window)
 }
 
 /// Takes bytes from the partner, or from the input itself if there is none.

@@ -15,6 +15,9 @@ const MAX_SEARCH_TOKENS: usize = 48;
 /// when one instruction or type has led to new code and its siblings may too.
 const NEAR_BYTES: [usize; 4] = [0, 12, 12, 12];
 
+/// The fields that steer a decoder mostly lie this near the start, however long the input is.
+const HEAD_BYTES: usize = 128;
+
 /// A job holds what an operator reads and the draft that it writes to.
 pub(crate) struct Job<'a> {
     pub input: &'a [u8],
@@ -75,7 +78,7 @@ impl<'a> Job<'a> {
             .map_or(0..len, |range| range.start..range.end.min(len))
     }
 
-    /// The bytes for a small edit: those around `near`, or else the window.
+    /// The bytes for a small edit: those around `near`, or else the head or the window.
     #[inline]
     fn area(&mut self) -> Range<usize> {
         match &self.near {
@@ -83,6 +86,12 @@ impl<'a> Job<'a> {
                 let margin = NEAR_BYTES[self.rng.below(NEAR_BYTES.len())];
                 let end = self.input.len().min(near.end + margin);
                 near.start.min(end).saturating_sub(margin)..end
+            }
+            None if self.focus.is_empty()
+                && self.input.len() > 4 * HEAD_BYTES
+                && self.rng.one_in(4) =>
+            {
+                0..HEAD_BYTES
             }
             _ => self.window(),
         }

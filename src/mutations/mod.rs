@@ -30,6 +30,8 @@ pub(crate) fn function_of(operator: Operator) -> fn(&mut Job<'_>) -> Option<()> 
         CloneBlock => bytes::clone_block,
         DeleteBlock => bytes::delete_block,
         InsertRun => bytes::insert_run,
+        BlankBlock => bytes::blank_block,
+        TileToken => bytes::tile_token,
         Splice => bytes::splice,
         InsertToken => bytes::insert_token,
         OverwriteToken => bytes::overwrite_token,

@@ -40,7 +40,7 @@ impl Recipe {
 
     fn has(&self, material: Material) -> bool {
         match material {
-            Material::Input | Material::DonorsOnRequest => false,
+            Material::Input | Material::OnRequest => false,
             Material::Tokens => {
                 !self.tokens.is_empty()
                     || !self.word_groups.is_empty()

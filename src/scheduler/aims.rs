@@ -19,10 +19,11 @@ const CALLS_PER_GROWTH_BYTE: f64 = 4.0;
 const MAX_LAG: f32 = 64.0;
 
 /// Each operator that stresses, whether it is for text, and its share of the time.
-pub(crate) const STRESS_OPERATORS: [(Operator, bool, f32); 12] = [
+pub(crate) const STRESS_OPERATORS: [(Operator, bool, f32); 13] = [
     (Operator::BreakField, false, 3.0),
     (Operator::BreakRecord, false, 3.0),
-    (Operator::Truncate, false, 0.5),
+    (Operator::BlankBlock, false, 1.0),
+    (Operator::Truncate, false, 0.4),
     (Operator::MultiplyBlock, false, 0.7),
     (Operator::CutText, true, 1.0),
     (Operator::OddCharacter, true, 1.5),

@@ -326,6 +326,7 @@ fn weight(recipe: RecipeView<'_>, operator: Operator, input: &Eligibility<'_>) -
     }
     match (operator.kind(), input.is_text) {
         _ if operator.breaks_input() => 0.0,
+        (_, true) if operator == Operator::BlankBlock => 0.0,
         (OperatorKind::Text, false) => 0.0,
         (OperatorKind::Bytes, true) => weight * BYTES_ON_TEXT_WEIGHT,
         _ => weight,

@@ -155,6 +155,7 @@ fn publish(knowledge: &Knowledge, live: &mut Live) {
     constants.priority = Some(super::NARROW_PRIORITY);
     constants.tokens = blobs(&knowledge.constants, limits::MAX_TOKEN_BYTES, MAX_CONSTANTS);
     constants.operators = super::VALUE_OPERATORS.into();
+    constants.operators.insert(Operator::TileToken, 0.5);
     live.log("binary_mined", json!({"words": words.tokens.len(), "phrases": words.phrases.len(), "constants": constants.tokens.len()}));
     for recipe in [words, constants, embedded] {
         if recipe.has_material() || !recipe.limits.is_empty() {

@@ -10,7 +10,6 @@ use fuzzpilot_engine::mutator::{self, Receipt};
 use fuzzpilot_engine::scheduler::reward;
 use std::path::Path;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Instant;
 
 const MAX_FOLLOWED_SEEDS: usize = 2048;
 /// A seed has not run yet when we hear of it, so it counts as a find of this many edges.
@@ -69,7 +68,6 @@ impl Session {
             is_rejected,
         };
         if new_edges > 0 {
-            self.pace.restart(Instant::now());
             match self.batches.input().filter(|_| is_ours) {
                 Some(input) => self.mutator.follow(input, &find),
                 None if is_ours => self.mutator.follow_output(&find),

@@ -138,6 +138,8 @@ impl Session {
             return 0;
         }
         self.settle_output();
+        // If our stage runs, this is renewed at its end.
+        self.pace.begin_havoc(Instant::now());
         if self.running.is_none() {
             self.batches.exchange(&self.shared.batches);
         }
@@ -228,7 +230,7 @@ impl Session {
             self.settle_output();
             if self.running.is_some() {
                 self.end_execution(now, trace);
-                self.pace.restart(now);
+                self.pace.begin_havoc(now);
             }
             self.verdict = self.pace.judge(input, self.stage.exec_time(), now);
             return None;

@@ -1,7 +1,7 @@
-//! Ends AFL++'s visit of an entry of ours that is far slower to mutate than the others.
+//! Ends AFL++'s visit of an entry of ours when that one entry takes too much of the campaign.
 //!
-//! AFL++ plans a visit by the entry's own speed. But when many of its mutants time out, or it is one
-//! that we made very long, a single visit can take minutes, which no other stage or entry gets.
+//! AFL++ plans a visit by the entry's own speed. But when many of its mutants time out, when we made
+//! it very long, or when havoc keeps doubling its length, a single visit can take minutes.
 
 use std::time::{Duration, Instant};
 
@@ -11,6 +11,8 @@ const MIN_TIME: Duration = Duration::from_secs(2);
 const AGE_DIVISOR: u32 = 50;
 /// An entry is slow if its mutants take this many times as long as ordinary ones.
 const SLOW_FACTOR: u32 = 6;
+/// On any other entry, havoc has this many times as long. Trimming and cmplog are then never cut.
+const HAVOC_FACTOR: u32 = 3;
 
 /// A verdict says what is to become of AFL++'s next execution.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -30,6 +32,7 @@ pub(super) struct Pace {
     /// Since when AFL++'s stages have run without ours, unless the entry is not ours to end.
     began: Option<Instant>,
     execs: u32,
+    is_in_havoc: bool,
     is_skipped: bool,
     /// While AFL++ may be trimming: the entry's length, and the address of the trimmer's buffer.
     trimming: Option<(usize, Option<usize>)>,
@@ -41,6 +44,7 @@ impl Pace {
             campaign_began: now,
             began: None,
             execs: 0,
+            is_in_havoc: false,
             is_skipped: false,
             trimming: None,
         }
@@ -56,8 +60,9 @@ impl Pace {
         };
     }
 
-    /// Reports that our stage has run, or that AFL++'s has just found new code.
-    pub fn restart(&mut self, now: Instant) {
+    /// Reports that our stage has had its turn, which havoc follows.
+    pub fn begin_havoc(&mut self, now: Instant) {
+        self.is_in_havoc = true;
         (self.began, self.execs, self.trimming) = (self.began.map(|_| now), 0, None);
     }
 
@@ -70,7 +75,10 @@ impl Pace {
         });
         self.execs = self.execs.saturating_add(1);
         let allowed = MIN_TIME.max((now - self.campaign_began) / AGE_DIVISOR);
-        let expected = ordinary.saturating_mul(self.execs.saturating_mul(SLOW_FACTOR));
+        let mut expected = ordinary.saturating_mul(self.execs.saturating_mul(SLOW_FACTOR));
+        if self.is_in_havoc {
+            expected = expected.min(allowed * HAVOC_FACTOR);
+        }
         let is_over = |began: &mut Instant| now - *began > allowed.max(expected);
         if !ordinary.is_zero() && self.began.take_if(is_over).is_some() {
             self.is_skipped = true;
@@ -106,6 +114,18 @@ mod tests {
         assert_eq!(ends_after(Some(5), 5, Duration::ZERO), None);
         assert_eq!(ends_after(None, 50, Duration::ZERO), None);
         assert_eq!(ends_after(Some(5), 50, Duration::from_secs(86_400)), None);
+    }
+
+    #[test]
+    fn havoc_is_cut_short_at_any_speed() {
+        let start = Instant::now();
+        let mut pace = Pace::new(start);
+        pace.begin_visit(Some(5), start);
+        pace.begin_havoc(start);
+        let is_last = |&execs: &u32| {
+            pace.judge(b"entry", ORDINARY, start + ORDINARY * execs) == Verdict::SkipEntry
+        };
+        assert_eq!((1..10_000).find(is_last), Some(6001));
     }
 
     #[test]

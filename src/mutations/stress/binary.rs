@@ -20,17 +20,12 @@ fn number_at(input: &[u8], at: usize, width: usize) -> Option<(Field, u64)> {
     Some(if big.1 < little.1 { big } else { little })
 }
 
-/// Any field; or an aligned one, or one among the first, where headers are.
+/// A field of any width, which is often aligned.
 fn draw_field(job: &mut Job<'_>) -> Option<Range<usize>> {
     let width = WIDTHS[job.rng.below(WIDTHS.len())];
     let mut start = job.field(width)?.start;
-    if job.focus.is_empty() {
-        if job.near.is_none() && job.rng.one_in(3) {
-            start = job.rng.below(start.min(128) + 1);
-        }
-        if job.rng.one_in(2) {
-            start -= start % width;
-        }
+    if job.focus.is_empty() && job.rng.one_in(2) {
+        start -= start % width;
     }
     Some(start..start + width)
 }

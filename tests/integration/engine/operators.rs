@@ -140,6 +140,21 @@ fn tokens_are_inserted_and_written_over() {
 }
 
 #[test]
+fn fields_are_blanked_and_a_token_fills_a_header() {
+    let is_blank = |out: &[u8]| out.iter().all(|byte| b"abcd\0\x01".contains(byte));
+    check(BlankBlock, b"abcd", is_blank, |out| out == b"\0\0cd");
+    check(BlankBlock, b"abcd", is_blank, |out| {
+        out.len() > 1000 && out.starts_with(b"ab\x01\0\x01\0")
+    });
+    for rest in [&b"TOKTOK"[..], &[0; 6]] {
+        let is_header = |out: &[u8]| out.len() == 2048 && out.starts_with(b"TOK");
+        check(TileToken, b"abcd", is_header, |out| {
+            out[1080..].starts_with(rest)
+        });
+    }
+}
+
+#[test]
 fn rename_changes_every_use_of_a_word() {
     let all_or_none = |out: &[u8]| out.iter().filter(|&&byte| byte == b'a').count() != 1;
     check(Rename, b"a = a + b", all_or_none, |out| {

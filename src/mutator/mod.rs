@@ -35,6 +35,8 @@ const PLAN_CALLS: u32 = 1024;
 const MAX_ARM_COST: f32 = 256.0;
 /// Saving a find costs less than this many calls.
 const MAX_STREAK_COST: u32 = 12;
+/// Mutants of the entry that take this many executions get no more than one part in as many of the time.
+const SLOW_ENTRY_COST: f32 = 8.0;
 /// A parent pays this many executions for a mutant that crashes in a known way.
 const REPEATED_CRASH_COST: f32 = 24.0;
 /// An output of stress that is this much longer than its parent was made to test a limit.
@@ -47,6 +49,7 @@ pub struct Receipt {
     arm: Arm,
     aim: Aim,
     find: Option<usize>,
+    is_of_entry: bool,
     is_near: bool,
     swaps: u32,
 }
@@ -85,6 +88,8 @@ pub struct Mutator {
     aims: Aims,
     /// What the round under way is for.
     aim: Aim,
+    /// After a slow mutant of the entry, finds get this many executions before it has another.
+    entry_rest: f32,
     round_left: u32,
     plan_left: u32,
     applier: Applier,
@@ -121,6 +126,7 @@ impl Mutator {
             crashes: None,
             aims: Aims::default(),
             aim: Aim::Edges,
+            entry_rest: 0.0,
             round_left: 0,
             plan_left: 0,
             applier: Applier::new(),
@@ -171,7 +177,7 @@ impl Mutator {
         let head = &input[..input.len().min(MAX_INPUT)];
         self.parents.entry.set(head, seed_id, &mut self.rng);
         (self.parents.uses_find, self.aim) = (false, Aim::Edges);
-        self.round_left = ROUND_CALLS;
+        (self.round_left, self.entry_rest) = (ROUND_CALLS, 0.0);
         if let Some(finds) = &mut self.finds {
             finds.end_round();
             finds.offer(input, &mut self.rng);
@@ -244,6 +250,7 @@ impl Mutator {
             arm: self.last?,
             aim: self.aim,
             find: finds.and_then(FindPool::current),
+            is_of_entry: !self.parents.uses_find,
             is_near: self.is_near,
             swaps: self.swaps,
         })
@@ -261,6 +268,13 @@ impl Mutator {
                 .charge(receipt.arm, cost.min(MAX_ARM_COST) - 1.0);
         }
         self.charge_parent(receipt, cost);
+        let is_slow_entry = receipt.is_of_entry && cost > SLOW_ENTRY_COST;
+        let rest = if is_slow_entry {
+            cost * SLOW_ENTRY_COST
+        } else {
+            -cost
+        };
+        self.entry_rest = (self.entry_rest + rest).max(0.0);
         // A slow arm or parent gives way sooner.
         let extra_calls = (cost / 2.0) as u32;
         self.round_left = self.round_left.saturating_sub(extra_calls);

@@ -126,7 +126,8 @@ impl Mutator {
         self.aim = self.next_aim();
         // An entry too long for the pool is never chosen as a find, so choose it more often here.
         let is_long = self.parents.entry.bytes().len() > MAX_FOLLOWED_BYTES;
-        let is_entrys_turn = self.rng.one_in(if is_long { 2 } else { 16 });
+        let is_entrys_turn =
+            self.entry_rest == 0.0 && self.rng.one_in(if is_long { 2 } else { 16 });
         self.finds.iter_mut().for_each(FindPool::end_round);
         let finds = self.finds.as_mut().filter(|_| !is_entrys_turn);
         let find = match self.aim {

@@ -9,6 +9,7 @@
 use crate::fitting;
 use crate::hooks::Hooks;
 use fuzzpilot_engine::MAX_INPUT;
+use fuzzpilot_engine::mutator::Mutator;
 use fuzzpilot_engine::operators::Operator;
 use fuzzpilot_engine::packs::PACKS;
 use fuzzpilot_test_support::wait_until;
@@ -88,6 +89,28 @@ fn the_hook_never_allocates_or_frees() {
         IS_WATCHED.set(true);
         drop(hint::black_box(Box::new(1)));
         assert_eq!(HEAP_CALLS.load(SeqCst), 2, "the counter must count");
+    }));
+}
+
+#[test]
+fn stressing_finds_and_exploring_crashes_never_allocate() {
+    assert_passes(&in_child(|| {
+        let mut mutator = Mutator::new(1);
+        mutator.follow_finds();
+        mutator.follow_crashes();
+        mutator.set_stress_share(0.5);
+        let inputs = [Operator::BitFlip, Operator::AddRecord].map(fitting::input);
+        IS_WATCHED.set(true);
+        for input in &inputs {
+            mutator.report_crash(input, None, true);
+            for _ in 0..2000 {
+                mutator.mutate(input, input, MAX_INPUT);
+                if let Some(receipt) = mutator.receipt() {
+                    mutator.report_cost(receipt, 1.0);
+                }
+            }
+        }
+        assert_eq!(HEAP_CALLS.load(SeqCst), 0);
     }));
 }
 

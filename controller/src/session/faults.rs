@@ -4,7 +4,12 @@ use super::{Running, Session};
 use fuzzpilot_engine::crash_kinds::{self, CrashKinds};
 use fuzzpilot_engine::mutator::MAX_FOLLOWED_BYTES;
 use fuzzpilot_engine::scheduler::TimeoutRation;
+use std::ops::Range;
 use std::time::{Duration, Instant};
+
+/// Under a shorter limit, a crash may time out while the sanitizer reports it, and AFL++ finds it
+/// only by running it again. From the longer one on, AFL++ runs no timeout again.
+const RATIONED_LIMITS: Range<Duration> = Duration::from_millis(100)..Duration::from_secs(1);
 
 /// This watch holds what is needed to judge an execution once it has ended.
 pub(super) struct FaultWatch {
@@ -36,9 +41,10 @@ impl FaultWatch {
         }
     }
 
-    /// Whether the execution that has just ended has probably timed out.
-    pub fn is_out_of_time(&self) -> bool {
-        (self.began).is_some_and(|began| began.elapsed() >= self.time_limit)
+    /// Whether the execution that has just ended was a timeout of the kind that is rationed.
+    pub fn is_rationed_timeout(&self) -> bool {
+        RATIONED_LIMITS.contains(&self.time_limit)
+            && (self.began).is_some_and(|began| began.elapsed() >= self.time_limit)
     }
 }
 

@@ -261,7 +261,7 @@ impl Session {
             .mutator
             .inflating_operator()
             .filter(|_| !self.batches.is_current());
-        if !self.faults.is_out_of_time() {
+        if !self.faults.is_rationed_timeout() {
             self.hit_counts.apply(trace, inflater.is_some());
         } else if inflater != Some(Operator::DeepenSpan) {
             // Deep nesting is exempt, as it may only have been too slow to overflow the stack.

@@ -94,3 +94,20 @@ fn a_find_gets_the_tokens_of_its_own_edges() {
             .all(|output| contains(output, "NEAR") && !contains(output, "FAR"))
     );
 }
+
+#[test]
+fn a_long_entry_gets_little_time_only_if_it_is_slow() {
+    let entrys_share = |cost: f32| {
+        let mut mutator = mutator(&[json!({"operators": {"overwrite_range": 1}})]);
+        follow(&mut mutator, b"some find of some length");
+        let (entry, mut spent) = (vec![b'x'; 20_000], [0.0; 2]);
+        for _ in 0..5000 {
+            let is_entry = mutator.mutate(&entry, b"", MAX_INPUT).unwrap().len() == entry.len();
+            let cost = if is_entry { cost } else { 1.0 };
+            mutator.report_cost(mutator.receipt().unwrap(), cost);
+            spent[usize::from(is_entry)] += cost;
+        }
+        spent[1] / (spent[0] + spent[1])
+    };
+    assert!(entrys_share(1.0) > 0.4 && entrys_share(100.0) < 0.13);
+}

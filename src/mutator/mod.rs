@@ -177,7 +177,9 @@ impl Mutator {
         let head = &input[..input.len().min(MAX_INPUT)];
         self.parents.entry.set(head, seed_id, &mut self.rng);
         (self.parents.uses_find, self.aim) = (false, Aim::Edges);
-        (self.round_left, self.entry_rest) = (ROUND_CALLS, 0.0);
+        // A visit may be shorter than a round, so an aim that is owed time goes first.
+        self.round_left = ROUND_CALLS * u32::from(self.next_aim() == Aim::Edges);
+        self.entry_rest = 0.0;
         if let Some(finds) = &mut self.finds {
             finds.end_round();
             finds.offer(input, &mut self.rng);
@@ -229,11 +231,15 @@ impl Mutator {
         Some(&self.label)
     }
 
-    /// The operator of the last output, if it made that very long in order to test a limit.
-    pub fn inflating_operator(&self) -> Option<Operator> {
-        let is_inflated =
-            self.output().len() > self.parents.current().bytes().len() + MIN_INFLATED_BYTES;
-        Some(self.last?.operator).filter(|operator| operator.breaks_input() && is_inflated)
+    /// The operator that made the last output.
+    pub fn operator(&self) -> Option<Operator> {
+        Some(self.last?.operator)
+    }
+
+    /// Whether the last output was made very long in order to test a limit.
+    pub fn is_output_inflated(&self) -> bool {
+        self.operator().is_some_and(Operator::breaks_input)
+            && self.output().len() > self.parents.current().bytes().len() + MIN_INFLATED_BYTES
     }
 
     /// The tag of the recipe that made the last output.
@@ -292,7 +298,7 @@ impl Mutator {
     /// Whether the search for bugs has had less than its share, which comes before other inputs.
     #[inline]
     pub fn is_owed_time(&self) -> bool {
-        self.next_aim() != Aim::Edges
+        self.pending_fragments == 0 && self.next_aim() != Aim::Edges
     }
 
     fn charge_parent(&mut self, receipt: Receipt, cost: f32) {

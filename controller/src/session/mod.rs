@@ -117,7 +117,8 @@ impl Session {
         let name = EntryName::parse(path);
         self.visit.seed_id = name.as_ref().map(|name| name.id);
         // Only afl-fuzz has a map, and takes the signal that skips an entry.
-        let is_our_entry = !trace.is_empty() && name.is_some_and(|name| name.is_ours);
+        let may_skip = !trace.is_empty() && self.count_when_alone.is_none();
+        let is_our_entry = may_skip && name.is_some_and(|name| name.is_ours);
         let file = is_our_entry.then(|| path.metadata().ok()).flatten();
         self.pace
             .begin_visit(file.map(|file| file.len() as usize), now);
@@ -134,7 +135,7 @@ impl Session {
         self.start();
         // AFL++'s splice rounds enter the stage again, but the visit has had its share.
         let is_splice_round = self.visit.has_entry && self.stage.is_visiting();
-        if is_splice_round || input.len() > MAX_INPUT {
+        if is_splice_round || input.len() > MAX_INPUT || self.pace.is_skipped() {
             return 0;
         }
         self.settle_output();
@@ -222,7 +223,11 @@ impl Session {
         }
         let now = Instant::now();
         self.notice_crash(now, trace);
-        self.faults.begin(input, now);
+        // FrameShift may have written into our output, which is restored before it runs.
+        let is_restored = is_in_our_buffer && self.output == Output::Returned;
+        let output = self.batches.input().unwrap_or(self.mutator.output());
+        self.faults
+            .begin(if is_restored { output } else { input }, now);
         if is_in_our_buffer && self.output != Output::Returned {
             return None;
         }
@@ -257,14 +262,15 @@ impl Session {
         if !std::mem::take(&mut self.is_rationed) {
             return;
         }
-        let inflater = self
+        let operator = self
             .mutator
-            .inflating_operator()
+            .operator()
             .filter(|_| !self.batches.is_current());
         if !self.faults.is_rationed_timeout() {
-            self.hit_counts.apply(trace, inflater.is_some());
-        } else if inflater != Some(Operator::DeepenSpan) {
-            // Deep nesting is exempt, as it may only have been too slow to overflow the stack.
+            let is_inflated = operator.is_some() && self.mutator.is_output_inflated();
+            self.hit_counts.apply(trace, is_inflated);
+        } else if !matches!(operator, Some(Operator::Fragment | Operator::DeepenSpan)) {
+            // A fragment has no second chance, and deep nesting may be about to overflow the stack.
             self.faults.timeouts.apply(trace, self.hit_counts.seen());
         }
     }

@@ -13,6 +13,7 @@ const AGE_DIVISOR: u32 = 50;
 const SLOW_FACTOR: u32 = 6;
 /// On any other entry, havoc has this many times as long. Trimming and cmplog are then never cut.
 const HAVOC_FACTOR: u32 = 3;
+const PAGE_BYTES: usize = 4096;
 
 /// A verdict says what is to become of AFL++'s next execution.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -66,10 +67,19 @@ impl Pace {
         (self.began, self.execs, self.trimming) = (self.began.map(|_| now), 0, None);
     }
 
+    /// Whether AFL++ has been told to leave the entry, and so would not judge its next execution.
+    pub fn is_skipped(&self) -> bool {
+        self.is_skipped
+    }
+
     /// Counts an execution of AFL++'s, of which an `ordinary` one takes this long.
     pub fn judge(&mut self, input: &[u8], ordinary: Duration, now: Instant) -> Verdict {
-        // Trimming comes first, and runs only shorter inputs, all from one buffer.
         let address = input.as_ptr().addr();
+        // AFL++ syncs between visits, from mapped files. Those inputs are not ours to cut or skip.
+        if address.is_multiple_of(PAGE_BYTES) {
+            self.begin_visit(None, now);
+        }
+        // Trimming comes first, and runs only shorter inputs, all from one buffer.
         self.trimming.take_if(|(len, buffer)| {
             input.len() >= *len || *buffer.get_or_insert(address) != address
         });
@@ -79,9 +89,10 @@ impl Pace {
         if self.is_in_havoc {
             expected = expected.min(allowed * HAVOC_FACTOR);
         }
-        let is_over = |began: &mut Instant| now - *began > allowed.max(expected);
-        if !ordinary.is_zero() && self.began.take_if(is_over).is_some() {
-            self.is_skipped = true;
+        let is_over = |began: Instant| now - began > allowed.max(expected);
+        if !ordinary.is_zero() && self.began.is_some_and(is_over) {
+            // FrameShift takes the signal for itself alone, so the visit may need another.
+            (self.began, self.execs, self.is_skipped) = (Some(now), 0, true);
             Verdict::SkipEntry
         } else if self.is_skipped && self.trimming.is_some() {
             Verdict::CutTrimming
@@ -97,6 +108,11 @@ mod tests {
 
     const ORDINARY: Duration = Duration::from_millis(1);
 
+    #[repr(align(4096))]
+    struct Page([u8; 256]);
+    /// Its start stands for a mapped file, and the rest for AFL++'s own buffers.
+    static PAGE: Page = Page([0; 256]);
+
     /// After how many executions, which each take `millis`, a visit ends.
     fn ends_after(our_len: Option<usize>, millis: u64, age: Duration) -> Option<u64> {
         let start = Instant::now();
@@ -104,7 +120,7 @@ mod tests {
         pace.begin_visit(our_len, start + age);
         (1..2000).find(|execs| {
             let now = start + age + Duration::from_millis(execs * millis);
-            pace.judge(b"entry", ORDINARY, now) == Verdict::SkipEntry
+            pace.judge(&PAGE.0[16..21], ORDINARY, now) == Verdict::SkipEntry
         })
     }
 
@@ -123,14 +139,15 @@ mod tests {
         pace.begin_visit(Some(5), start);
         pace.begin_havoc(start);
         let is_last = |&execs: &u32| {
-            pace.judge(b"entry", ORDINARY, start + ORDINARY * execs) == Verdict::SkipEntry
+            pace.judge(&PAGE.0[16..21], ORDINARY, start + ORDINARY * execs) == Verdict::SkipEntry
         };
         assert_eq!((1..10_000).find(is_last), Some(6001));
     }
 
     #[test]
     fn only_the_trimmers_inputs_are_ever_cut() {
-        let (start, buffer, synced) = (Instant::now(), [1; 64], [2; 8]);
+        let (start, buffer) = (Instant::now(), &PAGE.0[16..80]);
+        let (other_buffer, synced) = (&PAGE.0[96..104], &PAGE.0[..8]);
         let verdicts = |inputs: [&[u8]; 4]| {
             let mut pace = Pace::new(start);
             pace.begin_visit(Some(64), start);
@@ -143,7 +160,8 @@ mod tests {
             Verdict::Run,
             Verdict::Run,
         ];
-        assert_eq!(verdicts([step, step, &synced, step]), expected);
-        assert_eq!(verdicts([step, step, &buffer, step]), expected);
+        assert_eq!(verdicts([step, step, other_buffer, step]), expected);
+        assert_eq!(verdicts([step, step, buffer, step]), expected);
+        assert_eq!(verdicts([synced; 4]), [Verdict::Run; 4]);
     }
 }

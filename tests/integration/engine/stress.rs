@@ -209,3 +209,16 @@ fn an_operator_earns_by_new_kinds_of_crash_and_not_by_copies() {
     };
     assert!(share_after(true) > 80 && share_after(false) < 55);
 }
+
+#[test]
+fn stress_gets_its_turn_in_visits_shorter_than_a_round() {
+    let (mut mutator, input) = (Mutator::new(1), fitting::TEXT.as_bytes());
+    mutator.set_stress_share(0.2);
+    let mut breaking = 0;
+    for _ in 0..100 {
+        mutator.begin_visit(input, None);
+        let operators = (0..8).filter_map(|_| timed_step(&mut mutator, input));
+        breaking += operators.filter(|operator| operator.breaks_input()).count();
+    }
+    assert!(breaking > 40, "{breaking}");
+}

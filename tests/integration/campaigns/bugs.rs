@@ -63,12 +63,17 @@ fn stress_reaches_a_mined_limit_and_overflows_the_stack() {
 fn afl_leaves_an_entry_of_ours_whose_mutants_are_all_slow() {
     let workspace = Workspace::with_seed(b"an ordinary seed");
     let slow = format!("GIF8{}", "z".repeat(2000));
-    workspace.write(
-        "recipes/slow.json",
-        json!({"fragments": [slow]}).to_string(),
-    );
+    // Our own stage is kept away from the slow input, once it has run.
+    let recipe = json!({"fragments": [slow], "operators": {"bit_flip": 1}});
+    workspace.write("recipes/slow.json", recipe.to_string());
     let store = workspace.path("recipes");
-    let variables = [("FUZZPILOT_RECIPE_STORE", store.to_str().unwrap())];
+    let variables = [
+        ("FUZZPILOT_RECIPE_STORE", store.to_str().unwrap()),
+        (
+            "FUZZPILOT_LEARN",
+            "-follow_finds,-splicing,-syntax,-layouts",
+        ),
+    ];
     let mut fuzzer = fuzz(&workspace, SLOW_START, &variables);
     fuzzer.wait_for_find(&slow);
     // The trimmer alone would take five minutes, and no visit would end meanwhile.

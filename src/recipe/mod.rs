@@ -148,6 +148,13 @@ impl Recipe {
     pub fn warning(&self) -> Option<String> {
         let mut warnings = grammar::warnings(&self.grammar);
         warnings.extend(self.layout_warning());
+        let may_stress =
+            self.operators.is_empty() || self.operators.keys().any(|op| op.breaks_input());
+        if !self.limits.is_empty() && !may_stress {
+            warnings.push(
+                "none of the named operators uses `limits`; add one such as stretch_token".into(),
+            );
+        }
         (!warnings.is_empty()).then(|| warnings.join("; "))
     }
 

@@ -6,6 +6,7 @@ use crate::fitting;
 use fuzzpilot_engine::MAX_INPUT;
 use fuzzpilot_engine::mutator::Mutator;
 use fuzzpilot_engine::operators::Operator::{self, *};
+use fuzzpilot_engine::recipe::Recipe;
 use fuzzpilot_test_support::contains;
 use serde_json::json;
 use std::collections::{BTreeSet, HashSet};
@@ -221,4 +222,21 @@ fn stress_gets_its_turn_in_visits_shorter_than_a_round() {
         breaking += operators.filter(|operator| operator.breaks_input()).count();
     }
     assert!(breaking > 40, "{breaking}");
+}
+
+#[test]
+fn limits_that_no_named_operator_uses_get_a_warning() {
+    let warning = |operators: serde_json::Value| {
+        let recipe = json!({"limits": [100], "operators": operators}).to_string();
+        Recipe::parse(recipe.as_bytes()).unwrap().warning()
+    };
+    assert!(
+        warning(json!({"bit_flip": 1}))
+            .unwrap()
+            .contains("`limits`")
+    );
+    assert_eq!(
+        [json!({}), json!({"deepen_span": 1})].map(warning),
+        [None, None]
+    );
 }

@@ -19,7 +19,7 @@ pub fn write(summary: &Summary, folder: &Path) -> Result<()> {
         page += &format!("\n## {}\n\n{}\n", section.title, section.note);
         for (name, chart) in section.charts {
             files::replace(&folder.join(&name), chart.to_svg())?;
-            page += &format!("\n![{}]({name})\n", section.title);
+            page += &format!("\n![{}, {name}]({name})\n", section.title);
         }
     }
     files::replace(&folder.join(MARKDOWN), &page)?;

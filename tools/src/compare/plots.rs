@@ -91,7 +91,7 @@ fn survival_of(bug: &Bug) -> Chart {
         is_stepped: true,
     };
     Chart {
-        title: format!("{}, {}: {}", bug.target, bug.id, bug.title),
+        title: format!("% of runs on {} without bug {}", bug.target, bug.id),
         series: bug.modes.iter().map(series).collect(),
         ..Chart::default()
     }

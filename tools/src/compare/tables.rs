@@ -195,6 +195,7 @@ fn time_notes(summary: &Summary) -> Vec<String> {
     if summary.plan.modes.len() > 1 {
         notes.push("Each p is from a log-rank test, corrected for all such tests on its target, so more bugs take more runs.".into());
     }
+    notes.push("To reproduce a bug, take its input from results.json, or run `fpctl triage` on a folder in runs/ that has it.".into());
     for (target, rows) in summary.by_target() {
         for row in rows {
             let is_alone = |bug: &&Bug| bug.only_in.as_ref() == Some(&row.mode);

@@ -77,7 +77,7 @@ pub fn run(request: &Request, _: &Context) -> Result<impl Iterator<Item = Mutati
     };
     ensure!(
         mutations.peek().is_some(),
-        "{} cannot mutate {}: {other_cause}its operators find nothing unprotected to work on; try another file",
+        "{} cannot mutate {}: {other_cause}its operators find nothing to work on in the recipe and the file, outside any protected range",
         request.recipe.display(),
         request.input.display()
     );

@@ -69,12 +69,15 @@ pub(in crate::mutations) fn break_field(job: &mut Job<'_>) -> Option<()> {
     job.replace(bytes)
 }
 
-/// Ends the input early.
+/// Ends the input early: anywhere, near its end, or just behind its last change, since the code that
+/// this change reached reads what follows it.
 pub(in crate::mutations) fn truncate(job: &mut Job<'_>) -> Option<()> {
     let len = job.input.len();
-    let end = match job.rng.one_in(4) && job.focus.is_empty() {
-        true => len.checked_sub(job.rng.small(16))?,
-        false => job.field(1)?.start,
+    let end = match (job.rng.below(4), &job.near) {
+        _ if !job.focus.is_empty() => job.field(1)?.start,
+        (0, _) => len.checked_sub(job.rng.small(16))?,
+        (1 | 2, Some(near)) => job.rng.between(near.start + 1, near.end + 2),
+        _ => job.field(1)?.start,
     };
     job.replace(end.max(1).min(len)..len)
 }

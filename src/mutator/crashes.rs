@@ -8,7 +8,6 @@ use std::ops::Range;
 const MAX_CRASHES: usize = 32;
 const CALLS_PER_CRASH: u32 = 256;
 
-#[derive(Clone)]
 struct Crash {
     input: Vec<u8>,
     /// The bytes that differ from the input that it was made from; empty if unknown.

@@ -1,6 +1,5 @@
 //! A bounded pool of inputs that reached new code, and the choice of which to follow up.
 
-use super::Mutator;
 use super::forecast::{Forecast, History, Traits};
 use crate::crash_kinds::is_fault;
 use crate::probe;
@@ -82,13 +81,6 @@ pub(super) fn site_of(parent: &[u8], input: &[u8]) -> Span {
     let is_local = !parent.is_empty() && changed.len() * 2 < input.len();
     let site = changed.start..changed.end.max(changed.start + 1);
     Span::of(if is_local { site } else { 0..0 })
-}
-
-impl Mutator {
-    /// Whether [`Self::follow_finds`] has been called.
-    pub fn follows_finds(&self) -> bool {
-        self.finds.is_some()
-    }
 }
 
 impl FindPool {

@@ -133,6 +133,11 @@ impl Mutator {
         self.finds.get_or_insert_with(FindPool::new);
     }
 
+    /// Whether [`Self::follow_finds`] has been called.
+    pub fn follows_finds(&self) -> bool {
+        self.finds.is_some()
+    }
+
     /// Lets some calls mutate the crashes of new kinds that [`Self::report_crash`] gets. Allocates.
     pub fn follow_crashes(&mut self) {
         self.crashes.get_or_insert_with(CrashPool::new);

@@ -189,18 +189,7 @@ impl Bandit {
             self.plan_recipe(recipe, playbook.recipe(recipe), slots, input, rng);
         });
         self.stress_plan = STRESS_OPERATORS.map(|(operator, is_for_text, _)| {
-            let (mut total, mut chosen) = (0.0, None);
-            for (number, &share) in shares
-                .iter()
-                .enumerate()
-                .filter(|_| is_for_text == input.is_text)
-            {
-                if playbook.recipe(number).header.weights[operator as usize] > 0.0 {
-                    total += share;
-                    chosen = (rng.unit() * total < share).then_some(number).or(chosen);
-                }
-            }
-            chosen.map(|recipe| Arm::single(recipe, operator))
+            (is_for_text == input.is_text).then(|| draw_recipe(operator, playbook, &shares, rng))?
         });
         self.shares = shares;
     }
@@ -317,6 +306,23 @@ impl RecipeState {
     fn total(&self) -> Experience {
         sum(&self.experience[..Operator::Fragment as usize])
     }
+}
+
+/// An arm for `operator` from one of the recipes that have it, drawn by their `shares`.
+fn draw_recipe(
+    operator: Operator,
+    playbook: Playbook<'_>,
+    shares: &[f32],
+    rng: &mut Rng,
+) -> Option<Arm> {
+    let (mut total, mut chosen) = (0.0, None);
+    for (number, &share) in shares.iter().enumerate() {
+        if playbook.recipe(number).header.weights[operator as usize] > 0.0 {
+            total += share;
+            chosen = (rng.unit() * total < share).then_some(number).or(chosen);
+        }
+    }
+    chosen.map(|recipe| Arm::single(recipe, operator))
 }
 
 fn weight(recipe: RecipeView<'_>, operator: Operator, input: &Eligibility<'_>) -> f32 {

@@ -1,7 +1,6 @@
 //! Misuses what a language offers: calls with odd arguments, and things used after their end.
 
 use crate::lexer::{self, Kind, Token, is_word_byte, key_of, pair_key};
-use crate::mutations::job::between;
 use crate::mutations::words::rank_of;
 use crate::mutations::{Job, splice};
 use crate::operators::Operator;
@@ -223,6 +222,6 @@ pub(in crate::mutations) fn splice_teardown(job: &mut Job<'_>) -> Option<()> {
     }
     let has_semicolons = lexer::ends_with_semicolon(input);
     job.write(if has_semicolons { b";" } else { b"\n" });
-    let at = between(tokens, after, after + 1).end;
+    let at = tokens[after + 1].start();
     job.replace_text(at..at)
 }

@@ -5,13 +5,23 @@
 //! differs from all earlier crashes in more edges than there have been such crashes.
 
 /// AFL++ puts these in the map of a crash or timeout, for an edge that was hit and one that was not.
-const HIT: u8 = 128;
+pub const HIT: u8 = 128;
 const MISSED: u8 = 1;
 
 /// Whether this coverage map, which has no spare entries, is that of a crash or a timeout.
 #[inline]
 pub fn is_fault(trace: &[u8]) -> bool {
     !trace.is_empty() && trace.iter().all(|&entry| matches!(entry, HIT | MISSED))
+}
+
+/// How a crash compares with those before it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Novelty {
+    /// No edge sets it apart, so AFL++ drops it.
+    None,
+    /// AFL++ saves it, but it is probably a known bug.
+    NewWay,
+    NewKind,
 }
 
 /// This holds what the crashes so far have had in common.
@@ -32,9 +42,9 @@ impl CrashKinds {
         }
     }
 
-    /// Adds a crash's map, and returns whether it is of a new kind. `is_reached` says whether a
+    /// Adds a crash's map, and compares it with the earlier ones. `is_reached` says whether a
     /// queue entry has an edge.
-    pub fn add(&mut self, trace: &[u8], is_reached: impl Fn(usize) -> bool) -> bool {
+    pub fn add(&mut self, trace: &[u8], is_reached: impl Fn(usize) -> bool) -> Novelty {
         let (mut differences, mut has_new_code) = (0, false);
         let known = self.was_hit.iter_mut().zip(&mut self.was_missed);
         for (edge, (&entry, (was_hit, was_missed))) in trace.iter().zip(known).enumerate() {
@@ -46,7 +56,11 @@ impl CrashKinds {
         }
         let is_new = has_new_code || differences > self.distinct;
         self.distinct += usize::from(differences > 0);
-        is_new
+        match (is_new, differences) {
+            (true, _) => Novelty::NewKind,
+            (false, 0) => Novelty::None,
+            (false, _) => Novelty::NewWay,
+        }
     }
 }
 
@@ -64,12 +78,12 @@ mod tests {
     fn a_known_crash_is_not_new_by_another_way_but_new_code_is() {
         let mut kinds = CrashKinds::new(64);
         let mut add = |trace: [u8; 64]| kinds.add(&trace, |edge| edge < 60);
-        assert!(add(crash(0..10)));
-        assert!(!add(crash(0..10)));
-        assert!((10..20).all(|detour| !add(crash((0..10).chain([detour])))));
-        assert!(add(crash((0..10).chain([60]))));
-        assert!(add(crash(30..50)));
-        assert!(!add(crash(30..51)));
+        assert_eq!(add(crash(0..10)), Novelty::NewKind);
+        assert_eq!(add(crash(0..10)), Novelty::None);
+        assert!((10..20).all(|detour| add(crash((0..10).chain([detour]))) == Novelty::NewWay));
+        assert_eq!(add(crash((0..10).chain([60]))), Novelty::NewKind);
+        assert_eq!(add(crash(30..50)), Novelty::NewKind);
+        assert_eq!(add(crash(30..51)), Novelty::NewWay);
     }
 
     #[test]

@@ -1,7 +1,8 @@
 //! Notices the crashes of every stage, and keeps our stage's timeouts from taking all of its time.
 
+use super::dropped_crashes::DroppedCrashes;
 use super::{Running, Session};
-use fuzzpilot_engine::crash_kinds::{self, CrashKinds};
+use fuzzpilot_engine::crash_kinds::{self, CrashKinds, Novelty};
 use fuzzpilot_engine::mutator::MAX_FOLLOWED_BYTES;
 use fuzzpilot_engine::scheduler::TimeoutRation;
 use std::ops::Range;
@@ -14,6 +15,7 @@ const RATIONED_LIMITS: Range<Duration> = Duration::from_millis(100)..Duration::f
 /// This watch holds what is needed to judge an execution once it has ended.
 pub(super) struct FaultWatch {
     kinds: CrashKinds,
+    pub dropped: Option<DroppedCrashes>,
     pub timeouts: TimeoutRation,
     /// AFL++'s limit for one execution. It tells no outcome, so a fault that took less is a crash.
     time_limit: Duration,
@@ -26,6 +28,7 @@ impl FaultWatch {
     pub fn new(map_len: usize, time_limit: Duration) -> Self {
         Self {
             kinds: CrashKinds::new(map_len),
+            dropped: None,
             timeouts: TimeoutRation::new(map_len),
             time_limit,
             began: None,
@@ -57,7 +60,13 @@ impl Session {
         if !is_in_time || !crash_kinds::is_fault(trace) {
             return;
         }
-        let is_new_kind = faults.kinds.add(trace, |edge| coverage.is_reached(edge));
+        let novelty = faults.kinds.add(trace, |edge| coverage.is_reached(edge));
+        match &mut faults.dropped {
+            Some(dropped) if novelty == Novelty::None => dropped.add_dropped(trace, &faults.input),
+            Some(dropped) => dropped.add_saved(trace),
+            None => {}
+        }
+        let is_new_kind = novelty == Novelty::NewKind;
         let running = self.running.map(|(running, _)| running);
         let receipt = match running {
             Some(Running::Mutation(receipt)) => Some(receipt),
@@ -68,5 +77,10 @@ impl Session {
         if is_new_kind {
             self.stage.found_crash(running.is_some());
         }
+    }
+
+    pub(super) fn write_dropped_crashes(&mut self) {
+        // On a full disk they go on waiting, and afl-fuzz stops at its own next find.
+        let _ = self.faults.dropped.as_mut().map(DroppedCrashes::write);
     }
 }

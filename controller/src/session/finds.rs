@@ -29,6 +29,7 @@ impl Session {
     pub fn queue_new_entry(&mut self, path: &Path, parent: Option<&Path>, trace: &[u8]) {
         self.shared.queue_len.fetch_add(1, Relaxed);
         self.first_sight_of_synced(path);
+        self.write_dropped_crashes();
         let name = EntryName::parse(path);
         if !self.has_started {
             return self.follow_seed(path, name);

@@ -1,9 +1,11 @@
 //! How a session joins a campaign or a trial, begins to fuzz, and ends.
 
+use super::dropped_crashes::DroppedCrashes;
 use super::{FaultWatch, Output, Pace, Session, Verdict, Visit, YIELD_INTERVAL};
 use crate::batches::Batches;
 use crate::campaign::Campaign;
 use crate::control::Controller;
+use crate::mutator_list;
 use crate::trials::log;
 use fuzzpilot_campaign::afl::stats::FuzzerStats;
 use fuzzpilot_engine::arena::{self, Reader};
@@ -30,6 +32,7 @@ impl Session {
             hit_counts: HitCountRation::new(0),
             faults: FaultWatch::new(0, Duration::MAX),
             uses_stress: false,
+            crash_folder: None,
             pace: Pace::new(now),
             verdict: Verdict::Run,
             shared: Arc::default(),
@@ -93,6 +96,13 @@ impl Session {
         if let Some(arm) = campaign.variable(crate::trials::ARM_VARIABLE) {
             return self.join_trial(arm.into());
         }
+        // Another mutator, or a limit on length, may change an input after we have seen it.
+        let is_limited = campaign.target.afl.has(b'G') || campaign.has_switch("AFL_INPUT_LEN_MAX");
+        let is_only_mutator = mutator_list::paths(&campaign.environment).len() == 1
+            && campaign.variable("AFL_PYTHON_MODULE").is_none();
+        if self.is_mutating && is_only_mutator && !is_limited {
+            self.crash_folder = self.instance.as_ref().map(|it| it.join("crashes"));
+        }
         match Controller::start(campaign, Arc::clone(&self.shared)) {
             Ok((controller, arena)) => {
                 self.controller = Some(controller);
@@ -128,6 +138,8 @@ impl Session {
             if !stats.exec_timeout.is_zero() {
                 self.faults = FaultWatch::new(map_len, stats.exec_timeout);
             }
+            let folder = self.crash_folder.take();
+            self.faults.dropped = folder.map(|folder| DroppedCrashes::new(map_len, folder));
         }
         if let Some(arm) = &self.arm {
             self.trial_log = log::Writer::create(arm).ok();
@@ -143,6 +155,7 @@ impl Session {
     pub fn finish(mut self) {
         self.settle_output();
         self.batches.exchange(&self.shared.batches);
+        self.write_dropped_crashes();
         self.report_yields();
         if let Some(controller) = self.controller.take() {
             controller.stop();

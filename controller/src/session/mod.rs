@@ -3,6 +3,7 @@
 //! [`Session::fuzz`] neither allocates, locks nor makes a system call, so the clock is read in
 //! [`Session::before_execution`] and reports leave in [`Session::queue_get`].
 
+mod dropped_crashes;
 mod faults;
 mod finds;
 mod life;
@@ -43,6 +44,8 @@ pub struct Session {
     hit_counts: HitCountRation,
     faults: FaultWatch,
     uses_stress: bool,
+    /// Where to save the crashes that AFL++ drops, until fuzzing starts.
+    crash_folder: Option<PathBuf>,
     pace: Pace,
     verdict: Verdict,
     shared: Arc<Shared>,
@@ -103,6 +106,7 @@ impl Session {
         let now = Instant::now();
         self.settle_output();
         self.notice_crash(now, trace);
+        self.write_dropped_crashes();
         self.end_execution(now, trace);
         if self.stage.is_visiting() {
             // With no other stage, a visit that is meant to skip ours runs it all the same.

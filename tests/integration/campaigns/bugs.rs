@@ -35,6 +35,21 @@ int main(void) {
 }
 "#;
 
+/// Aborts in either of two branches, and divides by zero before them on `GIF8`, with no edge of its own.
+const EARLY_BUG: &str = r#"
+#include <stdlib.h>
+#include <unistd.h>
+int main(void) {
+  static unsigned char in[8];
+  read(0, in, sizeof in);
+  unsigned hash = ((in[0] * 131u + in[1]) * 131u + in[2]) * 131u + in[3];
+  volatile unsigned quotient = 1000 / (hash - 160876440u);
+  if (in[0] > 200) abort();
+  if (in[0] < 20) abort();
+  return 0;
+}
+"#;
+
 fn fuzz(workspace: &Workspace, source: &str, variables: &[(&str, &str)]) -> Fuzzer {
     workspace.write("target.c", source);
     let target = workspace.path("own-target");
@@ -57,6 +72,26 @@ fn stress_reaches_a_mined_limit_and_overflows_the_stack() {
         fuzzer.wait_until(signal, |_| crashes(&workspace).iter().any(is_it));
     }
     assert_no_message(&fuzzer.stop());
+}
+
+#[test]
+fn a_crash_whose_edges_other_crashes_have_is_saved_all_the_same() {
+    let workspace = Workspace::with_seed(b"an ordinary seed");
+    workspace.write("recipes/notes.txt", "");
+    let store = workspace.path("recipes");
+    let variables = [("FUZZPILOT_RECIPE_STORE", store.to_str().unwrap())];
+    let mut fuzzer = fuzz(&workspace, EARLY_BUG, &variables);
+    let named = |part: &str| {
+        Vec::from_iter((crashes(&workspace).into_iter()).filter(|name| name.contains(part)))
+    };
+    fuzzer.wait_until("both aborts", |_| named("sig:06").len() == 2);
+    let recipe = json!({"fragments": ["GIF8"]});
+    workspace.write("recipes/early.json", recipe.to_string());
+    fuzzer.wait_until("the early bug", |_| !named("op:rescued").is_empty());
+    assert_no_message(&fuzzer.stop());
+    assert!(named("sig:08").is_empty(), "AFL++ itself must drop it");
+    let file = workspace.path(&format!("out/default/crashes/{}", named("op:rescued")[0]));
+    assert!(std::fs::read(file).unwrap().starts_with(b"GIF8"));
 }
 
 #[test]

@@ -7,6 +7,7 @@ use super::runs::{Comparison, Outcome};
 use crate::slurm;
 use crate::triage::{self, census};
 use anyhow::Result;
+use fuzzpilot_campaign::afl::faults;
 use fuzzpilot_campaign::afl::inputs::{self, Kind};
 use fuzzpilot_campaign::afl::stats::FuzzerStats;
 use fuzzpilot_campaign::target::Target;
@@ -114,11 +115,14 @@ fn identify(
 }
 
 /// A run's crashes with their times, and the number of those that are gone or have no time.
-/// `saved` is afl-fuzz's own count, which leaves out crashing seeds and the crashes of trials.
+/// `saved` is afl-fuzz's own count, which leaves out crashing seeds, rescued crashes and trials'.
 fn list(instance: &Path, saved: u64, limit: f64) -> (Vec<(PathBuf, f64)>, usize) {
     let folders = triage::inputs::folders(instance, "crashes");
     let files = Vec::from_iter(folders.flat_map(|it| inputs::readable(&it, Kind::Saved)));
-    let is_afls = |file: &&PathBuf| file.starts_with(instance.join("crashes"));
+    let is_afls = |file: &&PathBuf| {
+        let is_rescued = file.to_string_lossy().ends_with(faults::RESCUED);
+        file.starts_with(instance.join("crashes")) && !is_rescued
+    };
     let missing = (saved as usize).saturating_sub(files.iter().filter(is_afls).count());
 
     let start = FuzzerStats::read(instance).map(|stats| stats.start_time as f64);

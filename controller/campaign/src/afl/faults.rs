@@ -7,6 +7,9 @@ use crate::afl::inputs::{self, Kind};
 use fuzzpilot_base::files;
 use std::path::{Path, PathBuf};
 
+/// This ends the name of a crash that we have added to AFL++'s folder, since AFL++ dropped it.
+pub const RESCUED: &str = ",op:rescued";
+
 /// Where we keep the `crashes` or `leaks` that afl-fuzz does not save: crashing seeds, and inputs
 /// that fail only under a sanitizer.
 pub fn own_folder(instance: &Path, kind: &str) -> PathBuf {

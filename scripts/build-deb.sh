@@ -94,7 +94,7 @@ Architecture: $architecture
 Maintainer: ${DEBFULLNAME:-The FuzzPilot project}${DEBEMAIL:+ <$DEBEMAIL>}
 Installed-Size: $(du -sk --apparent-size "$stage/usr" | cut -f1)
 Depends: ${needed#shlibs:Depends=}, afl++ (>= 4.04c)
-Recommends: clang, libclang-rt-dev, gdb, git, llvm
+Recommends: bubblewrap, clang, libclang-rt-dev, gdb, git, llvm, unzip
 Section: devel
 Priority: optional
 Description: custom mutator for AFL++ that learns the input format

@@ -3,5 +3,5 @@
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
-scripts/install-deps.sh gdb git llvm
+scripts/install-deps.sh bubblewrap cmake gdb git llvm unzip zip
 cargo test --locked "$@"

@@ -15,10 +15,11 @@ concurrency:
 jobs:
   test:
     runs-on: ubuntu-24.04
-    # The tests are written against Debian 12's AFL++ and clang. Tests of stopping need an init that reaps.
+    # The tests are written against Debian 12's AFL++ and clang. Tests of stopping need an init that reaps,
+    # and those of `fpctl launch` the right to make namespaces.
     container:
       image: rust:1-bookworm
-      options: --init
+      options: --init --privileged
     timeout-minutes: 60
     steps:
       - uses: actions/checkout@v4

@@ -9,7 +9,7 @@ use std::process::Command;
 use syn::{Attribute, Item, Visibility};
 
 /// Each crate with its sources. A crate may depend only on those before it.
-const LAYERS: [(&str, &str); 11] = [
+const LAYERS: [(&str, &str); 12] = [
     ("fuzzpilot-engine", "src"),
     ("fuzzpilot-c", "ffi/c/src"),
     ("fuzzpilot-base", "controller/base/src"),
@@ -20,6 +20,7 @@ const LAYERS: [(&str, &str); 11] = [
     ("fuzzpilot-controller", "controller/src"),
     ("fuzzpilot-afl", "ffi/afl/src"),
     ("fuzzpilot-tools", "tools/src"),
+    ("fuzzpilot-launch", "tools/launch/src"),
     ("fpctl", "fpctl/src"),
 ];
 const TERMINAL_CRATES: [&str; 4] = ["clap", "comfy-table", "console", "indicatif"];
@@ -205,7 +206,10 @@ fn tools_leave_the_process_to_their_caller() {
         "static mut",
         "thread_local",
     ];
-    for module in modules_in("tools/src") {
+    for module in ["tools/src", "tools/launch/src"]
+        .into_iter()
+        .flat_map(modules_in)
+    {
         let code = module.code().to_string();
         for words in forbidden {
             assert!(!code.contains(words), "{:?} has `{words}`", module.file);

@@ -52,11 +52,11 @@ impl Context {
         self.cancel.is_cancelled()
     }
 
-    pub(crate) fn warn(&self, message: &str) {
+    pub fn warn(&self, message: &str) {
         (self.listener)(Event::Warning(message));
     }
 
-    pub(crate) fn progress(&self, task: &str, done: usize, total: usize) {
+    pub fn progress(&self, task: &str, done: usize, total: usize) {
         (self.listener)(Event::Progress { task, done, total });
     }
 

@@ -23,7 +23,7 @@ Examples:
   fpctl build -p afl,cmplog -- make -j4
   fpctl build -- sh -c '$CC harness.c parser.c $LIB_FUZZING_ENGINE -o fuzzer'")]
 pub struct Arguments {
-    /// The profiles to build [default: all that suit the program, but for msan and lto]
+    /// The profiles to build [default: all that suit the program, but for asan, msan and lto]
     #[arg(short, long, value_parser = profiles(), value_delimiter = ',', ignore_case = true)]
     profile: Vec<Profile>,
     /// Gets a folder and a log for each profile

@@ -9,6 +9,7 @@ mod completions;
 mod cover;
 mod doctor;
 mod init;
+mod launch;
 mod library;
 mod plan;
 mod recipe;
@@ -27,6 +28,8 @@ use std::process::ExitCode;
 /// fpctl's subcommands.
 #[derive(Subcommand)]
 pub enum Command {
+    /// Build a C or C++ project, write harnesses for it, fuzz them and rank its bugs
+    Launch(launch::Arguments),
     /// Fuzz a target, on one core or many
     Run(run::Arguments),
     /// Write a commented starter config
@@ -69,6 +72,7 @@ pub enum Command {
 impl Command {
     pub fn run(self, out: &mut impl Write) -> Result<ExitCode> {
         match self {
+            Self::Launch(command) => command.run(out),
             Self::Run(command) => command.run(out),
             Self::Init(command) => command.run(out),
             Self::Build(command) => command.run(out),

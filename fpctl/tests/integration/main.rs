@@ -6,6 +6,7 @@ mod commits;
 mod compare;
 mod cover;
 mod last_release;
+mod launch;
 mod planning;
 mod preparing;
 mod recipe;

@@ -15,8 +15,11 @@ use std::{fs, io};
 const DIGEST: &str = "digest";
 /// The same for the build command, as a JSON list.
 const COMMAND: &str = "command";
-const FUZZED: [Profile; 5] = [
+/// The name of the one copy from which `fpctl launch` builds all profiles.
+pub const LAUNCH_COPY: &str = "project";
+const FUZZED: [Profile; 6] = [
     Profile::Afl,
+    Profile::Asan,
     Profile::AsanUbsan,
     Profile::Cmplog,
     Profile::Msan,
@@ -121,10 +124,14 @@ impl Originals {
 
 /// The user's file for a copied one, whether or not it has changed since.
 pub fn origin_of(file: &Path) -> Option<PathBuf> {
-    copies_around(file, &Profile::ALL).find_map(|(copy, within)| {
-        let root = OsString::from_vec(fs::read(copy.with_extension(ORIGIN)).ok()?);
-        Some(Path::new(&root).join(within))
-    })
+    let launched = file.ancestors().filter(|copy| copy.ends_with(LAUNCH_COPY));
+    let launched = launched.flat_map(|copy| Some((copy, file.strip_prefix(copy).ok()?)));
+    copies_around(file, &Profile::ALL)
+        .chain(launched)
+        .find_map(|(copy, within)| {
+            let root = OsString::from_vec(fs::read(copy.with_extension(ORIGIN)).ok()?);
+            Some(Path::new(&root).join(within))
+        })
 }
 
 fn original(file: &Path) -> Option<PathBuf> {

@@ -8,9 +8,10 @@ mod profile;
 mod tree;
 
 pub(crate) use copies::Originals;
-pub use copies::{Companion, as_twin, command_of, companion, origin_of, twin};
+pub use copies::{Companion, LAUNCH_COPY, as_twin, command_of, companion, origin_of, twin};
 pub use profile::Profile;
 pub(crate) use profile::is_harness;
+pub use tree::{LAUNCH_MARKER, Tree};
 
 use crate::{Context, settings};
 use anyhow::{Context as _, Result, ensure};
@@ -23,7 +24,6 @@ use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
-use tree::Tree;
 
 const NO_HARNESS: &str = "is no libFuzzer harness; -p chooses the profiles";
 

@@ -20,10 +20,11 @@ pub enum Profile {
     Coverage,
     Msan,
     Lto,
+    Asan,
 }
 
 impl Profile {
-    pub const ALL: [Self; 7] = [
+    pub const ALL: [Self; 8] = [
         Self::Afl,
         Self::AsanUbsan,
         Self::Cmplog,
@@ -31,12 +32,13 @@ impl Profile {
         Self::Coverage,
         Self::Msan,
         Self::Lto,
+        Self::Asan,
     ];
 
-    /// MSan gives false reports unless it also covers every library, and LTO needs lld. So these
-    /// two are built only on request.
+    /// MSan gives false reports unless it also covers every library, LTO needs lld, and ASan
+    /// alone finds less than it does with UBSan. So these three are built only on request.
     pub fn is_default(self) -> bool {
-        !matches!(self, Self::Msan | Self::Lto)
+        !matches!(self, Self::Msan | Self::Lto | Self::Asan)
     }
 
     pub fn name(self) -> &'static str {
@@ -48,6 +50,7 @@ impl Profile {
             Self::Coverage => "coverage",
             Self::Msan => "msan",
             Self::Lto => "lto",
+            Self::Asan => "asan",
         }
     }
 
@@ -60,13 +63,16 @@ impl Profile {
             Self::Coverage => "For reports by llvm-cov",
             Self::Msan => "For AFL++, with MemorySanitizer; built only on request",
             Self::Lto => "The target for AFL++, by afl-clang-lto; built only on request",
+            Self::Asan => "For AFL++, with AddressSanitizer alone; built only on request",
         }
     }
 
     /// The C compiler. That for C++ has `++` after this name.
     pub fn compiler(self) -> &'static str {
         match self {
-            Self::Afl | Self::AsanUbsan | Self::Cmplog | Self::Msan => "afl-clang-fast",
+            Self::Afl | Self::Asan | Self::AsanUbsan | Self::Cmplog | Self::Msan => {
+                "afl-clang-fast"
+            }
             Self::Lto => "afl-clang-lto",
             Self::Libfuzzer | Self::Coverage => "clang",
         }
@@ -91,6 +97,7 @@ impl Profile {
                 "AFL_USE_ASAN=1 AFL_UBSAN_VERBOSE=1",
                 "-fsanitize=undefined -fno-sanitize-recover=all",
             ),
+            Self::Asan => ("AFL_USE_ASAN=1", ""),
             Self::Cmplog => ("AFL_LLVM_CMPLOG=1", ""),
             Self::Libfuzzer => ("", "-O1 -fsanitize=fuzzer-no-link,address"),
             Self::Coverage => ("", "-fprofile-instr-generate -fcoverage-mapping"),
@@ -123,7 +130,7 @@ impl Profile {
         let note = self.note();
         let marks: &[&str] = match self {
             Self::Afl => &[guards, afl],
-            Self::AsanUbsan => &[guards, afl, "__asan_init", &note],
+            Self::Asan | Self::AsanUbsan => &[guards, afl, "__asan_init", &note],
             Self::Cmplog => &[guards, afl, &note],
             Self::Libfuzzer => &["__sancov_cntrs", "__asan_init", "LLVMFuzzerInitialize"],
             Self::Coverage => &["__llvm_prf_cnts", "__llvm_covmap"],

@@ -17,13 +17,16 @@ const MAX_ENTRIES: usize = 1_000_000;
 const MAX_TREE_GIB: u64 = 16;
 /// A folder that holds one of these is output: of CMake or Meson, whose files lead back to the
 /// original tree, of a tool that keeps a cache, of afl-fuzz, or our own.
-const OUTPUT_MARKERS: [&str; 5] = [
+const OUTPUT_MARKERS: [&str; 6] = [
     "CMakeCache.txt",
     "meson-private",
     "CACHEDIR.TAG",
     "fuzzer_setup",
     MARKER,
+    LAUNCH_MARKER,
 ];
+/// Marks an output folder of `fpctl launch`, and is locked while it is in use.
+pub const LAUNCH_MARKER: &str = ".fpctl-launch";
 /// These would hand an earlier choice of compiler on to the copy.
 const CACHES: [&str; 3] = ["CMakeCache.txt", "CMakeFiles", "config.cache"];
 /// The extensions of the files by which two builds are told to be of the same code.
@@ -59,6 +62,12 @@ impl Tree {
             );
         }
         Ok(Self { root, entries })
+    }
+
+    /// The regular files.
+    pub fn files(&self) -> impl Iterator<Item = &Path> {
+        let files = self.entries.iter().filter(|it| it.file_type().is_file());
+        files.map(DirEntry::path)
     }
 
     /// Stops early once cancelled.

@@ -1,0 +1,217 @@
+//! Gets the generated harnesses: those of earlier launches, the search's, and the model's.
+
+use crate::api::Api;
+use crate::folder::text_of;
+use crate::generate::{Search, Steps, Written};
+use crate::harness::{Author, Harness};
+use crate::model::{Writer, packet};
+use crate::names;
+use crate::project::{Compiler, Unit};
+use crate::summary::{Aim, Unreached};
+use anyhow::Result;
+use fuzzpilot_base::files;
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::PathBuf;
+use std::time::Duration;
+
+/// Where the search finds nothing, the model gets so many of the best entry points.
+const MAX_MODEL_ENTRIES: usize = 3;
+const OBSTACLES_FILE: &str = "build/unreached.json";
+
+/// Writes harnesses into the folder `harnesses`.
+pub struct Authoring<'a> {
+    pub api: &'a Api,
+    pub compiler: &'a Compiler<'a>,
+    pub pool: &'a [Vec<u8>],
+    pub writer: Option<Writer>,
+    pub search_time: Duration,
+}
+
+impl Authoring<'_> {
+    /// The harnesses that are in the folder. A user may have edited, added or deleted some.
+    pub fn saved(&self) -> Result<Vec<Harness>> {
+        let folder = self.compiler.site.folder.made("harnesses")?;
+        let mut sources =
+            Vec::from_iter(files::children(&folder).filter(|it| names::is_source(it)));
+        sources.sort();
+        Ok(sources
+            .into_iter()
+            .map(|source| self.harness(source))
+            .collect())
+    }
+
+    fn harness(&self, source: PathBuf) -> Harness {
+        let name = names::for_file(&source.file_stem().unwrap_or_default().to_string_lossy());
+        let unit = Unit::new(source, self.api.headers.unit.flags.clone());
+        Harness::new(
+            format!("{}_generated", name.trim_end_matches("_generated")),
+            Author::Generated,
+            unit,
+        )
+    }
+
+    /// The harness for a function, in `folder`. Overloads are told apart by a number.
+    fn harness_for(&self, function: usize, folder: &str) -> Result<Harness> {
+        let name = &self.api.functions[function].name;
+        let earlier = self.api.functions[..function]
+            .iter()
+            .filter(|it| it.name == *name)
+            .count();
+        let number = if earlier == 0 {
+            String::new()
+        } else {
+            format!("_{}", earlier + 1)
+        };
+        let extension = if self.api.is_cxx { "cpp" } else { "c" };
+        let file = format!("{}{number}_generated.{extension}", names::for_file(name));
+        Ok(self.harness(self.compiler.site.folder.made(folder)?.join(file)))
+    }
+
+    fn save(&self, written: Written) -> Result<String> {
+        let harness = self.harness_for(written.function, "harnesses")?;
+        harness.add_seeds(written.seeds, self.compiler.site)?;
+        files::replace(&harness.unit.source, written.code)?;
+        Ok(harness.name)
+    }
+
+    /// Searches for harnesses that cover what the `existing` ones miss.
+    pub fn cover(&mut self, existing: &[Harness]) -> Result<Vec<Aim>> {
+        let (api, steps) = (self.api, Steps::of(self.api));
+        let mut search = Search::start(api, &steps, self.pool, self.compiler)?;
+        let fuzzed = String::from_iter(existing.iter().map(|it| text_of(&it.unit.source)));
+        let found = search.cover(&fuzzed, self.search_time)?;
+        self.note_obstacles(&search.obstacles)?;
+        if found.is_empty() {
+            let entries = search.entry_points().into_iter().take(MAX_MODEL_ENTRIES);
+            return entries
+                .map(|function| self.delegate(function, &search))
+                .collect();
+        }
+        for written in found {
+            self.save(written)?;
+        }
+        Ok(Vec::new())
+    }
+
+    /// Gets a harness for each of these functions, which are named or given by their signatures.
+    pub fn aim(&mut self, signatures: &[String]) -> Result<Vec<Aim>> {
+        let (api, steps) = (self.api, Steps::of(self.api));
+        let mut search = Search::start(api, &steps, self.pool, self.compiler)?;
+        let mut aims = Vec::new();
+        for signature in signatures {
+            let mut aim = Aim {
+                function: signature.clone(),
+                harness: None,
+                drafts: 0,
+                reason: None,
+            };
+            let overloads = api.named(signature);
+            for &function in &overloads {
+                let saved = self.harness_for(function, "harnesses")?;
+                if saved.unit.source.exists() {
+                    aim.harness = Some(saved.name);
+                } else if let Some(written) = search.aim(function, self.search_time)? {
+                    aim.harness = Some(self.save(written)?);
+                }
+                if aim.harness.is_some() {
+                    break;
+                }
+            }
+            match overloads.first() {
+                None => aim.reason = Some("no public header declares it".into()),
+                Some(&function) if aim.harness.is_none() => {
+                    aim = self.delegate(function, &search)?
+                }
+                Some(_) => {}
+            }
+            aim.function = signature.clone();
+            aims.push(aim);
+        }
+        Ok(aims)
+    }
+
+    /// Asks the model for what the search could not write, and else leaves a work packet.
+    fn delegate(&mut self, function: usize, search: &Search) -> Result<Aim> {
+        let (api, site) = (self.api, self.compiler.site);
+        let draft = self.harness_for(function, "build/drafts")?;
+        let obstacle = search.obstacles.get(&function).copied();
+        let mut aim = Aim {
+            function: api.functions[function].name.clone(),
+            harness: None,
+            drafts: 0,
+            reason: Some(
+                obstacle
+                    .unwrap_or("the search found no way to call it")
+                    .into(),
+            ),
+        };
+        if api.functions[function].objection == Some(crate::api::HARMFUL) {
+            return Ok(aim);
+        }
+        let writer = self.writer.as_mut();
+        match writer
+            .map(|it| it.write(function, &draft, api, self.pool, self.compiler))
+            .transpose()?
+        {
+            Some(Ok(drafts)) => {
+                fs::rename(
+                    &draft.unit.source,
+                    self.harness_for(function, "harnesses")?.unit.source,
+                )?;
+                (aim.harness, aim.drafts, aim.reason) = (Some(draft.name), drafts, None);
+            }
+            failure => {
+                let file = site
+                    .folder
+                    .made("packets")?
+                    .join(&draft.name)
+                    .with_extension("md");
+                files::replace(
+                    &file,
+                    format!("{}\n\n{}", packet::RULES, packet::describe(function, api)),
+                )?;
+                let reason = failure
+                    .and_then(Result::err)
+                    .or(aim.reason)
+                    .unwrap_or_default();
+                aim.reason = Some(format!("{reason}; {file:?} has the task for an assistant"));
+            }
+        }
+        Ok(aim)
+    }
+
+    fn note_obstacles(&self, obstacles: &BTreeMap<usize, &str>) -> Result<()> {
+        let by_symbol = obstacles
+            .iter()
+            .filter_map(|(&at, it)| Some((self.api.functions[at].symbol.as_ref()?, it)));
+        let json = serde_json::to_vec(&BTreeMap::from_iter(by_symbol))?;
+        Ok(files::replace(
+            &self.compiler.site.folder.root.join(OBSTACLES_FILE),
+            json,
+        )?)
+    }
+
+    /// Each public function with the reason that it would have for never running, the largest first.
+    pub fn reasons(&self) -> Vec<Unreached> {
+        let noted = text_of(&self.compiler.site.folder.root.join(OBSTACLES_FILE));
+        let noted: BTreeMap<String, String> = serde_json::from_str(&noted).unwrap_or_default();
+        let mut functions = Vec::from_iter(self.api.functions.iter().zip(&self.api.reaches));
+        functions.sort_by_cached_key(|(_, reach)| std::cmp::Reverse(reach.weight()));
+        let describe = |function: &crate::api::Function| {
+            let symbol = function.symbol.clone()?;
+            let reason = function
+                .objection
+                .or(noted.get(&symbol).map(String::as_str));
+            Some(Unreached {
+                function: function.name.clone(),
+                reason: reason.unwrap_or("no harness calls it").into(),
+                symbol,
+            })
+        };
+        functions
+            .into_iter()
+            .filter_map(|(function, _)| describe(function))
+            .collect()
+    }
+}

@@ -1,0 +1,148 @@
+//! One harness's campaign. fpctl's own commands work on it, each within the sandbox.
+
+use crate::folder::text_of;
+use crate::harness::Harness;
+use crate::project::Compiler;
+use anyhow::{Context as _, Result, bail};
+use fuzzpilot_base::environment::variable;
+use fuzzpilot_tools::build::Profile;
+use fuzzpilot_tools::report;
+use fuzzpilot_tools::triage::{Bug, Findings};
+use std::ffi::OsStr;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+/// A run that takes longer is a hang. AFL++'s own guess is too short once inputs grow.
+const TIME_LIMIT_MS: u32 = 250;
+/// The user's settings that mean something where there is no network.
+const PASSED_ON: [&str; 3] = ["FUZZPILOT_ABLATION", "FUZZPILOT_LEARN", "FUZZPILOT_PACKS"];
+
+/// The fpctl that runs within the sandbox, and its mutator.
+pub struct Programs {
+    pub fpctl: PathBuf,
+    pub library: PathBuf,
+}
+
+/// A harness with the folder in which it is fuzzed.
+pub struct Campaign<'a> {
+    pub harness: Harness,
+    pub folder: PathBuf,
+    pub compiler: &'a Compiler<'a>,
+    programs: &'a Programs,
+}
+
+impl<'a> Campaign<'a> {
+    pub fn new(
+        harness: Harness,
+        compiler: &'a Compiler<'a>,
+        programs: &'a Programs,
+    ) -> Result<Self> {
+        let folder = compiler
+            .site
+            .folder
+            .made(format!("campaigns/{}", harness.name))?;
+        Ok(Self {
+            harness,
+            folder,
+            compiler,
+            programs,
+        })
+    }
+
+    fn fpctl(&self, command: &str) -> Command {
+        let site = self.compiler.site;
+        let mut fpctl = site.sandbox.command(&self.programs.fpctl, &self.folder);
+        for name in PASSED_ON {
+            fpctl.envs(variable(&site.context.environment, name).map(|value| (name, value)));
+        }
+        // In a sandbox, each afl-fuzz would find the first core free.
+        fpctl
+            .env("AFL_NO_AFFINITY", "1")
+            .env("FUZZPILOT_LIBRARY", &self.programs.library);
+        fpctl.arg(command);
+        fpctl
+    }
+
+    fn finish(&self, fpctl: &mut Command, step: &str, program: &Path) -> Result<()> {
+        let site = self.compiler.site;
+        let log = site.folder.log(&format!("{}-{step}", self.harness.name));
+        fs::write(&log, "")?;
+        if !site
+            .sandbox
+            .run_logged(fpctl.arg("--").arg(program), &log)?
+        {
+            let text = text_of(&log);
+            let cause = text
+                .lines()
+                .rev()
+                .find_map(|line| line.strip_prefix("fpctl: "));
+            bail!(
+                "{step} failed ({}): see {log:?}",
+                cause.unwrap_or("no cause is known")
+            );
+        }
+        Ok(())
+    }
+
+    pub fn has_begun(&self) -> bool {
+        report::read_overview(&self.folder).is_ok()
+    }
+
+    pub fn edges(&self) -> u32 {
+        report::read_overview(&self.folder).map_or(0, |overview| overview.totals.edges)
+    }
+
+    /// Fuzzes the build of `profile`. The fast build has the sanitized one beside it.
+    pub fn fuzz(&self, profile: Profile, instances: usize, time: Duration) -> Result<()> {
+        let (harness, compiler) = (&self.harness, self.compiler);
+        let mut fpctl = self.fpctl("run");
+        let limit = harness
+            .max_len
+            .map(|bytes| format!(" -G {bytes}"))
+            .unwrap_or_default();
+        fpctl.args(["--resume", "--no-companions", "-j", &instances.to_string()]);
+        fpctl.arg(format!("--time={}", time.as_secs_f64()));
+        fpctl.arg(format!("--afl=-t {TIME_LIMIT_MS}{limit}"));
+        let mut paths = vec![
+            ("-o", self.folder.clone()),
+            ("-i", harness.seeds_folder(compiler.site)?),
+            ("--source", compiler.project.tree.clone()),
+            ("-c", harness.program(Profile::Cmplog, compiler)?),
+            ("--sanitizer", harness.program(Profile::Asan, compiler)?),
+        ];
+        paths.retain(|(flag, _)| *flag != "--sanitizer" || profile != Profile::Asan);
+        paths.extend(harness.dictionaries.iter().map(|file| ("-x", file.clone())));
+        for (flag, path) in &paths {
+            fpctl.args([OsStr::new(flag), path.as_os_str()]);
+        }
+        self.finish(&mut fpctl, "fuzzing", &harness.program(profile, compiler)?)
+    }
+
+    /// Replays the crashes on a build of the harness's source as it is now.
+    pub fn triage(&self, jobs: usize) -> Result<Vec<Bug>> {
+        let mut fpctl = self.fpctl("triage");
+        fpctl.arg(&self.folder).args(["-j", &jobs.to_string()]);
+        self.finish(
+            &mut fpctl,
+            "triage",
+            &self.harness.program(Profile::Asan, self.compiler)?,
+        )?;
+        Ok(Findings::read(&self.folder.join("triage"))?
+            .context("triage left no findings")?
+            .bugs)
+    }
+
+    /// Measures the coverage of the queue, and returns the folder with the results.
+    pub fn cover(&self) -> Result<PathBuf> {
+        let (mut fpctl, jobs) = (self.fpctl("cover"), self.compiler.site.jobs.to_string());
+        let program = self.harness.program(Profile::Coverage, self.compiler)?;
+        self.finish(
+            fpctl.arg(&self.folder).args(["-j", &jobs]),
+            "coverage",
+            &program,
+        )?;
+        Ok(self.folder.join("coverage"))
+    }
+}

@@ -1,0 +1,195 @@
+//! Finds, for one entry point, the shortest harness that feeds it the input without misusing it.
+
+use super::arguments::Obstacle;
+use super::bench::Bench;
+use super::plan::{Plan, Section};
+use crate::harness::edges::Edges;
+use crate::harness::samples::{self, GARBAGE};
+use crate::harness::server::{Outcome, Trial};
+use crate::names;
+use anyhow::Result;
+use std::cmp::Reverse;
+
+const MAX_SAMPLES: usize = 12;
+const MAX_LITERALS: usize = 40;
+const MAX_POOL_CRASHES: u32 = 8;
+const MAX_READERS: usize = 8;
+/// With fewer edges that depend on the input, an entry has probably only stored it.
+const MIN_PARSING_EDGES: u32 = 12;
+const ATTACHING_WORDS: &str =
+    "input source src io open init reader begin scanner lexer stream mem memory";
+const MISUSE: Obstacle = "each harness that was tried for it crashed or leaked";
+
+/// A harness with only the calls that it cannot do without.
+pub struct Core {
+    pub function: usize,
+    pub plan: Plan,
+    /// Garbage, and then the inputs that reach the most.
+    pub samples: Vec<Vec<u8>>,
+    /// Variations of those, on all of which the plan runs cleanly.
+    pub inputs: Vec<Vec<u8>>,
+    /// The few that crash, which are likely to show bugs.
+    pub crashing: Vec<Vec<u8>>,
+    pub edges: Edges,
+    /// How many of the inputs run to the end.
+    completed: usize,
+}
+
+impl Core {
+    /// Whether a longer plan still does the core's work, and goes on to the calls that follow.
+    pub fn is_kept_by(&self, trial: &Trial) -> bool {
+        3 * trial.count(Outcome::Completed) >= self.completed
+            && self.edges.count_beyond(&trial.edges()) <= self.edges.count() / 10
+    }
+}
+
+impl Bench<'_> {
+    /// Whether the entry may do no more than tell a handle where the input is.
+    pub fn may_only_attach(&self, entry: usize) -> bool {
+        let step = &self.catalog.steps[entry];
+        let name = step
+            .function
+            .map_or("", |it| self.api.functions[it].short_name());
+        let has_handle = !(step.needs.is_empty() && step.provides.is_empty());
+        has_handle && (step.may_only_attach || names::has_word(name, ATTACHING_WORDS))
+    }
+
+    /// `entry` is a step that takes the input.
+    pub fn core(&mut self, entry: usize, pool: &[Vec<u8>]) -> Result<Result<Core, Obstacle>> {
+        let (api, catalog) = (self.api, self.catalog);
+        let function = catalog.steps[entry]
+            .function
+            .expect("an entry calls a function");
+        let mut plans = catalog.alternatives(entry).iter();
+        let Some(plan) = plans.find_map(|&step| Plan::default().with_core(step, api, catalog))
+        else {
+            return Ok(Err("no function makes the objects that it takes"));
+        };
+        let literals = api.usage.literals(api.functions[function].short_name());
+        let literals = literals.filter(|it| !it.is_empty()).collect();
+        let pool = [pool, &samples::spread(literals, MAX_LITERALS)].concat();
+        let Some((mut plan, mut trial)) = self.first_trial(plan, &pool)? else {
+            return Ok(Err(MISUSE));
+        };
+        if self.may_only_attach(entry) && trial.input_edges() < MIN_PARSING_EDGES {
+            let attached = plan.clone();
+            for reader in self.readers(&attached) {
+                if let Some(longer) = attached.with_core(reader, api, catalog)
+                    && let Some(tried) = self.first_trial(longer, &pool)?
+                    && tried.1.input_edges() > trial.input_edges()
+                {
+                    (plan, trial) = tried;
+                }
+            }
+        }
+        if trial.input_edges() == 0 && trial.is_clean() {
+            return Ok(Err("the input changes nothing in it"));
+        }
+        let inputs = self.vary(&pick(&pool, &trial), 6, 3);
+        let improved = self.improve(plan.clone(), &inputs)?;
+        if improved != plan {
+            trial = self
+                .run(&improved, &pool, MAX_POOL_CRASHES)?
+                .unwrap_or(trial);
+        }
+        if trial.count(Outcome::Untried) > 0 {
+            return Ok(Err(MISUSE));
+        }
+        Ok(self
+            .confirm(function, improved, pick(&pool, &trial))?
+            .ok_or(MISUSE))
+    }
+
+    /// Mends a plan until it survives garbage, and then runs it on the whole pool.
+    fn first_trial(&mut self, mut plan: Plan, pool: &[Vec<u8>]) -> Result<Option<(Plan, Trial)>> {
+        let basic = [GARBAGE.to_vec(), b"a".to_vec()];
+        if self.run_cleanly(&plan, &basic)?.is_none() {
+            plan = self.improve(plan, &basic)?;
+        }
+        let has_returned = |trial: Trial| trial.0.iter().all(|run| run.has_returned());
+        if !self.run(&plan, &basic, 1)?.is_some_and(has_returned) {
+            return Ok(None);
+        }
+        Ok(self
+            .run(&plan, pool, MAX_POOL_CRASHES)?
+            .map(|trial| (plan, trial)))
+    }
+
+    /// The calls that may read an input which a handle has been given, the largest first.
+    fn readers(&self, plan: &Plan) -> Vec<usize> {
+        let (catalog, steps) = (self.catalog, &self.catalog.steps);
+        let makers = catalog
+            .creators
+            .values()
+            .flat_map(|&group| catalog.groups[group].clone());
+        let uses = catalog.uses.iter().map(|actions| actions[0].borrowed);
+        let mut readers = Vec::from_iter(makers.chain(uses));
+        readers.retain(|&it| {
+            steps[it]
+                .needs
+                .iter()
+                .any(|it| plan.has(it, Section::Core, catalog))
+        });
+        let weight = |&it: &usize| {
+            steps[it]
+                .function
+                .map(|it| (self.api.reaches[it].weight(), it))
+        };
+        readers.sort_by_cached_key(|it| Reverse(weight(it)));
+        readers.dedup_by_key(|it| (steps[*it].function, steps[*it].provides.is_empty()));
+        readers.truncate(MAX_READERS);
+        readers
+    }
+
+    /// A few failures are put down to the library, since old code has shallow bugs and leaks on
+    /// errors. Many, or one on the best input, mean that the harness misuses it.
+    fn confirm(
+        &mut self,
+        function: usize,
+        plan: Plan,
+        samples: Vec<Vec<u8>>,
+    ) -> Result<Option<Core>> {
+        let inputs = self.vary(&samples, 6, 3);
+        let Some(trial) = self.run(&plan, &inputs, inputs.len() as u32 / 8 + 1)? else {
+            return Ok(None);
+        };
+        let is_best_clean = trial.0.get(1).is_some_and(|run| run.is_clean());
+        // Bytes that are passed without a length, and are no `char *`, need not be a string at all.
+        let is_cast = |step: usize| self.catalog.steps[step].code.contains(")text");
+        let knows_length = !plan.steps_in(Section::Core).any(is_cast);
+        let allowed_crashes = if knows_length { inputs.len() / 8 } else { 0 };
+        if !is_best_clean
+            || trial.0.iter().filter(|run| !run.has_returned()).count() > allowed_crashes
+            || 2 * trial.count(Outcome::Leaked) > inputs.len()
+            || trial.input_edges() == 0
+        {
+            return Ok(None);
+        }
+        let select = |is_wanted: &dyn Fn(usize) -> bool, from: &[Vec<u8>]| {
+            Vec::from_iter(
+                (0..from.len())
+                    .filter(|&at| is_wanted(at))
+                    .map(|at| from[at].clone()),
+            )
+        };
+        Ok(Some(Core {
+            function,
+            samples: select(&|at| at == 0 || trial.0[at].is_clean(), &samples),
+            crashing: select(&|at| trial.0[at].outcome == Outcome::Crashed, &inputs),
+            inputs: select(&|at| trial.0[at].is_clean(), &inputs),
+            edges: trial.edges(),
+            completed: trial.count(Outcome::Completed),
+            plan,
+        }))
+    }
+}
+
+/// Garbage, the inputs that reach the most, and two that crash, as they may be the valid ones.
+fn pick(pool: &[Vec<u8>], trial: &Trial) -> Vec<Vec<u8>> {
+    let crashed = (0..pool.len()).filter(|&at| trial.0[at].outcome == Outcome::Crashed);
+    let places = [0]
+        .into_iter()
+        .chain(trial.best(MAX_SAMPLES))
+        .chain(crashed.take(2));
+    places.map(|at| pool[at].clone()).collect()
+}

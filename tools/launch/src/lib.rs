@@ -1,0 +1,29 @@
+//! From a C or C++ project to ranked bugs: builds it, gets harnesses for it, and fuzzes them.
+//!
+//! The project's code, and all that is linked with it, only ever runs in the `sandbox`.
+
+mod api;
+mod authoring;
+mod campaign;
+mod coverage;
+mod folder;
+mod fuzzing;
+mod generate;
+mod harness;
+mod misuse;
+mod model;
+mod names;
+mod project;
+mod report;
+mod request;
+mod sandbox;
+mod schedule;
+mod selection;
+mod site;
+mod step;
+mod summary;
+
+pub use harness::Author;
+pub use request::{Request, Selection};
+pub use step::{REPORT, run};
+pub use summary::Summary;

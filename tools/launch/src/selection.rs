@@ -1,0 +1,181 @@
+//! Gathers the harnesses that a launch is asked for, and lets through those that are fit to fuzz.
+
+use crate::api::Api;
+use crate::authoring::Authoring;
+use crate::campaign::{Campaign, Programs};
+use crate::harness::judge::Verdict;
+use crate::harness::{Harness, own, samples};
+use crate::model::Writer;
+use crate::project::{Compiler, Headers};
+use crate::request::{Request, Selection};
+use crate::summary::{HarnessSummary, Refusal, Summary, Unreached};
+use anyhow::Result;
+use fuzzpilot_harvest::Tree;
+use fuzzpilot_tools::build::Profile;
+use std::path::PathBuf;
+
+/// The search tries so many of the user's seeds.
+const MAX_POOLED_SEEDS: usize = 100;
+
+/// The user's files for a launch, with canonical paths, and the functions that were asked for.
+pub struct Given {
+    pub harnesses: Vec<PathBuf>,
+    pub seeds: Vec<PathBuf>,
+    pub signatures: Vec<String>,
+}
+
+/// The harnesses of one launch, before they are judged.
+#[derive(Default)]
+pub struct Candidates {
+    harnesses: Vec<Harness>,
+    pool: Vec<Vec<u8>>,
+    /// Each public function, with why it may never run.
+    pub reasons: Vec<Unreached>,
+}
+
+impl Candidates {
+    pub fn gather(
+        request: &Request,
+        given: &Given,
+        tree: &Tree,
+        writer: Option<Writer>,
+        compiler: &Compiler,
+        summary: &mut Summary,
+    ) -> Result<Self> {
+        let (project, site) = (compiler.project, compiler.site);
+        let files = given
+            .seeds
+            .iter()
+            .map(|corpus| own::seed_files(corpus, site));
+        let seeds = own::contents(files.collect::<Result<Vec<_>>>()?.concat());
+        let mut pool = samples::pool(tree);
+        pool.extend(samples::spread(seeds.clone(), MAX_POOLED_SEEDS));
+        let mut sources = Vec::from_iter(given.harnesses.iter().map(|it| project.copy_of(it)));
+        if request.selection != Selection::Generated && given.signatures.is_empty() {
+            sources.extend(project.harness_sources());
+        }
+        sources.sort();
+        sources.dedup();
+        compiler.archive(Profile::Asan)?;
+        let mut found = Self::default();
+        if !sources.is_empty() {
+            let flags = Headers::find(compiler).map_or(project.caller_flags(), |it| it.unit.flags);
+            found.harnesses = own::gather(&sources, &flags, compiler)?;
+        }
+        if request.selection != Selection::Own {
+            let generated = Api::read(compiler, tree).and_then(|api| {
+                let authoring = Authoring {
+                    api: &api,
+                    compiler,
+                    pool: &pool,
+                    writer,
+                    search_time: request.search_time,
+                };
+                found.add_generated(authoring, &given.signatures, summary)
+            });
+            site.context.cancel.check()?;
+            match generated {
+                Err(cause) if !found.harnesses.is_empty() => {
+                    summary.failures.push(format!("{cause:#}"))
+                }
+                outcome => outcome?,
+            }
+        }
+        for harness in &found.harnesses {
+            harness.add_seeds(seeds.iter().cloned(), site)?;
+        }
+        Ok(Self { pool, ..found })
+    }
+
+    fn add_generated(
+        &mut self,
+        mut authoring: Authoring,
+        signatures: &[String],
+        summary: &mut Summary,
+    ) -> Result<()> {
+        if !signatures.is_empty() {
+            summary.functions = authoring.aim(signatures)?;
+        } else if authoring.saved()?.is_empty() {
+            summary.functions = authoring.cover(&self.harnesses)?;
+        }
+        let is_aimed_at = |it: &Harness| {
+            summary
+                .functions
+                .iter()
+                .any(|aim| aim.harness.as_ref() == Some(&it.name))
+        };
+        let mut saved = authoring.saved()?;
+        saved.retain(|it| signatures.is_empty() || is_aimed_at(it));
+        // One that the project has taken over is now its own.
+        saved.retain(|it| self.harnesses.iter().all(|own| own.name != it.name));
+        self.harnesses.extend(saved);
+        self.reasons = authoring.reasons();
+        Ok(())
+    }
+
+    /// The campaigns of the harnesses that pass. `summary` gets them in the same order.
+    pub fn admit<'a>(
+        &self,
+        compiler: &'a Compiler<'a>,
+        programs: &'a Programs,
+        summary: &mut Summary,
+    ) -> Result<Vec<Campaign<'a>>> {
+        let context = &compiler.site.context;
+        let mut earlier = std::mem::take(&mut summary.earlier_harnesses);
+        earlier.append(&mut summary.harnesses);
+        let mut campaigns = Vec::new();
+        for (done, harness) in self.harnesses.iter().enumerate() {
+            context.progress("judging harnesses", done, self.harnesses.len());
+            let (name, source) = (
+                harness.name.clone(),
+                compiler.project.original(&harness.unit.source),
+            );
+            let source = source.display().to_string();
+            let judged = harness
+                .program(Profile::Asan, compiler)
+                .and_then(|_| Verdict::of(harness, &self.pool, compiler));
+            context.cancel.check()?;
+            let verdict = match judged.map(|verdict| (verdict.refusal(), verdict)) {
+                Ok((None, verdict)) => verdict,
+                refused => {
+                    let reason = refused.map_or_else(
+                        |cause| format!("{cause:#}"),
+                        |it| it.0.unwrap_or_default().into(),
+                    );
+                    summary.refused.push(Refusal {
+                        name,
+                        source,
+                        reason,
+                    });
+                    continue;
+                }
+            };
+            let campaign = Campaign::new(harness.clone(), compiler, programs)?;
+            let before = earlier.iter().find(|it| it.name == name);
+            summary.harnesses.push(HarnessSummary {
+                origin: harness.author,
+                campaign: campaign.folder.display().to_string(),
+                flaws: verdict.flaws().into_iter().map(String::from).collect(),
+                seconds: before.map_or(0.0, |it| it.seconds),
+                lines: before.map_or(0, |it| it.lines),
+                own_lines: before.map_or(0, |it| it.own_lines),
+                blockers: before.map(|it| it.blockers.clone()).unwrap_or_default(),
+                misuses: before.map(|it| it.misuses.clone()).unwrap_or_default(),
+                name,
+                source,
+                verdict,
+            });
+            campaigns.push(campaign);
+        }
+        earlier.retain(|it| {
+            campaigns
+                .iter()
+                .all(|campaign| campaign.harness.name != it.name)
+        });
+        earlier
+            .iter()
+            .for_each(|it| summary.replace_bugs(&it.name, Vec::new()));
+        summary.earlier_harnesses = earlier;
+        Ok(campaigns)
+    }
+}

@@ -272,13 +272,18 @@ impl Reader<'_> {
         ))
     }
 
-    /// Makes the target of `typedef void *Handle` a record of that name.
+    /// Makes the target of `typedef void *Handle`, or of `typedef void Handle`, a record of that name.
     fn named_handle(&mut self, pointer: clang::Type, mut target: Type) -> Type {
-        let name = pointer.get_display_name();
-        let name = name.trim_start_matches("const ");
-        let is_named = !name.contains('*') && !names::has_part(name, MEMORY_PARTS);
-        if matches!(target.shape, Shape::Void) && !target.is_const && is_named {
-            self.found.records.entry(name.into()).or_default().pointer = name.into();
+        let written = pointer.get_display_name();
+        let written = written.trim_start_matches("const ");
+        let name = written.trim_end_matches([' ', '*']);
+        let is_named = !name.contains([' ', '*']) && !names::has_part(name, MEMORY_PARTS);
+        let is_opaque = match target.shape {
+            Shape::Byte => names::has_part(name, "context ctx handle"),
+            _ => matches!(target.shape, Shape::Void),
+        };
+        if is_opaque && !target.is_const && is_named {
+            self.found.records.entry(name.into()).or_default().pointer = written.into();
             target.shape = Shape::Record(name.into());
         }
         target

@@ -104,7 +104,8 @@ impl<'a> Caller<'a> {
         let is_class = result
             .record()
             .is_some_and(|it| draft.caller.api.records[it].is_class);
-        if result.is_pointer() || is_class && result.target().is_none() {
+        let is_message = result.is_buffer() && result.is_to_const();
+        if result.is_pointer() && !is_message || is_class && result.target().is_none() {
             draft.produce(Delivery::Returned, result);
         }
         let mut arguments = Vec::new();
@@ -379,6 +380,11 @@ impl Draft<'_, '_> {
         record: &str,
     ) -> Result<String, Obstacle> {
         let kind = &parameter.kind;
+        // Libraries often offer ready objects under the names of macros.
+        let ready = self.usual(at, |it| it != "NULL" && it.starts_with(char::is_uppercase));
+        if let Some(ready) = ready.filter(|_| at > 0 && kind.is_pointer()) {
+            return Ok(ready);
+        }
         let Some(handle) = self.caller.handles.get(record) else {
             return self.plain_struct(at, parameter, record);
         };
@@ -459,7 +465,10 @@ impl Draft<'_, '_> {
             self.optional(at, parameter)
         } else if is_output && self.call.product.is_none() {
             Ok(self.produce(Delivery::Pointer, inner))
-        } else if self.style == Style::Null && parameter.kind.is_pointer() {
+        } else if (self.style == Style::Null || is_output && self.input.is_some())
+            && parameter.kind.is_pointer()
+        {
+            // An entry's second product would never be released, and its leak would look like a bug.
             Ok("NULL".into())
         } else {
             Ok(self.local(at, inner, "NULL"))
@@ -488,6 +497,17 @@ impl Draft<'_, '_> {
         };
         let has_memory =
             (parameters.iter()).any(|it| it.kind.is_pointer() && it.kind.record().is_none());
+        let is_length = kind.is_integer() && buffers::is_length_name(name);
+        let may_be_array = |(place, it): (usize, &Parameter)| {
+            let is_handle = it
+                .kind
+                .record()
+                .is_some_and(|it| self.caller.handles.contains_key(it));
+            let is_paired = matches!(self.roles[place], Role::Buffer | Role::LengthOf(_));
+            it.kind.is_pointer() && !is_handle && !is_paired
+        };
+        let has_array = parameters.iter().enumerate().any(may_be_array);
+        let is_guess = kind.is_integer() && usual.is_none() && self.input.is_none();
         let follows_version = at > 0 && has_word(&parameters[at - 1].name, "version");
         let value = if buffers::is_descriptor(parameter, self.function) {
             (self.input == Some(at))
@@ -497,18 +517,15 @@ impl Draft<'_, '_> {
             self.version(at)?
         } else if has_memory && has_word(name, buffers::POSITION_WORDS) {
             "0".into()
-        } else if kind.is_integer() && buffers::is_length_name(name) {
-            match parameters[0].kind.record() {
-                Some(record) if follows_version => format!("sizeof({record})"),
-                // Beside a handle, it may count what that holds.
-                _ if has_memory
-                    || !self.call.needs.is_empty()
-                    || !self.call.preparations.is_empty() =>
-                {
-                    return Err("it takes a length without its buffer");
-                }
-                _ => usual.unwrap_or("16".into()),
-            }
+        } else if let Some(record) = parameters[0]
+            .kind
+            .record()
+            .filter(|_| is_length && follows_version)
+        {
+            format!("sizeof({record})")
+        } else if is_length && (has_array || !self.call.needs.is_empty()) {
+            // Beside a handle, it may count what that holds.
+            return Err("it takes a length without its buffer");
         } else if self.style == Style::Varied {
             let definitions = &mut self.call.definitions;
             let value = self
@@ -516,9 +533,9 @@ impl Draft<'_, '_> {
                 .options
                 .value(name, kind, usual.as_deref(), definitions);
             value.ok_or("it takes an empty enumeration")?
-        } else if has_word(name, INDEX_WORDS) {
-            // If a varied index fails, it is unchecked, and even 0 may be out of range.
-            return Err("it takes an index");
+        } else if has_word(name, INDEX_WORDS) || is_guess && !self.call.needs.is_empty() {
+            // If a varied number fails, it is unchecked, and even 0 may be out of range.
+            return Err("it takes a number of unknown range");
         } else {
             usual.unwrap_or_else(|| scalars::neutral(name, kind))
         };

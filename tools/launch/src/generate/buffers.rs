@@ -34,7 +34,10 @@ pub fn is_length_name(name: &str) -> bool {
 }
 
 pub fn is_descriptor(parameter: &Parameter, function: &Function) -> bool {
-    let is_named = has_word(&parameter.name, "fd fildes filedes descriptor");
+    let is_named = has_word(
+        &parameter.name,
+        "fd fildes filedes descriptor handle fileno socket sock",
+    );
     let is_implied = function.name.ends_with("fd") && has_word(&parameter.name, "input output");
     parameter.kind.is_integer() && (is_named || is_implied)
 }
@@ -110,7 +113,7 @@ pub fn input_place(function: &Function, roles: &[Role]) -> Option<usize> {
         let is_alone = function.parameters.len() == 1;
         Some(match (roles[at], kind.standard()) {
             (Role::Buffer, _) if kind.is_to_const() && !is_label => 0,
-            (Role::Buffer, _) if !kind.is_to_const() && is_in_place => 1,
+            (Role::Buffer, _) if !kind.is_to_const() && is_in_place => 4,
             (Role::String, _) if kind.is_to_void() || is_label => return None,
             (Role::String, _) if kind.is_to_const() || is_in_place && is_alone => 2,
             (Role::Other, Some(Standard::String | Standard::Bytes)) if !is_label => 2,

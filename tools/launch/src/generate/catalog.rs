@@ -223,7 +223,13 @@ impl Builder<'_> {
         let mut calls =
             |takes_input| STYLES.map(|style| self.caller.call(number, style, takes_input));
         let (fed, others) = (calls(true), calls(false));
-        if fed.iter().any(Result::is_ok) {
+        // A setting that belongs to no handle would outlast the input that it points to.
+        let is_global = |call: &Call| {
+            has_word(function.short_name(), "set register")
+                && call.needs.is_empty()
+                && call.product.is_none()
+        };
+        if fed.iter().flatten().any(|call| !is_global(call)) {
             let group = self.new_group();
             self.catalog.entries.push(group);
             fed.iter()
@@ -270,7 +276,9 @@ impl Builder<'_> {
     fn add_entry(&mut self, number: usize, call: &Call, group: usize) {
         let function = &self.caller.api.functions[number];
         let (has_status, is_lookup) = (
-            function.result.is_number(),
+            // A constant string is often an error's message, and null for success.
+            function.result.is_number()
+                || function.result.is_buffer() && function.result.is_to_const(),
             has_word(function.short_name(), "get find lookup search"),
         );
         // A stream's second piece takes other paths than its first.

@@ -12,13 +12,15 @@ use std::cmp::Reverse;
 
 const MAX_SAMPLES: usize = 12;
 const MAX_LITERALS: usize = 40;
-const MAX_POOL_CRASHES: u32 = 8;
+const MAX_POOL_CRASHES: u32 = 24;
 const MAX_READERS: usize = 8;
 /// With fewer edges that depend on the input, an entry has probably only stored it.
 const MIN_PARSING_EDGES: u32 = 12;
 const ATTACHING_WORDS: &str =
     "input source src io open init reader begin scanner lexer stream mem memory";
-const MISUSE: Obstacle = "each harness that was tried for it crashed or leaked";
+const CRASHING: Obstacle = "each harness that was tried for it crashed or hung too often";
+const LEAKING: Obstacle = "each harness that was tried for it leaked";
+const IDLE: Obstacle = "the input changes nothing in it";
 
 /// A harness with only the calls that it cannot do without.
 pub struct Core {
@@ -69,7 +71,7 @@ impl Bench<'_> {
         let literals = literals.filter(|it| !it.is_empty()).collect();
         let pool = [pool, &samples::spread(literals, MAX_LITERALS)].concat();
         let Some((mut plan, mut trial)) = self.first_trial(plan, &pool)? else {
-            return Ok(Err(MISUSE));
+            return Ok(Err(CRASHING));
         };
         if self.may_only_attach(entry) && trial.input_edges() < MIN_PARSING_EDGES {
             let attached = plan.clone();
@@ -83,31 +85,39 @@ impl Bench<'_> {
             }
         }
         if trial.input_edges() == 0 && trial.is_clean() {
-            return Ok(Err("the input changes nothing in it"));
+            return Ok(Err(IDLE));
         }
-        let inputs = self.vary(&pick(&pool, &trial), 6, 3);
+        // The inputs that crash may be the only valid ones, so they take part in the choice of steps.
+        let samples = [best(&pool, &trial), crashing(&pool, &trial, 2)].concat();
+        let inputs = self.vary(&samples, 6, 3);
         let improved = self.improve(plan.clone(), &inputs)?;
         if improved != plan {
             trial = self
                 .run(&improved, &pool, MAX_POOL_CRASHES)?
                 .unwrap_or(trial);
         }
-        if trial.count(Outcome::Untried) > 0 {
-            return Ok(Err(MISUSE));
+        let crashes = trial.count(Outcome::Crashed);
+        if trial.count(Outcome::Untried) > 0 || 2 * crashes > trial.count(Outcome::Completed) {
+            return Ok(Err(CRASHING));
         }
-        Ok(self
-            .confirm(function, improved, pick(&pool, &trial))?
-            .ok_or(MISUSE))
+        let mut core = self.confirm(function, improved, best(&pool, &trial))?;
+        if let Ok(core) = &mut core {
+            core.crashing.extend(crashing(&pool, &trial, usize::MAX));
+        }
+        Ok(core)
     }
 
-    /// Mends a plan until it survives garbage, and then runs it on the whole pool.
+    /// Mends a plan until it survives a short input, and then runs it on the whole pool.
     fn first_trial(&mut self, mut plan: Plan, pool: &[Vec<u8>]) -> Result<Option<(Plan, Trial)>> {
         let basic = [GARBAGE.to_vec(), b"a".to_vec()];
-        if self.run_cleanly(&plan, &basic)?.is_none() {
+        // A run that stops before the core has found no way to make its handles.
+        let has_setup = plan.steps_in(Section::Setup).count() > 0;
+        let is_sound = |trial: Trial| !has_setup || trial.count(Outcome::Completed) > 0;
+        if !self.run_cleanly(&plan, &basic)?.is_some_and(is_sound) {
             plan = self.improve(plan, &basic)?;
         }
-        let has_returned = |trial: Trial| trial.0.iter().all(|run| run.has_returned());
-        if !self.run(&plan, &basic, 1)?.is_some_and(has_returned) {
+        let has_returned = |trial: Trial| trial.0.iter().any(|run| run.has_returned());
+        if !self.run(&plan, &basic, 2)?.is_some_and(has_returned) {
             return Ok(None);
         }
         Ok(self
@@ -142,28 +152,37 @@ impl Bench<'_> {
     }
 
     /// A few failures are put down to the library, since old code has shallow bugs and leaks on
-    /// errors. Many, or one on the best input, mean that the harness misuses it.
+    /// errors. Many, or any where we hold something unreleased, mean that the harness misuses it.
     fn confirm(
         &mut self,
         function: usize,
         plan: Plan,
         samples: Vec<Vec<u8>>,
-    ) -> Result<Option<Core>> {
+    ) -> Result<Result<Core, Obstacle>> {
         let inputs = self.vary(&samples, 6, 3);
         let Some(trial) = self.run(&plan, &inputs, inputs.len() as u32 / 8 + 1)? else {
-            return Ok(None);
+            return Ok(Err(CRASHING));
         };
-        let is_best_clean = trial.0.get(1).is_some_and(|run| run.is_clean());
         // Bytes that are passed without a length, and are no `char *`, need not be a string at all.
         let is_cast = |step: usize| self.catalog.steps[step].code.contains(")text");
         let knows_length = !plan.steps_in(Section::Core).any(is_cast);
         let allowed_crashes = if knows_length { inputs.len() / 8 } else { 0 };
-        if !is_best_clean
-            || trial.0.iter().filter(|run| !run.has_returned()).count() > allowed_crashes
-            || 2 * trial.count(Outcome::Leaked) > inputs.len()
-            || trial.input_edges() == 0
-        {
-            return Ok(None);
+        let is_unreleased = plan.steps_in(Section::Cleanup).any(|step| {
+            let record = &self.catalog.steps[step].needs[0];
+            self.catalog.steps[step].code.is_empty()
+                && !plan.has(record, Section::Setup, self.catalog)
+        });
+        let allowed_leaks = if is_unreleased {
+            0
+        } else {
+            2 * trial.count(Outcome::Completed)
+        };
+        if trial.0.iter().filter(|run| !run.has_returned()).count() > allowed_crashes {
+            return Ok(Err(CRASHING));
+        } else if trial.count(Outcome::Leaked) > allowed_leaks {
+            return Ok(Err(LEAKING));
+        } else if trial.input_edges() == 0 {
+            return Ok(Err(IDLE));
         }
         let select = |is_wanted: &dyn Fn(usize) -> bool, from: &[Vec<u8>]| {
             Vec::from_iter(
@@ -172,10 +191,10 @@ impl Bench<'_> {
                     .map(|at| from[at].clone()),
             )
         };
-        Ok(Some(Core {
+        Ok(Ok(Core {
             function,
             samples: select(&|at| at == 0 || trial.0[at].is_clean(), &samples),
-            crashing: select(&|at| trial.0[at].outcome == Outcome::Crashed, &inputs),
+            crashing: crashing(&inputs, &trial, usize::MAX),
             inputs: select(&|at| trial.0[at].is_clean(), &inputs),
             edges: trial.edges(),
             completed: trial.count(Outcome::Completed),
@@ -184,12 +203,16 @@ impl Bench<'_> {
     }
 }
 
-/// Garbage, the inputs that reach the most, and two that crash, as they may be the valid ones.
-fn pick(pool: &[Vec<u8>], trial: &Trial) -> Vec<Vec<u8>> {
-    let crashed = (0..pool.len()).filter(|&at| trial.0[at].outcome == Outcome::Crashed);
-    let places = [0]
-        .into_iter()
-        .chain(trial.best(MAX_SAMPLES))
-        .chain(crashed.take(2));
+/// Garbage, and then the inputs that reach the most.
+fn best(pool: &[Vec<u8>], trial: &Trial) -> Vec<Vec<u8>> {
+    let places = [0].into_iter().chain(trial.best(MAX_SAMPLES));
     places.map(|at| pool[at].clone()).collect()
+}
+
+pub fn crashing(inputs: &[Vec<u8>], trial: &Trial, most: usize) -> Vec<Vec<u8>> {
+    let crashed = inputs
+        .iter()
+        .zip(&trial.0)
+        .filter(|(_, run)| run.outcome == Outcome::Crashed);
+    crashed.map(|(input, _)| input.clone()).take(most).collect()
 }

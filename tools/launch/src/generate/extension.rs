@@ -2,10 +2,9 @@
 
 use super::bench::Bench;
 use super::catalog::{Action, Catalog, Step};
-use super::cores::Core;
+use super::cores::{self, Core};
 use super::plan::{self, Plan, Section};
 use crate::harness::edges::Edges;
-use crate::harness::server::Outcome;
 use crate::names;
 use anyhow::Result;
 use fuzzpilot_base::cancel::Cancel;
@@ -319,11 +318,7 @@ impl Extension<'_, '_> {
             .run(&self.core.plan, &inputs, u32::MAX)?
             .unwrap_or_default();
         let mut seeds = self.core.crashing.clone();
-        let crashed = inputs
-            .iter()
-            .zip(&alone.0)
-            .filter(|(_, run)| run.outcome == Outcome::Crashed);
-        seeds.extend(crashed.map(|(input, _)| input.clone()));
+        seeds.extend(cores::crashing(&inputs, &alone, usize::MAX));
         seeds.truncate(8);
         let mut runs = alone.0.iter();
         inputs.retain(|_| runs.next().is_some_and(|run| run.is_clean()));

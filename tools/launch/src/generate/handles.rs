@@ -49,7 +49,7 @@ pub fn find(api: &Api) -> Handles {
     let mut handles = Handles::new();
     for (name, record) in &api.records {
         let has_pointers = record.fields.iter().any(|(_, field)| field.is_pointer());
-        let is_managed = created.contains(&**name) && (has_pointers || destroyed.contains(&**name));
+        let is_managed = destroyed.contains(&**name) || has_pointers && created.contains(&**name);
         if !record.is_complete || record.is_class || is_managed {
             let mut words = names::words(name.rsplit("::").next().unwrap_or(name));
             words.retain(|word| !names::is_in(word, FILLER));
@@ -83,14 +83,19 @@ pub fn is_destroying(function: &Function) -> bool {
     let is_step =
         names::has_word(name, "read write") && !names::has_word(name, "free destroy delete close");
     let is_other = is_step || names::has_word(name, "set get from at item");
-    names::has_word(name, DESTROYING) && !is_other && function.form == Form::Free
+    let is_dropping =
+        function.parameters.len() == 1 && (name.ends_with("_put") || name.ends_with("_drop"));
+    (names::has_word(name, DESTROYING) || is_dropping) && !is_other && function.form == Form::Free
 }
 
 /// The record that the function frees, which is the first that it takes as `T **`, or else the last
 /// that it takes.
 pub fn destroyed_by(function: &Function) -> Option<&str> {
     let kinds = || function.parameters.iter().map(|parameter| &parameter.kind);
-    let is_simple = |kind: &Type| kind.record().or(behind_two_pointers(kind)).is_some();
+    let is_simple = |kind: &Type| {
+        let is_for_status = kind.target().is_some_and(Type::is_integer);
+        is_for_status || kind.record().or(behind_two_pointers(kind)).is_some()
+    };
     let records = Vec::from_iter(
         kinds()
             .filter(|it| it.is_pointer())

@@ -64,6 +64,9 @@ impl Options {
 /// The value for a parameter of which nothing more is known.
 pub fn neutral(name: &str, kind: &Type) -> String {
     match &kind.shape {
+        Shape::Enum(flags) if flags.len() > 2 && flags.iter().all(|it| it.1.count_ones() == 1) => {
+            format!("({})0", kind.plain)
+        }
         Shape::Enum(enumerators) if !enumerators.is_empty() => enumerators[0].0.clone(),
         Shape::Float => "1.0".into(),
         _ => u8::from(is_final(name)).to_string(),

@@ -133,7 +133,8 @@ fn public_headers(project: &Project) -> BTreeSet<PathBuf> {
     if apart.is_empty() { public } else { apart }
 }
 
-/// The headers in an order that suits most projects: those that no other includes come first.
+/// The headers in an order that suits most projects: first those that no other includes, from
+/// the top folder down.
 fn outermost(files: &BTreeSet<PathBuf>) -> Vec<&PathBuf> {
     let mut inner = BTreeSet::new();
     for file in files {
@@ -149,7 +150,8 @@ fn outermost(files: &BTreeSet<PathBuf>) -> Vec<&PathBuf> {
         }
     }
     let mut ordered = Vec::from_iter(files);
-    ordered.sort_by_key(|file| inner.contains(Path::new(file.file_name().unwrap_or_default())));
+    let is_inner = |file: &Path| inner.contains(Path::new(file.file_name().unwrap_or_default()));
+    ordered.sort_by_key(|file| (is_inner(file), file.components().count()));
     ordered
 }
 

@@ -124,11 +124,16 @@ impl Project {
             (site.context).progress(&format!("building with {}", system.name), 0, 1);
             let is_whole = sandbox.run_logged(&mut self.command(system, site)?, &log)?;
             self.read_records(system.name.into(), site)?;
-            if !self.units.is_empty() {
-                return Ok(());
-            }
             if !is_whole && lack.is_none() {
                 lack = missing::explain(&text_of(&log), sandbox, &self.work);
+            }
+            if !self.units.is_empty() {
+                if let Some(lack) = lack.filter(|_| !is_whole) {
+                    (site.context).warn(&format!(
+                        "only a part was built, perhaps as {lack}: see {log:?}"
+                    ));
+                }
+                return Ok(());
             }
         }
         if lack.is_none() && commands.build.is_none() {

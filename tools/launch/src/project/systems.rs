@@ -19,7 +19,8 @@ ninja -C "$FPCTL_BUILD" -k 0 -j"$FPCTL_JOBS"
 [ -z "$FPCTL_INSTALL" ] || DESTDIR=$FPCTL_INSTALL meson install -C "$FPCTL_BUILD" --no-rebuild"#;
 const CONFIGURE: &str = r#"if [ ! -f .fpctl-configured ]; then
   [ -f configure ] || autoreconf -fi || NOCONFIGURE=1 sh ./autogen.sh || exit
-  bash ./configure --disable-shared --disable-dependency-tracking || bash ./configure || exit
+  chmod +x configure
+  ./configure --enable-static --disable-shared --disable-dependency-tracking || ./configure || exit
   touch .fpctl-configured
 fi
 "#;

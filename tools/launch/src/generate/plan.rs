@@ -148,8 +148,11 @@ pub fn creators(record: &str, user: &Step, api: &Api, catalog: &Catalog) -> Vec<
             .function
             .map_or("", |it| api.functions[it].short_name());
         let is_creating = names::has_word(name, CREATING_WORDS) || step.code.contains("= new ");
+        // Where the library can allocate an object, its `init` functions are often only for itself.
+        let is_allocated = !step.code.contains("_storage");
         let merit = (
             is_creating,
+            is_allocated,
             Reverse(step.needs.len()),
             likeness(user, step, api),
         );

@@ -58,7 +58,25 @@ pub fn run(
 
         Ok(())
     };
-    exec::each("measuring coverage", inputs, jobs, context, start, work)?;
+    let work_on_batch = |worker: &mut (Runner, PathBuf), batch: &&[PathBuf]| {
+        let files = Vec::from_iter(batch.iter().map(PathBuf::as_path));
+        let is_clean = worker.0.run_together(&files, &context.cancel)?;
+        if was_written(&worker.1)? && is_clean {
+            runs.lock().covered += batch.len() as u64;
+            return Ok(());
+        }
+        let mut pending = batch.iter().take_while(|_| !context.is_cancelled());
+        pending.try_for_each(|path| work(worker, path))
+    };
+    let batches = exec::batches(inputs);
+    exec::each(
+        "measuring coverage",
+        &batches,
+        jobs,
+        context,
+        start,
+        work_on_batch,
+    )?;
     context.cancel.check()?;
 
     let mut runs = runs.into_inner();

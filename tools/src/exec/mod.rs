@@ -12,7 +12,7 @@ mod usage;
 
 pub use detector::Detector;
 pub(crate) use detector::{sanitizer_name, sanitizers_in};
-pub(crate) use parallel::jobs_for;
+pub(crate) use parallel::{batches, jobs_for};
 pub use parallel::{each, usable_cores};
 pub(crate) use reporting::{FRAME_MARK, UBSAN_EXIT_CODE, default_options};
 pub use runner::{Ending, Limits, Runner};

@@ -1,5 +1,6 @@
 //! Works through a list on several threads.
 
+use super::runner::BATCH_INPUTS;
 use crate::Context;
 use anyhow::Result;
 use fuzzpilot_campaign::target::Target;
@@ -32,6 +33,12 @@ pub fn each<T: Sync, W>(
     // A bridge hands the items out one at a time and in order.
     let pending = items.iter().take_while(|_| !context.is_cancelled());
     pool.install(|| pending.par_bridge().try_for_each_init(|| None, take))
+}
+
+/// Full batches for [`Runner::run_together`](super::Runner), and then the other items one by one.
+pub fn batches<T>(items: &[T]) -> Vec<&[T]> {
+    let full = items.chunks_exact(BATCH_INPUTS);
+    full.clone().chain(full.remainder().chunks(1)).collect()
 }
 
 /// How many copies of the target may run at once. One that opens a fixed file runs alone.

@@ -3,24 +3,28 @@
 use super::input_watch::InputWatch;
 use super::scratch::Scratch;
 use super::start_up::{finishing_inputs, longest_start};
-use super::{reporting, usage};
+use super::{reporting, targets, usage};
 use crate::{Context, settings};
 use anyhow::{Context as _, Result, bail};
 use fuzzpilot_base::cancel::Cancel;
 use fuzzpilot_base::environment::Environment;
 use fuzzpilot_base::process::{self, Capture, Child, Signal};
 use fuzzpilot_base::secrets::{Redactor, Secrets};
-use fuzzpilot_campaign::target::Target;
+use fuzzpilot_campaign::target::{PLACEHOLDER, Target};
 use humantime::format_duration;
 use serde::{Deserialize, Serialize};
 use std::fs::File;
 use std::io;
 use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, absolute};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 /// How long a target that is over its memory limit may take to write its stack.
 const ABORT_TIME: Duration = Duration::from_millis(300);
+
+/// So many inputs share a process in [`Runner::run_together`].
+pub(super) const BATCH_INPUTS: usize = 50;
 
 /// What one run may use before it is stopped.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -90,6 +94,8 @@ pub struct Runner {
     redactor: Redactor,
     /// Allowed beyond the time limit: twice the start-up, which is measured when a run first passes that limit.
     start_up: Option<Duration>,
+    /// Whether the target takes many inputs at once. Found out when it is first asked.
+    takes_batches: Option<bool>,
     /// Without the probe.
     pub(crate) environment: Environment,
     with_probe: Command,
@@ -127,6 +133,7 @@ impl Runner {
             input_watch: InputWatch::new(),
             redactor,
             start_up: None,
+            takes_batches: None,
             environment,
             with_probe,
             without_probe,
@@ -152,6 +159,34 @@ impl Runner {
             (self.log, self.stderr, self.has_read_input) = left;
             Ok(ending)
         }
+    }
+
+    /// Runs a full batch of files in one process of a libFuzzer-style harness, since a start takes
+    /// far longer than an input. Returns whether all ran with nothing to report. If not, the caller
+    /// must run each alone.
+    pub(crate) fn run_together(&mut self, files: &[&Path], cancel: &Cancel) -> Result<bool> {
+        let target = &self.target;
+        let is_plain = target.args == [PLACEHOLDER] && target.post_processing.is_empty();
+        let has_driver = || targets::has_driver(target).unwrap_or(false);
+        if files.len() < BATCH_INPUTS
+            || !is_plain
+            || !*self.takes_batches.get_or_insert_with(has_driver)
+        {
+            return Ok(false);
+        }
+        let words = target.words(&absolute(files[0])?);
+        let mut command = process::command(&words[0], &self.environment);
+        command
+            .args(&words[1..])
+            .args(files[1..].iter().flat_map(absolute));
+        let mut child = Child::spawn_quickly(
+            command.current_dir(&self.scratch.working_folder),
+            Capture::Stderr,
+        )?;
+        let ending = self.limits.wait_for(&mut child, cancel)?;
+        child.end(Duration::ZERO)?;
+        self.scratch.folder.check_room()?;
+        Ok(self.scratch.take_log()?.is_empty() && ending == Ending::Exited(0))
     }
 
     /// The time limit, and the time that the target needs to start.

@@ -108,14 +108,19 @@ pub fn runnable(mut target: Target) -> Result<Target> {
 
 /// The target as it runs with no fuzzer: a libFuzzer-style harness then takes its input as a file.
 pub fn standalone(mut target: Target) -> Result<Target> {
-    let file = read_program(&target)?;
-    let has_mark = |mark: &&str| memmem::find(&file, mark.as_bytes()).is_some();
-    if !target.names_input() && DRIVER_MARKS.iter().any(has_mark) {
+    if has_driver(&target)? && !target.names_input() {
         // Beside options, these drivers take only inputs, or a count of rounds.
         target.args.retain(|word| word.contains('='));
         target.args.push(PLACEHOLDER.into());
     }
     runnable(target)
+}
+
+/// Whether the program is a libFuzzer-style harness, which runs each file that it is given.
+pub(super) fn has_driver(target: &Target) -> Result<bool> {
+    let file = read_program(target)?;
+    let has_mark = |mark: &&str| memmem::find(&file, mark.as_bytes()).is_some();
+    Ok(DRIVER_MARKS.iter().any(has_mark))
 }
 
 /// Makes the target safe to run while `instances` fuzz it, by keeping it off their `-f` file.

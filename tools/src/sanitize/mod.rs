@@ -123,8 +123,16 @@ impl Replays {
                 continue;
             }
             let began = Instant::now();
-            let mut entries = backlog.take().into_iter();
+            let entries = backlog.take();
             pause = MIN_PAUSE.max(began.elapsed() * PAUSE_FACTOR);
+            for batch in exec::batches(&entries)
+                .into_iter()
+                .take_while(|_| !context.is_cancelled())
+            {
+                // Whatever fails here fails again below, where the entries are given back.
+                let _ = self.clear_together(&mut runners, batch, context);
+            }
+            let mut entries = entries.into_iter();
             while let Some(entry) = entries.next() {
                 let replayed = self.replay(&mut runners, &entry, context);
                 if replayed.is_err() || context.is_cancelled() {
@@ -139,8 +147,19 @@ impl Replays {
     fn finish(&self, entries: &[Entry], context: &Context) -> Outcome {
         let jobs = exec::jobs_for(&self.builds[0], None);
         let start = || self.runners(context);
-        let replay = |runners: &mut Vec<_>, entry: &Entry| self.replay(runners, entry, context);
-        let finished = exec::each("sanitizing", entries, jobs, context, start, replay);
+        let replay = |runners: &mut Vec<_>, batch: &&[Entry]| {
+            self.clear_together(runners, batch, context)?;
+            let mut pending = batch.iter().take_while(|_| !context.is_cancelled());
+            pending.try_for_each(|entry| self.replay(runners, entry, context))
+        };
+        let finished = exec::each(
+            "sanitizing",
+            &exec::batches(entries),
+            jobs,
+            context,
+            start,
+            replay,
+        );
         let mut verdicts = self.verdicts.lock();
         for input in entries.iter().flat_map(|entry| read(&entry.file)).flatten() {
             let hash = Sha256::digest(input).into();
@@ -161,6 +180,29 @@ impl Replays {
     fn runners(&self, context: &Context) -> Result<Vec<exec::Runner>> {
         let runner = |build| builds::runner(build, context);
         self.builds.iter().map(runner).collect()
+    }
+
+    /// Marks the entries as clean if each build runs all of them in one process, and reports nothing.
+    fn clear_together(
+        &self,
+        runners: &mut [exec::Runner],
+        batch: &[Entry],
+        context: &Context,
+    ) -> Result<()> {
+        let files = Vec::from_iter(batch.iter().map(|entry| entry.file.as_path()));
+        let inputs = Vec::from_iter(files.iter().flat_map(|file| read(file)).flatten());
+        for runner in runners {
+            if !runner.run_together(&files, &context.cancel)? {
+                return Ok(());
+            }
+        }
+        let mut verdicts = self.verdicts.lock();
+        for input in inputs {
+            verdicts
+                .entry(Sha256::digest(input).into())
+                .or_insert(Verdict::Clean);
+        }
+        Ok(())
     }
 
     fn replay(&self, runners: &mut [exec::Runner], entry: &Entry, context: &Context) -> Result<()> {

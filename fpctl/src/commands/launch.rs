@@ -176,6 +176,7 @@ fn print(summary: &Summary, folder: &Path, out: &mut impl Write) -> io::Result<(
             .iter()
             .map(|failure| format!("Failed: {failure}")),
     );
+    lines.extend(summary.hang_notices());
     for bug in summary.bugs.iter().map(|found| &found.bug) {
         lines.push(format!(
             "{}  {} ({})",

@@ -1,6 +1,7 @@
 //! `fpctl`, run as a user runs it, with a module for each command or group of commands.
 
 mod alerts;
+mod batches;
 mod cmin;
 mod commits;
 mod compare;

@@ -1,10 +1,11 @@
 //! One harness's campaign. fpctl's own commands work on it, each within the sandbox.
 
 use crate::folder::text_of;
-use crate::harness::Harness;
+use crate::harness::{Author, Harness};
 use crate::project::Compiler;
 use anyhow::{Context as _, Result, bail};
 use fuzzpilot_base::environment::variable;
+use fuzzpilot_campaign::afl::{faults, folder::instances};
 use fuzzpilot_tools::build::Profile;
 use fuzzpilot_tools::report;
 use fuzzpilot_tools::triage::{Bug, Findings};
@@ -94,6 +95,20 @@ impl<'a> Campaign<'a> {
         report::read_overview(&self.folder).map_or(0, |overview| overview.totals.edges)
     }
 
+    /// A generated harness limits no image's size and no script's loops, so a slow input is rarely a
+    /// bug, and examining one takes minutes.
+    pub fn unexamined_hangs(&self) -> u64 {
+        let instances = instances(&self.folder).unwrap_or_default();
+        let hangs = instances
+            .iter()
+            .map(|instance| faults::count_saved(instance, "hangs"));
+        if self.harness.author == Author::Generated {
+            hangs.sum()
+        } else {
+            0
+        }
+    }
+
     /// Fuzzes the build of `profile`. The fast build has the sanitized one beside it.
     pub fn fuzz(&self, profile: Profile, instances: usize, time: Duration) -> Result<()> {
         let (harness, compiler) = (&self.harness, self.compiler);
@@ -124,6 +139,7 @@ impl<'a> Campaign<'a> {
     pub fn triage(&self, jobs: usize) -> Result<Vec<Bug>> {
         let mut fpctl = self.fpctl("triage");
         fpctl.arg(&self.folder).args(["-j", &jobs.to_string()]);
+        fpctl.args((self.harness.author == Author::Generated).then_some("--no-hangs"));
         self.finish(
             &mut fpctl,
             "triage",

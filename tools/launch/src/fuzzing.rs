@@ -89,6 +89,7 @@ impl Lanes<'_> {
             summary.harnesses[number].seconds += time.as_secs_f64() * instances as f64;
         }
         summary.harnesses[number].misuses = misuses;
+        summary.harnesses[number].unexamined_hangs = campaign.unexamined_hangs();
         summary.replace_bugs(name, bugs?);
         summary.write(&self.site.folder.root)?;
         fuzzed.map(|()| campaign.edges().saturating_sub(before))

@@ -2,6 +2,7 @@
 
 use crate::harness::Author;
 use crate::summary::{HarnessSummary, Summary};
+use fuzzpilot_base::shell;
 use fuzzpilot_base::text::{count, counted, duration, percent};
 use fuzzpilot_controller::report::{Document, Figure, Table};
 use std::path::Path;
@@ -31,6 +32,18 @@ impl Summary {
         }
     }
 
+    /// For each harness with slow inputs that were not examined, their number and the command for that.
+    pub fn hang_notices(&self) -> impl Iterator<Item = String> {
+        let slow = self.harnesses.iter().filter(|it| it.unexamined_hangs > 0);
+        slow.map(|it| {
+            let inputs = counted(it.unexamined_hangs, "slow input", "slow inputs");
+            format!(
+                "{inputs} not examined: fpctl triage {}",
+                shell::quote(&it.campaign)
+            )
+        })
+    }
+
     pub(crate) fn to_markdown(&self) -> String {
         let figure = |label, value: &str, note: &str| Figure {
             label,
@@ -39,6 +52,8 @@ impl Summary {
         };
         let seconds = self.harnesses.iter().map(|it| it.seconds).sum();
         let mut tables = Vec::from(self.findings());
+        let hangs = self.hang_notices().map(|notice| [notice]);
+        tables.push(Table::new("Hangs", "", ["Notice"], hangs, MAX_ROWS));
         tables.extend(self.reach());
         tables.retain(|table| !table.rows.is_empty());
         let document = Document {

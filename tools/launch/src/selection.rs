@@ -161,6 +161,7 @@ impl Candidates {
                 own_lines: before.map_or(0, |it| it.own_lines),
                 blockers: before.map(|it| it.blockers.clone()).unwrap_or_default(),
                 misuses: before.map(|it| it.misuses.clone()).unwrap_or_default(),
+                unexamined_hangs: campaign.unexamined_hangs(),
                 name,
                 source,
                 verdict,

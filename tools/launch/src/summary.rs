@@ -56,6 +56,8 @@ pub struct HarnessSummary {
     /// Where it gets stuck, as source lines.
     pub blockers: Vec<String>,
     pub misuses: Vec<Misuse>,
+    /// The slow inputs of a generated harness, which triage has left out.
+    pub unexamined_hangs: u64,
 }
 
 /// A harness that is not fuzzed, and why.

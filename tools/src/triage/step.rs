@@ -40,6 +40,8 @@ pub struct Request {
     pub memory_mb: Option<u64>,
     /// Replays every input, not only the new ones.
     pub again: bool,
+    /// Leaves out what a campaign has saved as hangs.
+    pub skips_hangs: bool,
     /// An earlier `bugs.json`, to compare with.
     pub baseline: Option<PathBuf>,
     /// The project's real program and its arguments, to try each bug on.
@@ -85,7 +87,12 @@ pub fn find(request: &Request, known: &[PathBuf], context: &Context) -> Result<F
         "{folder:?} is inside {output:?}, which this triage would rewrite: give -o another folder"
     );
     let mut builds = target::choose(request, &output, context)?;
-    let files = inputs::list(folder)?;
+    let mut files = inputs::list(folder)?;
+    if request.skips_hangs {
+        let instances = target::instances_of(folder);
+        let hangs = Vec::from_iter(instances.iter().flat_map(|it| inputs::folders(it, "hangs")));
+        files.retain(|file| !hangs.iter().any(|folder| file.starts_with(folder)));
+    }
     if !builds.targets[0].is_from_afl {
         builds.targets[0].extension = corpus::files::common_extension(&files);
     }

@@ -45,6 +45,9 @@ pub struct Arguments {
     /// Replay every input, not only the new ones
     #[arg(long)]
     again: bool,
+    /// Leave out a campaign's hangs, which take long to examine
+    #[arg(long)]
+    no_hangs: bool,
     /// Exit with code 3 if there is a bug that is not noise
     #[arg(long)]
     fail_on_bug: bool,
@@ -84,6 +87,7 @@ impl Arguments {
             timeout: self.timeout,
             memory_mb: self.memory,
             again: self.again,
+            skips_hangs: self.no_hangs,
             baseline: self.baseline,
             program: self.program.unwrap_or_default(),
             folder: self.folder,

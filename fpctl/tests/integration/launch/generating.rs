@@ -22,6 +22,7 @@ fn a_library_without_a_harness_gives_its_bug_and_not_our_misuse() {
     let tree = files_under(&workspace.path("notes"));
     succeed(&mut workspace.fpctl("launch notes -o out --no-fuzzing"));
     let file = "out/harnesses/notes_parse_generated.c";
+    assert_eq!(workspace.list("out/harnesses"), ["notes_parse_generated.c"]);
     let code = workspace.read(file);
     assert_holds(
         &code,

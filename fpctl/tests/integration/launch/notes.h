@@ -17,6 +17,8 @@ int notes_digest(const notes *list);
 /* Takes exactly four weights. */
 int notes_weigh(const notes *list, const int *weights);
 int notes_mail(const notes *list, const char *address);
+/* Nothing frees a seal. */
+struct seal *notes_seal(const char *text);
 void notes_free(notes *list);
 
 #endif

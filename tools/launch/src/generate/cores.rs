@@ -181,6 +181,8 @@ impl Bench<'_> {
             return Ok(Err(CRASHING));
         } else if trial.count(Outcome::Leaked) > allowed_leaks {
             return Ok(Err(LEAKING));
+        } else if is_unreleased && trial.count(Outcome::Completed) == 0 {
+            return Ok(Err("no sample shows whether its product must be released"));
         } else if trial.input_edges() == 0 {
             return Ok(Err(IDLE));
         }

@@ -1,8 +1,9 @@
 //! Writes a plan as the source of a harness.
 
-use super::catalog::{Catalog, Step, block};
+use super::catalog::{Catalog, Step};
 use super::plan::{Plan, Section};
 use super::prelude::{self, HELPERS, REWIND, Resource, indented};
+use super::statements::block;
 use crate::api::{Api, declare};
 use crate::harness::optional::{SETTINGS_HEADING, USES_HEADING};
 use crate::names::mentions;

@@ -15,6 +15,7 @@ mod handles;
 mod plan;
 mod prelude;
 mod scalars;
+mod statements;
 mod stubs;
 mod table;
 

@@ -2,7 +2,7 @@
 
 use crate::api::Api;
 use crate::folder::text_of;
-use crate::generate::{Search, Steps, Written};
+use crate::generate::{Catalog, Search, Written};
 use crate::harness::{Author, Harness};
 use crate::model::{Writer, packet};
 use crate::names;
@@ -77,8 +77,8 @@ impl Authoring<'_> {
 
     /// Searches for harnesses that cover what the `existing` ones miss.
     pub fn cover(&mut self, existing: &[Harness]) -> Result<Vec<Aim>> {
-        let (api, steps) = (self.api, Steps::of(self.api));
-        let mut search = Search::start(api, &steps, self.pool, self.compiler)?;
+        let (api, catalog) = (self.api, Catalog::new(self.api));
+        let mut search = Search::start(api, &catalog, self.pool, self.compiler)?;
         let fuzzed = String::from_iter(existing.iter().map(|it| text_of(&it.unit.source)));
         let found = search.cover(&fuzzed, self.search_time)?;
         self.note_obstacles(&search.obstacles)?;
@@ -96,8 +96,8 @@ impl Authoring<'_> {
 
     /// Gets a harness for each of these functions, which are named or given by their signatures.
     pub fn aim(&mut self, signatures: &[String]) -> Result<Vec<Aim>> {
-        let (api, steps) = (self.api, Steps::of(self.api));
-        let mut search = Search::start(api, &steps, self.pool, self.compiler)?;
+        let (api, catalog) = (self.api, Catalog::new(self.api));
+        let mut search = Search::start(api, &catalog, self.pool, self.compiler)?;
         let mut aims = Vec::new();
         for signature in signatures {
             let mut aim = Aim {

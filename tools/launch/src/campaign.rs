@@ -98,15 +98,12 @@ impl<'a> Campaign<'a> {
     /// A generated harness limits no image's size and no script's loops, so a slow input is rarely a
     /// bug, and examining one takes minutes.
     pub fn unexamined_hangs(&self) -> u64 {
-        let instances = instances(&self.folder).unwrap_or_default();
-        let hangs = instances
-            .iter()
-            .map(|instance| faults::count_saved(instance, "hangs"));
-        if self.harness.author == Author::Generated {
-            hangs.sum()
-        } else {
-            0
+        if self.harness.author == Author::Own {
+            return 0;
         }
+        let instances = instances(&self.folder).unwrap_or_default();
+        let hangs = |instance: &PathBuf| faults::count_saved(instance, "hangs");
+        instances.iter().map(hangs).sum()
     }
 
     /// Fuzzes the build of `profile`. The fast build has the sanitized one beside it.
@@ -125,9 +122,10 @@ impl<'a> Campaign<'a> {
             ("-i", harness.seeds_folder(compiler.site)?),
             ("--source", compiler.project.tree.clone()),
             ("-c", harness.program(Profile::Cmplog, compiler)?),
-            ("--sanitizer", harness.program(Profile::Asan, compiler)?),
         ];
-        paths.retain(|(flag, _)| *flag != "--sanitizer" || profile != Profile::Asan);
+        if profile != Profile::Asan {
+            paths.push(("--sanitizer", harness.program(Profile::Asan, compiler)?));
+        }
         paths.extend(harness.dictionaries.iter().map(|file| ("-x", file.clone())));
         for (flag, path) in &paths {
             fpctl.args([OsStr::new(flag), path.as_os_str()]);

@@ -19,13 +19,14 @@ mod statements;
 mod stubs;
 mod table;
 
+pub use catalog::Catalog;
+
 use crate::api::Api;
 use crate::harness::samples;
 use crate::names;
 use crate::project::{Compiler, Toolchain, Unit};
 use anyhow::Result;
 use bench::Bench;
-use catalog::Catalog;
 use cores::Core;
 use extension::{Extension, Progress};
 use fuzzpilot_engine::rng::Rng;
@@ -63,19 +64,10 @@ pub struct Search<'a> {
     pub obstacles: BTreeMap<usize, &'static str>,
 }
 
-/// What a [`Search`] borrows.
-pub struct Steps(Catalog);
-
-impl Steps {
-    pub fn of(api: &Api) -> Self {
-        Self(Catalog::new(api))
-    }
-}
-
 impl<'a> Search<'a> {
     pub fn start(
         api: &'a Api,
-        steps: &'a Steps,
+        catalog: &'a Catalog,
         pool: &[Vec<u8>],
         compiler: &'a Compiler<'a>,
     ) -> Result<Self> {
@@ -89,14 +81,14 @@ impl<'a> Search<'a> {
         Ok(Self {
             bench: Bench {
                 api,
-                catalog: &steps.0,
-                table: Table::start(api, &steps.0, compiler)?,
+                catalog,
+                table: Table::start(api, catalog, compiler)?,
                 rng: Rng::new(1),
             },
             compiler,
             pool: [pool, &literals].concat(),
             cores: BTreeMap::new(),
-            obstacles: steps.0.obstacles.clone(),
+            obstacles: catalog.obstacles.clone(),
         })
     }
 
@@ -168,11 +160,7 @@ impl<'a> Search<'a> {
         let mut cores = Vec::from_iter(self.cores.values().flatten());
         while written.len() < MAX_HARNESSES {
             let promise = |core: &Core| {
-                let called = core
-                    .plan
-                    .0
-                    .iter()
-                    .filter_map(|it| self.bench.catalog.steps[it.1].function);
+                let called = core.plan.functions(self.bench.catalog);
                 let weights =
                     BTreeMap::from_iter(called.flat_map(|it| api.reaches[it].weights.clone()));
                 let unreached = weights
@@ -202,10 +190,7 @@ impl<'a> Search<'a> {
                     .within((time.saturating_sub(began.elapsed()) / 2).max(time / 20)),
             };
             let (plan, seeds) = extension.run()?;
-            let called = plan
-                .0
-                .iter()
-                .filter_map(|it| self.bench.catalog.steps[it.1].function);
+            let called = plan.functions(self.bench.catalog);
             reachable.extend(called.flat_map(sections));
             written.push(self.write(core.function, &plan, seeds)?);
         }
@@ -244,11 +229,7 @@ impl<'a> Search<'a> {
                 deadline: self.compiler.site.context.cancel.within(time),
             };
             let (plan, seeds) = extension.run()?;
-            if plan
-                .0
-                .iter()
-                .any(|&(_, step)| catalog.steps[step].function == Some(function))
-            {
+            if plan.functions(catalog).any(|called| called == function) {
                 return self.write(function, &plan, seeds).map(Some);
             }
         }
@@ -258,10 +239,7 @@ impl<'a> Search<'a> {
     /// Includes only the headers that the plan needs, if it compiles with those.
     fn write(&self, function: usize, plan: &Plan, seeds: Vec<Vec<u8>>) -> Result<Written> {
         let (api, catalog) = (self.bench.api, self.bench.catalog);
-        let called = plan
-            .0
-            .iter()
-            .filter_map(|&(_, step)| catalog.steps[step].function);
+        let called = plan.functions(catalog);
         let used = called
             .map(|it| api.functions[it].header.as_path())
             .collect();

@@ -32,6 +32,11 @@ impl Plan {
         (self.0.iter()).filter_map(move |&(it, step)| (it == section).then_some(step))
     }
 
+    /// The library's functions that the steps call.
+    pub fn functions(&self, catalog: &Catalog) -> impl Iterator<Item = usize> {
+        (self.0.iter()).filter_map(|&(_, step)| catalog.steps[step].function)
+    }
+
     /// Whether a step in or before `section` makes the handle.
     pub fn has(&self, record: &String, section: Section, catalog: &Catalog) -> bool {
         let mut earlier = self.0.iter().filter(|&&(it, _)| it <= section);

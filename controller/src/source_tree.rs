@@ -3,13 +3,9 @@
 use crate::campaign::Campaign;
 use fuzzpilot_analysis::source;
 use fuzzpilot_base::cancel::Cancel;
-use fuzzpilot_base::files::read_head;
-use fuzzpilot_base::secrets::KEY_FILE_VARIABLE;
 use fuzzpilot_campaign::built;
 use fuzzpilot_harvest::{Tree, TreeError};
 use std::path::{Path, PathBuf};
-
-const MAX_KEY_BYTES: u64 = 4 << 10;
 
 impl Campaign {
     /// The target's source tree, unless the learner `source` is off. A tree that the user named
@@ -27,7 +23,7 @@ impl Campaign {
     pub(crate) fn open_source_tree(&self, cancel: &Cancel) -> Option<Result<Tree, TreeError>> {
         let tree = Tree::open(&self.source_tree()?, &self.own_paths(), cancel);
         Some(tree.map(|mut tree| {
-            for secret in self.secret_values() {
+            for secret in self.config.secrets().values(&self.environment) {
                 tree.withhold(&secret);
             }
             tree
@@ -56,17 +52,5 @@ impl Campaign {
             config.memory.as_deref(),
         ];
         paths.into_iter().flatten().map(Path::to_owned).collect()
-    }
-
-    /// The model's key and the webhooks' URLs, which a script in the tree may spell out.
-    fn secret_values(&self) -> Vec<Vec<u8>> {
-        let names = self.config.secrets().credentials(&self.environment);
-        let values = names.iter().filter_map(|name| self.environment.get(name));
-        // Reading a pipe would take the key away from the model's client.
-        let key_file = self.variable(KEY_FILE_VARIABLE).map(Path::new);
-        let key_file = key_file.filter(|path| path.is_file());
-        (values.map(|value| value.as_encoded_bytes().to_vec()))
-            .chain(key_file.and_then(|path| read_head(path, MAX_KEY_BYTES)))
-            .collect()
     }
 }

@@ -149,8 +149,8 @@ fn open_tree(
         slice::from_ref(&site.folder.root),
         &site.context.cancel,
     )?;
-    for name in secrets.credentials(environment) {
-        tree.withhold(environment[&name].as_encoded_bytes());
+    for secret in secrets.values(environment) {
+        tree.withhold(&secret);
     }
     Ok(tree)
 }

@@ -10,7 +10,9 @@ pub(crate) use redactor::basic_credentials;
 pub use redactor::{Redactor, is_hidden_name, one_line};
 
 use crate::environment::{Environment, remove_prefixed};
+use crate::files::read_head;
 use std::ffi::{OsStr, OsString};
+use std::path::Path;
 
 pub const KEY_VARIABLE: &str = "FUZZPILOT_MODEL_API_KEY";
 /// Names a file that holds the model's key.
@@ -65,6 +67,21 @@ impl<'a> Secrets<'a> {
             .collect();
         let holders = values.filter(|(name, value)| is_named(name) || secrets.contains(value));
         holders.map(|(name, _)| name.clone()).collect()
+    }
+
+    /// The model's key and the webhooks' URLs, which a script in a source tree may spell out.
+    pub fn values(self, environment: &Environment) -> Vec<Vec<u8>> {
+        const MAX_KEY_BYTES: u64 = 4 << 10;
+        let names = self.credentials(environment);
+        let values = names.iter().filter_map(|name| environment.get(name));
+        // Reading a pipe would take the key away from the model's client.
+        let key_file = environment
+            .get(OsStr::new(KEY_FILE_VARIABLE))
+            .map(Path::new);
+        let key_file = key_file.filter(|path| path.is_file());
+        (values.map(|value| value.as_encoded_bytes().to_vec()))
+            .chain(key_file.and_then(|path| read_head(path, MAX_KEY_BYTES)))
+            .collect()
     }
 
     /// The variables that no target, build or tool may get.

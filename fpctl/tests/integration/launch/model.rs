@@ -61,7 +61,13 @@ fn the_model_asks_for_a_symbol_and_mends_its_drafts() {
 #[test]
 fn without_a_model_the_task_is_left_for_an_assistant_whose_harness_is_judged() {
     let workspace = with_notes();
+    workspace.write("key", "hush-4711\n");
+    workspace.write(
+        "notes/tests/use.c",
+        "notes_weigh(list, all); // hush-4711\n",
+    );
     let mut launch = workspace.fpctl("launch notes -o out --function notes_weigh --no-fuzzing");
+    launch.env("FUZZPILOT_MODEL_API_KEY_FILE", workspace.path("key"));
     assert_holds(
         &text(&exit_with(1, &mut launch).stderr),
         &["it takes an array", "packets/notes_weigh_generated.md"],
@@ -70,6 +76,7 @@ fn without_a_model_the_task_is_left_for_an_assistant_whose_harness_is_judged() {
         &workspace.read("out/packets/notes_weigh_generated.md"),
         &["exactly four weights"],
     );
+    workspace.assert_no_file_holds("out/packets", "hush-4711");
     workspace.write(
         "deaf.c",
         HARNESS

@@ -105,11 +105,7 @@ impl Campaign {
     }
 
     pub(crate) fn api_key(&self) -> Result<Option<ApiKey>, ModelError> {
-        let model = &self.config.model;
-        match model.enabled && model.endpoint.is_some() {
-            true => ApiKey::find(&self.config, &self.environment),
-            false => Ok(None),
-        }
+        ApiKey::if_needed(&self.config, &self.environment)
     }
 
     pub fn is_in_afl_fuzz(&self) -> bool {

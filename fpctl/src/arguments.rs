@@ -2,8 +2,10 @@
 
 use anyhow::{Context as _, Result};
 use clap::ValueHint;
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use fuzzpilot_tools::build::Profile;
 use fuzzpilot_tools::engines::afl::TargetOptions;
-use fuzzpilot_tools::{Context, slurm};
+use fuzzpilot_tools::{Context, project, slurm};
 use std::env;
 use std::ffi::OsString;
 use std::io::Write;
@@ -82,6 +84,35 @@ impl From<CampaignArguments> for TargetOptions {
             ..arguments.target.into()
         }
     }
+}
+
+/// The flags that choose a project file, and one of its harnesses.
+#[derive(clap::Args)]
+pub struct ProjectArguments {
+    /// The project file [default, where one is needed: fuzzpilot.yaml]
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// Which of the project file's harnesses is the target
+    #[arg(long, value_name = "NAME", conflicts_with = "command")]
+    harness: Option<String>,
+}
+
+impl ProjectArguments {
+    pub fn apply(self, context: &mut Context) -> Result<()> {
+        let Self { config, harness } = self;
+        project::Choice { config, harness }.apply(context)
+    }
+}
+
+/// The names of the build profiles, in any letter case.
+pub fn profiles() -> impl TypedValueParser<Value = Profile> {
+    let values =
+        Profile::ALL.map(|profile| PossibleValue::new(profile.name()).help(profile.purpose()));
+    PossibleValuesParser::new(values).try_map(|name| {
+        let is_named = |profile: &Profile| profile.name().eq_ignore_ascii_case(&name);
+        let profile = Profile::ALL.into_iter().find(is_named);
+        profile.ok_or("no such profile")
+    })
 }
 
 /// The flags that send a command to Slurm.

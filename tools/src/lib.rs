@@ -23,6 +23,7 @@ mod lock;
 pub mod paths;
 pub mod pipeline;
 pub mod plan;
+pub mod project;
 pub mod recipes;
 pub mod render;
 pub mod replay;

@@ -35,6 +35,18 @@ impl ApiKey {
             .map_err(|cause| unusable(KEY_FILE_VARIABLE, cause))
     }
 
+    /// Like [`Self::find`], but a key that no server would get is not looked for, and so cannot fail.
+    pub fn if_needed(
+        config: &Config,
+        environment: &Environment,
+    ) -> Result<Option<Self>, ModelError> {
+        let model = &config.model;
+        match model.enabled && model.endpoint.is_some() && model.replay.is_none() {
+            true => Self::find(config, environment),
+            false => Ok(None),
+        }
+    }
+
     fn parse(key: &str) -> Result<Self, String> {
         if key.is_empty() || !key.bytes().all(|byte| byte.is_ascii_graphic()) {
             return Err("expected the key alone, as one word of ASCII".into());

@@ -1,9 +1,9 @@
 //! `fpctl build`: runs the user's build command under each profile.
 
+use crate::arguments::profiles;
 use crate::output::{failure_if, print_json, warn};
 use crate::terminal::Terminal;
 use anyhow::Result;
-use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use fuzzpilot_base::text::printable;
 use fuzzpilot_tools::build::{self, Profile};
 use std::ffi::OsString;
@@ -32,14 +32,14 @@ pub struct Arguments {
     /// Replace earlier builds of these profiles
     #[arg(long)]
     overwrite: bool,
-    /// A YAML config file, whose api_key_env is kept from the build
+    /// The project file, whose api_key_env is kept from the build [default with no command: fuzzpilot.yaml]
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
     /// Print JSON
     #[arg(long)]
     json: bool,
-    /// Your build command and its arguments
-    #[arg(last = true, required = true)]
+    /// Your build command and its arguments [default: the project file's]
+    #[arg(last = true)]
     command: Vec<OsString>,
 }
 
@@ -60,16 +60,6 @@ impl Arguments {
         let has_failed = outcomes.iter().any(|outcome| outcome.error.is_some());
         Ok(failure_if(has_failed))
     }
-}
-
-fn profiles() -> impl TypedValueParser<Value = Profile> {
-    let values =
-        Profile::ALL.map(|profile| PossibleValue::new(profile.name()).help(profile.purpose()));
-    PossibleValuesParser::new(values).try_map(|name| {
-        let is_named = |profile: &Profile| profile.name().eq_ignore_ascii_case(&name);
-        let profile = Profile::ALL.into_iter().find(is_named);
-        profile.ok_or("no such profile")
-    })
 }
 
 fn print(outcome: &build::Outcome, out: &mut impl Write) -> Result<()> {

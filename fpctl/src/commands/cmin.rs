@@ -11,7 +11,6 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
-/// The arguments of `fpctl cmin`.
 /// The command line of `fpctl cmin`.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:

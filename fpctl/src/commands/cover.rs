@@ -1,5 +1,6 @@
 //! `fpctl cover`: source coverage of a corpus, and advice on what holds it back.
 
+use crate::arguments::ProjectArguments;
 use crate::output::{print_json, warn_if_cancelled};
 use crate::terminal::Terminal;
 use anyhow::{Context as _, Result};
@@ -13,7 +14,6 @@ use std::process::ExitCode;
 /// How much of each list the terminal gets.
 const MAX_SHOWN_ITEMS: usize = 8;
 
-/// The arguments of `fpctl cover`.
 /// The command line of `fpctl cover`.
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -31,6 +31,8 @@ pub struct Arguments {
     /// How many inputs run at once [default: one for each core]
     #[arg(short, long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
+    #[command(flatten)]
+    project: ProjectArguments,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -41,13 +43,16 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn run(self, out: &mut impl Write) -> Result<ExitCode> {
-        let request = cover::Request {
+        let mut request = cover::Request {
             folder: self.folder,
             output: self.output,
             jobs: self.jobs.map(usize::from),
             command: self.command,
         };
-        let advice = Terminal::cancellable()?.run(cover::run, &request);
+        let mut terminal = Terminal::cancellable()?;
+        self.project.apply(&mut terminal.context)?;
+        request.complete(&mut terminal.context)?;
+        let advice = terminal.run(cover::run, &request);
         let advice = advice.inspect_err(warn_if_cancelled)?.context(
     "no coverage build is known for these inputs: make one with `fpctl build -p coverage`, and name its program after `--`",
 )?;

@@ -6,7 +6,7 @@ use crate::output::{CRASHES_FOUND, failure_if, print_json, print_line, table};
 use crate::terminal::Terminal;
 use anyhow::{Context as _, Result};
 use fuzzpilot_base::text::{count, duration};
-use fuzzpilot_launch::{Author, REPORT, Request, Selection, Summary};
+use fuzzpilot_launch::{REPORT, Request, Selection, Summary};
 use std::env;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -21,6 +21,7 @@ The project must be a C or C++ library. A second launch into the same folder goe
 Examples:
   fpctl launch . -o ../fuzzing --time 1h
   fpctl launch https://example.org/parser.git -o out --function parse_header
+  fpctl launch . -o ../out --corpus ../corpus --baseline known-bugs.json --fail-on-new
   fpctl launch . -o out --harnesses own --harness my_fuzzer.c --no-fuzzing")]
 pub struct Arguments {
     /// The project's folder, which is only read, or the URL of its git repository
@@ -53,9 +54,12 @@ pub struct Arguments {
     /// A harness from outside the project; may be repeated
     #[arg(long = "harness", value_name = "FILE")]
     files: Vec<PathBuf>,
-    /// A folder or zip archive of valid inputs, for campaigns that have not begun; may be repeated
+    /// A folder or zip archive of valid inputs; may be repeated
     #[arg(short, long, value_name = "SEEDS")]
     input: Vec<PathBuf>,
+    /// A folder that keeps each harness's minimised inputs from one launch to the next
+    #[arg(long, value_name = "FOLDER")]
+    corpus: Option<PathBuf>,
     /// A shell command that builds the library with $CC and $CXX [default: the last given, else detected]
     #[arg(long, value_name = "COMMAND")]
     build: Option<String>,
@@ -68,7 +72,13 @@ pub struct Arguments {
     /// Exit with code 3 if there is a bug
     #[arg(long)]
     fail_on_bug: bool,
-    /// A YAML config file, for its model
+    /// An earlier launch.json or bugs.json, by which bugs are listed as new or known
+    #[arg(long, value_name = "FILE")]
+    baseline: Option<PathBuf>,
+    /// Exit with code 3 if there is a bug that is not in the baseline
+    #[arg(long, requires = "baseline", conflicts_with_all = ["fail_on_bug", "no_fuzzing"])]
+    fail_on_new: bool,
+    /// A YAML config file, for its model, build command and seeds
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
     /// Print launch.json
@@ -103,6 +113,8 @@ impl Arguments {
             benchmark: self.benchmark,
             harnesses: self.files,
             seeds: self.input,
+            corpus: self.corpus,
+            baseline: self.baseline,
             build_command: self.build,
             fetch_command: self.fetch,
             is_trusted: self.no_sandbox,
@@ -116,7 +128,8 @@ impl Arguments {
             false => print(&summary, &request.output, out),
         };
         // A closed pipe must not hide a bug from the caller.
-        if self.fail_on_bug && !summary.bugs.is_empty() {
+        let has_new = summary.baseline.iter().any(|it| !it.new.is_empty());
+        if self.fail_on_bug && !summary.bugs.is_empty() || self.fail_on_new && has_new {
             return Ok(CRASHES_FOUND.into());
         }
         Ok(printed.map(|()| failure_if(!summary.failures.is_empty()))?)
@@ -126,15 +139,10 @@ impl Arguments {
 fn print(summary: &Summary, folder: &Path, out: &mut impl Write) -> io::Result<()> {
     let heading = ["Harness", "Origin", "Time", "Runs/s", "Lines", "Flaws"].map(String::from);
     let rows = summary.harnesses.iter().map(|it| {
-        let origin = if it.origin == Author::Own {
-            "own"
-        } else {
-            "generated"
-        };
         let (speed, lines) = (count(it.verdict.runs_per_second), count(it.lines as u64));
         vec![
             it.name.clone(),
-            origin.into(),
+            it.origin.words().into(),
             duration(it.seconds),
             speed,
             lines,
@@ -176,10 +184,13 @@ fn print(summary: &Summary, folder: &Path, out: &mut impl Write) -> io::Result<(
             .iter()
             .map(|failure| format!("Failed: {failure}")),
     );
-    lines.extend(summary.hang_notices());
+    lines.extend(summary.notices());
     for bug in summary.bugs.iter().map(|found| &found.bug) {
+        let state = summary
+            .state_of(bug)
+            .map_or(String::new(), |it| format!(", {it}"));
         lines.push(format!(
-            "{}  {} ({})",
+            "{}  {} ({}{state})",
             bug.id,
             bug.headline(),
             bug.rank.words()

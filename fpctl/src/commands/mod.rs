@@ -32,7 +32,7 @@ pub enum Command {
     Launch(launch::Arguments),
     /// Fuzz a target, on one core or many
     Run(run::Arguments),
-    /// Write a commented starter config
+    /// Write a project file, so that the build, target and seeds are typed once
     Init(init::Arguments),
     /// Run your build command with each kind of instrumentation, and keep the results apart
     Build(build::Arguments),

@@ -18,6 +18,16 @@ impl Fpctl for Workspace {
     }
 }
 
+/// Commits all that is in a folder of the workspace, which becomes a repository if it is none.
+pub fn commit_all(workspace: &Workspace, folder: &str, subject: &str) {
+    let script = r#"cd "$0"; git init -q; git add .; git -c user.name=t -c user.email=t@example.invalid commit -qm "$1""#;
+    succeed(
+        workspace
+            .command("sh")
+            .args(["-ec", script, folder, subject]),
+    );
+}
+
 /// The live process of an instance in `out` that has written its figures.
 pub fn fuzzer_of(workspace: &Workspace, instance: &str) -> Option<u32> {
     let stats = workspace.read_or_empty(&format!("out/{instance}/fuzzer_stats"));

@@ -10,21 +10,27 @@ use crate::project::{Compiler, Unit};
 use crate::summary::{Aim, Unreached};
 use anyhow::Result;
 use fuzzpilot_base::files;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::PathBuf;
 use std::time::Duration;
 
 /// Where the search finds nothing, the model gets so many of the best entry points.
 const MAX_MODEL_ENTRIES: usize = 3;
+/// In a later round, so many unreached functions are tried, and so many harnesses added.
+const MAX_LATER_AIMS: usize = 8;
+const MAX_LATER_HARNESSES: usize = 2;
 const OBSTACLES_FILE: &str = "build/unreached.json";
+/// The symbols that have been tried, so that what was deleted or repaired does not come back.
+const TRIED_FILE: &str = "build/tried.json";
+const UNCALLED: &str = "no harness calls it";
 
 /// Writes harnesses into the folder `harnesses`.
 pub struct Authoring<'a> {
     pub api: &'a Api,
     pub compiler: &'a Compiler<'a>,
     pub pool: &'a [Vec<u8>],
-    pub writer: Option<Writer>,
+    pub writer: Option<&'a mut Writer>,
     pub search_time: Duration,
 }
 
@@ -69,7 +75,16 @@ impl Authoring<'_> {
     }
 
     fn save(&self, written: Written) -> Result<String> {
-        let harness = self.harness_for(written.function, "harnesses")?;
+        let mut harness = self.harness_for(written.function, "harnesses")?;
+        if written.is_round_trip {
+            let (source, name) = (
+                &harness.unit.source,
+                harness.name.trim_end_matches("_generated"),
+            );
+            let file = source.with_file_name(format!("{name}_round_trip_generated"));
+            harness = self.harness(file.with_extension(source.extension().unwrap_or_default()));
+        }
+        self.note_tried(written.called)?;
         harness.add_seeds(written.seeds, self.compiler.site)?;
         files::replace(&harness.unit.source, written.code)?;
         Ok(harness.name)
@@ -88,10 +103,64 @@ impl Authoring<'_> {
                 .map(|function| self.delegate(function, &search))
                 .collect();
         }
-        for written in found {
+        for written in found.into_iter().chain(search.round_trip()?) {
             self.save(written)?;
         }
         Ok(Vec::new())
+    }
+
+    /// Adds harnesses for the largest public functions that the fuzzing so far has not reached.
+    /// Returns what became of those that were given to the model.
+    pub fn extend(&mut self, unreached: &[Unreached]) -> Result<Vec<Aim>> {
+        let (api, tried) = (self.api, self.tried());
+        let has_model = self.writer.is_some();
+        let open = (unreached.iter())
+            .filter(|it| !tried.contains(&it.symbol) && (has_model || it.reason == UNCALLED));
+        let number = |it: &Unreached| {
+            (api.functions.iter()).position(|other| other.symbol.as_ref() == Some(&it.symbol))
+        };
+        let open = open
+            .filter_map(number)
+            .filter(|&it| api.functions[it].objection.is_none());
+        let open = Vec::from_iter(open);
+        if open.is_empty() {
+            return Ok(Vec::new());
+        }
+        let catalog = Catalog::new(api);
+        let mut search = Search::start(api, &catalog, self.pool, self.compiler)?;
+        let (mut left, mut added, mut aims) = (BTreeSet::from_iter(open.clone()), 0, Vec::new());
+        for function in open.into_iter().take(MAX_LATER_AIMS) {
+            if added == MAX_LATER_HARNESSES || !left.remove(&function) {
+                continue;
+            }
+            self.note_tried([function])?;
+            if let Some(written) = search.aim(function, &left, self.search_time / 4)? {
+                left.retain(|it| !written.called.contains(it));
+                self.save(written)?;
+                added += 1;
+            } else if has_model && aims.len() < MAX_MODEL_ENTRIES {
+                let aim = self.delegate(function, &search)?;
+                added += usize::from(aim.harness.is_some());
+                aims.push(aim);
+            }
+        }
+        Ok(aims)
+    }
+
+    fn tried(&self) -> BTreeSet<String> {
+        serde_json::from_str(&text_of(&self.compiler.site.folder.root.join(TRIED_FILE)))
+            .unwrap_or_default()
+    }
+
+    fn note_tried(&self, functions: impl IntoIterator<Item = usize>) -> Result<()> {
+        let mut tried = self.tried();
+        tried.extend(
+            functions
+                .into_iter()
+                .filter_map(|it| self.api.functions[it].symbol.clone()),
+        );
+        let file = self.compiler.site.folder.root.join(TRIED_FILE);
+        Ok(files::replace(&file, serde_json::to_vec(&tried)?)?)
     }
 
     /// Gets a harness for each of these functions, which are named or given by their signatures.
@@ -111,7 +180,9 @@ impl Authoring<'_> {
                 let saved = self.harness_for(function, "harnesses")?;
                 if saved.unit.source.exists() {
                     aim.harness = Some(saved.name);
-                } else if let Some(written) = search.aim(function, self.search_time)? {
+                } else if let Some(written) =
+                    search.aim(function, &BTreeSet::new(), self.search_time)?
+                {
                     aim.harness = Some(self.save(written)?);
                 }
                 if aim.harness.is_some() {
@@ -205,7 +276,7 @@ impl Authoring<'_> {
                 .or(noted.get(&symbol).map(String::as_str));
             Some(Unreached {
                 function: function.name.clone(),
-                reason: reason.unwrap_or("no harness calls it").into(),
+                reason: reason.unwrap_or(UNCALLED).into(),
                 symbol,
             })
         };

@@ -1,14 +1,17 @@
 //! One harness's campaign. fpctl's own commands work on it, each within the sandbox.
 
-use crate::folder::text_of;
+use crate::folder::{files_below, text_of};
 use crate::harness::{Author, Harness};
 use crate::project::Compiler;
-use anyhow::{Context as _, Result, bail};
+use anyhow::{Context as _, Error, Result, bail, ensure};
 use fuzzpilot_base::environment::variable;
+use fuzzpilot_base::files;
 use fuzzpilot_campaign::afl::{faults, folder::instances};
+use fuzzpilot_controller::mutator_list;
 use fuzzpilot_tools::build::Profile;
 use fuzzpilot_tools::report;
 use fuzzpilot_tools::triage::{Bug, Findings};
+use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -87,6 +90,54 @@ impl<'a> Campaign<'a> {
         Ok(())
     }
 
+    /// Tells the user of a step's failure, and returns the words for the summary.
+    pub fn warn_of(&self, cause: &Error) -> String {
+        let failure = format!("{}: {cause:#}", self.harness.name);
+        self.compiler.site.context.warn(&failure);
+        failure
+    }
+
+    /// The names of the seeds that the campaign has been given, or has itself put in the corpus.
+    pub fn seen_seeds(&self) -> BTreeSet<String> {
+        text_of(&self.seen_list())
+            .lines()
+            .map(String::from)
+            .collect()
+    }
+
+    pub fn note_seen_seeds(&self, names: &BTreeSet<String>) -> Result<()> {
+        let lines = names.iter().map(|name| format!("{name}\n"));
+        Ok(files::replace(&self.seen_list(), String::from_iter(lines))?)
+    }
+
+    fn seen_list(&self) -> PathBuf {
+        self.folder.with_extension("seeds")
+    }
+
+    /// A resume reads no seeds, so new ones go straight into a queue.
+    fn take_new_seeds(&self) -> Result<()> {
+        let (site, instance) = (
+            self.compiler.site,
+            instances(&self.folder).unwrap_or_default(),
+        );
+        let instance = instance.first().filter(|_| self.has_begun());
+        let mut seen = instance.map_or(BTreeSet::new(), |_| self.seen_seeds());
+        let mut seeds = Vec::from_iter(files_below(&self.harness.seeds_folder(site)?));
+        seeds.retain(|it| seen.insert(it.file_name().unwrap_or_default().display().to_string()));
+        for (instance, seeds) in instance
+            .iter()
+            .flat_map(|it| seeds.chunks(1000).map(move |some| (it, some)))
+        {
+            // The harness can plant links in this folder, so we write there only from the sandbox.
+            let mut cp = site.sandbox.command("cp", &self.folder);
+            let complaint = site
+                .sandbox
+                .complaint(cp.args(seeds).arg("-t").arg(instance.join("queue")))?;
+            ensure!(complaint.is_none(), "cannot add seeds to {instance:?}");
+        }
+        self.note_seen_seeds(&seen)
+    }
+
     pub fn has_begun(&self) -> bool {
         report::read_overview(&self.folder).is_ok()
     }
@@ -110,6 +161,13 @@ impl<'a> Campaign<'a> {
     pub fn fuzz(&self, profile: Profile, instances: usize, time: Duration) -> Result<()> {
         let (harness, compiler) = (&self.harness, self.compiler);
         let mut fpctl = self.fpctl("run");
+        self.take_new_seeds()?;
+        let mutator = harness.mutator(compiler).unwrap_or_else(|cause| {
+            self.warn_of(&cause.context("its LLVMFuzzerCustomMutator is not used"));
+            None
+        });
+        // An empty list also drops the mutator that an earlier launch may have saved.
+        fpctl.env(mutator_list::VARIABLE, mutator.unwrap_or_default());
         let limit = harness
             .max_len
             .map(|bytes| format!(" -G {bytes}"))
@@ -146,6 +204,16 @@ impl<'a> Campaign<'a> {
         Ok(Findings::read(&self.folder.join("triage"))?
             .context("triage left no findings")?
             .bugs)
+    }
+
+    /// Minimises the queue, and returns the folder with the result.
+    pub fn minimise(&self) -> Result<PathBuf> {
+        let (mut fpctl, folder) = (self.fpctl("cmin"), self.folder.join("minimised"));
+        let _ = fs::remove_dir_all(&folder);
+        fpctl.arg(&self.folder).arg("-o").arg(&folder);
+        let program = self.harness.program(Profile::Asan, self.compiler)?;
+        self.finish(&mut fpctl, "minimising", &program)
+            .map(|()| folder)
     }
 
     /// Measures the coverage of the queue, and returns the folder with the results.

@@ -63,9 +63,7 @@ pub fn measure(
             }
             Err(cause) => {
                 context.cancel.check()?;
-                let failure = format!("{}: {cause:#}", campaign.harness.name);
-                context.warn(&failure);
-                summary.failures.push(failure);
+                summary.failures.push(campaign.warn_of(&cause));
             }
         }
     }

@@ -52,8 +52,7 @@ impl Lanes<'_> {
             if let Err(cause) = &gain
                 && !context.is_cancelled()
             {
-                let failure = format!("{}: {cause:#}", self.campaigns[number].harness.name);
-                context.warn(&failure);
+                let failure = self.campaigns[number].warn_of(cause);
                 self.summary.lock().failures.push(failure);
             }
             self.schedule.lock().end_turn(number, gain.ok());
@@ -82,14 +81,14 @@ impl Lanes<'_> {
         if !campaign.has_begun() {
             return fuzzed.map(|()| 0);
         }
-        let mut misuses = self.summary.lock().harnesses[number].misuses.clone();
-        let bugs = misuse::triage(campaign, instances, &mut misuses);
+        let mut entry = self.summary.lock().harnesses[number].clone();
+        let bugs = misuse::triage(campaign, instances, &mut entry);
         let mut summary = self.summary.lock();
         if fuzzed.is_ok() {
-            summary.harnesses[number].seconds += time.as_secs_f64() * instances as f64;
+            entry.seconds += time.as_secs_f64() * instances as f64;
         }
-        summary.harnesses[number].misuses = misuses;
-        summary.harnesses[number].unexamined_hangs = campaign.unexamined_hangs();
+        entry.unexamined_hangs = campaign.unexamined_hangs();
+        summary.harnesses[number] = entry;
         summary.replace_bugs(name, bugs?);
         summary.write(&self.site.folder.root)?;
         fuzzed.map(|()| campaign.edges().saturating_sub(before))

@@ -4,8 +4,11 @@
 
 mod api;
 mod authoring;
+mod baseline;
 mod campaign;
+mod corpus;
 mod coverage;
+mod export;
 mod folder;
 mod fuzzing;
 mod generate;
@@ -23,7 +26,6 @@ mod site;
 mod step;
 mod summary;
 
-pub use harness::Author;
 pub use request::{Request, Selection};
 pub use step::{REPORT, run};
 pub use summary::Summary;

@@ -2,8 +2,10 @@
 
 use crate::campaign::Campaign;
 use crate::folder::text_of;
+use crate::generate::ROUND_TRIP_CHECK;
 use crate::harness::{Author, Harness, optional};
-use crate::summary::Misuse;
+use crate::names;
+use crate::summary::{HarnessSummary, Misuse};
 use anyhow::Result;
 use fuzzpilot_base::files;
 use fuzzpilot_base::process;
@@ -27,17 +29,29 @@ struct Suspicion {
     is_certain: bool,
 }
 
-/// Triages a campaign, and returns the project's bugs. Misuses are added to `misuses`.
-pub fn triage(campaign: &Campaign, jobs: usize, misuses: &mut Vec<Misuse>) -> Result<Vec<Bug>> {
-    let harness = &campaign.harness;
+/// Triages a campaign, and returns the project's bugs. Other failures are noted in `entry`.
+pub fn triage(campaign: &Campaign, jobs: usize, entry: &mut HarnessSummary) -> Result<Vec<Bug>> {
+    let (harness, misuses) = (&campaign.harness, &mut entry.misuses);
     let mut repairs = 0;
     'again: loop {
         let mut bugs = Vec::new();
+        entry.round_trip_failures.clear();
         for bug in campaign
             .triage(jobs)?
             .into_iter()
             .filter(|bug| bug.rank != Rank::Noise)
         {
+            let failing = bug
+                .fault
+                .own_frames()
+                .next()
+                .filter(|_| bug.cause.family == Family::Abort);
+            if failing.is_some_and(|it| names::mentions(&it.function, ROUND_TRIP_CHECK)) {
+                entry
+                    .round_trip_failures
+                    .push(bug.input.display().to_string());
+                continue;
+            }
             let suspicion =
                 suspect(&bug, &harness.unit.source).filter(|_| harness.author == Author::Generated);
             let Some(suspicion) = suspicion else {

@@ -1,6 +1,5 @@
 //! Lays a launch's summary out as one report.
 
-use crate::harness::Author;
 use crate::summary::{HarnessSummary, Summary};
 use fuzzpilot_base::shell;
 use fuzzpilot_base::text::{count, counted, duration, percent};
@@ -32,16 +31,19 @@ impl Summary {
         }
     }
 
-    /// For each harness with slow inputs that were not examined, their number and the command for that.
-    pub fn hang_notices(&self) -> impl Iterator<Item = String> {
+    /// What may be a bug, but needs a person's eye: slow inputs, and text that does not read back.
+    pub fn notices(&self) -> impl Iterator<Item = String> {
+        let failures = self.harnesses.iter().flat_map(|it| &it.round_trip_failures);
+        let failures =
+            failures.map(|input| format!("Its printed form does not read back the same: {input}"));
         let slow = self.harnesses.iter().filter(|it| it.unexamined_hangs > 0);
-        slow.map(|it| {
+        failures.chain(slow.map(|it| {
             let inputs = counted(it.unexamined_hangs, "slow input", "slow inputs");
             format!(
                 "{inputs} not examined: fpctl triage {}",
                 shell::quote(&it.campaign)
             )
-        })
+        }))
     }
 
     pub(crate) fn to_markdown(&self) -> String {
@@ -52,8 +54,14 @@ impl Summary {
         };
         let seconds = self.harnesses.iter().map(|it| it.seconds).sum();
         let mut tables = Vec::from(self.findings());
-        let hangs = self.hang_notices().map(|notice| [notice]);
-        tables.push(Table::new("Hangs", "", ["Notice"], hangs, MAX_ROWS));
+        let notices = self.notices().map(|notice| [notice]);
+        tables.push(Table::new(
+            "Worth a look",
+            "",
+            ["Notice"],
+            notices,
+            MAX_ROWS,
+        ));
         tables.extend(self.reach());
         tables.retain(|table| !table.rows.is_empty());
         let document = Document {
@@ -83,8 +91,11 @@ impl Summary {
     fn findings(&self) -> [Table; 5] {
         let bugs = self.bugs.iter().map(|found| {
             let (bug, page) = (&found.bug, found.bug.report.display().to_string());
+            let state = self
+                .state_of(bug)
+                .map_or(String::new(), |it| format!(" ({it})"));
             [
-                bug.headline(),
+                bug.headline() + &state,
                 bug.rank.words().into(),
                 bug.severity.words().into(),
                 found.harnesses.join(", "),
@@ -156,15 +167,10 @@ impl Summary {
     fn reach(&self) -> [Table; 4] {
         let number = |value: usize| count(value as u64);
         let harness = |it: &HarnessSummary| {
-            let origin = if it.origin == Author::Own {
-                "own"
-            } else {
-                "generated"
-            };
             let (time, speed) = (duration(it.seconds), count(it.verdict.runs_per_second));
             [
                 it.name.clone(),
-                origin.into(),
+                it.origin.words().into(),
                 time,
                 speed,
                 number(it.lines),

@@ -35,6 +35,10 @@ pub struct Request {
     pub harnesses: Vec<PathBuf>,
     /// Folders or zip archives of valid inputs.
     pub seeds: Vec<PathBuf>,
+    /// A folder that keeps the inputs from one launch to the next.
+    pub corpus: Option<PathBuf>,
+    /// An earlier `launch.json` or `bugs.json`, to compare with.
+    pub baseline: Option<PathBuf>,
     pub build_command: Option<String>,
     pub fetch_command: Option<String>,
     /// The user agrees that the project's code runs uncontained.

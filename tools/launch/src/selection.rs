@@ -3,13 +3,16 @@
 use crate::api::Api;
 use crate::authoring::Authoring;
 use crate::campaign::{Campaign, Programs};
+use crate::corpus::Corpus;
 use crate::harness::judge::Verdict;
 use crate::harness::{Harness, own, samples};
 use crate::model::Writer;
-use crate::project::{Compiler, Headers};
+use crate::names;
+use crate::project::{self, Compiler, Headers};
 use crate::request::{Request, Selection};
 use crate::summary::{HarnessSummary, Refusal, Summary, Unreached};
-use anyhow::Result;
+use anyhow::{Context as _, Result, ensure};
+use fuzzpilot_campaign::config::Config;
 use fuzzpilot_harvest::Tree;
 use fuzzpilot_tools::build::Profile;
 use std::path::PathBuf;
@@ -22,6 +25,41 @@ pub struct Given {
     pub harnesses: Vec<PathBuf>,
     pub seeds: Vec<PathBuf>,
     pub signatures: Vec<String>,
+}
+
+impl Given {
+    /// Checks the user's files before anything is built.
+    pub fn read(request: &Request, config: &Config) -> Result<Self> {
+        let canonical = |path: &PathBuf| {
+            path.canonicalize()
+                .with_context(|| format!("cannot read {path:?}"))
+        };
+        for file in &request.harnesses {
+            ensure!(
+                names::is_source(file),
+                "the harness {file:?} must be a file that ends in .c, .cc or .cpp"
+            );
+        }
+        let seeds = request.seeds.iter().chain(&config.run.input_dir);
+        Ok(Self {
+            harnesses: request
+                .harnesses
+                .iter()
+                .map(canonical)
+                .collect::<Result<_>>()?,
+            seeds: seeds.map(canonical).collect::<Result<_>>()?,
+            signatures: request.signatures()?,
+        })
+    }
+
+    /// What the sandbox must be able to read for these.
+    pub fn places(&self) -> impl Iterator<Item = PathBuf> {
+        let beside = |file: &PathBuf| [file.with_file_name(""), file.clone()];
+        self.harnesses
+            .iter()
+            .flat_map(beside)
+            .chain(self.seeds.clone())
+    }
 }
 
 /// The harnesses of one launch, before they are judged.
@@ -38,7 +76,7 @@ impl Candidates {
         request: &Request,
         given: &Given,
         tree: &Tree,
-        writer: Option<Writer>,
+        writer: Option<&mut Writer>,
         compiler: &Compiler,
         summary: &mut Summary,
     ) -> Result<Self> {
@@ -51,28 +89,42 @@ impl Candidates {
         let mut pool = samples::pool(tree);
         pool.extend(samples::spread(seeds.clone(), MAX_POOLED_SEEDS));
         let mut sources = Vec::from_iter(given.harnesses.iter().map(|it| project.copy_of(it)));
+        summary.refused.clear();
         if request.selection != Selection::Generated && given.signatures.is_empty() {
-            sources.extend(project.harness_sources());
+            sources.extend(project.sources_with(project::is_harness));
+            let properties = project.sources_with(|code| code.contains("\nFUZZ_TEST"));
+            summary
+                .refused
+                .extend(properties.iter().map(|file| Refusal {
+                    name: file.file_name().unwrap_or_default().display().to_string(),
+                    source: project.original(file).display().to_string(),
+                    reason: "FuzzTest's properties are not supported".into(),
+                }));
         }
         sources.sort();
         sources.dedup();
         compiler.archive(Profile::Asan)?;
         let mut found = Self::default();
+        let headers = Headers::find(compiler);
         if !sources.is_empty() {
-            let flags = Headers::find(compiler).map_or(project.caller_flags(), |it| it.unit.flags);
+            let flags = headers
+                .as_ref()
+                .map_or(project.caller_flags(), |it| it.unit.flags.clone());
             found.harnesses = own::gather(&sources, &flags, compiler)?;
         }
         if request.selection != Selection::Own {
-            let generated = Api::read(compiler, tree).and_then(|api| {
-                let authoring = Authoring {
-                    api: &api,
-                    compiler,
-                    pool: &pool,
-                    writer,
-                    search_time: request.search_time,
-                };
-                found.add_generated(authoring, &given.signatures, summary)
-            });
+            let generated = headers
+                .and_then(|it| Api::read(it, compiler, tree))
+                .and_then(|api| {
+                    let authoring = Authoring {
+                        api: &api,
+                        compiler,
+                        pool: &pool,
+                        writer,
+                        search_time: request.search_time,
+                    };
+                    found.add_generated(authoring, &given.signatures, summary)
+                });
             site.context.cancel.check()?;
             match generated {
                 Err(cause) if !found.harnesses.is_empty() => {
@@ -97,6 +149,10 @@ impl Candidates {
             summary.functions = authoring.aim(signatures)?;
         } else if authoring.saved()?.is_empty() {
             summary.functions = authoring.cover(&self.harnesses)?;
+        } else {
+            summary
+                .functions
+                .extend(authoring.extend(&summary.unreached)?);
         }
         let is_aimed_at = |it: &Harness| {
             summary
@@ -116,6 +172,7 @@ impl Candidates {
     /// The campaigns of the harnesses that pass. `summary` gets them in the same order.
     pub fn admit<'a>(
         &self,
+        corpus: Option<&Corpus>,
         compiler: &'a Compiler<'a>,
         programs: &'a Programs,
         summary: &mut Summary,
@@ -150,6 +207,9 @@ impl Candidates {
                     continue;
                 }
             };
+            corpus
+                .map(|it| it.seed(harness, compiler.site))
+                .transpose()?;
             let campaign = Campaign::new(harness.clone(), compiler, programs)?;
             let before = earlier.iter().find(|it| it.name == name);
             summary.harnesses.push(HarnessSummary {
@@ -161,6 +221,9 @@ impl Candidates {
                 own_lines: before.map_or(0, |it| it.own_lines),
                 blockers: before.map(|it| it.blockers.clone()).unwrap_or_default(),
                 misuses: before.map(|it| it.misuses.clone()).unwrap_or_default(),
+                round_trip_failures: before
+                    .map(|it| it.round_trip_failures.clone())
+                    .unwrap_or_default(),
                 unexamined_hangs: campaign.unexamined_hangs(),
                 name,
                 source,

@@ -1,6 +1,8 @@
 //! One launch, from the project's place to its report.
 
-use crate::campaign::Programs;
+use crate::baseline::Baseline;
+use crate::campaign::{Campaign, Programs};
+use crate::corpus::Corpus;
 use crate::folder::Folder;
 use crate::model::Writer;
 use crate::project::{Commands, Compiler, Origin, Project};
@@ -9,23 +11,34 @@ use crate::sandbox::Sandbox;
 use crate::selection::{Candidates, Given};
 use crate::site::Site;
 use crate::summary::Summary;
-use crate::{coverage, fuzzing, names};
-use anyhow::{Context as _, Result, bail, ensure};
+use crate::{coverage, export, fuzzing};
+use anyhow::{Result, bail, ensure};
 use fuzzpilot_base::environment::Environment;
 use fuzzpilot_base::files;
 use fuzzpilot_base::secrets::Secrets;
 use fuzzpilot_harvest::Tree;
 use fuzzpilot_tools::build::Profile;
 use fuzzpilot_tools::{Context, exec, paths, settings};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::slice;
+use std::time::Duration;
 
 pub const REPORT: &str = "report.md";
+/// A launch of this length pauses after a third, to write harnesses for what has not been reached.
+const MIN_TIME_FOR_TWO_ROUNDS: Duration = Duration::from_secs(600);
 
 /// Once there are harnesses, the summary and the report are written however the launch ends.
 pub fn run(request: &Request, context: &Context) -> Result<Summary> {
     let (config, environment) = settings::load(request.config.as_deref(), context)?;
-    let (origin, given) = (Origin::of(&request.project)?, read_given(request)?);
+    let (origin, given) = (
+        Origin::of(&request.project)?,
+        Given::read(request, &config)?,
+    );
+    let baseline = request
+        .baseline
+        .as_deref()
+        .map(Baseline::read)
+        .transpose()?;
     if let Origin::Folder(tree) = &origin {
         let output = &request.output;
         ensure!(
@@ -33,19 +46,18 @@ pub fn run(request: &Request, context: &Context) -> Result<Summary> {
             "{output:?} holds the project: name another folder with -o"
         );
     }
-    let writer = Writer::new(&config, &environment)?;
+    let mut writer = Writer::new(&config, &environment)?;
     let programs = Programs {
         fpctl: request.fpctl.clone(),
         library: request.library.unpack()?.canonicalize()?,
     };
     let folder = Folder::claim(&request.output)?;
+    let corpus = (request.corpus.as_deref())
+        .map(|it| Corpus::open(it, &folder.root))
+        .transpose()?;
     let mut summary = Summary::read(&folder.root)?;
     let mut sandbox = Sandbox::new(config.secrets(), &environment, &context.cancel);
-    sandbox.allow_reading([
-        folder.root.clone(),
-        programs.fpctl.clone(),
-        programs.library.clone(),
-    ]);
+    sandbox.allow_reading([&folder.root, &programs.fpctl, &programs.library].map(Clone::clone));
     if !request.is_trusted
         && let Err(cause) = sandbox.contain(&folder.root)
     {
@@ -65,15 +77,7 @@ pub fn run(request: &Request, context: &Context) -> Result<Summary> {
         request.output,
         summary.project
     );
-    let beside_harnesses = given
-        .harnesses
-        .iter()
-        .flat_map(|file| [file.with_file_name(""), file.clone()]);
-    sandbox.allow_reading(
-        beside_harnesses
-            .chain(given.seeds.clone())
-            .chain([tree.clone()]),
-    );
+    sandbox.allow_reading(given.places().chain([tree.clone()]));
     let site = Site {
         folder,
         sandbox,
@@ -82,27 +86,45 @@ pub fn run(request: &Request, context: &Context) -> Result<Summary> {
     };
     let commands = Commands {
         fetch: request.fetch_command.clone(),
-        build: request.build_command.clone(),
+        build: (request.build_command.clone()).or(config.run.build_command.clone()),
     };
     let project = Project::build(&tree, &commands, &site)?;
     (summary.project, summary.build_system) = (name, project.system.clone());
     summary.is_contained = site.sandbox.is_contained();
-    (summary.refused, summary.functions, summary.failures) = Default::default();
+    (summary.functions, summary.failures, summary.baseline) = Default::default();
 
     let compiler = Compiler::new(&project, &site)?;
     let files = open_tree(&tree, config.secrets(), &environment, &site)?;
-    let candidates = Candidates::gather(request, &given, &files, writer, &compiler, &mut summary)?;
-    let campaigns = candidates.admit(&compiler, &programs, &mut summary)?;
-    let out = &site.folder.root;
-    summary.write(out)?;
-    let mut outcome = Ok(());
-    if let Some(time) = request.time.filter(|_| !campaigns.is_empty()) {
-        outcome = compiler.archive(Profile::Cmplog).and_then(|_| {
-            fuzzing::run(&campaigns, time, &mut summary, &site);
-            context.cancel.check()?;
-            coverage::measure(&campaigns, candidates.reasons, &project, &mut summary, out)
-        });
+    let (out, redactor) = (&site.folder.root, config.secrets().redactor(&environment));
+    let mut campaigns = Vec::new();
+    let mut outcome = rounds(request, &given).into_iter().try_for_each(|time| {
+        let candidates = Candidates::gather(
+            request,
+            &given,
+            &files,
+            writer.as_mut(),
+            &compiler,
+            &mut summary,
+        )?;
+        campaigns = candidates.admit(corpus.as_ref(), &compiler, &programs, &mut summary)?;
+        summary.write(out)?;
+        let Some(time) = time.filter(|_| !campaigns.is_empty()) else {
+            return Ok(());
+        };
+        compiler.archive(Profile::Cmplog)?;
+        fuzzing::run(&campaigns, time, &mut summary, &site);
+        context.cancel.check()?;
+        coverage::measure(&campaigns, candidates.reasons, &project, &mut summary, out)
+    });
+    if campaigns.is_empty() && outcome.is_err() {
+        return outcome.map(|()| summary);
+    } else if !campaigns.is_empty() {
+        let corpus = corpus.as_ref().filter(|_| request.time.is_some());
+        outcome = outcome
+            .and_then(|()| corpus.map_or(Ok(()), |it| update(it, &campaigns, &mut summary)))
+            .and_then(|()| export::write(&campaigns, &origin, &compiler, &redactor));
     }
+    summary.baseline = baseline.map(|it| it.compare(&summary.bugs));
     summary.write(out)?;
     files::replace(&out.join(REPORT), summary.to_markdown())?;
     outcome?;
@@ -115,26 +137,31 @@ pub fn run(request: &Request, context: &Context) -> Result<Summary> {
     Ok(summary)
 }
 
-/// Checks the user's files before anything is built.
-fn read_given(request: &Request) -> Result<Given> {
-    let canonical = |paths: &[PathBuf]| {
-        let resolve = |path: &PathBuf| {
-            path.canonicalize()
-                .with_context(|| format!("cannot read {path:?}"))
-        };
-        paths.iter().map(resolve).collect::<Result<Vec<_>>>()
-    };
-    for file in &request.harnesses {
-        ensure!(
-            names::is_source(file),
-            "the harness {file:?} must be a file that ends in .c, .cc or .cpp"
-        );
+/// The time for fuzzing that follows each search for harnesses.
+fn rounds(request: &Request, given: &Given) -> Vec<Option<Duration>> {
+    let can_grow = request.selection != Selection::Own && given.signatures.is_empty();
+    match request.time {
+        Some(time) if can_grow && time >= MIN_TIME_FOR_TWO_ROUNDS => {
+            vec![Some(time / 3), Some(time - time / 3)]
+        }
+        time => vec![time],
     }
-    Ok(Given {
-        harnesses: canonical(&request.harnesses)?,
-        seeds: canonical(&request.seeds)?,
-        signatures: request.signatures()?,
-    })
+}
+
+fn update(corpus: &Corpus, campaigns: &[Campaign], summary: &mut Summary) -> Result<()> {
+    for (done, campaign) in campaigns
+        .iter()
+        .enumerate()
+        .filter(|(_, it)| it.has_begun())
+    {
+        let context = &campaign.compiler.site.context;
+        context.progress("minimising the corpus", done, campaigns.len());
+        if let Err(cause) = corpus.update(campaign) {
+            context.cancel.check()?;
+            summary.failures.push(campaign.warn_of(&cause));
+        }
+    }
+    Ok(())
 }
 
 /// The project's files that may be read, without those that hold one of the user's secrets.

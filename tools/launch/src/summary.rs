@@ -4,7 +4,7 @@ use crate::harness::Author;
 use crate::harness::judge::Verdict;
 use anyhow::{Context as _, Result, ensure};
 use fuzzpilot_base::files;
-use fuzzpilot_tools::triage::Bug;
+use fuzzpilot_tools::triage::{Bug, Listed, Unconfirmed};
 use serde::{Deserialize, Serialize};
 use std::cmp::Reverse;
 use std::fs;
@@ -37,6 +37,17 @@ pub struct Summary {
     pub functions: Vec<Aim>,
     /// Steps that failed, each with its log.
     pub failures: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub baseline: Option<Comparison>,
+}
+
+/// The bugs of a launch, beside those of its baseline.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Comparison {
+    pub new: Vec<Listed>,
+    pub known: Vec<Listed>,
+    /// They stay known if this launch's file becomes the next baseline.
+    pub unconfirmed: Vec<Unconfirmed>,
 }
 
 /// One harness that is fuzzed. Paths are absolute.
@@ -58,6 +69,9 @@ pub struct HarnessSummary {
     pub misuses: Vec<Misuse>,
     /// The slow inputs of a generated harness, which triage has left out.
     pub unexamined_hangs: u64,
+    /// The inputs whose printed form does not read back the same.
+    #[serde(default)]
+    pub round_trip_failures: Vec<String>,
 }
 
 /// A harness that is not fuzzed, and why.
@@ -134,6 +148,12 @@ impl Summary {
         );
         summary.version = VERSION;
         Ok(summary)
+    }
+
+    /// `new` or `known`, if there is a baseline.
+    pub fn state_of(&self, bug: &Bug) -> Option<&'static str> {
+        let is_new = self.baseline.as_ref()?.new.iter().any(|it| it.id == bug.id);
+        Some(if is_new { "new" } else { "known" })
     }
 
     /// Makes `bugs` those that the harness `name` shows. A bug that several show is listed once.

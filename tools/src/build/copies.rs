@@ -1,7 +1,7 @@
 //! From a path in one profile's copy of the tree to the same path elsewhere.
 
 use super::tree::Tree;
-use super::{MARKER, Profile};
+use super::{LAUNCH_MARKER, MARKER, Profile};
 use fuzzpilot_base::environment::{Environment, variable};
 use fuzzpilot_campaign::built::ORIGIN;
 use fuzzpilot_campaign::target::Target;
@@ -107,6 +107,22 @@ pub fn twin(path: &Path, profile: Profile) -> Option<PathBuf> {
         let twin = copy.with_file_name(profile.name()).join(within);
         twin.exists().then_some(twin)
     })
+}
+
+/// The profile of a program from `fpctl build` or `fpctl launch`, and its path within that build.
+/// A relative path is taken at its word, since it need not have been built yet.
+pub fn place_of(program: &Path) -> Option<(Profile, &Path)> {
+    let is_ours = |(copy, _): &(&Path, &Path)| {
+        let launched = copy.parent().map(|it| it.with_file_name(LAUNCH_MARKER));
+        program.is_relative()
+            || copy.with_file_name(MARKER).is_file()
+            || launched.is_some_and(|marker| marker.is_file())
+    };
+    let (copy, within) = copies_around(program, &Profile::ALL).find(is_ours)?;
+    let profile = Profile::ALL
+        .into_iter()
+        .find(|it| copy.ends_with(it.name()))?;
+    Some((profile, within))
 }
 
 /// Names source files as they are in the user's tree, where trackers and editors look for them.

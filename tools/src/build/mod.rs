@@ -1,5 +1,6 @@
 //! Runs the user's build command under each profile, in a copy of the tree.
 
+pub(crate) mod compilers;
 mod copies;
 mod job;
 mod macros;
@@ -8,13 +9,15 @@ mod profile;
 mod tree;
 
 pub(crate) use copies::Originals;
-pub use copies::{Companion, LAUNCH_COPY, as_twin, command_of, companion, origin_of, twin};
+pub use copies::{
+    Companion, LAUNCH_COPY, as_twin, command_of, companion, origin_of, place_of, twin,
+};
 pub use profile::Profile;
 pub(crate) use profile::is_harness;
 pub use tree::{LAUNCH_MARKER, Tree};
 
-use crate::{Context, settings};
-use anyhow::{Context as _, Result, ensure};
+use crate::{Context, project, settings};
+use anyhow::{Context as _, Result, bail, ensure};
 use fuzzpilot_base::files;
 use fuzzpilot_campaign::built::MARKER;
 use job::{Job, NoHarness};
@@ -27,7 +30,7 @@ use std::path::{Path, PathBuf};
 
 const NO_HARNESS: &str = "is no libFuzzer harness; -p chooses the profiles";
 
-/// What to build from the working folder, and where.
+/// What to build, and where.
 pub struct Request {
     /// If empty, all that suit the program.
     pub profiles: Vec<Profile>,
@@ -35,6 +38,8 @@ pub struct Request {
     /// Replaces earlier builds of these profiles.
     pub overwrite: bool,
     pub config: Option<PathBuf>,
+    /// It runs in a copy of the working folder. If empty, the project file's command runs in a copy
+    /// of its source tree.
     pub command: Vec<OsString>,
 }
 
@@ -52,21 +57,39 @@ pub struct Outcome {
 
 /// A profile that fails does not stop the others.
 pub fn run(request: &Request, context: &Context) -> Result<Vec<Outcome>> {
-    let (config, environment) = settings::load(request.config.as_deref(), context)?;
+    let mut context = context.clone();
+    if request.command.is_empty() && request.config.is_none() {
+        project::load(Path::new("."), &mut context)?;
+    }
+    let (config, environment) = settings::load(request.config.as_deref(), &context)?;
+    let (command, root) = match (&request.command[..], &config.run.build_command) {
+        ([], Some(line)) => (
+            ["sh", "-c", line].map(OsString::from).into(),
+            config.source.as_deref(),
+        ),
+        ([], None) => bail!(
+            "no build command is given: name it after `--`, or as build.command in {}",
+            project::FILE_NAME
+        ),
+        (command, _) => (command.to_vec(), None),
+    };
+    let root = root.unwrap_or(Path::new("."));
+    let root = root
+        .canonicalize()
+        .with_context(|| format!("cannot read {root:?}"))?;
     let are_named = !request.profiles.is_empty();
     let mut profiles = BTreeSet::from_iter(request.profiles.iter().copied());
     if !are_named {
         profiles.extend(Profile::ALL.into_iter().filter(|one| one.is_default()));
     }
-    let root = Path::new(".").canonicalize()?;
     let _lock = claim(&request.output, &root)?;
     let redactor = config.secrets().redactor(&environment);
     let shown = |word: &OsString| redactor.hide_in_setting(&word.to_string_lossy());
     let job = Job {
         tree: Tree::list(root)?,
         output: request.output.clone(),
-        command: request.command.clone(),
-        shown_command: request.command.iter().map(shown).collect(),
+        shown_command: command.iter().map(shown).collect(),
+        command,
         environment: config.secrets().for_child(&environment),
         context: context.clone(),
     };

@@ -1,6 +1,7 @@
 //! Builds commits with the user's command, each once, in the cache.
 
 use super::git::Repository;
+use crate::build::{Profile, compilers};
 use crate::library::cache_folder;
 use crate::{Context, lock};
 use anyhow::{Context as _, Result};
@@ -67,12 +68,16 @@ pub struct Builder {
 
 impl Builder {
     pub fn new(
-        repository: Repository,
+        mut repository: Repository,
         command: String,
+        profile: Option<Profile>,
         limit: Duration,
         retries_failures: bool,
     ) -> Result<Self> {
         let mut key = Sha256::new_with_prefix(&command);
+        if let Some(profile) = profile {
+            key.update(profile.wrapper(profile.compiler()));
+        }
         for (name, value) in &repository.environment {
             let name = name.to_string_lossy();
             let is_for_afl = (AFL_BUILD_PREFIXES.iter()).any(|start| name.starts_with(start));
@@ -86,6 +91,9 @@ impl Builder {
         fs::create_dir_all(&folder).with_context(|| {
             format!("set XDG_CACHE_HOME to a writable folder, as {folder:?} cannot be made")
         })?;
+        if let Some(profile) = profile {
+            compilers::install(profile, &folder.join("bin"), &mut repository.environment)?;
+        }
         let tally = Tally {
             cache: folder.to_string_lossy().into_owned(),
             ..Tally::default()

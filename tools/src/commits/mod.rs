@@ -1,6 +1,7 @@
 //! Which commits have which bug, and which brought it in and fixed it.
 
 mod builder;
+mod defaults;
 mod git;
 mod history;
 mod inputs;
@@ -15,6 +16,7 @@ mod warnings;
 pub use table::{Bug, Change, Table, Tried, Verdict};
 
 use crate::Context;
+use crate::build::Profile;
 use crate::exec::Limits;
 use anyhow::{Context as _, Result, ensure};
 use fuzzpilot_campaign::target::Target;
@@ -54,7 +56,10 @@ pub enum Selection {
 /// Where each commit's program comes from.
 pub enum Builds {
     Command {
+        /// If empty, [`Request::complete`] takes the project file's.
         line: String,
+        /// The build gets this profile's compilers, as under `fpctl build`.
+        profile: Option<Profile>,
         limit: Duration,
         retries_failures: bool,
     },

@@ -37,12 +37,18 @@ impl Source {
             }
             Builds::Command {
                 line,
+                profile,
                 limit,
                 retries_failures,
             } => {
                 let repository = open()?;
-                let builder =
-                    Builder::new(repository.clone(), line.clone(), *limit, *retries_failures)?;
+                let builder = Builder::new(
+                    repository.clone(),
+                    line.clone(),
+                    *profile,
+                    *limit,
+                    *retries_failures,
+                )?;
                 (Some(repository), Programs::Built(builder))
             }
         };

@@ -83,6 +83,8 @@ fn settings(config: &Config) -> String {
     } = learners;
     let RunSettings {
         binary, args, input_dir, cmplog_binary, timeout_ms, memory_mb, afl_fuzz, base_env, budget,
+        // The chosen harness is in the fields above, and the built program is compared itself.
+        build_command: _, harnesses: _,
     } = run;
     let ModelSettings {
         enabled, endpoint, name, api_key_variable, max_output_tokens, max_prompt_tokens, timeout,

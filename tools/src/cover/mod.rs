@@ -20,7 +20,8 @@ mod tools;
 pub use advice::Advice;
 pub(crate) use folder::{MANIFEST, own_files};
 
-use crate::{Context, corpus, exec};
+use crate::build::Profile;
+use crate::{Context, corpus, exec, project};
 use anyhow::{Result, ensure};
 use build::Build;
 use folder::Folder;
@@ -98,6 +99,14 @@ pub fn run(request: &Request, context: &Context) -> Result<Option<Advice>> {
 }
 
 impl Request {
+    /// For a folder of inputs with no program named, takes the project file's.
+    pub fn complete(&mut self, context: &mut Context) -> Result<()> {
+        if self.command.is_empty() && instances(&self.folder).is_err() {
+            self.command = project::command(&self.folder, Profile::Coverage, context)?;
+        }
+        Ok(())
+    }
+
     fn output_folder(&self, is_campaign: bool) -> Result<PathBuf> {
         let inputs = self.folder.canonicalize()?;
         let output = match &self.output {

@@ -15,9 +15,7 @@ pub fn check(
     context: &Context,
 ) -> Result<Option<String>> {
     let settings = &config.model;
-    let is_asked = settings.enabled && settings.endpoint.is_some() && settings.replay.is_none();
-    let key = is_asked.then(|| ApiKey::find(config, environment));
-    let key = key.transpose()?.flatten();
+    let key = ApiKey::if_needed(config, environment)?;
     let Some(mut gateway) = Gateway::new(settings, key, environment, Usage::default())? else {
         return Ok(None);
     };

@@ -20,7 +20,7 @@ pub use watch::Run;
 
 use crate::engines::afl::{FuzzJob, Instance, TargetOptions};
 use crate::library::Library;
-use crate::{Context, paths, settings, slurm};
+use crate::{Context, paths, project, settings, slurm};
 use anyhow::{Context as _, Result, bail, ensure};
 use fuzzpilot_base::cancel::Cancel;
 use fuzzpilot_base::environment::variable;
@@ -80,7 +80,8 @@ impl<'a> Plan<'a> {
         if slurm::task_index(&context.environment).is_none() {
             folder.check_available(context)?;
             let may_start = request.target.names_target()
-                || variable(&context.environment, settings::CONFIG_VARIABLE).is_some();
+                || variable(&context.environment, settings::CONFIG_VARIABLE).is_some()
+                || project::file_in(Path::new("")).is_some();
             ensure!(
                 !is_resumed || may_start || earlier.is_some() || !fuzzed.is_empty(),
                 "there is no campaign to resume in {:?}: correct -o, or name a target after `--` to start one",

@@ -1,6 +1,7 @@
-//! Writes a commented starter config.
+//! Writes a commented project file.
 
 use crate::Context;
+use crate::project::quoted;
 use anyhow::{Result, bail};
 use fuzzpilot_base::files;
 use std::io::ErrorKind;
@@ -14,6 +15,9 @@ pub struct Request {
     /// The folder of seeds.
     pub input: Option<String>,
     pub command: Vec<String>,
+    /// A line for a shell that builds the target.
+    pub build: Option<String>,
+    pub source: Option<String>,
 }
 
 pub fn run(request: &Request, context: &Context) -> Result<()> {
@@ -24,8 +28,9 @@ pub fn run(request: &Request, context: &Context) -> Result<()> {
         }
         written => written?,
     }
-    let program = request.command.first().filter(|word| word.contains('/'));
-    let paths = program.into_iter().chain(&request.input);
+    let is_expected = |word: &&String| word.contains('/') && request.build.is_none();
+    let program = request.command.first().filter(is_expected);
+    let paths = (program.into_iter().chain(&request.input)).chain(&request.source);
     for path in paths.filter(|path| !Path::new(path).exists()) {
         context.warn(&format!("{path} does not exist yet"));
     }
@@ -42,6 +47,8 @@ impl Request {
             ("binary", binary),
             ("args", args),
             ("input_dir", self.input.as_deref().map(quoted)),
+            ("source", self.source.as_deref().map(quoted)),
+            ("command", self.build.as_deref().map(quoted)),
         ];
         let filled = |line: &str| {
             let (key, _) = line.strip_prefix("  #")?.split_once(':')?;
@@ -51,16 +58,4 @@ impl Request {
         let fill = |line: &str| filled(line).unwrap_or_else(|| line.to_owned());
         STARTER.split_inclusive('\n').map(fill).collect()
     }
-}
-
-/// A YAML string in double quotes. Escapes what YAML forbids there, or takes for a line break.
-fn quoted(text: &str) -> String {
-    const SPECIAL: [char; 5] = ['\u{2028}', '\u{2029}', '\u{feff}', '\u{fffe}', '\u{ffff}'];
-    let needs_escape = |letter: char| letter.is_control() || SPECIAL.contains(&letter);
-    let spell = |letter: char| match letter {
-        '"' | '\\' => format!("\\{letter}"),
-        _ if needs_escape(letter) => format!("\\u{:04x}", u32::from(letter)),
-        _ => letter.to_string(),
-    };
-    format!("\"{}\"", text.chars().map(spell).collect::<String>())
 }

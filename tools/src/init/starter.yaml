@@ -1,5 +1,10 @@
-# FuzzPilot's settings, for `fpctl run --config FILE -o out`, or FUZZPILOT_CONFIG=FILE with afl-fuzz.
+# FuzzPilot's project file. fpctl's build, run, triage, cover and commits read it where they lack a
+# target or a build command. Name another with --config, or with FUZZPILOT_CONFIG for afl-fuzz.
 # To use a setting, remove the # before it. Relative paths start from the folder that you run in.
+
+build:
+  # A shell command that builds the target with $CC and $CXX, in a copy of the source.
+  #command: make fuzzer
 
 target:
   # The instrumented program. `fpctl build` makes one.
@@ -8,6 +13,8 @@ target:
   #args: ["@@"]
   # A folder of valid inputs to start from.
   #input_dir: seeds
+  # The source tree, which is only read.
+  #source: .
   # The same program from the cmplog profile, which helps AFL++ past comparisons.
   #cmplog_binary: fuzz-builds/cmplog/fuzzer
   # An AFL++ dictionary.

@@ -10,10 +10,11 @@ use super::journal::Journal;
 use super::rank::Harness;
 use super::store::{Store, default_output};
 use super::{Bug, entry, target};
-use crate::Context;
+use crate::build::Profile;
 use crate::corpus::{self, Processed};
 use crate::exec;
 use crate::fault::Symbolizer;
+use crate::{Context, project};
 use anyhow::{Context as _, Result, ensure};
 use fuzzpilot_campaign::afl::folder::is_triage_folder;
 use parking_lot::Mutex;
@@ -160,6 +161,19 @@ impl Request {
             folder: folder.to_owned(),
             ..Self::default()
         }
+    }
+
+    /// Takes the project file's target, where neither the user, an earlier triage nor a campaign
+    /// names one.
+    pub fn complete(&mut self, context: &mut Context) -> Result<()> {
+        let output = (self.output.clone()).unwrap_or_else(|| default_output(&self.folder));
+        if self.command.is_empty()
+            && !output.join(findings::FILE_NAME).exists()
+            && target::instances_of(&self.folder).is_empty()
+        {
+            self.command = project::command(&self.folder, Profile::AsanUbsan, context)?;
+        }
+        Ok(())
     }
 
     pub(super) fn runs(&self) -> u32 {

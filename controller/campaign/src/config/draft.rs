@@ -54,6 +54,10 @@ pub(super) fn load(path: &Path) -> Result<Loaded, String> {
         run_keys.extend(key.is_for_launch.then(|| name.clone()));
         applied.insert(key.identity, name);
     }
+    let run = &draft.config.run;
+    if run.binary.is_none() && run.harnesses.len() == 1 {
+        draft.config.choose_harness(&run.harness_names())?;
+    }
     settle_ghidra(&mut draft, &applied);
     safeguards::keep_from_ignored(&ignored, &mut draft.config);
     withhold_keys(&mut draft);

@@ -56,6 +56,8 @@ const LAUNCH_KEYS: &[Row] = &[
     ("afl.main_budget_sec", Parse(|d, text| {
         limit(text, seconds).map(|v| d.config.run.budget = v)
     })),
+    ("build.command", Put(|d, text| d.config.run.build_command = Some(text))),
+    ("harnesses", Unfold(|d, value| values::harnesses(value).map(|v| d.config.run.harnesses = v))),
 ];
 
 #[rustfmt::skip]

@@ -14,7 +14,8 @@ mod variables;
 mod wording;
 
 pub use choices::{Ablation, Learners, PackChoice};
-pub use sections::{GhidraSettings, ModelSettings, RunSettings, TrialSettings};
+pub use sections::{GhidraSettings, HarnessSettings, ModelSettings, RunSettings, TrialSettings};
+pub use variables::HARNESS as HARNESS_VARIABLE;
 
 use fuzzpilot_base::environment::Environment;
 use fuzzpilot_base::secrets::Secrets;
@@ -128,6 +129,20 @@ impl Config {
             Secrets { key_variable }.credentials(environment)
         });
         holders.filter(|name| !in_use.contains(name)).collect()
+    }
+
+    /// Makes one of the project's harnesses the target.
+    fn choose_harness(&mut self, name: &str) -> Result<(), String> {
+        let Some(harness) = self.run.harnesses.get(name).cloned() else {
+            return Err(match self.run.harness_names().as_str() {
+                "" => "the config file has no section `harnesses`".into(),
+                names => format!("there is no harness {name:?}, only {names}"),
+            });
+        };
+        self.run.binary = Some(harness.binary);
+        self.run.input_dir = harness.input_dir.or(self.run.input_dir.take());
+        self.dictionary = harness.dictionary.or(self.dictionary.take());
+        Ok(())
     }
 
     /// Turns off what the ablation mode excludes, whatever the other settings say.

@@ -19,6 +19,24 @@ pub struct RunSettings {
     pub base_env: BTreeMap<String, String>,
     /// `None` runs until it is stopped.
     pub budget: Option<Duration>,
+    /// A line for a shell that builds the project with `$CC` and `$CXX`.
+    pub build_command: Option<String>,
+    /// A project with several programs to fuzz has them here, by their names.
+    pub harnesses: BTreeMap<String, HarnessSettings>,
+}
+
+impl RunSettings {
+    pub fn harness_names(&self) -> String {
+        Vec::from_iter(self.harnesses.keys().map(String::as_str)).join(", ")
+    }
+}
+
+/// What replaces the keys of `target` when a harness is chosen.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct HarnessSettings {
+    pub binary: PathBuf,
+    pub input_dir: Option<PathBuf>,
+    pub dictionary: Option<PathBuf>,
 }
 
 /// Which language model is asked, and the limits on its use.

@@ -105,6 +105,7 @@ fn every_key_has_its_effect() {
                 .map(|(name, value)| (name.into(), value.into()))
                 .into(),
             budget: Some(Duration::from_secs(60)),
+            ..RunSettings::default()
         },
         model: ModelSettings {
             enabled: true,
@@ -142,6 +143,25 @@ fn every_key_has_its_effect() {
     };
     assert!(mutator.contains("custom_mutator_path"));
     assert!(run.contains(FOR_FPCTL) && run.matches(", ").count() == 8);
+}
+
+#[test]
+fn a_harness_is_chosen_by_its_name_or_by_being_the_only_one() {
+    let one = "target: {input_dir: all}\nharnesses:\n  Png: {Binary: a, dict: a.dict}\n";
+    let (config, _) = load(one, &[]);
+    assert_eq!(
+        (config.run.binary, config.dictionary),
+        (Some("a".into()), Some("a.dict".into()))
+    );
+    let two = format!("{one}  gif: {{binary: b, input_dir: gifs}}\n");
+    assert_eq!(load(&two, &[]).0.run.binary, None);
+    let run = load(&two, &[("HARNESS", "gif")]).0.run;
+    assert_eq!(
+        (run.binary, run.input_dir),
+        (Some("b".into()), Some("gifs".into()))
+    );
+    assert!(load(&two, &[("HARNESS", "bmp")]).1[0].contains("only Png, gif"));
+    assert!(load("harnesses: {a: {dict: x}}", &[]).1[0].contains("has no binary"));
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! Turns the text of a setting into its value. An error says what was expected.
 
+use super::HarnessSettings;
 use super::file::scalar;
 use super::wording::{looks_like_key, quoted};
 use fuzzpilot_base::environment::is_variable_name;
@@ -112,6 +113,30 @@ pub(super) fn variables(value: &Value) -> Result<BTreeMap<String, String>, Strin
     let lines = value.as_mapping().ok_or_else(misshapen)?;
     let variables: Option<_> = lines.iter().map(variable).collect();
     variables.ok_or_else(misshapen)
+}
+
+/// Names keep their letter case.
+pub(super) fn harnesses(value: &Value) -> Result<BTreeMap<String, HarnessSettings>, String> {
+    let misshapen = "expected a section for each harness, with `binary`, `input_dir` and `dict`";
+    let mut all = BTreeMap::new();
+    for (name, section) in value.as_mapping().ok_or(misshapen)? {
+        let (name, mut harness) = (scalar(name).ok_or(misshapen)?, HarnessSettings::default());
+        for (key, value) in section.as_mapping().ok_or(misshapen)? {
+            let (key, text) = scalar(key).zip(scalar(value)).ok_or(misshapen)?;
+            let path = (!text.is_empty()).then(|| text.into());
+            match key.to_lowercase().as_str() {
+                "binary" => harness.binary = path.unwrap_or_default(),
+                "input_dir" => harness.input_dir = path,
+                "dict" | "dictionary" => harness.dictionary = path,
+                _ => return Err(expected("binary, input_dir or dict", &key)),
+            }
+        }
+        if harness.binary.as_os_str().is_empty() {
+            return Err(format!("{} has no binary", quoted(&name)));
+        }
+        all.insert(name, harness);
+    }
+    Ok(all)
 }
 
 fn expected(kind: &str, text: &str) -> String {

@@ -9,12 +9,14 @@ use std::ffi::OsStr;
 use std::path::PathBuf;
 
 pub(super) const CONFIG: &str = "FUZZPILOT_CONFIG";
+pub const HARNESS: &str = "FUZZPILOT_HARNESS";
 pub(super) const CONFIG_CHECKED: &str = "FUZZPILOT_CONFIG_CHECKED";
 
 type TextSetter = fn(&mut Config, &str) -> Result<(), String>;
 type PathSetter = fn(&mut Config, PathBuf);
 
-const TEXT_VARIABLES: [(&str, TextSetter); 9] = [
+const TEXT_VARIABLES: [(&str, TextSetter); 10] = [
+    (HARNESS, Config::choose_harness),
     ("FUZZPILOT_CONTAINED", |config, text| {
         // A mistyped "false" must not leave the file's "true" in force.
         config.is_contained = flag(text).unwrap_or(false);

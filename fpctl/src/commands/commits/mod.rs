@@ -2,11 +2,12 @@
 
 mod text;
 
-use crate::arguments::parse_duration;
+use crate::arguments::{ProjectArguments, parse_duration, profiles};
 use crate::output::{INTERRUPTED, print_json, warn};
 use crate::terminal::Terminal;
 use anyhow::{Result, ensure};
 use clap::{ArgGroup, value_parser};
+use fuzzpilot_tools::build::Profile;
 use fuzzpilot_tools::commits::{self, Builds, Selection};
 use fuzzpilot_tools::triage;
 use std::collections::BTreeSet;
@@ -15,13 +16,13 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
-/// The arguments of `fpctl commits`.
 /// The command line of `fpctl commits`.
 #[derive(clap::Args)]
 #[command(
-    group = ArgGroup::new("programs").required(true),
+    group = ArgGroup::new("programs"),
     group = ArgGroup::new("selection"),
     after_help = "Examples:
+  fpctl commits out --range v1.0..main --bisect   # with the build and the program of fuzzpilot.yaml
   fpctl commits out --repo ../lib --range v1.0..main --build 'make fuzz' --bisect -- ./fuzz @@
   fpctl commits crashes --commits v1.0,v1.1,HEAD --build 'make fuzz' --csv -- ./fuzz @@
   fpctl commits crashes --prebuilt builds --json -- ./bin/parse @@
@@ -48,7 +49,7 @@ pub struct Arguments {
     /// A file with a revision at the start of each line
     #[arg(long, value_name = "FILE", group = "selection")]
     commits_file: Option<PathBuf>,
-    /// A shell command that builds the program, run in a private checkout of each commit
+    /// A shell command that builds the program, run in a private checkout of each commit [default: the project file's]
     #[arg(
         long,
         value_name = "COMMAND",
@@ -56,6 +57,9 @@ pub struct Arguments {
         requires = "selection"
     )]
     build: Option<String>,
+    /// Build with the compilers of this profile of `fpctl build` [default: that of the bugs' program]
+    #[arg(short, long, value_parser = profiles(), ignore_case = true, conflicts_with = "prebuilt")]
+    profile: Option<Profile>,
     /// The time that one build may take
     #[arg(long, value_name = "TIME", default_value = "1h", value_parser = parse_duration, conflicts_with = "prebuilt")]
     build_timeout: Duration,
@@ -85,14 +89,16 @@ pub struct Arguments {
     /// The memory above which a run is out of memory [default: as for triage]
     #[arg(long, value_name = "MB", value_parser = value_parser!(u64).range(1..=1 << 30))]
     memory: Option<u64>,
+    #[command(flatten)]
+    project: ProjectArguments,
     /// Print CSV
     #[arg(long, conflicts_with = "json")]
     csv: bool,
     /// Print JSON
     #[arg(long)]
     json: bool,
-    /// The program, relative to each commit's folder, and its arguments; @@ is the input's file
-    #[arg(last = true, required = true, value_name = "PROGRAM")]
+    /// The program, relative to each commit's folder, and its arguments; @@ is the input's file [default: the campaign's]
+    #[arg(last = true, value_name = "PROGRAM")]
     command: Vec<String>,
 }
 
@@ -104,17 +110,22 @@ impl Arguments {
             _ if self.commits.is_empty() => Selection::All,
             _ => Selection::Revisions(self.commits),
         };
-        let request = commits::Request {
+        ensure!(
+            self.prebuilt.is_some() || !matches!(selection, Selection::All),
+            "no commits are named: give --range, --commits or --commits-file"
+        );
+        let mut request = commits::Request {
             folder: self.folder,
             repo: self.repo,
             selection,
-            builds: match self.build {
-                Some(line) => Builds::Command {
-                    line,
+            builds: match self.prebuilt {
+                Some(folder) => Builds::Prebuilt(folder),
+                None => Builds::Command {
+                    line: self.build.unwrap_or_default(),
+                    profile: self.profile,
                     limit: self.build_timeout,
                     retries_failures: self.retry,
                 },
-                None => Builds::Prebuilt(self.prebuilt.expect("clap requires it without --build")),
             },
             bisect: self.bisect,
             seen_at: self.seen_at,
@@ -123,7 +134,9 @@ impl Arguments {
             memory_mb: self.memory,
             command: self.command,
         };
-        let terminal = Terminal::cancellable()?;
+        let mut terminal = Terminal::cancellable()?;
+        self.project.apply(&mut terminal.context)?;
+        request.complete(&mut terminal.context)?;
         let table = terminal.run(commits::run, &request)?;
         let found = Vec::from_iter(
             table

@@ -8,8 +8,10 @@ use crate::output::{CRASHES_FOUND, INTERRUPTED, warn};
 use crate::terminal::Terminal;
 use anyhow::Result;
 use fuzzpilot_base::cancel::Cancel;
+use fuzzpilot_tools::engines::afl::TargetOptions;
 use fuzzpilot_tools::fleet::{self, Start};
 use fuzzpilot_tools::pipeline::{self, Outcome};
+use fuzzpilot_tools::project;
 use std::ffi::OsString;
 use std::io::{self, Write};
 use std::path::{PathBuf, absolute};
@@ -28,6 +30,9 @@ pub struct Arguments {
     output: PathBuf,
     #[command(flatten)]
     target: CampaignArguments,
+    /// Which of the project file's harnesses to fuzz
+    #[arg(long, value_name = "NAME", conflicts_with = "command")]
+    harness: Option<String>,
     /// How many instances to run [default: 1]
     #[arg(short, long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1000))]
     jobs: Option<u16>,
@@ -63,13 +68,19 @@ impl Arguments {
     pub fn run(self, out: &mut impl Write) -> Result<ExitCode> {
         let terminal = Terminal::new(true);
         let end_fuzzing = terminal.context.cancel.child();
-        let terminal = terminal.catch_signals(first_ctrl_c(self.triage, end_fuzzing.clone()))?;
+        let mut terminal =
+            terminal.catch_signals(first_ctrl_c(self.triage, end_fuzzing.clone()))?;
         let task = self.task_arguments()?;
+        let target = TargetOptions::from(self.target);
+        if self.harness.is_some() {
+            let (config, harness) = (target.config.clone(), self.harness);
+            project::Choice { config, harness }.apply(&mut terminal.context)?;
+        }
         let request = pipeline::Request {
             slurm: self.slurm.options(task, &terminal.context)?,
             fleet: fleet::Request {
                 output: self.output,
-                target: self.target.into(),
+                target,
                 jobs: self.jobs.map(usize::from),
                 time: self.time,
                 until_plateau: self.until_plateau,

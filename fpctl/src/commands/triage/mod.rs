@@ -3,7 +3,7 @@
 mod comparison;
 pub mod summary;
 
-use crate::arguments::parse_duration;
+use crate::arguments::{ProjectArguments, parse_duration};
 use crate::output::{CRASHES_FOUND, INTERRUPTED, print_json};
 use crate::terminal::Terminal;
 use anyhow::{Result, bail};
@@ -60,10 +60,12 @@ pub struct Arguments {
     /// The project's real program, as in './convert @@'; bugs that crash it too come first
     #[arg(long, value_name = "COMMAND", value_parser = parse_command)]
     program: Option<Words>,
+    #[command(flatten)]
+    project: ProjectArguments,
     /// Print the findings as JSON
     #[arg(long)]
     json: bool,
-    /// The target, with @@ for the input's file [default: the last given, else the campaign's]
+    /// The target, with @@ for the input's file [default: the last given, else the campaign's or the project file's]
     #[arg(last = true, value_name = "TARGET")]
     command: Vec<OsString>,
 }
@@ -79,7 +81,7 @@ fn parse_command(line: &str) -> Result<Words, &'static str> {
 
 impl Arguments {
     pub fn run(self, out: &mut impl Write) -> Result<ExitCode> {
-        let request = Request {
+        let mut request = Request {
             command: self.command,
             output: self.output,
             runs: Some(self.runs),
@@ -92,7 +94,9 @@ impl Arguments {
             program: self.program.unwrap_or_default(),
             folder: self.folder,
         };
-        let terminal = Terminal::new(true).catch_signals(|| false)?;
+        let mut terminal = Terminal::new(true).catch_signals(|| false)?;
+        self.project.apply(&mut terminal.context)?;
+        request.complete(&mut terminal.context)?;
         let findings = terminal.run(triage::run, &request)?;
         let printed = if self.json {
             print_json(&findings, out)

@@ -45,8 +45,7 @@ fn a_build_has_no_network_no_secret_and_nowhere_else_to_write() {
 fn a_repository_needs_a_sandbox_or_the_users_agreement() {
     let workspace = with_notes();
     workspace.write("notes/fuzz/parse.c", HARNESS.replace("MORE", ""));
-    let script = "cd notes; git init -q; git add .; git -c user.name=t -c user.email=t@example.invalid commit -qm all";
-    succeed(workspace.command("sh").args(["-ec", script]));
+    commit_all(&workspace, "notes", "all");
     workspace.write_program("bin/bwrap", "#!/bin/sh\necho no namespaces >&2\nexit 1\n");
     let launch = |flags: &str| {
         let url = format!("file://{}", workspace.path("notes").display());

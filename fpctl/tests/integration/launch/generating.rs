@@ -149,6 +149,79 @@ fn a_class_in_a_cmake_project_is_made_fed_and_used() {
     assert_holds(&workspace.read("out/compile_commands.json"), &["sheet.cpp"]);
 }
 
+const NUMBERS: &str = r#"#include <stddef.h>
+typedef struct numbers numbers;
+typedef struct span { const char *start; size_t count; } span;
+numbers *numbers_parse(const char *text);
+char *numbers_print(const numbers *list);
+void numbers_free(numbers *list);
+int span_parse(span *result, size_t text_size, const char text_buffer[text_size]);
+void span_free(span *self);
+int numbers_draw(const char *pixels, int width, int height, int pixel_size);
+#ifdef NUMBERS_IMPLEMENTATION
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+struct numbers { long values[8]; int count; };
+numbers *numbers_parse(const char *text) {
+  numbers *list = calloc(1, sizeof *list);
+  for (char *end; list->count < 8 && *text >= '0' && *text <= '9'; text = end + (*end == ','))
+    list->values[list->count++] = strtol(text, &end, 10);
+  return list->count ? list : (free(list), NULL);
+}
+char *numbers_print(const numbers *list) {
+  char *text = calloc(8, 24);
+  for (int at = 0; at < list->count; at++) sprintf(text + strlen(text), "%ld,", list->values[at]);
+  return text[0] == '9' && text[1] == '9' && text[2] == ',' ? (text[0] = '-', text) : text;
+}
+void numbers_free(numbers *list) { free(list); }
+int span_parse(span *result, size_t text_size, const char text_buffer[text_size]) {
+  result->start = strndup(text_buffer, text_size);
+  for (size_t at = 0; at < text_size; at++)
+    if (text_buffer[at] == 'a') result->count += strtol(result->start, NULL, 10);
+  return 0;
+}
+void span_free(span *self) { free((char *)self->start); }
+int numbers_draw(const char *pixels, int width, int height, int pixel_size) {
+  return pixels[0] == 'a' ? pixels[width * height * pixel_size] : 0;
+}
+#endif
+"#;
+
+#[test]
+fn text_that_does_not_read_back_is_reported_but_not_as_a_bug() {
+    let workspace = Workspace::new();
+    workspace.write("numbers/numbers.h", NUMBERS);
+    succeed(&mut workspace.fpctl("launch numbers -o out --no-fuzzing"));
+    let names = ["numbers_parse", "numbers_parse_round_trip", "span_parse"];
+    assert_eq!(
+        workspace.list("out/harnesses"),
+        names.map(|it| format!("{it}_generated.c"))
+    );
+    assert_holds(
+        &workspace.read("out/harnesses/span_parse_generated.c"),
+        &["span_parse(&span_handle_storage, size, "],
+    );
+
+    for name in [names[0], names[2]] {
+        std::fs::remove_file(workspace.path(&format!("out/harnesses/{name}_generated.c"))).unwrap();
+    }
+    workspace.write("seeds/odd", "99,1");
+    let summary = succeed_with_json(
+        &mut workspace.fpctl("launch numbers -o out -i seeds --time 1s -j 1 --fail-on-bug --json"),
+    );
+    let input = summary["harnesses"][0]["round_trip_failures"][0]
+        .as_str()
+        .unwrap();
+    assert!(
+        std::fs::read(input)
+            .unwrap()
+            .trim_ascii_start()
+            .contains(&b'9'),
+        "{summary:#}"
+    );
+}
+
 const SCANNER: &str = r#"#include <stddef.h>
 typedef struct scanner scanner;
 typedef size_t (*scanner_read_fn)(void *user, unsigned char *buffer, size_t size);

@@ -3,6 +3,7 @@
 mod building;
 mod generating;
 mod model;
+mod nightly;
 
 use crate::support::*;
 

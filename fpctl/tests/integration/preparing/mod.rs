@@ -3,4 +3,5 @@
 mod analyze;
 mod build;
 mod init;
+mod project;
 mod source;

@@ -209,8 +209,8 @@ impl Reader<'_> {
 
     fn convert(&mut self, written: clang::Type) -> Type {
         let canonical = written.get_canonical_type();
-        // As a parameter, an array without a size is a pointer.
-        if canonical.get_kind() == TypeKind::IncompleteArray
+        // As a parameter, an array without a fixed size is a pointer.
+        if [TypeKind::IncompleteArray, TypeKind::VariableArray].contains(&canonical.get_kind())
             && let Some(element) = written.get_element_type().or(canonical.get_element_type())
         {
             return Type::pointer_to(self.convert(element));

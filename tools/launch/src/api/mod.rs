@@ -35,11 +35,10 @@ pub struct Api {
 }
 
 impl Api {
-    pub fn read(compiler: &Compiler, tree: &Tree) -> Result<Self> {
+    pub fn read(headers: Headers, compiler: &Compiler, tree: &Tree) -> Result<Self> {
         let graph = CallGraph::read(&compiler.archive(Profile::Asan)?.objects)?;
         let site = compiler.site;
         site.context.progress("reading the headers", 0, 1);
-        let headers = Headers::find(compiler)?;
         let mut clang = site
             .sandbox
             .command("clang", &site.folder.made("build/search")?);

@@ -6,6 +6,9 @@ use crate::names::{self, has_part, has_word};
 const LENGTH_WORDS: &str = "n nb num sz cb cap max avail amount";
 const LENGTH_PARTS: &str = "len size count bytes capacity";
 pub const POSITION_WORDS: &str = "start offset pos position ofs off";
+/// With these words, a size is that of one part, and not that of the buffer.
+const UNIT_WORDS: &str = "pixel element elem item sample";
+const DIMENSION_WORDS: &str = "height rows pitch stride";
 const OUTPUT_PARTS: &str = "dst dest out result target";
 const PATH_PARTS: &str = "path file fname dir url uri";
 /// Strings with these words name something, and are no data to parse.
@@ -56,12 +59,19 @@ pub fn roles(function: &Function) -> Vec<Role> {
         if is_integer
             && (is_length_name(name) || is_implied)
             && !has_word(name, POSITION_WORDS)
+            && !(has_word(name, UNIT_WORDS) && has_word(name, "size bytes"))
             && let Some(buffer) = owner(at, parameters, &roles)
         {
             (roles[buffer], roles[at]) = (Role::Buffer, Role::LengthOf(buffer));
         }
     }
     roles
+}
+
+/// Whether the size of a buffer follows from numbers that the caller chooses, as an image's does.
+pub fn has_shaped_buffer(function: &Function, roles: &[Role]) -> bool {
+    let is_dimension = |it: &Parameter| it.kind.is_integer() && has_word(&it.name, DIMENSION_WORDS);
+    roles.contains(&Role::String) && function.parameters.iter().any(is_dimension)
 }
 
 fn first_guess(parameter: &Parameter, function: &Function) -> Role {

@@ -17,6 +17,8 @@ const FAILURES: [&str; 3] = ["!= 0", "== 0", "< 0"];
 const SETTING_WORDS: &str = "set enable disable use allow register configure option ignore";
 const STEPPING_WORDS: &str = "next parse scan read step iterate";
 const STREAMING_WORDS: &str = "continue update feed";
+const PRINTING_WORDS: &str =
+    "print dump dumps serialize serialise stringify render emit unparse encode";
 const MAX_RELEASES: usize = 3;
 const MAX_ROUNDS: usize = 100;
 
@@ -35,8 +37,22 @@ pub struct Step {
     /// It skips the rest of the harness if the function reports failure.
     pub is_guarded: bool,
     pub may_only_attach: bool,
+    /// How it makes its handle, if it makes one.
+    pub making: Making,
     /// It is the `setjmp` to which the library returns on an error.
     pub is_jump: bool,
+}
+
+/// Where a new handle's memory comes from.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Making {
+    /// The library allocates it, and may fail to.
+    #[default]
+    Allocated,
+    /// By C++'s `new`.
+    Constructed,
+    /// It is a variable of the harness.
+    InPlace,
 }
 
 /// A call whose product, if it has one, is either borrowed or must be released at once.
@@ -63,6 +79,8 @@ pub struct Catalog {
     pub settings: Vec<Vec<Action>>,
     /// The same for the functions that work on a handle.
     pub uses: Vec<Vec<Action>>,
+    /// For each function that turns a handle into text, the steps that keep a copy in `printed`.
+    pub printers: Vec<Vec<usize>>,
     /// Why functions have no step.
     pub obstacles: BTreeMap<usize, Obstacle>,
 }
@@ -259,6 +277,9 @@ impl Builder<'_> {
                 actions.push(self.add_action(number, call, group));
             }
         }
+        if let [_, Ok(call), _] | [Ok(call), ..] = &others {
+            self.add_printer(number, call);
+        }
         match has_word(function.short_name(), SETTING_WORDS) {
             _ if actions.is_empty() => {}
             true => self.catalog.settings.push(actions),
@@ -338,6 +359,34 @@ impl Builder<'_> {
         }
     }
 
+    fn add_printer(&mut self, number: usize, call: &Call) {
+        let function = &self.caller.api.functions[number];
+        let (name, result) = (function.short_name(), &function.result);
+        let is_conversion = has_word(name, "to") && has_word(name, "string str text json xml");
+        let is_printer = result.is_buffer() && !result.is_to_void() && call.needs.len() == 1;
+        if !is_printer || !(is_conversion || has_word(name, PRINTING_WORDS)) {
+            return;
+        }
+        let group = self.new_group();
+        let mut lines = call.preparations.clone();
+        lines.push(format!(
+            "{} = {};",
+            result.declare("result"),
+            call.expression
+        ));
+        lines.push("if (result) printed = strdup((const char *)result);".into());
+        let releases = self
+            .ways_to_release(call)
+            .into_iter()
+            .map(|it| format!("\nif (result) {it}"));
+        for release in releases.chain([String::new()]) {
+            self.add(step_of(number, call, lines.join("\n") + &release, group));
+        }
+        self.catalog
+            .printers
+            .push(self.catalog.groups[group].clone());
+    }
+
     /// The statements that may release the call's product, which is named `result`.
     fn ways_to_release(&self, call: &Call) -> Vec<String> {
         let Some(Product { delivery, kind }) = &call.product else {
@@ -410,6 +459,13 @@ impl Builder<'_> {
         lines.iter_mut().filter(is_stream).for_each(outlive_block);
         Step {
             provides,
+            making: match delivery {
+                Delivery::Filled => Making::InPlace,
+                Delivery::Returned if !kind.is_pointer() || call.expression.starts_with("new ") => {
+                    Making::Constructed
+                }
+                _ => Making::Allocated,
+            },
             is_guarded: failure.is_some(),
             ..step_of(number, call, lines.join("\n"), group)
         }

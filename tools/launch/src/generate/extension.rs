@@ -1,9 +1,10 @@
 //! Adds to a core the settings and further calls that reach code which no harness reaches yet.
 
 use super::bench::Bench;
-use super::catalog::{Action, Catalog, Step};
+use super::catalog::{Action, Catalog, Making, Step};
 use super::cores::{self, Core};
 use super::plan::{self, Plan, Section};
+use crate::api::Api;
 use crate::harness::edges::Edges;
 use crate::names;
 use anyhow::Result;
@@ -124,6 +125,7 @@ impl Extension<'_, '_> {
                 plan.can_run(step, section, catalog)
                     && (step.needs.is_empty() || depends_on_input(step, plan, catalog))
                     && !(is_reader && plan::is_for_writing(step, api))
+                    && !is_of_other_family(step, plan, api, catalog)
             });
             let function = actions
                 .first()
@@ -225,7 +227,8 @@ impl Extension<'_, '_> {
             // An empty object is only a last resort, for a call that needs one beside the input's.
             creators.retain(|&it| {
                 let creator = &catalog.steps[it];
-                let is_default = creator.code.contains("= new ") && creator.code.contains("();");
+                let is_default =
+                    creator.making == Making::Constructed && creator.code.contains("();");
                 (is_default || depends_on_input(creator, &plan, catalog))
                     && plan.can_run(creator, Section::Uses, catalog)
             });
@@ -357,6 +360,25 @@ impl Extension<'_, '_> {
         }
         Ok(None)
     }
+}
+
+/// One type may serve an encoder and a decoder, whose functions then differ in their first word.
+/// A call belongs to the other side if that word is one of a creator which the plan does not use.
+fn is_of_other_family(step: &Step, plan: &Plan, api: &Api, catalog: &Catalog) -> bool {
+    let family = |it: &Step| {
+        names::words(api.functions[it.function?].short_name())
+            .into_iter()
+            .next()
+    };
+    let makes_needed = |it: &&Step| it.provides.iter().any(|record| step.needs.contains(record));
+    let (own, planned) = (
+        family(step),
+        plan.0.iter().map(|&(_, it)| &catalog.steps[it]),
+    );
+    !api.is_cxx
+        && planned.filter(makes_needed).all(|it| family(it) != own)
+        && (catalog.steps.iter().filter(makes_needed))
+            .any(|it| it.needs.is_empty() && family(it) == own)
 }
 
 /// Whether a step takes a handle of the core, or one that was made from another.

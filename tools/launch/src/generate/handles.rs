@@ -17,6 +17,8 @@ pub struct Handle {
     pub pointer: String,
     /// The type of the memory that the caller provides, if it can.
     pub storage: Option<String>,
+    /// Whether a function returns one, or has a name that says that it sets one up.
+    pub has_creator: bool,
 }
 
 impl Handle {
@@ -62,6 +64,7 @@ pub fn find(api: &Api) -> Handles {
                 variable,
                 pointer: record.pointer.clone(),
                 storage: (record.is_complete && !record.is_class).then(|| name.clone()),
+                has_creator: created.contains(&**name),
             };
             handles.insert(name.clone(), handle);
         }

@@ -14,12 +14,14 @@ mod extension;
 mod handles;
 mod plan;
 mod prelude;
+mod round_trip;
 mod scalars;
 mod statements;
 mod stubs;
 mod table;
 
 pub use catalog::Catalog;
+pub use emit::ROUND_TRIP_CHECK;
 
 use crate::api::Api;
 use crate::harness::samples;
@@ -49,6 +51,10 @@ const MIN_SHARE_DIVISOR: u64 = 50;
 pub struct Written {
     /// The function that it is named after.
     pub function: usize,
+    /// It checks that what the library prints reads back the same.
+    pub is_round_trip: bool,
+    /// All the library's functions that it calls.
+    pub called: Vec<usize>,
     pub code: String,
     pub seeds: Vec<Vec<u8>>,
 }
@@ -192,7 +198,7 @@ impl<'a> Search<'a> {
             let (plan, seeds) = extension.run()?;
             let called = plan.functions(self.bench.catalog);
             reachable.extend(called.flat_map(sections));
-            written.push(self.write(core.function, &plan, seeds)?);
+            written.push(self.write_with(emit::source, core.function, &plan, seeds)?);
         }
         for function in progress.failed {
             self.obstacles
@@ -203,7 +209,13 @@ impl<'a> Search<'a> {
     }
 
     /// A harness that calls one function: as its entry point, or else on what another one has made.
-    pub fn aim(&mut self, function: usize, time: Duration) -> Result<Option<Written>> {
+    /// It also calls those of `further` that add coverage.
+    pub fn aim(
+        &mut self,
+        function: usize,
+        further: &BTreeSet<usize>,
+        time: Duration,
+    ) -> Result<Option<Written>> {
         let catalog = self.bench.catalog;
         let mut entries = self.ranked_entries();
         let is_own = |it: &usize| catalog.steps[*it].function == Some(function);
@@ -215,8 +227,13 @@ impl<'a> Search<'a> {
         let mut cores =
             Vec::from_iter(entries.iter().filter_map(|it| self.cores.get(it)?.as_ref()));
         cores.sort_by_key(|core| Reverse(core.edges.count()));
-        for core in cores {
-            let others = (0..self.bench.api.functions.len()).filter(|&it| it != function);
+        let uses = catalog.settings.iter().chain(&catalog.uses).flatten();
+        let calls = Vec::from_iter(uses.map(|it| it.borrowed).filter(is_own));
+        cores.retain(|core| core.function == function || !calls.is_empty());
+        let deadline = self.compiler.site.context.cancel.within(time);
+        for core in cores.into_iter().take_while(|_| !deadline.is_cancelled()) {
+            let others = (0..self.bench.api.functions.len())
+                .filter(|it| *it != function && !further.contains(it));
             let mut progress = Progress {
                 wanted: Some(function),
                 spent: others.collect(),
@@ -226,27 +243,36 @@ impl<'a> Search<'a> {
                 bench: &mut self.bench,
                 core,
                 progress: &mut progress,
-                deadline: self.compiler.site.context.cancel.within(time),
+                deadline: deadline.clone(),
             };
             let (plan, seeds) = extension.run()?;
             if plan.functions(catalog).any(|called| called == function) {
-                return self.write(function, &plan, seeds).map(Some);
+                return self
+                    .write_with(emit::source, function, &plan, seeds)
+                    .map(Some);
             }
         }
         Ok(None)
     }
 
     /// Includes only the headers that the plan needs, if it compiles with those.
-    fn write(&self, function: usize, plan: &Plan, seeds: Vec<Vec<u8>>) -> Result<Written> {
+    fn write_with(
+        &self,
+        emit: fn(&Plan, &str, &Api, &Catalog) -> String,
+        function: usize,
+        plan: &Plan,
+        seeds: Vec<Vec<u8>>,
+    ) -> Result<Written> {
         let (api, catalog) = (self.bench.api, self.bench.catalog);
-        let called = plan.functions(catalog);
+        let called = Vec::from_iter(plan.functions(catalog));
         let used = called
-            .map(|it| api.functions[it].header.as_path())
+            .iter()
+            .map(|&it| api.functions[it].header.as_path())
             .collect();
         let (all, few) = (api.headers.lines(), api.headers.lines_for(&used));
-        let mut code = emit::source(plan, &all, api, catalog);
+        let mut code = emit(plan, &all, api, catalog);
         if let Some(few) = few.filter(|few| *few != all) {
-            let shorter = emit::source(plan, &few, api, catalog);
+            let shorter = emit(plan, &few, api, catalog);
             let mut unit: Unit = api.headers.unit.clone();
             unit.source
                 .set_file_name(if api.is_cxx { "draft.cpp" } else { "draft.c" });
@@ -257,6 +283,8 @@ impl<'a> Search<'a> {
         }
         Ok(Written {
             function,
+            is_round_trip: false,
+            called,
             code,
             seeds,
         })

@@ -1,6 +1,6 @@
 //! A harness as a sequence of steps.
 
-use super::catalog::{Catalog, Step};
+use super::catalog::{Catalog, Making, Step};
 use crate::api::Api;
 use crate::names;
 use std::cmp::Reverse;
@@ -152,9 +152,10 @@ pub fn creators(record: &str, user: &Step, api: &Api, catalog: &Catalog) -> Vec<
         let name = step
             .function
             .map_or("", |it| api.functions[it].short_name());
-        let is_creating = names::has_word(name, CREATING_WORDS) || step.code.contains("= new ");
+        let is_creating =
+            names::has_word(name, CREATING_WORDS) || step.making == Making::Constructed;
         // Where the library can allocate an object, its `init` functions are often only for itself.
-        let is_allocated = !step.code.contains("_storage");
+        let is_allocated = step.making != Making::InPlace;
         let merit = (
             is_creating,
             is_allocated,
@@ -179,7 +180,7 @@ fn likeness(one: &Step, other: &Step, api: &Api) -> usize {
     };
     match other.code.as_str() {
         "" => 0,
-        code if code.starts_with("delete ") && one.code.contains("= new ") => usize::MAX,
+        code if code.starts_with("delete ") && one.making == Making::Constructed => usize::MAX,
         _ => 1 + names::shared_words(name(one), name(other)),
     }
 }

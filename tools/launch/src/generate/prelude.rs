@@ -83,7 +83,8 @@ pub struct Resource {
 }
 
 /// One may use those before it. Buffers have their exact size, so that an overflow shows.
-pub static RESOURCES: [Resource; 8] = [
+pub static RESOURCES: [Resource; 9] = [
+    resource("char *", "printed", "NULL", "free(printed);"),
     resource(
         "uint8_t *",
         "data",

@@ -2,6 +2,7 @@
 
 pub mod edges;
 pub mod judge;
+mod mutator;
 pub mod optional;
 pub mod own;
 pub mod samples;
@@ -26,6 +27,15 @@ pub enum Author {
     Own,
     /// The search, or a model.
     Generated,
+}
+
+impl Author {
+    pub fn words(self) -> &'static str {
+        match self {
+            Self::Own => "own",
+            Self::Generated => "generated",
+        }
+    }
 }
 
 /// A file that defines `LLVMFuzzerTestOneInput`, with what it needs.

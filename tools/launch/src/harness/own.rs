@@ -217,8 +217,16 @@ pub fn seed_files(corpus: &Path, site: &Site) -> Result<Vec<PathBuf>> {
 
 /// The content of the smallest files, within the limits.
 pub fn contents(mut files: Vec<PathBuf>) -> Vec<Vec<u8>> {
-    let size = |file: &PathBuf| file.metadata().map_or(u64::MAX, |it| it.len());
-    files.retain(|file| (1..=MAX_SEED_BYTES).contains(&size(file)));
-    files.sort_by_cached_key(size);
+    files.retain(|file| is_fit(file));
+    files.sort_by_cached_key(|file| file.metadata().map_or(0, |it| it.len()));
     files.iter().take(MAX_SEEDS).flat_map(fs::read).collect()
+}
+
+/// A file's content, unless it is empty or too large for a seed.
+pub fn content(file: &Path) -> Option<Vec<u8>> {
+    is_fit(file).then(|| fs::read(file).ok())?
+}
+
+fn is_fit(file: &Path) -> bool {
+    (file.metadata()).is_ok_and(|it| (1..=MAX_SEED_BYTES).contains(&it.len()))
 }

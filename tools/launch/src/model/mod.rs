@@ -33,11 +33,7 @@ impl Writer {
         if settings.is_private {
             return Ok(None);
         }
-        let is_asked = settings.enabled && settings.endpoint.is_some() && settings.replay.is_none();
-        let key = is_asked
-            .then(|| ApiKey::find(config, environment))
-            .transpose()?
-            .flatten();
+        let key = ApiKey::if_needed(config, environment)?;
         Ok(Gateway::new(settings, key, environment, Usage::default())?.map(Self))
     }
 

@@ -38,10 +38,28 @@ pub enum Toolchain {
     Plain,
 }
 
-/// A library as it is compiled under one profile.
+impl From<Profile> for Toolchain {
+    fn from(profile: Profile) -> Self {
+        Self::Profile(profile)
+    }
+}
+
+impl Toolchain {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Profile(profile) => profile.name(),
+            Self::Sanitized => "sanitized",
+            Self::Plain => "plain",
+        }
+    }
+}
+
+/// A library as one toolchain compiles it.
 #[derive(Clone)]
 pub struct Archive {
     path: PathBuf,
+    /// Those that compiled, in the order of their objects.
+    pub units: Vec<Unit>,
     pub objects: Vec<PathBuf>,
 }
 
@@ -50,7 +68,9 @@ pub struct Compiler<'a> {
     pub project: &'a Project,
     pub site: &'a Site,
     objects: PathBuf,
-    archives: Mutex<BTreeMap<Profile, Archive>>,
+    archives: Mutex<BTreeMap<&'static str, Archive>>,
+    /// The build's flags for other libraries, without those that have proved to be missing.
+    libraries: Mutex<Vec<String>>,
 }
 
 impl<'a> Compiler<'a> {
@@ -75,6 +95,7 @@ impl<'a> Compiler<'a> {
             site,
             objects: site.folder.made("build/objects")?,
             archives: Mutex::default(),
+            libraries: project.link_flags.clone().into(),
         })
     }
 
@@ -83,11 +104,10 @@ impl<'a> Compiler<'a> {
         let Toolchain::Profile(profile) = toolchain else {
             let mut clang = sandbox.command(format!("clang{suffix}"), folder);
             clang.arg("-DFUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION=1");
-            clang.arg(if toolchain == Toolchain::Plain {
-                "-O2"
-            } else {
-                "-fsanitize=address"
-            });
+            match toolchain {
+                Toolchain::Plain => clang.args(["-O2", "-fPIC"]),
+                _ => clang.arg("-fsanitize=address"),
+            };
             return clang;
         };
         let wrapper = format!("build/compilers/{}{suffix}", profile.name());
@@ -105,8 +125,7 @@ impl<'a> Compiler<'a> {
     pub fn compile(&self, unit: &Unit, toolchain: Toolchain) -> Result<Result<PathBuf, String>> {
         let name = names::by_content(format!("{unit:?}{toolchain:?}"));
         let [object, rule] = ["o", "d"].map(|end| self.objects.join(&name).with_extension(end));
-        let needed = shlex::split(&text_of(&rule)).unwrap_or_default();
-        let needed = Vec::from_iter(needed.iter().skip(1).filter(|it| it.starts_with('/')));
+        let needed = dependencies(&object);
         if !needed.is_empty() && is_current(&object, &needed) {
             return Ok(Ok(object));
         }
@@ -122,19 +141,21 @@ impl<'a> Compiler<'a> {
     }
 
     /// Units that do not compile are left out, since a harness may not need them.
-    pub fn archive(&self, profile: Profile) -> Result<Archive> {
-        let mut archives = self.archives.lock();
-        if let Some(archive) = archives.get(&profile) {
+    pub fn archive(&self, toolchain: impl Into<Toolchain>) -> Result<Archive> {
+        let (mut archives, toolchain) = (self.archives.lock(), toolchain.into());
+        if let Some(archive) = archives.get(toolchain.name()) {
             return Ok(archive.clone());
         }
         let (site, results) = (self.site, Mutex::new(BTreeMap::new()));
-        let task = format!("compiling the {} build", profile.name());
+        let task = format!("compiling the {} build", toolchain.name());
         let compile = |(): &mut (), unit: &Unit| {
             let mut unit = unit.clone();
             // A `main` in the library would clash with that of the fuzzer.
             unit.flags.push("-Dmain=fpctl_unused_main".into());
-            let result = self.compile(&unit, Toolchain::Profile(profile))?;
-            results.lock().insert(unit.source, result);
+            let result = self.compile(&unit, toolchain)?;
+            results
+                .lock()
+                .insert(unit.source.clone(), result.map(|object| (unit, object)));
             Ok(())
         };
         exec::each(
@@ -147,10 +168,10 @@ impl<'a> Compiler<'a> {
         )?;
         site.context.cancel.check()?;
         let results = results.into_inner();
-        let objects = Vec::from_iter(results.values().flatten().cloned());
+        let (units, objects): (Vec<_>, Vec<_>) = results.values().flatten().cloned().unzip();
         let complaints = String::from_iter(results.into_values().filter_map(Result::err));
         if objects.len() < self.project.units.len() {
-            let log = site.folder.log(profile.name());
+            let log = site.folder.log(toolchain.name());
             fs::write(&log, &complaints)?;
             let lack = missing::explain(&complaints, &site.sandbox, &self.objects);
             let cause = lack.map_or(String::new(), |lack| format!(", as {lack}"));
@@ -178,8 +199,12 @@ impl<'a> Compiler<'a> {
             fs::rename(draft, &path)?;
         }
         Ok(archives
-            .entry(profile)
-            .or_insert(Archive { path, objects })
+            .entry(toolchain.name())
+            .or_insert(Archive {
+                path,
+                units,
+                objects,
+            })
             .clone())
     }
 
@@ -187,24 +212,23 @@ impl<'a> Compiler<'a> {
     pub fn link(
         &self,
         objects: &[PathBuf],
-        profile: Profile,
+        toolchain: impl Into<Toolchain>,
         flags: &[&str],
         program: &Path,
     ) -> Result<Result<(), String>> {
-        let archive = self.archive(profile)?.path;
+        let toolchain = toolchain.into();
+        let archive = self.archive(toolchain)?.path;
         let (folder, note) = (program.with_file_name(""), program.with_extension("inputs"));
         write_if_changed(&note, &format!("{objects:?} {archive:?} {flags:?}"))?;
         if is_current(program, &[objects, &[archive.clone(), note]].concat()) {
             return Ok(Ok(()));
         }
-        let (draft, mut libraries) = (
-            program.with_extension(DRAFT),
-            self.project.link_flags.clone(),
-        );
+        let draft = program.with_extension(DRAFT);
         // Coverage is a share of the whole library, not of the part that one harness needs.
-        let mut is_whole = profile == Profile::Coverage;
+        let mut is_whole = toolchain == Profile::Coverage.into();
         loop {
-            let mut command = self.command(Toolchain::Profile(profile), true, &folder);
+            let (mut command, libraries) =
+                (self.command(toolchain, true, &folder), self.libraries());
             command
                 .args(objects)
                 .args(flags)
@@ -212,21 +236,24 @@ impl<'a> Compiler<'a> {
             command
                 .arg(&archive)
                 .arg("-Wl,--no-whole-archive,--as-needed");
-            command
-                .args(&libraries)
-                .args(["-lm", "-ldl", "-pthread", "-o"]);
+            command.args(&libraries).arg("-o");
             let Some(complaint) = self.site.sandbox.complaint(command.arg(&draft))? else {
                 fs::rename(draft, program)?;
                 return Ok(Ok(()));
             };
             // The build may have asked for a library only for a test, which then failed to link.
             let is_missing = |flag: &String| complaint.contains(&format!("cannot find {flag}:"));
-            if libraries.iter().any(is_missing) {
-                libraries.retain(|flag| !is_missing(flag));
-            } else if !std::mem::take(&mut is_whole) {
+            self.libraries.lock().retain(|flag| !is_missing(flag));
+            if self.libraries() == libraries && !std::mem::take(&mut is_whole) {
                 return Ok(Err(complaint));
             }
         }
+    }
+
+    /// The flags for the other libraries that a program needs.
+    pub fn libraries(&self) -> Vec<String> {
+        let usual = ["-lm", "-ldl", "-pthread"].map(String::from);
+        [&self.libraries.lock()[..], &usual].concat()
     }
 
     /// Saves a complaint, and returns an error that names its log.
@@ -237,6 +264,13 @@ impl<'a> Compiler<'a> {
             Err(cause) => cause.into(),
         }
     }
+}
+
+/// The source and the headers from which an object was last compiled.
+pub fn dependencies(object: &Path) -> Vec<PathBuf> {
+    let rule = shlex::split(&text_of(&object.with_extension("d"))).unwrap_or_default();
+    let files = rule.into_iter().skip(1).filter(|it| it.starts_with('/'));
+    files.map(PathBuf::from).collect()
 }
 
 fn is_current(product: &Path, inputs: &[impl AsRef<Path>]) -> bool {

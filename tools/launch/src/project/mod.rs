@@ -10,7 +10,7 @@ mod record;
 mod systems;
 mod unit;
 
-pub use compiler::{Compiler, Toolchain};
+pub use compiler::{Compiler, Toolchain, dependencies};
 pub use headers::Headers;
 pub use origin::Origin;
 pub use unit::Unit;
@@ -22,17 +22,16 @@ use anyhow::{Result, bail, ensure};
 use fuzzpilot_base::files;
 use fuzzpilot_tools::build::{LAUNCH_COPY, Tree};
 use record::Recorded;
-use regex::Regex;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
-use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 use systems::System;
 
 const COMMAND: &str = "the given command";
+const REPLACED_HEADERS: [&str; 3] = ["stdio.h", "stdlib.h", "unistd.h"];
 const LOOSE: &str = "loose sources";
 
 /// The user's own commands, which a later launch remembers.
@@ -59,6 +58,7 @@ pub struct Project {
     /// The one folder in which the project's build may write. It holds the copy.
     pub work: PathBuf,
     pub system: String,
+    pub commands: Commands,
     /// The library, with each source once.
     pub units: Vec<Unit>,
     /// All that the build compiled, programs too.
@@ -75,6 +75,7 @@ impl Project {
             copy: work.join(LAUNCH_COPY),
             work,
             system: String::new(),
+            commands: Commands::default(),
             units: Vec::new(),
             compiled: Vec::new(),
             link_flags: Vec::new(),
@@ -87,13 +88,13 @@ impl Project {
         };
         let (built, is_same) = (last.system.take(), commands == last.commands);
         // Until this is written again, a launch that is killed leaves the build to be repeated.
-        last.commands = commands;
+        (project.commands, last.commands) = (commands.clone(), commands);
         files::replace(&state, serde_json::to_vec(&last)?)?;
         let has_changed =
             copy::update(&Tree::list(tree.to_owned())?, &project.copy, is_same, site)?;
         match built.filter(|_| !has_changed) {
             Some(system) => project.read_records(system, site)?,
-            None => project.run_systems(&last.commands, site)?,
+            None => project.run_systems(site)?,
         }
         last.system = Some(project.system.clone());
         files::replace(&state, serde_json::to_vec(&last)?)?;
@@ -103,22 +104,31 @@ impl Project {
         Ok(project)
     }
 
-    fn run_systems(&mut self, commands: &Commands, site: &Site) -> Result<()> {
-        let (sandbox, log) = (&site.sandbox, site.folder.log("build"));
-        fs::write(&log, "")?;
-        if let Some(script) = &commands.fetch {
-            let mut shell = sandbox.command_with_network("sh", &self.copy);
-            let is_fetched = sandbox.run_logged(shell.args(["-c", script]), &log)?;
-            ensure!(is_fetched, "the command of --fetch failed: see {log:?}");
-        }
-        let systems = match commands.build.clone() {
+    fn systems(&self) -> Vec<System> {
+        match self.commands.build.clone() {
             Some(script) => vec![System {
                 name: COMMAND,
                 folder: self.copy.clone(),
                 script,
             }],
             None => systems::detect(&self.copy),
-        };
+        }
+    }
+
+    /// The way in which the project was built. Loose sources have none.
+    pub fn build_system(&self) -> Option<System> {
+        self.systems().into_iter().find(|it| it.name == self.system)
+    }
+
+    fn run_systems(&mut self, site: &Site) -> Result<()> {
+        let (sandbox, log) = (&site.sandbox, site.folder.log("build"));
+        fs::write(&log, "")?;
+        if let Some(script) = &self.commands.fetch {
+            let mut shell = sandbox.command_with_network("sh", &self.copy);
+            let is_fetched = sandbox.run_logged(shell.args(["-c", script]), &log)?;
+            ensure!(is_fetched, "the command of --fetch failed: see {log:?}");
+        }
+        let systems = self.systems();
         let mut lack = None;
         for system in &systems {
             (site.context).progress(&format!("building with {}", system.name), 0, 1);
@@ -136,7 +146,7 @@ impl Project {
                 return Ok(());
             }
         }
-        if lack.is_none() && commands.build.is_none() {
+        if lack.is_none() && self.commands.build.is_none() {
             self.read_records(LOOSE.into(), site)?;
         }
         match (&systems[..], lack) {
@@ -172,19 +182,18 @@ impl Project {
             .into_iter()
             .chain(path.into_iter().flat_map(env::split_paths));
         let mut shell = site.sandbox.command("sh", work);
-        let start = r#"mkdir -p records out work && cd "$1" || exit"#;
+        let start = r#"mkdir -p records && cd "$1" || exit"#;
         shell.args(["-c", &format!("{start}\n{}", system.script), "sh"]);
         let install = site.sandbox.is_contained().then(|| work.join("install"));
         (shell.arg(&system.folder))
             .env("PATH", env::join_paths(folders)?)
             .envs([("CC", "clang"), ("CXX", "clang++")])
             .env("FPCTL_JOBS", site.jobs.to_string())
-            .env("FPCTL_BUILD", work.join(names::for_file(system.name)))
+            .envs([("FPCTL_ROOT", &self.copy), ("FPCTL_WORK", work)])
+            .env("FPCTL_BUILD", work.join(system.folder_name()))
             .env("FPCTL_INSTALL", install.unwrap_or_default())
             .env("LIB_FUZZING_ENGINE", "-fsanitize=fuzzer");
         if system.name == systems::OSS_FUZZ {
-            self.link_sources(system)?;
-            shell.envs(["SRC", "OUT", "WORK"].map(|name| (name, work.join(name.to_lowercase()))));
             shell.envs([
                 ("CFLAGS", ""),
                 ("CXXFLAGS", ""),
@@ -193,22 +202,6 @@ impl Project {
             shell.envs([("SANITIZER", "address"), ("FUZZING_ENGINE", "libfuzzer")]);
         }
         Ok(shell)
-    }
-
-    /// In OSS-Fuzz, `$SRC` holds the files beside the script, and the project under its own name.
-    fn link_sources(&self, system: &System) -> Result<()> {
-        let sources = self.work.join("src");
-        let _ = fs::remove_dir_all(&sources);
-        fs::create_dir(&sources)?;
-        for file in files::children(&system.folder) {
-            symlink(&file, sources.join(file.file_name().unwrap_or_default()))?;
-        }
-        let script = text_of(&system.folder.join("build.sh"));
-        for found in Regex::new(r#"(?-u)\$\{?SRC\}?"?/(\w[\w.+-]*)"#)?.captures_iter(&script) {
-            // This fails for the names that are linked already.
-            let _ = symlink(&self.copy, sources.join(&found[1]));
-        }
-        Ok(())
     }
 
     fn read_records(&mut self, system: String, site: &Site) -> Result<()> {
@@ -259,7 +252,10 @@ impl Project {
         let named = self.units.iter().flat_map(Unit::include_folders);
         let beside = self.units.iter().filter_map(|unit| unit.source.parent());
         // Folders that the build does not name come last, so that they hide no system header.
-        let folders = (named.map(|it| ("-I", it))).chain(beside.map(|it| ("-idirafter", it)));
+        // So do folders with replacements for the C library's headers, which need the library's own set-up.
+        let is_replacing = |it: &Path| REPLACED_HEADERS.iter().any(|name| it.join(name).exists());
+        let folders = (named.map(|it| (if is_replacing(it) { "-idirafter" } else { "-I" }, it)))
+            .chain(beside.map(|it| ("-idirafter", it)));
         let mut seen = BTreeSet::new();
         for (flag, folder) in folders.filter(|(_, folder)| seen.insert(*folder)) {
             flags.push(format!("{flag}{}", folder.display()));
@@ -267,10 +263,10 @@ impl Project {
         flags
     }
 
-    /// The project's files that define `LLVMFuzzerTestOneInput`.
-    pub fn harness_sources(&self) -> Vec<PathBuf> {
+    /// The project's source files whose code passes a test.
+    pub fn sources_with(&self, test: fn(&str) -> bool) -> Vec<PathBuf> {
         let sources = files_below(&self.copy).filter(|path| names::is_source(path));
-        sources.filter(|path| is_harness(&text_of(path))).collect()
+        sources.filter(|path| test(&text_of(path))).collect()
     }
 
     /// What CMake would compile with its options for fuzzing turned on, which may define macros.
@@ -288,7 +284,7 @@ impl Project {
         );
         let database = self
             .work
-            .join(names::for_file(system.name))
+            .join(system.folder_name())
             .join("compile_commands.json");
         (site.sandbox).run_logged(&mut self.command(&system, site)?, &site.folder.log("build"))?;
 

@@ -26,6 +26,12 @@ fi
 "#;
 const MAKE: &str = r#"make -k -j"$FPCTL_JOBS"
 [ -z "$FPCTL_INSTALL" ] || make -k install DESTDIR="$FPCTL_INSTALL""#;
+/// In OSS-Fuzz, `$SRC` holds the files beside the script, and the project under its own name.
+const BUILD_SH: &str = r#"export SRC="$FPCTL_WORK/src" OUT="$FPCTL_WORK/out" WORK="$FPCTL_WORK/work"
+rm -rf "$SRC" && mkdir -p "$SRC" "$OUT" "$WORK" && ln -s "$PWD"/* "$SRC"
+for name in $NAMES; do [ -e "$SRC/$name" ] || ln -s "$FPCTL_ROOT" "$SRC/$name"; done
+bash -eu ./build.sh"#;
+const SOURCE_FOLDER: &str = r#"(?-u)\$\{?SRC\}?"?/(\w[\w.+-]*)"#;
 const OPTION: &str = r#"(?i-u)option\s*\(\s*(\w+)|\(\s*(\w+)\s+[\w${}"]+\s+CACHE\s+BOOL\b"#;
 /// The name of each system, and the files that show it, in the order in which they are tried.
 const MARKS: [(&str, &str); 4] = [
@@ -41,6 +47,13 @@ pub struct System {
     /// Where the script starts.
     pub folder: PathBuf,
     pub script: String,
+}
+
+impl System {
+    /// The name of the folder in which it builds.
+    pub fn folder_name(&self) -> String {
+        names::for_file(self.name)
+    }
 }
 
 /// The systems at the root or, if it has none, in the nearest folders that have any.
@@ -69,11 +82,14 @@ fn systems_in(folder: &Path) -> Vec<System> {
         script,
     };
     let mut systems = Vec::new();
-    if names::mentions(
-        &text_of(&folder.join("build.sh")).replace("${", "$"),
-        "$OUT",
-    ) {
-        systems.push(system(OSS_FUZZ, "bash -eu ./build.sh".into()));
+    let script = text_of(&folder.join("build.sh"));
+    if names::mentions(&script.replace("${", "$"), "$OUT") {
+        let pattern = Regex::new(SOURCE_FOLDER).expect("the pattern is valid");
+        let names = Vec::from_iter(pattern.captures_iter(&script).map(|it| it[1].to_owned()));
+        systems.push(system(
+            OSS_FUZZ,
+            BUILD_SH.replace("$NAMES", &names.join(" ")),
+        ));
     }
     for (name, marks) in MARKS {
         if marks.split(' ').any(|mark| folder.join(mark).is_file()) {

@@ -1,7 +1,7 @@
 //! The options that say what to fuzz, and how they combine with the config file.
 
 use super::{FuzzJob, flags};
-use crate::{Context, settings};
+use crate::{Context, project, settings};
 use anyhow::{Context as _, Result};
 use fuzzpilot_base::environment::variable;
 use fuzzpilot_campaign::afl::command::{AflCommand, Flag, program_in};
@@ -47,6 +47,9 @@ impl TargetOptions {
     pub(crate) fn resolve(&self, folder: &Path, context: &Context) -> Result<FuzzJob> {
         let named = variable(&context.environment, settings::CONFIG_VARIABLE).map(PathBuf::from);
         let file = self.config.clone().or(named).map(|file| folder.join(file));
+        let is_needed =
+            self.command.is_empty() && !self.variables.contains_key(settings::CONFIG_VARIABLE);
+        let file = file.or_else(|| project::file_in(folder).filter(|_| is_needed));
         let (config, mut environment) = settings::load(file.as_deref(), context)?;
         for (name, value) in &self.variables {
             let value = match name.as_str() {
@@ -72,12 +75,15 @@ impl TargetOptions {
             };
         let (target, arguments) = match self.command.split_first() {
             Some((target, arguments)) => (Some(program_in(folder, target.as_ref())), arguments),
-            None => (file.binary.clone().map(here), &file.args[..]),
+            None => (
+                project::program(&config)?.map(Path::to_owned).map(here),
+                &file.args[..],
+            ),
         };
         let mut job = FuzzJob {
             afl: AflCommand {
                 program: program_in(folder, file.afl_fuzz.as_deref().unwrap_or("afl-fuzz".as_ref())),
-                target: target.context("no target is given: name it after `--`, or as target.binary in a --config file")?,
+                target: target.context("no target is given: name it after `--`, or as target.binary in fuzzpilot.yaml or a --config file")?,
                 target_args: arguments.iter().map(OsString::from).collect(),
                 flags: self.flags(&config, folder)?,
             },

@@ -32,6 +32,15 @@ pub struct Listed {
     pub title: String,
 }
 
+impl Listed {
+    pub fn of(bug: &Bug) -> Self {
+        Self {
+            id: bug.id.clone(),
+            title: bug.headline(),
+        }
+    }
+}
+
 /// A baseline's bug that did not show, and is not known to be fixed.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Unconfirmed {
@@ -102,15 +111,11 @@ impl Baseline {
         let findings = &found.findings;
         let predecessors = Bug::predecessors(&findings.bugs, &self.bugs);
         let mut comparison = Comparison::default();
-        let listed = |bug: &Bug| Listed {
-            id: bug.id.clone(),
-            title: bug.headline(),
-        };
         for (bug, earlier) in findings.bugs.iter().zip(&predecessors) {
             match earlier.is_empty() {
                 _ if bug.rank == Rank::Noise => {}
-                true => comparison.new.push(listed(bug)),
-                false => comparison.known.push(listed(bug)),
+                true => comparison.new.push(Listed::of(bug)),
+                false => comparison.known.push(Listed::of(bug)),
             }
         }
         let detectors = Vec::from_iter(found.builds.targets.iter().flat_map(sanitizers_of));
@@ -118,7 +123,7 @@ impl Baseline {
             let bug = self.bugs[at].clone();
             match self.doubt(&bug, tried.get(&at), found, &detectors, runs) {
                 Some(reason) => comparison.unconfirmed.push(Unconfirmed { reason, bug }),
-                None => comparison.fixed.push(listed(&bug)),
+                None => comparison.fixed.push(Listed::of(&bug)),
             }
         }
         let findings = &mut found.findings;

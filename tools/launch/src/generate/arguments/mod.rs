@@ -93,6 +93,9 @@ impl<'a> Caller<'a> {
         let function = &self.api.functions[number];
         function.objection.map_or(Ok(()), Err)?;
         let roles = buffers::roles(function);
+        if buffers::has_shaped_buffer(function, &roles) {
+            return Err("the size of its buffer follows from other arguments");
+        }
         let mut draft = Draft {
             input: buffers::input_place(function, &roles).filter(|_| takes_input),
             opens_files: self.api.reaches[number].opens_files,
@@ -122,6 +125,14 @@ impl<'a> Caller<'a> {
                 Err(_) if may_omit => break,
                 argument => arguments.push(argument?),
             }
+        }
+        if arguments
+            .iter()
+            .filter(|it| names::mentions(it, "out") && !it.contains('+'))
+            .count()
+            > 1
+        {
+            return Err("it writes to two buffers");
         }
         if takes_input && draft.input.is_none() {
             draft.attach_stream()?;

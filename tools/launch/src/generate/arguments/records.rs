@@ -23,7 +23,8 @@ impl Draft<'_, '_> {
         let Some(handle) = self.caller.handles.get(record) else {
             return self.plain_struct(at, parameter, record);
         };
-        let is_produced = at > 0 && has_word(self.function.short_name(), PRODUCING_WORDS)
+        let is_produced = (at > 0 || !handle.has_creator && self.input.is_some())
+            && has_word(self.function.short_name(), PRODUCING_WORDS)
             || at == 0 && handles::initialised_by(self.function).is_some();
         let can_fill = handle.storage.is_some() && kind.is_pointer() && !kind.is_to_const();
         if is_produced && can_fill && self.call.product.is_none() {

@@ -1,5 +1,7 @@
 //! The arguments that several commands share.
 
+pub use fuzzpilot_tools::settings::parse_duration;
+
 use anyhow::{Context as _, Result};
 use clap::ValueHint;
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
@@ -11,7 +13,6 @@ use std::ffi::OsString;
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::time::Duration;
 
 /// The flags that say what to fuzz, which several commands share.
 #[derive(clap::Args)]
@@ -164,30 +165,4 @@ pub fn announce(job: &slurm::Submission, out: &mut impl Write) -> Result<ExitCod
     Ok(status
         .code()
         .map_or(ExitCode::FAILURE, |code| (code as u8).into()))
-}
-
-/// A duration above zero, such as `90s` or `1h30m`. A bare number is seconds.
-pub fn parse_duration(text: &str) -> Result<Duration, String> {
-    let text = text.trim();
-    let duration = match text.parse() {
-        Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
-        Err(_) => humantime::parse_duration(text).ok(),
-    };
-    let duration = duration.filter(|duration| !duration.is_zero());
-    duration.ok_or_else(|| "expected a duration above zero, such as 90s, 30m or 2h".into())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn reads_durations() {
-        assert_eq!(parse_duration("90"), Ok(Duration::from_secs(90)));
-        assert_eq!(parse_duration("1h30m"), Ok(Duration::from_secs(5400)));
-        assert_eq!(parse_duration("0.2"), Ok(Duration::from_millis(200)));
-        for text in ["0", "nan", "inf", "1e30", "0s", "-1", "soon", ""] {
-            assert!(parse_duration(text).is_err(), "{text}");
-        }
-    }
 }

@@ -9,7 +9,7 @@ use std::process::Command;
 use syn::{Attribute, Item, Visibility};
 
 /// Each crate with its sources. A crate may depend only on those before it.
-const LAYERS: [(&str, &str); 12] = [
+const LAYERS: [(&str, &str); 13] = [
     ("fuzzpilot-engine", "src"),
     ("fuzzpilot-c", "ffi/c/src"),
     ("fuzzpilot-base", "controller/base/src"),
@@ -21,6 +21,7 @@ const LAYERS: [(&str, &str); 12] = [
     ("fuzzpilot-afl", "ffi/afl/src"),
     ("fuzzpilot-tools", "tools/src"),
     ("fuzzpilot-launch", "tools/launch/src"),
+    ("fuzzpilot-dashboard", "tools/dashboard/src"),
     ("fpctl", "fpctl/src"),
 ];
 const TERMINAL_CRATES: [&str; 4] = ["clap", "comfy-table", "console", "indicatif"];
@@ -206,7 +207,7 @@ fn tools_leave_the_process_to_their_caller() {
         "static mut",
         "thread_local",
     ];
-    for module in ["tools/src", "tools/launch/src"]
+    for module in ["tools/src", "tools/launch/src", "tools/dashboard/src"]
         .into_iter()
         .flat_map(modules_in)
     {

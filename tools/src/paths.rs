@@ -21,7 +21,8 @@ pub fn check_outside(output: &Path, what: &str, input: &Path) -> Result<()> {
     Ok(())
 }
 
-fn resolved(path: &Path) -> PathBuf {
+/// The path with its links followed, as far as it exists.
+pub fn resolved(path: &Path) -> PathBuf {
     let path = absolute(path).unwrap_or_else(|_| path.to_owned());
     let mut real = PathBuf::new();
     for part in path.components() {

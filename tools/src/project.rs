@@ -3,12 +3,11 @@
 //! A command looks for one only when it lacks something that the file could tell.
 
 use crate::Context;
-use crate::build::{self, LAUNCH_MARKER, Profile};
 use crate::settings::CONFIG_VARIABLE;
 use anyhow::{Context as _, Result, bail};
 use fuzzpilot_base::environment::variable;
+use fuzzpilot_campaign::built::LAUNCH_MARKER;
 use fuzzpilot_campaign::config::{Config, HARNESS_VARIABLE};
-use std::ffi::OsString;
 use std::path::{Path, PathBuf, absolute};
 
 pub const FILE_NAME: &str = "fuzzpilot.yaml";
@@ -51,7 +50,11 @@ pub fn load(subject: &Path, context: &mut Context) -> Result<Option<Config>> {
         let launches = subject
             .ancestors()
             .filter(|it| it.join(LAUNCH_MARKER).exists());
-        let found = launches.last().and_then(file_in);
+        // A repository that was launched by its URL has not been trusted to run uncontained.
+        let found = launches
+            .last()
+            .filter(|it| !it.join("clone").exists())
+            .and_then(file_in);
         let Some(file) = found.or_else(|| file_in(Path::new(""))) else {
             return Ok(None);
         };
@@ -59,21 +62,6 @@ pub fn load(subject: &Path, context: &mut Context) -> Result<Option<Config>> {
     }
     let (config, _) = Config::load_strictly(&context.environment).map_err(anyhow::Error::msg)?;
     Ok(Some(config))
-}
-
-/// The project's program and its arguments, in the build of `profile` if that has been made.
-/// Empty if there is no project file, or if it names no program.
-pub fn command(subject: &Path, profile: Profile, context: &mut Context) -> Result<Vec<OsString>> {
-    let Some(config) = load(subject, context)? else {
-        return Ok(Vec::new());
-    };
-    let Some(program) = program(&config)? else {
-        return Ok(Vec::new());
-    };
-    let program = absolute(program)?;
-    let program = build::twin(&program, profile).unwrap_or(program);
-    let arguments = config.run.args.iter().map(OsString::from);
-    Ok([program.into()].into_iter().chain(arguments).collect())
 }
 
 /// Fails if the file has several harnesses and none is chosen.

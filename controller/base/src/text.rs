@@ -20,7 +20,7 @@ pub fn clean(text: &str) -> String {
 }
 
 /// Whether a terminal may obey the character, or reorder text for it.
-pub(crate) fn steers_display(letter: char) -> bool {
+pub fn steers_display(letter: char) -> bool {
     letter.is_control()
         || matches!(letter, '\u{61c}' | '\u{200e}' | '\u{200f}')
         || matches!(letter, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')

@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 
 /// Marks an output folder of `fpctl build`, and is locked while it is in use.
 pub const MARKER: &str = ".fpctl-build";
+/// The same for `fpctl launch`.
+pub const LAUNCH_MARKER: &str = ".fpctl-launch";
 /// The extension of the file beside a copy of a tree that holds the original's path.
 pub const ORIGIN: &str = "origin";
 const MAX_PATH_BYTES: u64 = 4096;

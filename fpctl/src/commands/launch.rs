@@ -6,7 +6,7 @@ use crate::output::{CRASHES_FOUND, failure_if, print_json, print_line, table};
 use crate::terminal::Terminal;
 use anyhow::{Context as _, Result};
 use fuzzpilot_base::text::{count, duration};
-use fuzzpilot_launch::{REPORT, Request, Selection, Summary};
+use fuzzpilot_launch::{DEFAULT_SEARCH_TIME, REPORT, Request, Selection, Summary};
 use std::env;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -36,9 +36,9 @@ pub struct Arguments {
     /// Stop once the harnesses are written and judged
     #[arg(long, conflicts_with = "time")]
     no_fuzzing: bool,
-    /// About how long to search for harnesses
-    #[arg(long, value_name = "DURATION", default_value = "40s", value_parser = parse_duration)]
-    search_time: Duration,
+    /// About how long to search for harnesses [default: 40s]
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    search_time: Option<Duration>,
     /// How many cores to use [default: all]
     #[arg(short, long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1000))]
     jobs: Option<u16>,
@@ -102,7 +102,7 @@ impl Arguments {
             project: self.project,
             output: self.output,
             time: (!self.no_fuzzing).then_some(self.time),
-            search_time: self.search_time,
+            search_time: self.search_time.unwrap_or(DEFAULT_SEARCH_TIME),
             jobs: self.jobs.map(usize::from),
             selection: match self.harnesses {
                 Whose::Own => Selection::Own,

@@ -7,6 +7,7 @@ mod commits;
 mod compare;
 mod completions;
 mod cover;
+mod dashboard;
 mod doctor;
 mod init;
 mod launch;
@@ -40,6 +41,8 @@ pub enum Command {
     Analyze(analyze::Arguments),
     /// Show a campaign's present state on one screen
     Status(status::Arguments),
+    /// Serve pages that show campaigns, launches and their bugs, and that can act on them
+    Dashboard(dashboard::Arguments),
     /// Write a campaign's report, as Markdown and as one HTML page
     Report(report::Arguments),
     /// Turn crashes into ranked, minimised bugs, each with a report
@@ -78,6 +81,7 @@ impl Command {
             Self::Build(command) => command.run(out),
             Self::Analyze(command) => command.run(out),
             Self::Status(command) => command.run(out),
+            Self::Dashboard(command) => command.run(out),
             Self::Report(command) => command.run(out),
             Self::Triage(command) => command.run(out),
             Self::Commits(command) => command.run(out),

@@ -6,6 +6,7 @@ mod cmin;
 mod commits;
 mod compare;
 mod cover;
+mod dashboard;
 mod last_release;
 mod launch;
 mod planning;

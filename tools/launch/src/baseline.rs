@@ -21,6 +21,7 @@ struct Stored {
 
 #[derive(Deserialize)]
 struct StoredComparison {
+    #[serde(default)]
     unconfirmed: Vec<triage::Unconfirmed>,
 }
 
@@ -53,11 +54,8 @@ impl Baseline {
         let seen = BTreeSet::from_iter(predecessors.into_iter().flatten());
         let unseen = (self.0.iter().enumerate()).filter(|(at, _)| !seen.contains(at));
         comparison
-            .unconfirmed
-            .extend(unseen.map(|(_, bug)| triage::Unconfirmed {
-                reason: "this launch did not find it".into(),
-                bug: bug.clone(),
-            }));
+            .not_seen
+            .extend(unseen.map(|(_, bug)| Listed::of(bug)));
         comparison
     }
 }

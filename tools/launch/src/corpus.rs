@@ -8,6 +8,7 @@ use crate::site::Site;
 use anyhow::{Context as _, Result, ensure};
 use fuzzpilot_base::files;
 use fuzzpilot_tools::paths;
+use fuzzpilot_tools::triage::SavedFaults;
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -21,36 +22,58 @@ impl Corpus {
         fs::create_dir_all(folder)
             .with_context(|| format!("--corpus must be a folder, not {folder:?}"))?;
         ensure!(
-            !paths::is_inside(output, folder),
-            "the corpus {folder:?} holds the output folder: name another with --corpus"
+            !paths::is_inside(output, folder) && !paths::is_inside(folder, output),
+            "the corpus {folder:?} must lie apart from the output folder: name another with --corpus"
         );
         Ok(Self(folder.canonicalize()?))
     }
 
-    /// Gives a harness the inputs of its own folder, and those that lie in no harness's.
-    pub fn seed(&self, harness: &Harness, site: &Site) -> Result<()> {
-        let shared = files::children(&self.0).filter(|it| it.is_file() && !files::is_hidden(it));
-        let inputs = shared.chain(files_below(&self.0.join(&harness.name)));
-        harness.add_seeds(inputs.filter_map(|it| own::content(&it)), site)
+    /// Whether an earlier launch has fuzzed the harness.
+    pub fn has(&self, harness: &Harness) -> bool {
+        self.0.join(&harness.name).exists()
     }
 
-    /// Adds the campaign's minimised queue, and then removes the inputs that this makes needless.
-    /// A file stays if we did not name it, or if the campaign has not seen it.
-    pub fn update(&self, campaign: &Campaign) -> Result<()> {
+    /// Gives a harness the inputs of its own folder, and those that lie in no harness's.
+    pub fn seed(&self, harness: &Harness, site: &Site) -> Result<()> {
+        let shared = files::children(&self.0).filter(|it| !files::is_hidden(it));
+        let inputs = shared.chain(files_below(&self.0.join(&harness.name)));
+        harness.add_seeds(inputs.filter_map(|it| content_within(&self.0, &it)), site)
+    }
+
+    /// Adds the campaign's minimised queue and the inputs of its `bugs`, so that the next launch finds
+    /// those at once. Then removes the inputs that these make needless.
+    pub fn update(&self, campaign: &Campaign, bugs: Vec<PathBuf>) -> Result<()> {
         let (minimised, folder) = (campaign.minimise()?, self.0.join(&campaign.harness.name));
         fs::create_dir_all(&folder).with_context(|| format!("cannot create {folder:?}"))?;
+        ensure!(
+            !folder.is_symlink(),
+            "{folder:?} is a link: make it a folder"
+        );
+        let content = |file: PathBuf| content_within(&campaign.folder, &file);
         let (mut kept, mut seen) = (BTreeSet::new(), campaign.seen_seeds());
-        for input in files_below(&minimised).filter_map(|it| own::content(&it)) {
+        for input in files_below(&minimised).chain(bugs).filter_map(content) {
             let name = names::by_content(&input);
             if !folder.join(&name).exists() {
                 files::replace(&folder.join(&name), input)?;
             }
             kept.insert(name);
         }
-        let seeds = campaign.harness.seeds_folder(campaign.compiler.site)?;
-        for name in seen.difference(&kept) {
-            let is_ours = |input: Vec<u8>| names::by_content(input) == *name;
-            if own::content(&folder.join(name)).is_some_and(is_ours) {
+        // Minimising leaves these out, though they are the most precious.
+        let failing = SavedFaults::list(&campaign.folder)?
+            .into_files()
+            .filter_map(content);
+        let failing = BTreeSet::from_iter(failing.map(names::by_content));
+        let is_ours = |name: &&String| {
+            own::content(&folder.join(name)).is_some_and(|it| names::by_content(it) == **name)
+        };
+        let earlier = Vec::from_iter(seen.iter().filter(is_ours));
+        // A commit that makes the library refuse every input must not cost the corpus.
+        if 2 * kept.len() >= earlier.len() {
+            let seeds = campaign.harness.seeds_folder(campaign.compiler.site)?;
+            for name in earlier
+                .into_iter()
+                .filter(|&it| !kept.contains(it) && !failing.contains(it))
+            {
                 fs::remove_file(folder.join(name))?;
                 let _ = fs::remove_file(seeds.join(name));
             }
@@ -58,4 +81,14 @@ impl Corpus {
         seen.extend(kept);
         campaign.note_seen_seeds(&seen)
     }
+}
+
+/// A link in a project's corpus, or one that its harness has made, could lead to any of the user's files.
+fn content_within(root: &Path, file: &Path) -> Option<Vec<u8>> {
+    own::content(
+        &file
+            .canonicalize()
+            .ok()
+            .filter(|it| it.starts_with(root) && it.is_file())?,
+    )
 }

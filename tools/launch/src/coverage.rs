@@ -6,6 +6,7 @@ use crate::project::Project;
 use crate::summary::{FileCoverage, Lines, Summary, Unreached};
 use anyhow::Result;
 use fuzzpilot_base::files;
+use fuzzpilot_tools::cover::{ADVICE, LCOV, lcov};
 use serde_json::Value;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -53,13 +54,9 @@ pub fn measure(
         context.progress("measuring coverage", number, campaigns.len());
         match campaign.cover() {
             Ok(folder) => {
-                union.add(
-                    &String::from_utf8_lossy(&fs::read(folder.join("coverage.lcov"))?),
-                    number,
-                    &is_library,
-                );
+                union.add(&fs::read(folder.join(LCOV))?, number, &is_library);
                 summary.harnesses[number].blockers =
-                    blockers(&text_of(&folder.join("advice.json")), project);
+                    blockers(&text_of(&folder.join(ADVICE)), project);
             }
             Err(cause) => {
                 context.cancel.check()?;
@@ -68,37 +65,24 @@ pub fn measure(
         }
     }
     union.summarise(reasons, summary);
-    Ok(files::replace(&out.join("coverage.lcov"), union.to_lcov())?)
+    Ok(files::replace(&out.join(LCOV), union.to_lcov())?)
 }
 
 impl Union {
-    fn add(&mut self, lcov: &str, harness: usize, is_wanted: &dyn Fn(&Path) -> bool) {
-        for record in lcov.split("end_of_record\n") {
-            let fields = || record.lines().filter_map(|line| line.split_once(':'));
-            let name = fields()
-                .find(|&(key, _)| key == "SF")
-                .map(|(_, name)| Path::new(name));
-            let Some(name) = name.filter(|name| is_wanted(name)) else {
-                continue;
-            };
-            let file = self.0.entry(name.to_owned()).or_default();
-            for (key, value) in fields() {
-                let (first, second) = value.split_once(',').unwrap_or_default();
-                let number = first.parse::<u64>().unwrap_or(0);
-                match key {
-                    "FN" => file.functions.entry(second.into()).or_default().0 = number as u32,
-                    "FNDA" => {
-                        let runs = &mut file.functions.entry(second.into()).or_default().1;
-                        *runs = runs.saturating_add(number);
-                    }
-                    "DA" => {
-                        let (runs, harnesses) = file.lines.entry(number as u32).or_default();
-                        let more = second.parse::<u64>().unwrap_or(0);
-                        *runs = runs.saturating_add(more);
-                        harnesses.extend((more > 0).then_some(harness));
-                    }
-                    _ => {}
-                }
+    fn add(&mut self, lcov: &[u8], harness: usize, is_wanted: &dyn Fn(&Path) -> bool) {
+        for record in lcov::records(lcov)
+            .flatten()
+            .filter(|it| is_wanted(it.file.as_ref()))
+        {
+            let file = self.0.entry(record.file.into()).or_default();
+            for function in record.functions {
+                let (line, runs) = file.functions.entry(function.symbol).or_default();
+                (*line, *runs) = (function.line, runs.saturating_add(function.runs));
+            }
+            for (line, more) in record.lines {
+                let (runs, harnesses) = file.lines.entry(line).or_default();
+                *runs = runs.saturating_add(more);
+                harnesses.extend((more > 0).then_some(harness));
             }
         }
     }
@@ -207,11 +191,11 @@ mod tests {
         };
         let (mut union, is_wanted) = (Union::default(), |path: &Path| path.ends_with("a.c"));
         union.add(
-            &(record("/a.c", [2, 0]) + &record("/harness.c", [1, 1])),
+            (record("/a.c", [2, 0]) + &record("/harness.c", [1, 1])).as_bytes(),
             0,
             &is_wanted,
         );
-        union.add(&record("/a.c", [3, 0]), 1, &is_wanted);
+        union.add(record("/a.c", [3, 0]).as_bytes(), 1, &is_wanted);
         let expected =
             "SF:/a.c\nFN:1,f\nFNDA:5,f\nFNF:1\nFNH:1\nDA:1,5\nDA:2,0\nLF:2\nLH:1\nend_of_record\n";
         assert_eq!(union.to_lcov(), expected);

@@ -2,19 +2,21 @@
 
 use anyhow::{Context as _, Result, ensure};
 use fuzzpilot_base::files;
-use fuzzpilot_tools::build::LAUNCH_MARKER;
+use fuzzpilot_campaign::built::LAUNCH_MARKER;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use walkdir::{DirEntry, WalkDir};
 
 /// Tells backup programs, and our own search for samples, to pass over the builds.
 const CACHE_TAG: &str = "Signature: 8a477f597d28d172789f06886806bc55\n";
 
 /// The output folder, locked against another launch.
+#[derive(Clone)]
 pub struct Folder {
     /// Canonical.
     pub root: PathBuf,
-    _lock: File,
+    _lock: Arc<File>,
 }
 
 impl Folder {
@@ -29,7 +31,7 @@ impl Folder {
         (lock.try_lock()).with_context(|| format!("another launch is using {output:?}"))?;
         let folder = Self {
             root: output.canonicalize()?,
-            _lock: lock,
+            _lock: lock.into(),
         };
         // The programs for one profile go on PATH, and compilers' flags are text.
         ensure!(

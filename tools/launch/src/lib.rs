@@ -16,6 +16,7 @@ mod harness;
 mod misuse;
 mod model;
 mod names;
+pub mod progress;
 mod project;
 mod report;
 mod request;
@@ -26,6 +27,7 @@ mod site;
 mod step;
 mod summary;
 
-pub use request::{Request, Selection};
+pub use project::Origin;
+pub use request::{DEFAULT_SEARCH_TIME, Request, Selection};
 pub use step::{REPORT, run};
-pub use summary::Summary;
+pub use summary::{FILE_NAME, Summary};

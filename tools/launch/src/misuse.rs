@@ -4,7 +4,6 @@ use crate::campaign::Campaign;
 use crate::folder::text_of;
 use crate::generate::ROUND_TRIP_CHECK;
 use crate::harness::{Author, Harness, optional};
-use crate::names;
 use crate::summary::{HarnessSummary, Misuse};
 use anyhow::Result;
 use fuzzpilot_base::files;
@@ -46,7 +45,11 @@ pub fn triage(campaign: &Campaign, jobs: usize, entry: &mut HarnessSummary) -> R
                 .own_frames()
                 .next()
                 .filter(|_| bug.cause.family == Family::Abort);
-            if failing.is_some_and(|it| names::mentions(&it.function, ROUND_TRIP_CHECK)) {
+            let is_check = |it: &Frame| {
+                it.function.starts_with(ROUND_TRIP_CHECK)
+                    && Path::new(&it.file) == harness.unit.source
+            };
+            if harness.author == Author::Generated && failing.is_some_and(is_check) {
                 entry
                     .round_trip_failures
                     .push(bug.input.display().to_string());

@@ -3,17 +3,20 @@
 use anyhow::{Context as _, Result, anyhow, ensure};
 use fuzzpilot_base::files;
 use fuzzpilot_tools::library::Library;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
 use std::time::Duration;
 
+pub const DEFAULT_SEARCH_TIME: Duration = Duration::from_secs(40);
 const MAX_BENCHMARK_KIB: u64 = 1024;
 
 /// Whose harnesses to fuzz.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Selection {
     Own,
     Generated,
+    #[default]
     All,
 }
 

@@ -199,6 +199,13 @@ impl Candidates {
                         |cause| format!("{cause:#}"),
                         |it| it.0.unwrap_or_default().into(),
                     );
+                    // A change that breaks a harness must not let a gate pass for lack of its bugs.
+                    let was_fuzzed = earlier.iter().any(|it| it.name == name && it.seconds > 0.0);
+                    if was_fuzzed || corpus.is_some_and(|it| it.has(harness)) {
+                        summary
+                            .failures
+                            .push(format!("{name} was fuzzed before, but now {reason}"));
+                    }
                     summary.refused.push(Refusal {
                         name,
                         source,

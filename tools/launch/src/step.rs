@@ -5,6 +5,7 @@ use crate::campaign::{Campaign, Programs};
 use crate::corpus::Corpus;
 use crate::folder::Folder;
 use crate::model::Writer;
+use crate::progress::{Ending, Recorder};
 use crate::project::{Commands, Compiler, Origin, Project};
 use crate::request::{Request, Selection};
 use crate::sandbox::Sandbox;
@@ -16,6 +17,7 @@ use anyhow::{Result, bail, ensure};
 use fuzzpilot_base::environment::Environment;
 use fuzzpilot_base::files;
 use fuzzpilot_base::secrets::Secrets;
+use fuzzpilot_campaign::config::Config;
 use fuzzpilot_harvest::Tree;
 use fuzzpilot_tools::build::Profile;
 use fuzzpilot_tools::{Context, exec, paths, settings};
@@ -27,31 +29,83 @@ pub const REPORT: &str = "report.md";
 /// A launch of this length pauses after a third, to write harnesses for what has not been reached.
 const MIN_TIME_FOR_TWO_ROUNDS: Duration = Duration::from_secs(600);
 
+/// What can be read and checked before anything is written.
+struct Checked {
+    config: Config,
+    environment: Environment,
+    origin: Origin,
+    given: Given,
+    baseline: Option<Baseline>,
+    writer: Option<Writer>,
+    programs: Programs,
+}
+
 /// Once there are harnesses, the summary and the report are written however the launch ends.
 pub fn run(request: &Request, context: &Context) -> Result<Summary> {
-    let (config, environment) = settings::load(request.config.as_deref(), context)?;
-    let (origin, given) = (
-        Origin::of(&request.project)?,
-        Given::read(request, &config)?,
-    );
-    let baseline = request
-        .baseline
-        .as_deref()
-        .map(Baseline::read)
-        .transpose()?;
-    if let Origin::Folder(tree) = &origin {
-        let output = &request.output;
-        ensure!(
-            !paths::is_inside(tree, output),
-            "{output:?} holds the project: name another folder with -o"
-        );
-    }
-    let mut writer = Writer::new(&config, &environment)?;
-    let programs = Programs {
-        fpctl: request.fpctl.clone(),
-        library: request.library.unpack()?.canonicalize()?,
-    };
+    let checked = check(request, context)?;
     let folder = Folder::claim(&request.output)?;
+    let earlier = Summary::read(&folder.root)?.project;
+    let tree = checked.origin.place(&folder.root);
+    ensure!(
+        Path::new(&earlier) == tree || !Path::new(&earlier).exists(),
+        "{:?} holds a launch of {earlier:?}: name another folder with -o",
+        request.output
+    );
+    let recorder = Recorder::start(&folder.root, request);
+    let outcome = launch(
+        request,
+        checked,
+        folder.clone(),
+        &recorder.watching(context),
+    );
+    recorder.finish(match &outcome {
+        Ok(_) => Ending::Finished,
+        Err(_) if context.is_cancelled() => Ending::Interrupted,
+        Err(cause) => Ending::Failed(format!("{cause:#}")),
+    });
+    outcome
+}
+
+fn check(request: &Request, context: &Context) -> Result<Checked> {
+    let (config, environment) = settings::load(request.config.as_deref(), context)?;
+    let (origin, output) = (Origin::of(&request.project)?, &request.output);
+    ensure!(
+        !matches!(&origin, Origin::Folder(tree) if paths::is_inside(tree, output)),
+        "{output:?} holds the project: name another folder with -o"
+    );
+    Ok(Checked {
+        given: Given::read(request, &config)?,
+        baseline: request
+            .baseline
+            .as_deref()
+            .map(Baseline::read)
+            .transpose()?,
+        writer: Writer::new(&config, &environment)?,
+        programs: Programs {
+            fpctl: request.fpctl.clone(),
+            library: request.library.unpack()?.canonicalize()?,
+        },
+        config,
+        environment,
+        origin,
+    })
+}
+
+fn launch(
+    request: &Request,
+    checked: Checked,
+    folder: Folder,
+    context: &Context,
+) -> Result<Summary> {
+    let Checked {
+        config,
+        environment,
+        origin,
+        given,
+        baseline,
+        mut writer,
+        programs,
+    } = checked;
     let corpus = (request.corpus.as_deref())
         .map(|it| Corpus::open(it, &folder.root))
         .transpose()?;
@@ -69,14 +123,6 @@ pub fn run(request: &Request, context: &Context) -> Result<Summary> {
     }
     let tree = origin.tree(&folder, context)?;
     let name = tree.display().to_string();
-    ensure!(
-        summary.project.is_empty()
-            || summary.project == name
-            || !Path::new(&summary.project).exists(),
-        "{:?} holds a launch of {:?}: name another folder with -o",
-        request.output,
-        summary.project
-    );
     sandbox.allow_reading(given.places().chain([tree.clone()]));
     let site = Site {
         folder,
@@ -156,7 +202,8 @@ fn update(corpus: &Corpus, campaigns: &[Campaign], summary: &mut Summary) -> Res
     {
         let context = &campaign.compiler.site.context;
         context.progress("minimising the corpus", done, campaigns.len());
-        if let Err(cause) = corpus.update(campaign) {
+        let bugs = summary.bugs.iter().map(|it| it.bug.input.clone());
+        if let Err(cause) = corpus.update(campaign, bugs.collect()) {
             context.cancel.check()?;
             summary.failures.push(campaign.warn_of(&cause));
         }

@@ -4,7 +4,7 @@ use crate::harness::Author;
 use crate::harness::judge::Verdict;
 use anyhow::{Context as _, Result, ensure};
 use fuzzpilot_base::files;
-use fuzzpilot_tools::triage::{Bug, Listed, Unconfirmed};
+use fuzzpilot_tools::triage::{Bug, Listed};
 use serde::{Deserialize, Serialize};
 use std::cmp::Reverse;
 use std::fs;
@@ -46,8 +46,8 @@ pub struct Summary {
 pub struct Comparison {
     pub new: Vec<Listed>,
     pub known: Vec<Listed>,
-    /// They stay known if this launch's file becomes the next baseline.
-    pub unconfirmed: Vec<Unconfirmed>,
+    /// Their inputs were not replayed, unless the corpus holds them, so they need not be fixed.
+    pub not_seen: Vec<Listed>,
 }
 
 /// One harness that is fuzzed. Paths are absolute.
@@ -135,7 +135,7 @@ pub struct Aim {
 
 impl Summary {
     /// Empty if there has been no launch into the folder.
-    pub(crate) fn read(folder: &Path) -> Result<Self> {
+    pub fn read(folder: &Path) -> Result<Self> {
         let file = folder.join(FILE_NAME);
         let mut summary = Self::default();
         if file.exists() {

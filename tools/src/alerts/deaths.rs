@@ -2,13 +2,9 @@
 
 use super::ledger::{Alert, Kind, Raised};
 use crate::fleet::{Folder, Heartbeat};
-use fuzzpilot_base::files;
 use fuzzpilot_base::text::duration;
-use fuzzpilot_campaign::afl::command::AflCommand;
-use fuzzpilot_campaign::afl::stats::FuzzerStats;
 use fuzzpilot_campaign::overview::{Instance, Overview, State};
 use std::collections::HashMap;
-use std::ffi::OsStr;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -68,7 +64,7 @@ impl Deaths {
                     pid,
                     time: Instant::now(),
                     had_input_file: earlier.is_some_and(|seen| seen.had_input_file)
-                        || has_input_file(instance),
+                        || instance.has_input_file(),
                 };
                 self.0.insert(instance.name.clone(), sighting);
                 false
@@ -96,22 +92,6 @@ pub fn check_runs(campaign: &Path, raised: &mut Raised) -> Vec<Alert> {
 
 /// Plain AFL++ leaves no word of its end. But it removes its input file then, unless it was resumed.
 fn shows_orderly_end(instance: &Instance, sighting: Option<Sighting>) -> bool {
-    (sighting.is_some_and(|seen| seen.had_input_file) && !has_input_file(instance))
-        || instance.stats.as_ref().is_some_and(has_reached_limit)
-}
-
-/// `-e` adds an extension to the name.
-fn has_input_file(instance: &Instance) -> bool {
-    let is_input = |name: &OsStr| name.as_encoded_bytes().starts_with(b".cur_input");
-    files::children(&instance.folder).any(|path| path.file_name().is_some_and(is_input))
-}
-
-/// Whether afl-fuzz got to its own limit of time (`-V`) or of executions (`-E`).
-fn has_reached_limit(stats: &FuzzerStats) -> bool {
-    let command = AflCommand::parse(stats.command_line.split(' '));
-    let has_reached = |letter: u8, done: u64| {
-        let limit = command.value(letter).and_then(|limit| limit.parse().ok());
-        limit.is_some_and(|limit| done >= limit)
-    };
-    has_reached(b'V', stats.run_time.as_secs()) || has_reached(b'E', stats.execs_done)
+    (sighting.is_some_and(|seen| seen.had_input_file) && !instance.has_input_file())
+        || instance.has_reached_limit()
 }

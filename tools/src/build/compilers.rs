@@ -22,6 +22,17 @@ const OVERRULED: [&str; 6] = [
     "AFL_CC_COMPILER",
 ];
 
+/// Whether the user has chosen compilers or instrumentation, which a profile would overrule.
+pub fn are_chosen(environment: &Environment) -> bool {
+    environment
+        .keys()
+        .map(|name| name.to_string_lossy())
+        .any(|name| {
+            WRAPPERS.iter().any(|it| it.0 == name)
+                || OVERRULED.iter().any(|it| name.starts_with(it))
+        })
+}
+
 /// Writes the profile's wrappers into `folder`, and makes them the compilers of `environment`.
 pub fn install(profile: Profile, folder: &Path, environment: &mut Environment) -> Result<()> {
     let compiler = profile.compiler();

@@ -14,19 +14,19 @@ pub use copies::{
 };
 pub use profile::Profile;
 pub(crate) use profile::is_harness;
-pub use tree::{LAUNCH_MARKER, Tree};
+pub use tree::Tree;
 
 use crate::{Context, project, settings};
 use anyhow::{Context as _, Result, bail, ensure};
 use fuzzpilot_base::files;
-use fuzzpilot_campaign::built::MARKER;
+use fuzzpilot_campaign::built::{LAUNCH_MARKER, MARKER};
 use job::{Job, NoHarness};
 use products::Products;
 use serde::Serialize;
 use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::fs::{self, File};
-use std::path::{Path, PathBuf};
+use std::path::{Path, PathBuf, absolute};
 
 const NO_HARNESS: &str = "is no libFuzzer harness; -p chooses the profiles";
 
@@ -111,6 +111,25 @@ pub fn run(request: &Request, context: &Context) -> Result<Vec<Outcome>> {
         context.cancel.check()?;
     }
     Ok(outcomes)
+}
+
+/// The project's program and its arguments, in the build of `profile` if that has been made.
+/// Empty if there is no project file, or if it names no program.
+pub fn project_command(
+    subject: &Path,
+    profile: Profile,
+    context: &mut Context,
+) -> Result<Vec<OsString>> {
+    let Some(config) = project::load(subject, context)? else {
+        return Ok(Vec::new());
+    };
+    let Some(program) = project::program(&config)? else {
+        return Ok(Vec::new());
+    };
+    let program = absolute(program)?;
+    let program = twin(&program, profile).unwrap_or(program);
+    let arguments = config.run.args.iter().map(OsString::from);
+    Ok([program.into()].into_iter().chain(arguments).collect())
 }
 
 /// Folders in `output` may be removed later, so it must hold nothing of the user's.

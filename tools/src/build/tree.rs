@@ -1,7 +1,7 @@
 //! Copies the user's source tree, so that a build changes nothing in it and reuses no object.
 
-use super::MARKER;
 use super::products::is_compiled;
+use super::{LAUNCH_MARKER, MARKER};
 use crate::Context;
 use anyhow::{Context as _, Result, ensure};
 use sha2::{Digest, Sha256};
@@ -25,8 +25,6 @@ const OUTPUT_MARKERS: [&str; 6] = [
     MARKER,
     LAUNCH_MARKER,
 ];
-/// Marks an output folder of `fpctl launch`, and is locked while it is in use.
-pub const LAUNCH_MARKER: &str = ".fpctl-launch";
 /// These would hand an earlier choice of compiler on to the copy.
 const CACHES: [&str; 3] = ["CMakeCache.txt", "CMakeFiles", "config.cache"];
 /// The extensions of the files by which two builds are told to be of the same code.

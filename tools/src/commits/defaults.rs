@@ -5,10 +5,10 @@ use crate::build::{self, Profile};
 use crate::triage::{self, Findings};
 use crate::{Context, project};
 use anyhow::{Context as _, Result};
-use fuzzpilot_base::environment::variable;
+use fuzzpilot_base::shell;
 use fuzzpilot_campaign::afl::folder::instances;
 use fuzzpilot_campaign::target::Target;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 impl Request {
     /// Gives the request its build command, compilers and program, where the user has not.
@@ -20,6 +20,7 @@ impl Request {
             false => Default::default(),
         };
         let built_for = (target.as_ref()).and_then(|it| Some(build::place_of(&it.path)?.0));
+        let mut within = PathBuf::new();
         if let Builds::Command { line, profile, .. } = &mut self.builds {
             if lacks_line {
                 *line = config.run.build_command.clone().with_context(|| {
@@ -30,7 +31,18 @@ impl Request {
                 })?;
                 self.repo = self.repo.take().or(config.source.clone());
                 profile.get_or_insert(built_for.unwrap_or(Profile::AsanUbsan));
-            } else if variable(&context.environment, "CC").is_none() {
+                // The file's command starts in its source tree, which may be a part of the repository.
+                let tree = config
+                    .source
+                    .as_deref()
+                    .unwrap_or(Path::new("."))
+                    .canonicalize()?;
+                let top = tree.ancestors().find(|it| it.join(".git").exists());
+                within = tree.strip_prefix(top.unwrap_or(&tree))?.to_owned();
+                if !within.as_os_str().is_empty() {
+                    *line = format!("cd ./{} || exit\n{line}", shell::quote(&within));
+                }
+            } else if !build::compilers::are_chosen(&context.environment) {
                 *profile = profile.or(built_for);
             }
         }
@@ -42,9 +54,12 @@ impl Request {
                     ..Target::default()
                 });
             }
-            self.command = target.as_ref().and_then(within_commit).context(
-                "no program is known: name it after `--`, relative to each commit's folder",
-            )?;
+            self.command = target
+                .as_ref()
+                .and_then(|it| within_commit(it, &within))
+                .context(
+                    "no program is known: name it after `--`, relative to each commit's folder",
+                )?;
         }
         Ok(())
     }
@@ -64,8 +79,8 @@ fn failing_target(folder: &Path, context: &Context) -> Option<Target> {
 }
 
 /// The command for a program from `fpctl build` or `fpctl launch`, relative to a commit's folder.
-fn within_commit(target: &Target) -> Option<Vec<String>> {
+fn within_commit(target: &Target, tree: &Path) -> Option<Vec<String>> {
     let (_, within) = build::place_of(&target.path)?;
-    let program = format!("./{}", within.to_str()?);
+    let program = format!("./{}", tree.join(within).to_str()?);
     Some([vec![program], target.args.clone()].concat())
 }

@@ -11,6 +11,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::time::Duration;
 
+pub const JSON: &str = "results.json";
 pub const MARKDOWN: &str = "results.md";
 
 pub fn write(summary: &Summary, folder: &Path) -> Result<()> {
@@ -24,7 +25,7 @@ pub fn write(summary: &Summary, folder: &Path) -> Result<()> {
     }
     files::replace(&folder.join(MARKDOWN), &page)?;
     let json = serde_json::to_string_pretty(summary)?;
-    files::replace(&folder.join("results.json"), json)?;
+    files::replace(&folder.join(JSON), json)?;
     files::replace(&folder.join("bugs.csv"), bugs_csv(summary))?;
     Ok(files::replace(
         &folder.join("results.csv"),

@@ -10,7 +10,7 @@ use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
 
 pub const PLAN: &str = "plan.json";
-const LOCK: &str = ".lock";
+pub const LOCK: &str = ".lock";
 /// In a run's folder: afl-fuzz has had its full time. The edges may not be counted yet.
 const FUZZED: &str = "fuzzed";
 const OUTCOME: &str = "result.json";
@@ -130,7 +130,7 @@ impl<'a> Folder<'a> {
 
     /// A damaged result counts as none, so the run's edges are counted again.
     pub fn outcome(&self, cell: Cell) -> Option<Outcome> {
-        serde_json::from_slice(&fs::read(self.of(cell).join(OUTCOME)).ok()?).ok()
+        serde_json::from_str(&files::read_text(&self.of(cell).join(OUTCOME), 64).ok()?).ok()
     }
 
     pub fn save(&self, cell: Cell, outcome: &Outcome) -> Result<()> {

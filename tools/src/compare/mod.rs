@@ -13,11 +13,14 @@ mod plots;
 mod presentation;
 mod runs;
 mod statistics;
+mod stored;
 mod summary;
 mod tables;
 
+pub(crate) use folder::LOCK;
 pub use plan::MAX_SECONDS;
 pub use presentation::{PlannedRun, plan_notes};
+pub use stored::Stored;
 pub use summary::Summary;
 pub use tables::tables;
 

@@ -39,18 +39,23 @@ impl Plan {
             let mode = modes[twice].name();
             bail!("--modes names {mode} twice: --repeats sets the number of runs");
         }
-        let runs = targets.len() * modes.len() * repeats as usize;
-        ensure!(
-            runs <= MAX_RUNS,
-            "{runs} runs exceed the limit of {MAX_RUNS}: split the comparison"
-        );
-        Ok(Self {
+        let plan = Self {
             version: env!("CARGO_PKG_VERSION").into(),
             targets,
             modes: modes.iter().map(|mode| mode.name().into()).collect(),
             repeats,
             first_seed,
-        })
+        };
+        plan.check_size().map(|()| plan)
+    }
+
+    pub(super) fn check_size(&self) -> Result<()> {
+        let runs = (self.targets.len() * self.modes.len()).max(1) * self.repeats as usize;
+        ensure!(
+            runs <= MAX_RUNS,
+            "{runs} runs exceed the limit of {MAX_RUNS}: split the comparison"
+        );
+        Ok(())
     }
 
     /// The modes of one target and repeat are neighbours and take turns to go first, so that a

@@ -53,6 +53,8 @@ pub struct Blocker {
     pub never_called: Vec<String>,
     pub branches: Vec<Branch>,
     pub words: Vec<Blob>,
+    /// The smallest input that runs the line of the first branch, if one was found in time.
+    pub nearest_input: Option<String>,
 }
 
 /// A line of a blocker that keeps code from running.

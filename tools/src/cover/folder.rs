@@ -1,5 +1,6 @@
 //! The output folder. Results are drafted aside and then moved in; only our own files are removed.
 
+use crate::{Context, lock};
 use anyhow::{Context as _, Result, ensure};
 use fuzzpilot_base::files;
 use std::collections::BTreeSet;
@@ -40,15 +41,15 @@ pub fn own_files(folder: &Path) -> io::Result<BTreeSet<PathBuf>> {
 
 impl Folder {
     /// Waits for another `fpctl cover` that is writing here.
-    pub fn claim(path: &Path) -> Result<Self> {
+    pub fn claim(path: &Path, context: &Context) -> Result<Self> {
         check(path)?;
         let open = || {
             fs::create_dir_all(path)?;
-            let lock = (File::options().create(true).append(true)).open(path.join(MANIFEST))?;
-            lock.lock()?;
+            let notice = format!("waiting for another `fpctl cover` to leave {path:?}");
+            let lock = lock::take(&path.join(MANIFEST), &notice, context)?;
             // A run that was killed leaves its draft behind.
             let _ = fs::remove_dir_all(path.join(DRAFT));
-            fs::create_dir(path.join(DRAFT)).map(|()| lock)
+            anyhow::Ok(fs::create_dir(path.join(DRAFT)).map(|()| lock)?)
         };
         Ok(Self {
             _lock: open().with_context(|| format!("cannot write in {path:?}"))?,

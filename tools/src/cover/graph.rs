@@ -130,6 +130,7 @@ impl Graph<'_> {
             never_called: largest.map(|&index| self.entry(index).function).collect(),
             branches: gates.iter().take(MAX_BRANCHES).map(describe).collect(),
             words,
+            nearest_input: None,
         }
     }
 

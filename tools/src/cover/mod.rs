@@ -6,12 +6,13 @@ mod callable;
 mod folder;
 mod gates;
 mod graph;
-mod lcov;
+pub mod lcov;
 mod leads;
 mod literals;
 mod machine;
 mod mapping;
 mod module;
+mod nearest;
 mod runs;
 mod sources;
 mod text;
@@ -19,9 +20,10 @@ mod tools;
 
 pub use advice::Advice;
 pub(crate) use folder::{MANIFEST, own_files};
+pub use nearest::FOLDER_NAME as NEAREST_FOLDER;
 
-use crate::build::Profile;
-use crate::{Context, corpus, exec, project};
+use crate::build::{Profile, project_command};
+use crate::{Context, corpus, exec};
 use anyhow::{Result, ensure};
 use build::Build;
 use folder::Folder;
@@ -32,10 +34,12 @@ use mapping::Mapping;
 use std::ffi::OsString;
 use std::fs;
 use std::path::{PathBuf, absolute};
+use std::time::Instant;
 use tools::Tools;
 
 pub(crate) const PAGE: &str = "html/index.html";
-const LCOV: &str = "coverage.lcov";
+pub const LCOV: &str = "coverage.lcov";
+pub const ADVICE: &str = "advice.json";
 
 /// Whose coverage to measure, and where the results go.
 #[derive(Default)]
@@ -75,11 +79,12 @@ pub fn run(request: &Request, context: &Context) -> Result<Option<Advice>> {
         "{folder:?} holds no inputs: give a campaign's output folder, or a folder of inputs"
     );
     let (scratch, jobs) = (tempfile::tempdir()?, exec::jobs_for(&target, request.jobs));
+    let began = Instant::now();
     let (runs, raw) = runs::run(&target, &inputs, jobs, scratch.path(), context)?;
     let profile = scratch.path().join("merged.profdata");
     tools.merge(&raw, &profile)?;
 
-    let results = Folder::claim(&output)?;
+    let results = Folder::claim(&output, context)?;
     let draft = results.draft();
     let [lcov, export] = [LCOV, "export.json"].map(|name| scratch.path().join(name));
     tools.export(&profile, &export, &lcov)?;
@@ -87,8 +92,15 @@ pub fn run(request: &Request, context: &Context) -> Result<Option<Advice>> {
     let mut advice = Advice::new(&Mapping::read(&export, &lcov)?, &build, &tools, runs)?;
     advice.page = output.join(PAGE).display().to_string();
     tools.write_pages(&profile, &draft.join("html"))?;
+    let search = nearest::Search {
+        target: &target,
+        tools: &tools,
+        jobs,
+        blockers: &mut advice.blockers,
+    };
+    search.run(inputs, began, &draft)?;
     fs::write(draft.join("advice.txt"), advice.to_text(usize::MAX))?;
-    fs::write(draft.join("advice.json"), serde_json::to_vec(&advice)?)?;
+    fs::write(draft.join(ADVICE), serde_json::to_vec(&advice)?)?;
     let target_of = |instance: &PathBuf| Target::of_instance(instance, &context.environment).ok();
     if let Some(fuzzed) = instances.iter().find_map(target_of) {
         let json = serde_json::to_vec(&advice.for_planner(&fuzzed.path))?;
@@ -102,7 +114,7 @@ impl Request {
     /// For a folder of inputs with no program named, takes the project file's.
     pub fn complete(&mut self, context: &mut Context) -> Result<()> {
         if self.command.is_empty() && instances(&self.folder).is_err() {
-            self.command = project::command(&self.folder, Profile::Coverage, context)?;
+            self.command = project_command(&self.folder, Profile::Coverage, context)?;
         }
         Ok(())
     }

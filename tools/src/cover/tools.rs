@@ -81,6 +81,22 @@ impl<'a> Tools<'a> {
         Ok(())
     }
 
+    /// Only the lines of these source files, as lcov.
+    pub fn export_lines<'f>(
+        &self,
+        profile: &Path,
+        files: impl Iterator<Item = &'f str>,
+        lcov: &Path,
+    ) -> Result<()> {
+        let mut command = self.cov("export", profile);
+        command
+            .args(["-format=lcov", "-skip-expansions", "-skip-functions"])
+            .args(files);
+        let (status, stderr) =
+            process::run(command.stdout(File::create(lcov)?), &self.context.cancel)?;
+        check(&self.cov, status, &stderr)
+    }
+
     pub fn write_pages(&self, profile: &Path, folder: &Path) -> Result<()> {
         let mut command = self.cov("show", profile);
         command.args(["-format=html", "-show-branches=count", "-Xdemangler"]);

@@ -77,12 +77,13 @@ impl Heartbeat {
 }
 
 fn paths(folder: &Folder) -> impl Iterator<Item = PathBuf> + use<> {
-    files::children(&folder.own()).filter(|path| path.extension() == Some(EXTENSION.as_ref()))
+    files::children(&folder.own())
+        .filter(|path| path.extension() == Some(EXTENSION.as_ref()) && path.is_file())
 }
 
 fn abandoned_at(path: &Path) -> Option<u64> {
     let file = File::open(path).ok()?;
-    let is_local = io::read_to_string(&file).ok()?.as_bytes() == host();
+    let is_local = files::read_up_to(path, 256).ok()? == host();
     if let Err(TryLockError::WouldBlock) = file.try_lock_shared() {
         return None;
     }

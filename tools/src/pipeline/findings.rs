@@ -7,6 +7,7 @@ use anyhow::{Context as _, Result, ensure};
 use fuzzpilot_base::process::find_program;
 use fuzzpilot_base::shell;
 use fuzzpilot_campaign::blockers;
+use std::path::Path;
 
 /// The programs that triage runs, and their Debian packages.
 const TRIAGE_TOOLS: [(&str, &str); 3] = [
@@ -55,6 +56,18 @@ pub fn commands(folder: &Folder) -> [String; 4] {
     ]
 }
 
+/// Minimises a campaign's queues into its folder `corpus`, which it replaces.
+pub fn minimise(campaign: &Path, context: &Context) -> Result<corpus::Summary> {
+    let folder = Folder(campaign.to_owned());
+    let request = corpus::Request {
+        folder: folder.0.clone(),
+        output: folder.corpus(),
+        ..Default::default()
+    };
+    let (draft, summary) = corpus::minimise(&request, context)?;
+    products::replace_corpus(&folder, draft).map(|()| summary)
+}
+
 impl Results {
     /// A step that fails does not stop the others.
     pub(super) fn gather(folder: &Folder, context: &Context) -> Self {
@@ -62,15 +75,7 @@ impl Results {
         results.findings = results.step("triage", context, || {
             triage::run(&triage::Request::of(&folder.0), context)
         });
-        results.corpus = results.step("cmin", context, || {
-            let request = corpus::Request {
-                folder: folder.0.clone(),
-                output: folder.corpus(),
-                ..Default::default()
-            };
-            let (draft, summary) = corpus::minimise(&request, context)?;
-            products::replace_corpus(folder, draft).map(|()| summary)
-        });
+        results.corpus = results.step("cmin", context, || minimise(&folder.0, context));
         let request = cover::Request {
             folder: folder.0.clone(),
             ..Default::default()

@@ -2,7 +2,7 @@
 
 mod findings;
 
-pub use findings::Results;
+pub use findings::{Results, minimise};
 
 use crate::fleet::{self, Folder, Plan, Run};
 use crate::{Context, report, sanitize, slurm};

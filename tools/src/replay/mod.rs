@@ -83,6 +83,7 @@ fn sample(stats: &FuzzerStats) -> Sample {
         elapsed_sec: stats.run_time.as_secs_f64(),
         execs: stats.execs_done,
         edges: stats.edges_found,
+        corpus: stats.corpus_count,
         ts: stats.last_update as f64,
     }
 }

@@ -1,11 +1,10 @@
 //! What triage made of a campaign's crashes, and what it has yet to see.
 
 use crate::Context;
-use crate::triage::{self, Bug, Findings, Reliability};
+use crate::triage::{self, Bug, Findings, Reliability, SavedFaults};
 use fuzzpilot_base::shell;
 use fuzzpilot_base::text::{count, counted};
 use fuzzpilot_controller::report::Table;
-use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 const MAX_BUGS: usize = 200;
@@ -15,8 +14,10 @@ pub fn tables(campaign: &Path, context: &Context) -> Vec<Table> {
     let warn = |cause: anyhow::Error| context.warn(&format!("{cause:#}"));
     let folder = triage::default_output(campaign);
     let findings = Findings::read(&folder).map_err(warn).unwrap_or_default();
-    let files = triage::inputs::list(campaign).map_err(warn);
-    let left = count_untriaged(&files.unwrap_or_default(), findings.as_ref());
+    let saved = SavedFaults::list(campaign)
+        .map_err(warn)
+        .unwrap_or_default();
+    let left = saved.count_untriaged(findings.iter().flat_map(Findings::input_names));
     let mut tables = Vec::from_iter(findings.map(|findings| triaged(&findings, &folder)));
     tables.extend((left > 0).then(|| untriaged(left, campaign)));
     tables.retain(|table| !table.rows.is_empty());
@@ -66,24 +67,4 @@ fn untriaged(left: usize, campaign: &Path) -> Table {
         [[count(left as u64), command]],
         1,
     )
-}
-
-/// Matches files by name, since paths change when a campaign is moved or resumed.
-fn count_untriaged(files: &[PathBuf], findings: Option<&Findings>) -> usize {
-    let Some(findings) = findings else {
-        return files.len();
-    };
-    let mut left: HashMap<_, usize> = HashMap::new();
-    for name in files.iter().filter_map(|file| file.file_name()) {
-        *left.entry(name.to_string_lossy()).or_default() += 1;
-    }
-    let seen = (findings.bugs.iter().flat_map(|bug| &bug.inputs))
-        .chain(&findings.not_reproduced)
-        .chain(findings.skipped.iter().map(|file| &file.path));
-    for name in seen.filter_map(|path| path.rsplit('/').next()) {
-        if let Some(files) = left.get_mut(name) {
-            *files = files.saturating_sub(1);
-        }
-    }
-    left.values().sum()
 }

@@ -1,6 +1,8 @@
 //! A campaign as `report.md` and as one self-contained page.
 
 mod bugs;
+pub mod curves;
+pub mod proposals;
 
 use crate::render::chart::{Chart, Series};
 use crate::{Context, compare};

@@ -215,7 +215,7 @@ impl Findings {
     }
 
     /// From a copy of `bugs.json`, whose target stays without its secrets.
-    pub(super) fn read_file(file: &Path) -> Result<Self> {
+    pub fn read_file(file: &Path) -> Result<Self> {
         let read = || anyhow::Ok(serde_json::from_slice::<Self>(&fs::read(file)?)?);
         (read().with_context(|| format!("cannot read {file:?}"))?).checked(file)
     }

@@ -17,6 +17,7 @@ mod overruns;
 mod rank;
 mod replay;
 mod review;
+mod saved;
 mod secrecy;
 mod step;
 mod store;
@@ -30,5 +31,6 @@ pub use review::{
     Bisection, Build, Comparison, Details, InProgram, Listed, Passage, ProgramResult, Review,
     Unconfirmed, note_bisections, run,
 };
+pub use saved::SavedFaults;
 pub use step::{DEFAULT_RUNS, Request};
 pub(crate) use store::{default_output, own_files};

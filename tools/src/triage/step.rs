@@ -10,11 +10,11 @@ use super::journal::Journal;
 use super::rank::Harness;
 use super::store::{Store, default_output};
 use super::{Bug, entry, target};
-use crate::build::Profile;
+use crate::Context;
+use crate::build::{Profile, project_command};
 use crate::corpus::{self, Processed};
 use crate::exec;
 use crate::fault::Symbolizer;
-use crate::{Context, project};
 use anyhow::{Context as _, Result, ensure};
 use fuzzpilot_campaign::afl::folder::is_triage_folder;
 use parking_lot::Mutex;
@@ -171,7 +171,7 @@ impl Request {
             && !output.join(findings::FILE_NAME).exists()
             && target::instances_of(&self.folder).is_empty()
         {
-            self.command = project::command(&self.folder, Profile::AsanUbsan, context)?;
+            self.command = project_command(&self.folder, Profile::AsanUbsan, context)?;
         }
         Ok(())
     }

@@ -21,6 +21,8 @@ pub const KEY_FILE_VARIABLE: &str = "FUZZPILOT_MODEL_API_KEY_FILE";
 pub const ENDPOINT_VARIABLE: &str = "FUZZPILOT_MODEL_ENDPOINT";
 /// Where alerts go, in the order in which they are tried. Whoever has such a URL can post to it.
 pub const WEBHOOK_VARIABLES: [&str; 2] = ["FUZZPILOT_WEBHOOK_URL", "DISCORD_WEBHOOK_URL"];
+/// Whoever has this can start programs through the dashboard.
+pub const TOKEN_VARIABLE: &str = "FUZZPILOT_DASHBOARD_TOKEN";
 pub const REDACTED: &str = "REDACTED";
 /// A shorter secret, such as the placeholder key `ollama`, could be an ordinary word.
 const MIN_DISTINCT_BYTES: usize = 8;
@@ -53,9 +55,11 @@ impl<'a> Secrets<'a> {
             || name == ENDPOINT_VARIABLE
     }
 
-    /// The variables that hold the model's key or a webhook's URL, under any name.
+    /// The variables that hold the model's key, a webhook's URL or the dashboard's token, under any name.
     pub fn credentials(self, environment: &Environment) -> Vec<OsString> {
-        let named: Vec<&str> = self.key_variables().chain(WEBHOOK_VARIABLES).collect();
+        let named: Vec<&str> = (self.key_variables().chain(WEBHOOK_VARIABLES))
+            .chain([TOKEN_VARIABLE])
+            .collect();
         let is_named = |name: &OsStr| named.iter().any(|known| name == *known);
         let values = environment
             .iter()

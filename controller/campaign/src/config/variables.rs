@@ -76,7 +76,8 @@ const PATH_VARIABLES: [(&str, PathSetter); 5] = [
 ];
 
 /// Variables that are read where they are used.
-const OTHER_VARIABLES: [&str; 7] = [
+const OTHER_VARIABLES: [&str; 8] = [
+    secrets::TOKEN_VARIABLE,
     CONFIG_CHECKED,
     secrets::KEY_VARIABLE,
     secrets::KEY_FILE_VARIABLE,

@@ -7,10 +7,11 @@ use std::path::Path;
 use std::time::Duration;
 
 /// The columns of a [`Sample`], by their names in `coverage.csv` and in `plot_data`.
-const COLUMNS: [&[&str]; 4] = [
+const COLUMNS: [&[&str]; 5] = [
     &["elapsed_sec", "relative_time"],
     &["execs_done", "total_execs"],
     &["edges_found"],
+    &["paths_total", "corpus_count"],
     &["ts"],
 ];
 /// A century. A later time is damage, and must not overflow a `Duration`.
@@ -23,6 +24,7 @@ pub struct Sample {
     pub elapsed_sec: f64,
     pub execs: u64,
     pub edges: u32,
+    pub corpus: u32,
     /// Unix seconds; 0 if the file does not say.
     pub ts: f64,
 }
@@ -57,13 +59,15 @@ pub(super) fn read(path: &Path, most: u64) -> Option<Vec<Sample>> {
     (!samples.is_empty()).then_some(samples)
 }
 
-fn parse_row(line: &str, columns: [Option<usize>; 4]) -> Option<Sample> {
+fn parse_row(line: &str, columns: [Option<usize>; 5]) -> Option<Sample> {
     let cells: Vec<&str> = line.split(',').collect();
-    let [elapsed, execs, edges, ts] = columns.map(|column| Some(cells.get(column?)?.trim_ascii()));
+    let [elapsed, execs, edges, corpus, ts] =
+        columns.map(|column| Some(cells.get(column?)?.trim_ascii()));
     let sample = Sample {
         elapsed_sec: elapsed?.parse().ok()?,
         execs: execs?.parse().ok()?,
         edges: edges?.parse().ok()?,
+        corpus: corpus.and_then(|it| it.parse().ok()).unwrap_or_default(),
         ts: ts.and_then(|ts| ts.parse().ok()).unwrap_or_default(),
     };
     (0.0..MAX_CAMPAIGN_SEC)

@@ -25,6 +25,8 @@ pub struct History {
     pub metadata: Value,
     /// Fuzzing time, and the fewest and most edges that an instance had by then. Empty for a lone one.
     pub spread: Vec<(f64, u32, u32)>,
+    /// Of each instance, in their order.
+    pub curves: Vec<Vec<Sample>>,
     pub events: Events,
     pub stages: BTreeMap<String, StageFinds>,
 }
@@ -41,7 +43,7 @@ impl History {
         if curves.len() > 1 {
             history.spread = spread(&curves);
         }
-        history
+        Self { curves, ..history }
     }
 
     /// Returns the instance's curve.

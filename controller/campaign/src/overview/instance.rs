@@ -10,6 +10,7 @@ use crate::record::Telemetry;
 use crate::record::summary::Summary;
 use fuzzpilot_base::files::children;
 use serde::Serialize;
+use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -199,6 +200,24 @@ impl Instance {
         Some(command.target.to_string_lossy().into_owned())
     }
 
+    /// Whether afl-fuzz's file for the present input is there. `-e` adds an extension to its name.
+    pub fn has_input_file(&self) -> bool {
+        let is_input = |name: &OsStr| name.as_encoded_bytes().starts_with(b".cur_input");
+        children(&self.folder).any(|path| path.file_name().is_some_and(is_input))
+    }
+
+    /// Whether afl-fuzz got to its own limit of time (`-V`) or of executions (`-E`).
+    pub fn has_reached_limit(&self) -> bool {
+        self.stats.as_ref().is_some_and(|stats| {
+            let command = AflCommand::parse(stats.command_line.split(' '));
+            let has_reached = |letter: u8, done: u64| {
+                let limit = command.value(letter).and_then(|limit| limit.parse().ok());
+                limit.is_some_and(|limit| done >= limit)
+            };
+            has_reached(b'V', stats.run_time.as_secs()) || has_reached(b'E', stats.execs_done)
+        })
+    }
+
     /// About `most` rows of `plot_data`, which is empty for the first minute, and then the present.
     pub(super) fn plot(&self, most: u64) -> Vec<Sample> {
         let mut samples = curve::read(&self.folder.join("plot_data"), most).unwrap_or_default();
@@ -220,6 +239,7 @@ impl Instance {
             elapsed_sec: figures.elapsed.as_secs_f64(),
             execs: figures.execs_done,
             edges: figures.edges_found,
+            corpus: figures.paths_total,
             ts: self.summary.ts,
         }
     }

@@ -36,7 +36,7 @@ fn the_corpus_lasts_and_only_a_new_bug_fails_the_gate() {
     );
     exit_with(3, &mut gate("-o out -i more.zip --baseline none.json"));
     workspace.write("corpus/for-all", "notes:shared");
-    let summary = succeed_with_json(&mut gate("-o fresh -i more --baseline out/launch.json"));
+    let summary = succeed_with_json(&mut gate("-o fresh --baseline out/launch.json"));
     assert_eq!(
         summary["baseline"]["known"][0]["id"],
         summary["bugs"][0]["id"]

@@ -19,7 +19,8 @@ const FOLDER_NAME: &str = "oss-fuzz";
 /// Stands where a project that was launched from a folder needs its address.
 const UNKNOWN_URL: &str = "REPOSITORY_URL";
 
-/// Replaces the OSS-Fuzz project folder, and the project file that builds with it.
+/// Writes the OSS-Fuzz project folder, and the project file that builds with it. The two files that the
+/// user has to complete are written only once.
 pub fn write(
     campaigns: &[Campaign],
     origin: &Origin,
@@ -27,8 +28,10 @@ pub fn write(
     redactor: &Redactor,
 ) -> Result<()> {
     let (project, folder) = (compiler.project, &compiler.site.folder);
-    fs::remove_dir_all(folder.made(FOLDER_NAME)?)?;
     let kit = folder.made(FOLDER_NAME)?;
+    for name in ["seeds", script::SOURCES] {
+        fs::remove_dir_all(folder.made(kit.join(name))?)?;
+    }
     let mut script = Script::for_library(&kit, compiler)?;
     for harness in campaigns.iter().map(|it| &it.harness) {
         script.add_harness(harness)?;
@@ -37,44 +40,39 @@ pub fn write(
             fs::copy(&seed, seeds.join(seed.file_name().unwrap_or_default()))?;
         }
         let words = Vec::from_iter(harness.dictionaries.iter().flat_map(fs::read));
+        let dictionary = kit.join(format!("{}.dict", harness.name));
+        let _ = fs::remove_file(&dictionary);
         if !words.is_empty() {
-            fs::write(
-                kit.join(format!("{}.dict", harness.name)),
-                words.join(&b'\n'),
-            )?;
+            fs::write(dictionary, words.join(&b'\n'))?;
         }
         if let Some(bytes) = harness.max_len {
             let options = format!("[libfuzzer]\nmax_len = {bytes}\n");
             fs::write(kit.join(format!("{}.options", harness.name)), options)?;
         }
     }
-    fs::write(kit.join("build.sh"), script.finish(redactor))?;
+    fs::write(kit.join("build.sh"), redactor.hide(&script.finish()))?;
     fs::set_permissions(kit.join("build.sh"), Permissions::from_mode(0o755))?;
     let url = match origin {
         Origin::Url(url) => url,
         Origin::Folder(_) => UNKNOWN_URL,
     };
-    let fetch = (project.commands.fetch.as_ref()).map(|it| redactor.hide_in_setting(it));
-    fs::write(kit.join("Dockerfile"), dockerfile(url, fetch.as_deref())?)?;
+    let fetch = (project.commands.fetch.as_ref()).map(|it| redactor.hide(it));
     let language = if project.is_cxx() { "c++" } else { "c" };
-    fs::write(kit.join("project.yaml"), metadata(url, language))?;
+    let dockerfile = dockerfile(url, &origin.name(), fetch.as_deref())?;
+    for (name, text) in [
+        ("Dockerfile", dockerfile),
+        ("project.yaml", metadata(url, language)),
+    ] {
+        if !kit.join(name).exists() {
+            fs::write(kit.join(name), text)?;
+        }
+    }
     let text = project_file(campaigns, &kit, &project.tree, fetch.as_deref());
     Ok(files::replace(&folder.root.join(project::FILE_NAME), text)?)
 }
 
 /// Commands are written as JSON lists, in which no text of the user's can end the line.
-fn dockerfile(url: &str, fetch: Option<&str>) -> Result<String> {
-    let name = names::for_file(
-        url.trim_end_matches(".git")
-            .rsplit(['/', ':'])
-            .next()
-            .unwrap_or(url),
-    );
-    let name = if url == UNKNOWN_URL || name.is_empty() {
-        "project"
-    } else {
-        &name
-    };
+fn dockerfile(url: &str, name: &str, fetch: Option<&str>) -> Result<String> {
     let clone =
         serde_json::to_string(&["git", "clone", "--depth=1", "--recursive", "--", url, name])?;
     let fetch = fetch
@@ -101,14 +99,17 @@ fn project_file(campaigns: &[Campaign], kit: &Path, tree: &Path, fetch: Option<&
     let fetch = fetch.map_or(String::new(), |line| {
         format!("sh -c {} && ", shell::quote(line))
     });
+    // `fpctl commits` keeps its builds for as long as the command stays the same.
+    let code = files_below(&kit.join(script::SOURCES)).chain([kit.join("build.sh")]);
+    let version = names::by_content(Vec::from_iter(code.flat_map(fs::read)).concat());
     let command = format!(
-        "{fetch}SRC={} OUT=$PWD WORK=$PWD/fuzz-work bash -eu {}",
+        "{fetch}VERSION_OF_SCRIPT={version} SRC={} OUT=$PWD WORK=$PWD/fuzz-work bash -eu {}",
         shell::quote(kit),
         shell::quote(kit.join("build.sh"))
     );
     let mut text = format!(
         "# Each launch rewrites this project file, so edit a copy. In its folder, run\n\
-         # `fpctl build`, and then `fpctl run --harness NAME -o FOLDER`.\n\n\
+         # `fpctl build`, and then `fpctl run --harness NAME -o FOLDER`. Those use no sandbox.\n\n\
          build:\n  command: {}\ntarget:\n  source: {}\nharnesses:\n",
         quoted(&command),
         path(tree)

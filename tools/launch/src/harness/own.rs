@@ -144,15 +144,16 @@ fn add_kit(harness: &mut Harness, stem: &str, compiler: &Compiler) -> Result<()>
             }
         }
     }
-    harness
-        .dictionaries
-        .retain(|file| fuzzpilot_engine::dictionary::load(file).is_ok());
     let is_corpus = |path: &Path| path.is_dir() || names::has_extension(path, "zip");
     let is_safe = |file: &Path| {
         [&site.folder.root, &home]
             .iter()
             .any(|it| file.starts_with(it))
     };
+    harness.dictionaries.retain(|file| {
+        file.canonicalize().is_ok_and(|it| is_safe(&it))
+            && fuzzpilot_engine::dictionary::load(file).is_ok()
+    });
     let mut seeds = Vec::new();
     for corpus in choose(&is_corpus, &|it| {
         names::has_part(&name_of(it), CORPUS_PARTS)

@@ -16,11 +16,12 @@ pub fn units(root: &Path, implementations: &Path) -> Result<Recorded> {
     let headers = || files.iter().filter(|file| names::is_header(file));
     let folders = headers().flat_map(|header| header.ancestors().skip(1).take(2));
     let folders = BTreeSet::from_iter(folders.filter(|folder| folder.starts_with(root)));
-    let flags = Vec::from_iter(
+    let mut flags = Vec::from_iter(
         folders
             .iter()
             .map(|it| format!("-idirafter{}", it.display())),
     );
+    flags.push(format!("-iquote{}", root.display()));
     let mut sources = Vec::from_iter(files.iter().filter(|it| names::is_source(it)).cloned());
     let switch = Regex::new(r"(?-u)#\s*if(?:def\s+|\s+defined\s*\(?\s*)(\w+_IMPLEMENTATION)\b")?;
     let written = String::from_iter(sources.iter().map(|source| text_of(source)));
@@ -36,7 +37,8 @@ pub fn units(root: &Path, implementations: &Path) -> Result<Recorded> {
             };
             let name = names::by_content(header.as_os_str().as_encoded_bytes());
             let source = implementations.join(name).with_extension(extension);
-            let code = format!("#define {}\n#include \"{}\"\n", &found[1], header.display());
+            let within = header.strip_prefix(root)?.display();
+            let code = format!("#define {}\n#include \"{within}\"\n", &found[1]);
             write_if_changed(&source, &code)?;
             sources.push(source);
         }

@@ -1,6 +1,7 @@
 //! Where a project comes from: a folder of the user's, or a git repository.
 
 use crate::folder::Folder;
+use crate::names;
 use anyhow::{Context as _, Result, ensure};
 use fuzzpilot_base::process;
 use fuzzpilot_tools::{Context, settings};
@@ -39,13 +40,35 @@ impl Origin {
         Ok(Self::Url(text.into_owned()))
     }
 
+    /// The last part of its path or URL, as a name that is safe for a file.
+    pub fn name(&self) -> String {
+        let place = match self {
+            Self::Folder(tree) => tree.to_string_lossy(),
+            Self::Url(url) => url.trim_end_matches('/').trim_end_matches(".git").into(),
+        };
+        let name = names::for_file(place.rsplit(['/', ':']).next().unwrap_or_default());
+        if name.is_empty() {
+            "project".into()
+        } else {
+            name
+        }
+    }
+
+    /// Where the project's files are, or will be, for a launch into `output`.
+    pub(crate) fn place(&self, output: &Path) -> PathBuf {
+        match self {
+            Self::Folder(tree) => tree.clone(),
+            Self::Url(_) => output.join("clone"),
+        }
+    }
+
     /// The project's files. A repository is cloned, or brought up to date, within `folder`.
-    pub fn tree(&self, folder: &Folder, context: &Context) -> Result<PathBuf> {
+    pub(crate) fn tree(&self, folder: &Folder, context: &Context) -> Result<PathBuf> {
         let url = match self {
             Self::Folder(tree) => return Ok(tree.clone()),
             Self::Url(url) => url,
         };
-        let (clone, log) = (folder.made("clone")?, folder.log("clone"));
+        let (clone, log) = (folder.made(self.place(&folder.root))?, folder.log("clone"));
         let environment = settings::child_environment(context)?;
         context.progress("cloning", 0, 1);
         let steps: [&[&str]; 4] = [

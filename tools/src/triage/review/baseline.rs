@@ -1,12 +1,14 @@
 //! Tells the new, the known and the fixed bugs apart, by an earlier `bugs.json`.
 
 use crate::exec::{self, Detector};
+use crate::fault::base_name;
 use crate::triage::step::Found;
 use crate::triage::{Bug, FILE_NAME, Findings, Rank, Reliability, inputs};
 use anyhow::{Context as _, Result};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use fuzzpilot_campaign::target::Target;
 use serde::{Deserialize, Serialize};
+use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
@@ -121,7 +123,7 @@ impl Baseline {
         let detectors = Vec::from_iter(found.builds.targets.iter().flat_map(sanitizers_of));
         for at in self.unseen(&predecessors) {
             let bug = self.bugs[at].clone();
-            match self.doubt(&bug, tried.get(&at), found, &detectors, runs) {
+            match Self::doubt(&bug, tried.get(&at), found, &detectors, runs) {
                 Some(reason) => comparison.unconfirmed.push(Unconfirmed { reason, bug }),
                 None => comparison.fixed.push(Listed::of(&bug)),
             }
@@ -137,7 +139,6 @@ impl Baseline {
 
     /// Why a bug that did not show may still be there.
     fn doubt(
-        &self,
         bug: &Bug,
         input: Option<&PathBuf>,
         found: &Found,
@@ -173,6 +174,40 @@ impl Baseline {
             None
         }
     }
+}
+
+/// The bugs that were fixed before the `last` triage or since, and have not come back.
+pub fn fixed_since(last: &Findings, found: &Found, runs: u32) -> Vec<Listed> {
+    let present = &found.findings;
+    let seen = BTreeSet::from_iter(
+        Bug::predecessors(&present.bugs, &last.bugs)
+            .into_iter()
+            .flatten(),
+    );
+    let detectors =
+        LazyCell::new(|| Vec::from_iter(found.builds.targets.iter().flat_map(sanitizers_of)));
+    let is_fixed = |(at, bug): &(usize, &Bug)| {
+        let has_its_name = |path: &&String| base_name(path) == base_name(&bug.original);
+        let input = || {
+            present
+                .not_reproduced
+                .iter()
+                .find(has_its_name)
+                .map(PathBuf::from)
+        };
+        !seen.contains(at)
+            && bug.rank != Rank::Noise
+            && Baseline::doubt(bug, input().as_ref(), found, &detectors, runs).is_none()
+    };
+    let newly = last
+        .bugs
+        .iter()
+        .enumerate()
+        .filter(is_fixed)
+        .map(|(_, bug)| Listed::of(bug));
+    let mut fixed = Vec::from_iter(last.review.fixed.iter().cloned().chain(newly));
+    fixed.retain(|it| present.bugs.iter().all(|bug| bug.id != it.id));
+    fixed
 }
 
 fn input_of(bug: &Bug, baseline: &Path) -> Option<Vec<u8>> {

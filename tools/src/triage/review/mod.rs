@@ -33,6 +33,9 @@ pub struct Review {
     pub folder: Option<PathBuf>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub baseline: Option<Comparison>,
+    /// The bugs of this folder's earlier triages whose inputs now run to a normal end.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub fixed: Vec<Listed>,
 }
 
 /// What helps the person who fixes a bug.
@@ -69,14 +72,18 @@ pub fn run(request: &Request, context: &Context) -> Result<Findings> {
         .transpose()?;
     let program = program::find(&request.program, context)?;
     secrecy::check_last_target(request)?;
+    let mut found = find_and_compare(request, baseline.as_ref(), context)?;
+    if let Ok(Some(last)) = Findings::read(found.store.folder()) {
+        found.findings.review.fixed = baseline::fixed_since(&last, &found, request.runs());
+        keep_details(&mut found.findings.bugs, &last);
+    }
     let Found {
         mut findings,
         store,
         builds,
         ..
-    } = find_and_compare(request, baseline.as_ref(), context)?;
+    } = found;
     findings.review.folder = Some(absolute(&request.folder)?);
-    keep_details(&mut findings.bugs, &store);
     build::describe(&mut findings.bugs, &builds.targets, context);
     log::add_missing(&mut findings.bugs, &builds, context)?;
     for bug in &mut findings.bugs {
@@ -125,10 +132,7 @@ fn find_and_compare(
 }
 
 /// Takes over from the last triage what this one does not find out again.
-fn keep_details(bugs: &mut [Bug], store: &Store) {
-    let Ok(Some(last)) = Findings::read(store.folder()) else {
-        return;
-    };
+fn keep_details(bugs: &mut [Bug], last: &Findings) {
     let predecessors = Bug::predecessors(bugs, &last.bugs);
     for (bug, places) in bugs.iter_mut().zip(predecessors) {
         let Some(earlier) = places.first().map(|&at| &last.bugs[at]) else {

@@ -57,7 +57,8 @@ ln -s "../$libraries/fuzzpilot/fpctl" "$stage/usr/bin/"
 install -D -s -m 644 -t "$stage/usr/$libraries" "$built"/libfuzzpilot{,_c}.so
 install -D -m 644 -t "$stage/usr/include" "$root/include/fuzzpilot.h"
 install -D -m 644 -t "$stage/usr/share/doc/fuzzpilot" "$root"/{README.md,ARCHITECTURE.md,CHANGELOG.md,LICENSE-MIT,LICENSE-APACHE}
-install -D -m 644 -t "$stage/usr/share/doc/fuzzpilot/docs" "$root"/docs/*.md
+install -D -m 644 -t "$stage/usr/share/doc/fuzzpilot/docs" "$root"/docs/*.{md,png}
+install -D -m 644 -t "$stage/usr/share/doc/fuzzpilot/examples/nightly" "$root"/examples/nightly/*
 install -D -m 644 -t "$stage/usr/share/doc/fuzzpilot/docs/reference" "$root"/docs/reference/*.md
 "$built/fpctl" completions bash | put share/bash-completion/completions/fpctl
 "$built/fpctl" completions zsh | put share/zsh/vendor-completions/_fpctl
@@ -68,6 +69,10 @@ FuzzPilot is licensed under the MIT licence below or, at your option, the
 Apache License 2.0 (/usr/share/common-licenses/Apache-2.0).
 
 $(cat "$root/LICENSE-MIT")
+
+fpctl includes the chart library uPlot:
+
+$(cat "$root/tools/dashboard/assets/vendor/LICENSE-uPlot")
 END
 
 put "$libraries/pkgconfig/fuzzpilot.pc" <<END

@@ -3,5 +3,5 @@
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
-scripts/install-deps.sh bubblewrap cmake gdb git llvm unzip zip
+scripts/install-test-deps.sh
 cargo test --locked "$@"

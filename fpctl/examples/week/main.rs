@@ -1,5 +1,6 @@
-//! Makes up a week's record of 64 instances, on which to time `fpctl status` and `fpctl report`.
+//! Makes up a week's record of 64 instances, on which to time `fpctl status`, `report` and `dashboard`.
 
+mod findings;
 mod record;
 
 use anyhow::{Context, Result};
@@ -15,10 +16,17 @@ struct Arguments {
     /// Leave out FuzzPilot's files, as plain AFL++ would
     #[arg(long)]
     plain: bool,
+    /// Add 10,000 triaged crashes, and the coverage of 5,000 source files
+    #[arg(long)]
+    findings: bool,
 }
 
 fn main() -> Result<()> {
-    let Arguments { folder, plain } = Arguments::parse();
+    let Arguments {
+        folder,
+        plain,
+        findings,
+    } = Arguments::parse();
     std::fs::create_dir(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
     let shape = record::Shape {
         instances: 64,
@@ -28,6 +36,9 @@ fn main() -> Result<()> {
         is_plain: plain,
     };
     record::write(&folder, &shape)?;
+    if findings {
+        findings::write(&folder)?;
+    }
     if !plain {
         let began = Instant::now();
         fuzzpilot_controller::report::write_for_instance(&folder.join("fuzzer00"))?;

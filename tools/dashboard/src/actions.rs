@@ -10,6 +10,7 @@ use fuzzpilot_base::cancel::POLL_INTERVAL;
 use fuzzpilot_base::files;
 use fuzzpilot_base::text::{count, counted, duration, percent};
 use fuzzpilot_campaign::built::LAUNCH_MARKER;
+use fuzzpilot_campaign::record::Outcome;
 use fuzzpilot_launch::progress::{Choices, Progress};
 use fuzzpilot_launch::{DEFAULT_SEARCH_TIME, Origin, Selection};
 use fuzzpilot_tools::engines::afl::TargetOptions;
@@ -130,16 +131,14 @@ fn try_recipe(app: &App, run: &Run, asked: &Asked) -> Result<()> {
             let results = trial::run(&request, context)?;
             drop(scratch);
             let lines = results.trials.iter().map(|it| {
-                let outcome = serde_json::to_value(it.outcome).unwrap_or_default();
                 let result =
                     it.error
                         .clone()
                         .unwrap_or(counted(it.new_edges, "new edge", "new edges"));
-                format!(
-                    "{}: {}, {result}.",
-                    it.recipe,
-                    outcome.as_str().unwrap_or_default()
-                )
+                match it.outcome {
+                    Outcome::Control => format!("Without it: {result}."),
+                    outcome => format!("{}: {}, {result}.", it.recipe, outcome.name()),
+                }
             });
             let promoted =
                 (!results.promoted.is_empty()).then(|| "The campaign now has the recipe.".into());

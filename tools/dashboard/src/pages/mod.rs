@@ -15,7 +15,7 @@ pub mod source;
 
 use crate::app::App;
 use crate::catalog::{Kind, Run};
-use crate::jobs::{Action, Job};
+use crate::jobs::{Action, Job, Status};
 use crate::reply::{Asked, Reply, not_found};
 use crate::views::standing::Standing;
 use anyhow::Result;
@@ -24,9 +24,8 @@ use fuzzpilot_tools::condition::Health;
 use serde_json::{Value, json};
 use std::sync::Arc;
 
-/// A job that has ended stays on its run's pages for this long.
+/// The job that ended last stays on its run's summary for this long, and on all its pages if it failed.
 const JOB_NEWS_SEC: f64 = 600.0;
-const MAX_SHOWN_JOBS: usize = 4;
 
 pub fn summary(app: &App, asked: &Asked) -> Result<Reply> {
     let run = run_of(app, asked.get("run"))?;
@@ -75,11 +74,12 @@ fn standing(app: &App, run: &Run) -> Standing {
 /// The facts of the heading, the tabs and the jobs, which all of a run's pages have.
 fn frame(app: &App, run: &Run, tab: &str) -> Value {
     let standing = standing(app, run);
-    let is_news =
-        |job: &Job| job.is_on(run) && job.ended_ts.is_none_or(|ts| now() - ts < JOB_NEWS_SEC);
-    let mut jobs = Vec::from_iter(app.jobs.list().into_iter().filter(is_news));
-    jobs.sort_by_key(|job| !job.is_active());
-    jobs.truncate(MAX_SHOWN_JOBS.max(jobs.iter().filter(|it| it.is_active()).count()));
+    let own = app.jobs.list().into_iter().filter(|it| it.is_on(run));
+    let (mut jobs, ended): (Vec<_>, Vec<_>) = own.partition(Job::is_active);
+    let age = |job: &Job| now() - job.ended_ts.unwrap_or_default();
+    let last = (ended.into_iter()).min_by(|one, other| age(one).total_cmp(&age(other)));
+    let is_wanted = |job: &Job| tab == "summary" || job.status == Status::Failed;
+    jobs.extend(last.filter(|it| is_wanted(it) && age(it) < JOB_NEWS_SEC));
     let is_gone = standing.condition.health == Health::Missing;
     json!({
         "is_alive": standing.condition.health.is_alive(),

@@ -63,7 +63,7 @@ impl<'a> Script<'a> {
         self.body += "\n";
         self.add_units(
             &group,
-            &[&[harness.unit.clone()], &harness.helpers[..]].concat(),
+            &[std::slice::from_ref(&harness.unit), &harness.helpers[..]].concat(),
             &objects,
         )?;
         self.body += &format!(

@@ -137,6 +137,18 @@ impl Condition {
     }
 }
 
+/// The overview in which no instance counts as alive for its recent writing, if the campaign is
+/// known to have ended.
+pub fn settled(mut overview: Overview) -> Overview {
+    if overview.totals.alive == 0 || Condition::of(&overview).health.is_alive() {
+        return overview;
+    }
+    for instance in (overview.instances.iter_mut()).filter(|it| it.state == State::Recent) {
+        instance.state = State::Stopped;
+    }
+    Overview::with_trend(&overview.folder, overview.instances)
+}
+
 /// Plain AFL++ leaves no word of its end, but removes its input file then. It has none in its folder
 /// if it was given `-f` or `AFL_TMPDIR`.
 fn has_cleaned_up(instance: &Instance) -> bool {

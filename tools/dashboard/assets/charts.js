@@ -65,15 +65,17 @@ function draw(element) {
     ],
     series: [
       { label: "Fuzzing time", value: (_plot, time) => (time === null ? "" : duration(time)) },
-      ...chart.series.map(([label], at) => ({
+      ...chart.series.map(([label, values], at) => ({
         label,
         stroke: colour(`series-${at % COLOURS}`),
         width: 2,
-        points: { show: false },
+        // A single sample makes no line.
+        points: { show: values.filter((it) => it !== null).length === 1, size: 8 },
         /** @type {uPlot.Series.Value} */
         value: (_plot, value) => value?.toLocaleString("en") ?? "",
       })),
     ],
+    legend: { markers: { stroke: (_plot, at) => `var(--series-${(at - 1) % COLOURS})` } },
     hooks: { drawAxes: [(plot) => drawMarks(plot, chart)] },
   };
   return new uPlot(options, [chart.seconds, ...chart.series.map(([, values]) => values)], element);

@@ -8,7 +8,7 @@ use crate::reply::{Asked, Reply, not_found, refused};
 use anyhow::{Context as _, Result};
 use fuzzpilot_base::cancel::POLL_INTERVAL;
 use fuzzpilot_base::files;
-use fuzzpilot_base::text::{count, counted, duration, percent};
+use fuzzpilot_base::text::{counted, duration};
 use fuzzpilot_campaign::built::LAUNCH_MARKER;
 use fuzzpilot_campaign::record::Outcome;
 use fuzzpilot_launch::progress::{Choices, Progress};
@@ -45,9 +45,8 @@ pub fn on_run(app: &App, asked: &Asked) -> Result<Reply> {
         }),
         "cover" => jobs.start(Action::Cover, "Measure coverage", on, move |context| {
             let advice = cover::run(&cover::Request { folder, ..Default::default() }, context)?;
-            let lines = advice.context("the target has no coverage build beside it: make one with `fpctl build -p coverage`, or name yours to `fpctl cover`")?.totals.lines;
-            let share = percent(lines.covered as f64, lines.count as f64);
-            Ok(format!("{} of {} lines ran ({share}).", count(lines.covered), count(lines.count)))
+            let blockers = advice.context("the target has no coverage build beside it: make one with `fpctl build -p coverage`, or name yours to `fpctl cover`")?.blockers;
+            Ok(format!("The Coverage tab has the lines that ran, and {}.", counted(blockers.len() as u64, "blocker", "blockers")))
         }),
         "minimise" => jobs.start(Action::Minimise, "Minimise", on, move |context| {
             Ok(pipeline::minimise(&folder, context)?.line())

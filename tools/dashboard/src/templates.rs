@@ -74,6 +74,7 @@ fn visible(foreign: &str) -> String {
     let mut shown = String::with_capacity(foreign.len());
     for letter in foreign.chars() {
         match text::steers_display(letter) && !matches!(letter, '\n' | '\t') {
+            true if letter.is_ascii() => shown += &(letter as u8).escape_ascii().to_string(),
             true => shown.extend(letter.escape_default()),
             false => shown.push(letter),
         }

@@ -95,7 +95,7 @@ test("each action gives its result, and each page shows it", async ({ page }) =>
   const errors = consoleErrors(page);
   await follow(page, "first");
   await act(page, "Triage", "1 bug in");
-  await act(page, "Measure coverage", "lines ran");
+  await act(page, "Measure coverage", "lines that ran");
   await act(page, "Minimise", "Kept");
   await page.getByText("Try a recipe", { exact: true }).click();
   await page.getByLabel("Recipe, as JSON").fill('{"name": "mine", "tokens": ["<b>"]}');

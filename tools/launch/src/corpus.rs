@@ -13,19 +13,42 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+/// Within the corpus. It is hidden, so that no tool takes the sources for inputs.
+const HARNESSES: &str = ".harnesses";
+
 /// The user's folder for the corpus.
 pub struct Corpus(PathBuf);
 
 impl Corpus {
     /// Creates the folder if there is none.
     pub fn open(folder: &Path, output: &Path) -> Result<Self> {
-        fs::create_dir_all(folder)
-            .with_context(|| format!("--corpus must be a folder, not {folder:?}"))?;
         ensure!(
             !paths::is_inside(output, folder) && !paths::is_inside(folder, output),
             "the corpus {folder:?} must lie apart from the output folder: name another with --corpus"
         );
+        fs::create_dir_all(folder)
+            .with_context(|| format!("--corpus must be a folder, not {folder:?}"))?;
         Ok(Self(folder.canonicalize()?))
+    }
+
+    /// Gives a new output folder the generated harnesses that the inputs belong to. Another search
+    /// could choose others, and so lose sight of known bugs.
+    pub fn restore_harnesses(&self, harnesses: &Path) -> Result<()> {
+        if files::is_empty(harnesses) {
+            copy_sources(&self.0.join(HARNESSES), harnesses)?;
+        }
+        Ok(())
+    }
+
+    pub fn keep_harnesses(&self, harnesses: &Path) -> Result<()> {
+        let kept = self.0.join(HARNESSES);
+        ensure!(!kept.is_symlink(), "{kept:?} is a link: make it a folder");
+        fs::create_dir_all(&kept).with_context(|| format!("cannot create {kept:?}"))?;
+        copy_sources(harnesses, &kept)?;
+        let is_deleted =
+            |it: &PathBuf| !harnesses.join(it.file_name().unwrap_or_default()).exists();
+        let sources = files::children(&kept).filter(|it| names::is_source(it));
+        Ok(sources.filter(is_deleted).try_for_each(fs::remove_file)?)
     }
 
     /// Whether an earlier launch has fuzzed the harness.
@@ -81,6 +104,15 @@ impl Corpus {
         seen.extend(kept);
         campaign.note_seen_seeds(&seen)
     }
+}
+
+fn copy_sources(from: &Path, to: &Path) -> Result<()> {
+    for source in files::children(from).filter(|it| names::is_source(it)) {
+        if let Some((name, code)) = source.file_name().zip(content_within(from, &source)) {
+            files::replace(&to.join(name), code)?;
+        }
+    }
+    Ok(())
 }
 
 /// A link in a project's corpus, or one that its harness has made, could lead to any of the user's files.

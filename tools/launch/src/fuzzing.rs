@@ -81,6 +81,7 @@ impl Lanes<'_> {
         if !campaign.has_begun() {
             return fuzzed.map(|()| 0);
         }
+        (self.site.context).progress(&format!("triaging {name}"), done, self.turns);
         let mut entry = self.summary.lock().harnesses[number].clone();
         let bugs = misuse::triage(campaign, instances, &mut entry);
         let mut summary = self.summary.lock();

@@ -107,6 +107,7 @@ impl Step {
             ["compiling", ..] => "table.log".into(),
             ["reading", ..] => "headers.log".into(),
             ["fuzzing", name] => format!("{name}-fuzzing.log"),
+            ["triaging", name] => format!("{name}-triage.log"),
             _ => return None,
         })
     }

@@ -31,13 +31,16 @@ impl Summary {
         }
     }
 
-    /// What may be a bug, but needs a person's eye: slow inputs, and text that does not read back.
+    /// What may be a bug, but needs a person's eye.
     pub fn notices(&self) -> impl Iterator<Item = String> {
         let failures = self.harnesses.iter().flat_map(|it| &it.round_trip_failures);
         let failures =
             failures.map(|input| format!("Its printed form does not read back the same: {input}"));
         let slow = self.harnesses.iter().filter(|it| it.unexamined_hangs > 0);
-        failures.chain(slow.map(|it| {
+        let unseen = self.baseline.iter().flat_map(|it| &it.not_seen);
+        let unseen =
+            unseen.map(|it| format!("In the baseline, but not seen: {}  {}", it.id, it.title));
+        unseen.chain(failures).chain(slow.map(|it| {
             let inputs = counted(it.unexamined_hangs, "slow input", "slow inputs");
             format!(
                 "{inputs} not examined: fpctl triage {}",

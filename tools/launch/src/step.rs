@@ -110,6 +110,12 @@ fn launch(
         .map(|it| Corpus::open(it, &folder.root))
         .transpose()?;
     let mut summary = Summary::read(&folder.root)?;
+    let harnesses = folder.made("harnesses")?;
+    let keeper = (corpus.as_ref())
+        .filter(|_| request.selection != Selection::Own && given.signatures.is_empty());
+    if let Some(corpus) = keeper.filter(|_| summary.project.is_empty()) {
+        corpus.restore_harnesses(&harnesses)?;
+    }
     let mut sandbox = Sandbox::new(config.secrets(), &environment, &context.cancel);
     sandbox.allow_reading([&folder.root, &programs.fpctl, &programs.library].map(Clone::clone));
     if !request.is_trusted
@@ -168,7 +174,12 @@ fn launch(
         let corpus = corpus.as_ref().filter(|_| request.time.is_some());
         outcome = outcome
             .and_then(|()| corpus.map_or(Ok(()), |it| update(it, &campaigns, &mut summary)))
+            .and_then(|()| keeper.map_or(Ok(()), |it| it.keep_harnesses(&harnesses)))
             .and_then(|()| export::write(&campaigns, &origin, &compiler, &redactor));
+    }
+    if let Err(cause) = &outcome {
+        let failure = format!("the launch ended early, so its results are incomplete: {cause:#}");
+        summary.failures.push(failure);
     }
     summary.baseline = baseline.map(|it| it.compare(&summary.bugs));
     summary.write(out)?;

@@ -67,6 +67,11 @@ pub(crate) struct Plan<'a> {
     earlier: Option<Saved>,
 }
 
+/// Whether fpctl started the campaign, which can then be resumed with no target named.
+pub fn knows_options(output: &Path) -> bool {
+    Folder(output.to_owned()).settings_file().exists()
+}
+
 impl<'a> Plan<'a> {
     pub fn new(request: &'a Request, context: &Context) -> Result<Self> {
         let mut folder = Folder(request.output.clone());

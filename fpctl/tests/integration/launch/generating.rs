@@ -261,3 +261,39 @@ fn a_single_header_that_reads_through_a_callback_is_driven_in_a_loop() {
         ],
     );
 }
+
+const TREE: &str = r#"#include "tree.h"
+#include <stdlib.h>
+struct tree { int depth; };
+tree *tree_new(void) { return calloc(1, sizeof(tree)); }
+void tree_free(tree *top) { free(top); }
+tree *tree_load(tree *top, const char *text) {
+  for (; *text; text++) {
+    if (*text == '(') top->depth++;
+    if (*text == ')' && top->depth-- == 0) return NULL;
+  }
+  return top;
+}
+"#;
+
+#[test]
+fn an_object_that_a_call_returns_again_is_released_once_and_on_errors_too() {
+    let workspace = Workspace::new();
+    workspace.write("tree/tree.c", TREE);
+    workspace.write(
+        "tree/tree.h",
+        "typedef struct tree tree;\ntree *tree_new(void);\nvoid tree_free(tree *top);\n\
+         tree *tree_load(tree *top, const char *text);\n",
+    );
+    succeed(&mut workspace.fpctl("launch tree -o out --no-fuzzing"));
+    workspace.write("valid", "()");
+    workspace.write("invalid", ")");
+    let mut harness = workspace.command(workspace.path("out/build/asan/tree_load_generated"));
+    succeed(
+        harness
+            .args(["valid", "invalid"])
+            .env("ASAN_OPTIONS", "detect_leaks=1"),
+    );
+    let code = workspace.read("out/harnesses/tree_load_generated.c");
+    assert_holds(&code, &["tree_free(tree_handle);"]);
+}

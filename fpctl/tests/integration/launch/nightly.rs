@@ -46,6 +46,10 @@ fn the_corpus_lasts_and_only_a_new_bug_fails_the_gate() {
         assert!(seeds.values().any(|it| it == wanted.as_bytes()), "{wanted}");
     }
 
+    let mut other = workspace
+        .fpctl("launch notes -o other --harnesses own --no-fuzzing --baseline out/launch.json");
+    assert_holds(&succeed(&mut other), &["In the baseline, but not seen"]);
+
     let table =
         succeed_with_json(&mut workspace.fpctl("commits out/campaigns/parse --range HEAD --json"));
     let results = [0, 1].map(|at| &table["bugs"][0]["cells"][at]["result"]);
@@ -102,12 +106,26 @@ fn a_harnesss_own_mutator_takes_part_and_a_later_round_adds_what_was_not_reached
         crashes.iter().any(|name| name.contains("parse_mutator"))
     });
     assert_eq!(launch.interrupt(), Some(130));
+    assert_holds(&workspace.read("out/report.md"), &["incomplete"]);
 
     succeed(&mut workspace.fpctl("launch notes -o out --harnesses generated --time 1s -j 1"));
     succeed(&mut workspace.fpctl("launch notes -o out --harnesses generated --no-fuzzing"));
     let harnesses = files_under(&workspace.path("out/harnesses"));
     let code = String::from_iter(harnesses.values().map(|it| text(it)));
     assert_holds(&code, &["notes_print(", "notes_longest("]);
+}
+
+#[test]
+fn the_corpus_carries_generated_harnesses_to_a_new_folder() {
+    let workspace = with_notes();
+    workspace.write("corpus/.harnesses/edited.c", HARNESS.replace("MORE", ""));
+    workspace.write("corpus/.harnesses/spare.c", HARNESS.replace("MORE", ""));
+    let mut launch = workspace.fpctl("launch notes -o out --corpus corpus --no-fuzzing");
+    succeed(&mut launch);
+    assert_eq!(workspace.list("out/harnesses"), ["edited.c", "spare.c"]);
+    std::fs::remove_file(workspace.path("out/harnesses/spare.c")).unwrap();
+    succeed(&mut launch);
+    assert_eq!(workspace.list("corpus/.harnesses"), ["edited.c"]);
 }
 
 #[test]

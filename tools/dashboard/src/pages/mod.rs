@@ -21,6 +21,7 @@ use crate::views::standing::Standing;
 use anyhow::Result;
 use fuzzpilot_campaign::overview::now;
 use fuzzpilot_tools::condition::Health;
+use fuzzpilot_tools::fleet;
 use serde_json::{Value, json};
 use std::sync::Arc;
 
@@ -50,7 +51,10 @@ pub fn run_of(app: &App, id: &str) -> Result<Run> {
 pub fn actions_for(run: &Run) -> &'static [&'static str] {
     match (run.kind, &run.parent) {
         _ if run.is_within_launch() => &[],
-        (Kind::Campaign, None) => &["stop", "resume", "triage", "cover", "minimise", "trial"],
+        (Kind::Campaign, None) if fleet::knows_options(&run.folder) => {
+            &["stop", "resume", "triage", "cover", "minimise", "trial"]
+        }
+        (Kind::Campaign, None) => &["stop", "triage", "cover", "minimise", "trial"],
         (Kind::Campaign, Some(_)) => &["triage", "cover"],
         (Kind::Launch, _) => &["stop", "resume"],
         (Kind::Comparison, _) => &["stop"],

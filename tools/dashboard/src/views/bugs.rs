@@ -4,7 +4,7 @@ use super::standing::{check_files, check_instances};
 use super::{Views, in_words};
 use crate::cache::version_of;
 use crate::catalog::Run;
-use anyhow::Result;
+use anyhow::{Context as _, Result};
 use fuzzpilot_campaign::overview::now;
 use fuzzpilot_tools::triage::{self, Bug, Findings, Listed, Rank, SavedFaults, Severity};
 use serde::Serialize;
@@ -88,6 +88,7 @@ pub fn findings(run: &Run) -> Result<Option<Findings>> {
     file.exists()
         .then(|| Findings::read_file(&file))
         .transpose()
+        .context("triage again to list its bugs")
 }
 
 impl Views {
@@ -183,6 +184,9 @@ impl<'a> Merged<'a> {
         }
         if self.runs.iter().all(|it| it.id != run.id) {
             let is_best = row.urgency > bug.urgency;
+            if is_best {
+                bug.title.clone_from(&row.title);
+            }
             self.runs
                 .insert(if is_best { 0 } else { self.runs.len() }, run);
         }

@@ -12,7 +12,7 @@ use fuzzpilot_campaign::target::Target;
 use fuzzpilot_controller::report::{Figure, figures, headline};
 use fuzzpilot_launch::progress::{self, Progress};
 use fuzzpilot_tools::compare::Stored;
-use fuzzpilot_tools::condition::{Condition, Health, NextStep};
+use fuzzpilot_tools::condition::{Condition, Health, NextStep, settled};
 use fuzzpilot_tools::lock;
 use fuzzpilot_tools::triage::SavedFaults;
 use serde::Serialize;
@@ -178,10 +178,8 @@ impl Standing {
 /// Reads on this thread alone, whose time the cache counts.
 pub fn overview(campaign: &Path) -> Result<Overview> {
     let folders = check_instances(campaign)?;
-    Ok(Overview::with_trend(
-        campaign,
-        folders.iter().map(|it| Instance::read(it)).collect(),
-    ))
+    let instances = folders.iter().map(|it| Instance::read(it)).collect();
+    Ok(settled(Overview::with_trend(campaign, instances)))
 }
 
 /// The campaign's instances, unless something in one of them leads elsewhere.

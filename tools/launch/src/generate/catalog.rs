@@ -378,7 +378,7 @@ impl Builder<'_> {
         let releases = self
             .ways_to_release(call)
             .into_iter()
-            .map(|it| format!("\nif (result) {it}"));
+            .map(|it| format!("\n{it}"));
         for release in releases.chain([String::new()]) {
             self.add(step_of(number, call, lines.join("\n") + &release, group));
         }
@@ -392,12 +392,16 @@ impl Builder<'_> {
         let Some(Product { delivery, kind }) = &call.product else {
             return Vec::new();
         };
-        let variable = if *delivery == Delivery::Filled {
-            "&result"
-        } else {
-            "result"
+        // A function may return the object that it was given, which the clean-up will release.
+        let given = (kind.record())
+            .filter(|&record| call.needs.iter().any(|it| it == record))
+            .map(|record| &self.caller.handles[record].variable);
+        let (variable, guard) = match given {
+            _ if *delivery == Delivery::Filled => ("&result", String::new()),
+            Some(handle) => ("result", format!("if (result && result != {handle}) ")),
+            None => ("result", "if (result) ".into()),
         };
-        match kind.record() {
+        let releases = match kind.record() {
             _ if kind.is_to_const() || !kind.is_pointer() => Vec::new(),
             Some(record) if self.caller.api.records[record].is_class => {
                 vec!["delete result;".into()]
@@ -413,7 +417,8 @@ impl Builder<'_> {
                 .iter()
                 .map(|name| format!("{name}(result);"))
                 .collect(),
-        }
+        };
+        releases.iter().map(|it| format!("{guard}{it}")).collect()
     }
 
     /// The step that keeps the call's product in its handle's variable.

@@ -2,6 +2,7 @@
 
 use super::arguments::Obstacle;
 use super::bench::Bench;
+use super::catalog::Making;
 use super::plan::{Plan, Section};
 use crate::harness::edges::Edges;
 use crate::harness::samples::{self, GARBAGE};
@@ -167,12 +168,15 @@ impl Bench<'_> {
         let is_cast = |step: usize| self.catalog.steps[step].code.contains(")text");
         let knows_length = !plan.steps_in(Section::Core).any(is_cast);
         let allowed_crashes = if knows_length { inputs.len() / 8 } else { 0 };
-        let is_unreleased = plan.steps_in(Section::Cleanup).any(|step| {
-            let record = &self.catalog.steps[step].needs[0];
-            self.catalog.steps[step].code.is_empty()
-                && !plan.has(record, Section::Setup, self.catalog)
+        let steps = &self.catalog.steps;
+        let dropped = (plan.steps_in(Section::Cleanup)).filter(|&it| steps[it].code.is_empty());
+        let dropped = Vec::from_iter(dropped.map(|it| &steps[it].needs[0]));
+        let is_unreleased = (dropped.iter()).any(|it| !plan.has(it, Section::Setup, self.catalog));
+        let drops_own_object = plan.steps_in(Section::Setup).any(|it| {
+            steps[it].making != Making::InPlace
+                && steps[it].provides.iter().any(|it| dropped.contains(&it))
         });
-        let allowed_leaks = if is_unreleased {
+        let allowed_leaks = if is_unreleased || drops_own_object {
             0
         } else {
             2 * trial.count(Outcome::Completed)

@@ -203,7 +203,7 @@ impl<'a> Search<'a> {
         for function in progress.failed {
             self.obstacles
                 .entry(function)
-                .or_insert("it crashed or leaked when it was tried");
+                .or_insert("it crashed or leaked as a further call of another harness");
         }
         Ok(written)
     }

@@ -17,7 +17,6 @@ pub fn statement(expression: &str, test: Option<(&str, &str)>) -> String {
 pub fn transient(call: &Call, test: Option<(&str, &str)>, release: Option<&str>) -> String {
     let mut lines = call.preparations.clone();
     let called = statement(&call.expression.replace(PRODUCT, "&result"), test);
-    let guarded = release.map(|release| format!("if (result) {release}"));
     match &call.product {
         Some(Product {
             delivery: Delivery::Filled,
@@ -29,21 +28,19 @@ pub fn transient(call: &Call, test: Option<(&str, &str)>, release: Option<&str>)
                 "memset(&result, 0, sizeof result);".into(),
                 called,
             ]);
-            lines.extend(release.map(String::from));
         }
         Some(Product {
             delivery: Delivery::Pointer,
             kind,
         }) => {
             lines.extend([format!("{} = NULL;", kind.declare("result")), called]);
-            lines.extend(guarded);
         }
         Some(Product { kind, .. }) if release.is_some() => {
             lines.push(format!("{} = {called}", kind.declare("result")));
-            lines.extend(guarded);
         }
         _ => lines.push(called),
     }
+    lines.extend(release.map(String::from));
     lines.join("\n")
 }
 

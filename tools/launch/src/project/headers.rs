@@ -9,7 +9,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 const STANDARD_HEADERS: &str = "setjmp.h stddef.h stdint.h stdio.h stdlib.h string.h";
-const PRIVATE_PARTS: &str = "priv internal impl. detail win32 windows compat";
+const PRIVATE_PARTS: &str = "priv internal impl. detail win32 windows compat xcode msvc";
 /// An error within a template names the line that uses it only in a note.
 const CAUSES: [&str; 3] = ["error: ", "requested here", "required here"];
 const MAX_ATTEMPTS: usize = 24;

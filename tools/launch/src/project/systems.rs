@@ -25,7 +25,7 @@ const CONFIGURE: &str = r#"if [ ! -f .fpctl-configured ]; then
 fi
 "#;
 const MAKE: &str = r#"make -k -j"$FPCTL_JOBS"
-[ -z "$FPCTL_INSTALL" ] || make -k install DESTDIR="$FPCTL_INSTALL""#;
+[ -z "$FPCTL_INSTALL" ] || make -k install DESTDIR="$FPCTL_INSTALL" BUILDROOT="$FPCTL_INSTALL""#;
 /// In OSS-Fuzz, `$SRC` holds the files beside the script, and the project under its own name.
 const BUILD_SH: &str = r#"export SRC="$FPCTL_WORK/src" OUT="$FPCTL_WORK/out" WORK="$FPCTL_WORK/work"
 rm -rf "$SRC" && mkdir -p "$SRC" "$OUT" "$WORK" && ln -s "$PWD"/* "$SRC"

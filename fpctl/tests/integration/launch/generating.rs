@@ -265,7 +265,7 @@ fn a_single_header_that_reads_through_a_callback_is_driven_in_a_loop() {
 const TREE: &str = r#"#include "tree.h"
 #include <stdlib.h>
 struct tree { int depth; };
-tree *tree_new(void) { return calloc(1, sizeof(tree)); }
+tree *tree_new(const char *version) { return *version ? calloc(1, sizeof(tree)) : NULL; }
 void tree_free(tree *top) { free(top); }
 tree *tree_load(tree *top, const char *text) {
   for (; *text; text++) {
@@ -282,7 +282,7 @@ fn an_object_that_a_call_returns_again_is_released_once_and_on_errors_too() {
     workspace.write("tree/tree.c", TREE);
     workspace.write(
         "tree/tree.h",
-        "typedef struct tree tree;\ntree *tree_new(void);\nvoid tree_free(tree *top);\n\
+        "#define TREE_MINOR_VERSION 3\ntypedef struct tree tree;\ntree *tree_new(const char *version);\nvoid tree_free(tree *top);\n\
          tree *tree_load(tree *top, const char *text);\n",
     );
     succeed(&mut workspace.fpctl("launch tree -o out --no-fuzzing"));

@@ -4,13 +4,19 @@ use super::{Draft, Obstacle, Style};
 use crate::api::{Parameter, Preset, Standard};
 use crate::names::{self, has_word};
 
+/// A macro with such a word is one number of a version, and no string.
+const NUMBER_WORDS: &str = "major minor micro patch";
+
 impl Draft<'_, '_> {
     pub(super) fn string(&mut self, at: usize, parameter: &Parameter) -> Result<String, Obstacle> {
         let name = &parameter.name;
         if has_word(name, "fmt format") {
             return Err("it takes a format string");
-        } else if has_word(name, "ver version") {
-            return self.version(at);
+        } else if has_word(name, "ver version")
+            && let Ok(version) = self.version(at)
+            && !has_word(&version, NUMBER_WORDS)
+        {
+            return Ok(version);
         } else if has_word(name, "mode") && self.input.is_some() {
             return Ok("\"rb\"".into());
         }

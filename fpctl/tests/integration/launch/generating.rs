@@ -202,6 +202,8 @@ fn text_that_does_not_read_back_is_reported_but_not_as_a_bug() {
         &workspace.read("out/harnesses/span_parse_generated.c"),
         &["span_parse(&span_handle_storage, size, "],
     );
+    let plain = workspace.read("out/harnesses/numbers_parse_generated.c");
+    assert!(!plain.contains("read_options"), "{plain}");
 
     for name in [names[0], names[2]] {
         std::fs::remove_file(workspace.path(&format!("out/harnesses/{name}_generated.c"))).unwrap();

@@ -75,19 +75,10 @@ fn parts(
         }
     }
     let definitions = definitions.join("\n");
-    let body = body(
-        &plan,
-        is_round_trip,
-        api.is_cxx,
-        mentions(&definitions, "read_input"),
-        catalog,
-    );
+    let body = body(&plan, is_round_trip, api.is_cxx, &definitions, catalog);
     let users = format!("{definitions}\n{body}");
     let helpers = HELPERS.iter().filter(|(name, _)| mentions(&users, name));
-    let has_options = ["option", "word_or", "flags_at"]
-        .iter()
-        .any(|it| mentions(&users, it));
-    let parts = (is_round_trip && has_options)
+    let parts = (is_round_trip && uses_options(&users))
         .then_some(NO_OPTIONS)
         .into_iter()
         .chain(helpers.map(|(_, helper)| *helper))
@@ -101,11 +92,15 @@ fn parts(
     (format!("{opening}{includes}\n{parts}"), body)
 }
 
+fn uses_options(code: &str) -> bool {
+    (["option", "word_or", "flags_at"].iter()).any(|it| mentions(code, it))
+}
+
 fn body(
     plan: &Plan,
     is_round_trip: bool,
     is_cxx: bool,
-    has_reader: bool,
+    definitions: &str,
     catalog: &Catalog,
 ) -> String {
     let section = |section: Section, heading: &str| {
@@ -133,8 +128,9 @@ fn body(
     }
     let resources = Resource::used_by(&calls);
     // Options would make the two passes of a round trip differ.
+    let reads_options = !is_round_trip && (uses_options(&calls) || uses_options(definitions));
     let mut start =
-        Vec::from_iter((!is_round_trip).then(|| "size = read_options(input, size);".to_owned()));
+        Vec::from_iter(reads_options.then(|| "size = read_options(input, size);".to_owned()));
     let [nothing, result] = if is_round_trip {
         ["NULL", "printed"]
     } else {
@@ -146,7 +142,7 @@ fn body(
             .iter()
             .map(|it| format!("{} = {};", it.declaration(), it.value)),
     );
-    start.extend(has_reader.then(|| REWIND.into()));
+    start.extend(mentions(definitions, "read_input").then(|| REWIND.into()));
     let made = plan
         .0
         .iter()

@@ -7,7 +7,7 @@ use fuzzpilot_base::files;
 use fuzzpilot_campaign::afl::folder::is_instance;
 use fuzzpilot_campaign::built::{LAUNCH_MARKER, MARKER};
 use fuzzpilot_tools::compare::{self, Stored};
-use fuzzpilot_tools::{Context, paths};
+use fuzzpilot_tools::{Context, fleet, paths};
 use parking_lot::Mutex;
 use serde::Serialize;
 use sha2::{Digest, Sha256};
@@ -230,7 +230,7 @@ fn is_launch(folder: &Path) -> bool {
 
 fn is_campaign(folder: &Path, subfolders: &[PathBuf]) -> bool {
     is_instance(folder)
-        || folder.join("fpctl/run.json").exists()
+        || fleet::knows_options(folder)
         || subfolders.iter().any(|it| is_instance(it))
 }
 

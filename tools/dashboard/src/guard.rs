@@ -97,11 +97,10 @@ impl Guard {
     pub fn admits(&self, headers: &HeaderMap) -> bool {
         let scheme =
             text(headers, header::AUTHORIZATION.as_str()).and_then(|it| it.split_once(' '));
-        let lists = headers
+        let mut lists = headers
             .get_all(header::COOKIE)
             .iter()
             .map(|it| String::from_utf8_lossy(it.as_bytes()));
-        let mut lists = lists.into_iter();
         scheme.is_some_and(|(name, token)| {
             name.eq_ignore_ascii_case("bearer") && self.is_token(token)
         }) || lists.any(|list| {

@@ -41,14 +41,23 @@ impl Corpus {
     }
 
     pub fn keep_harnesses(&self, harnesses: &Path) -> Result<()> {
-        let kept = self.0.join(HARNESSES);
-        ensure!(!kept.is_symlink(), "{kept:?} is a link: make it a folder");
-        fs::create_dir_all(&kept).with_context(|| format!("cannot create {kept:?}"))?;
+        let kept = self.subfolder(HARNESSES)?;
         copy_sources(harnesses, &kept)?;
         let is_deleted =
             |it: &PathBuf| !harnesses.join(it.file_name().unwrap_or_default()).exists();
         let sources = files::children(&kept).filter(|it| names::is_source(it));
         Ok(sources.filter(is_deleted).try_for_each(fs::remove_file)?)
+    }
+
+    /// Creates it if need be. Files are removed there, so it may not lead elsewhere.
+    fn subfolder(&self, name: &str) -> Result<PathBuf> {
+        let folder = self.0.join(name);
+        ensure!(
+            !folder.is_symlink(),
+            "{folder:?} is a link: make it a folder"
+        );
+        fs::create_dir_all(&folder).with_context(|| format!("cannot create {folder:?}"))?;
+        Ok(folder)
     }
 
     /// Whether an earlier launch has fuzzed the harness.
@@ -66,12 +75,8 @@ impl Corpus {
     /// Adds the campaign's minimised queue and the inputs of its `bugs`, so that the next launch finds
     /// those at once. Then removes the inputs that these make needless.
     pub fn update(&self, campaign: &Campaign, bugs: Vec<PathBuf>) -> Result<()> {
-        let (minimised, folder) = (campaign.minimise()?, self.0.join(&campaign.harness.name));
-        fs::create_dir_all(&folder).with_context(|| format!("cannot create {folder:?}"))?;
-        ensure!(
-            !folder.is_symlink(),
-            "{folder:?} is a link: make it a folder"
-        );
+        let minimised = campaign.minimise()?;
+        let folder = self.subfolder(&campaign.harness.name)?;
         let content = |file: PathBuf| content_within(&campaign.folder, &file);
         let (mut kept, mut seen) = (BTreeSet::new(), campaign.seen_seeds());
         for input in files_below(&minimised).chain(bugs).filter_map(content) {

@@ -29,5 +29,5 @@ mod summary;
 
 pub use project::Origin;
 pub use request::{DEFAULT_SEARCH_TIME, Request, Selection};
-pub use step::{REPORT, run};
-pub use summary::{FILE_NAME, Summary};
+pub use step::run;
+pub use summary::{FILE_NAME, REPORT, Summary};

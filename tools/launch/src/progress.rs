@@ -1,6 +1,7 @@
 //! `progress.json`: how far the last launch has come, for those who watch it from another process.
 
 use crate::request::{Request, Selection};
+use crate::summary::REPORT;
 use anyhow::{Context as _, Result};
 use fuzzpilot_base::files;
 use fuzzpilot_campaign::built::LAUNCH_MARKER;
@@ -86,7 +87,7 @@ impl Progress {
             None if lock::holder(&folder.join(LAUNCH_MARKER)).is_some() => {
                 Health::Running.because(format!("It is {task}."))
             }
-            None if self.steps.is_empty() && folder.join("report.md").exists() => {
+            None if self.steps.is_empty() && folder.join(REPORT).exists() => {
                 Health::Finished.because("Its report is written.")
             }
             None => Health::Dead.because(format!(

@@ -11,7 +11,7 @@ use crate::request::{Request, Selection};
 use crate::sandbox::Sandbox;
 use crate::selection::{Candidates, Given};
 use crate::site::Site;
-use crate::summary::Summary;
+use crate::summary::{REPORT, Summary};
 use crate::{coverage, export, fuzzing};
 use anyhow::{Result, bail, ensure};
 use fuzzpilot_base::environment::Environment;
@@ -25,7 +25,6 @@ use std::path::Path;
 use std::slice;
 use std::time::Duration;
 
-pub const REPORT: &str = "report.md";
 /// A launch of this length pauses after a third, to write harnesses for what has not been reached.
 const MIN_TIME_FOR_TWO_ROUNDS: Duration = Duration::from_secs(600);
 
@@ -44,10 +43,11 @@ struct Checked {
 pub fn run(request: &Request, context: &Context) -> Result<Summary> {
     let checked = check(request, context)?;
     let folder = Folder::claim(&request.output)?;
-    let earlier = Summary::read(&folder.root)?.project;
+    let summary = Summary::read(&folder.root)?;
+    let earlier = &summary.project;
     let tree = checked.origin.place(&folder.root);
     ensure!(
-        Path::new(&earlier) == tree || !Path::new(&earlier).exists(),
+        Path::new(earlier) == tree || !Path::new(earlier).exists(),
         "{:?} holds a launch of {earlier:?}: name another folder with -o",
         request.output
     );
@@ -56,6 +56,7 @@ pub fn run(request: &Request, context: &Context) -> Result<Summary> {
         request,
         checked,
         folder.clone(),
+        summary,
         &recorder.watching(context),
     );
     recorder.finish(match &outcome {
@@ -95,6 +96,7 @@ fn launch(
     request: &Request,
     checked: Checked,
     folder: Folder,
+    mut summary: Summary,
     context: &Context,
 ) -> Result<Summary> {
     let Checked {
@@ -109,10 +111,10 @@ fn launch(
     let corpus = (request.corpus.as_deref())
         .map(|it| Corpus::open(it, &folder.root))
         .transpose()?;
-    let mut summary = Summary::read(&folder.root)?;
     let harnesses = folder.made("harnesses")?;
-    let keeper = (corpus.as_ref())
-        .filter(|_| request.selection != Selection::Own && given.signatures.is_empty());
+    // Only then is it the search that chooses what is fuzzed.
+    let is_searching = request.selection != Selection::Own && given.signatures.is_empty();
+    let keeper = corpus.as_ref().filter(|_| is_searching);
     if let Some(corpus) = keeper.filter(|_| summary.project.is_empty()) {
         corpus.restore_harnesses(&harnesses)?;
     }
@@ -149,25 +151,27 @@ fn launch(
     let files = open_tree(&tree, config.secrets(), &environment, &site)?;
     let (out, redactor) = (&site.folder.root, config.secrets().redactor(&environment));
     let mut campaigns = Vec::new();
-    let mut outcome = rounds(request, &given).into_iter().try_for_each(|time| {
-        let candidates = Candidates::gather(
-            request,
-            &given,
-            &files,
-            writer.as_mut(),
-            &compiler,
-            &mut summary,
-        )?;
-        campaigns = candidates.admit(corpus.as_ref(), &compiler, &programs, &mut summary)?;
-        summary.write(out)?;
-        let Some(time) = time.filter(|_| !campaigns.is_empty()) else {
-            return Ok(());
-        };
-        compiler.archive(Profile::Cmplog)?;
-        fuzzing::run(&campaigns, time, &mut summary, &site);
-        context.cancel.check()?;
-        coverage::measure(&campaigns, candidates.reasons, &project, &mut summary, out)
-    });
+    let mut outcome = rounds(request.time, is_searching)
+        .into_iter()
+        .try_for_each(|time| {
+            let candidates = Candidates::gather(
+                request,
+                &given,
+                &files,
+                writer.as_mut(),
+                &compiler,
+                &mut summary,
+            )?;
+            campaigns = candidates.admit(corpus.as_ref(), &compiler, &programs, &mut summary)?;
+            summary.write(out)?;
+            let Some(time) = time.filter(|_| !campaigns.is_empty()) else {
+                return Ok(());
+            };
+            compiler.archive(Profile::Cmplog)?;
+            fuzzing::run(&campaigns, time, &mut summary, &site);
+            context.cancel.check()?;
+            coverage::measure(&campaigns, candidates.reasons, &project, &mut summary, out)
+        });
     if campaigns.is_empty() && outcome.is_err() {
         return outcome.map(|()| summary);
     } else if !campaigns.is_empty() {
@@ -195,9 +199,8 @@ fn launch(
 }
 
 /// The time for fuzzing that follows each search for harnesses.
-fn rounds(request: &Request, given: &Given) -> Vec<Option<Duration>> {
-    let can_grow = request.selection != Selection::Own && given.signatures.is_empty();
-    match request.time {
+fn rounds(time: Option<Duration>, can_grow: bool) -> Vec<Option<Duration>> {
+    match time {
         Some(time) if can_grow && time >= MIN_TIME_FOR_TWO_ROUNDS => {
             vec![Some(time / 3), Some(time - time / 3)]
         }

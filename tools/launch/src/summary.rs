@@ -11,6 +11,8 @@ use std::fs;
 use std::path::Path;
 
 pub const FILE_NAME: &str = "launch.json";
+/// The same results, laid out for people.
+pub const REPORT: &str = "report.md";
 const VERSION: u32 = 1;
 
 /// The results of all launches into one folder.

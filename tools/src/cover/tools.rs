@@ -71,12 +71,7 @@ impl<'a> Tools<'a> {
 
     pub fn export(&self, profile: &Path, json: &Path, lcov: &Path) -> Result<()> {
         for (format, file) in [("-format=text", json), ("-format=lcov", lcov)] {
-            let mut command = self.cov("export", profile);
-            command.args([format, "-skip-expansions"]);
-            // An export may be too large to hold in memory.
-            let (status, stderr) =
-                process::run(command.stdout(File::create(file)?), &self.context.cancel)?;
-            check(&self.cov, status, &stderr)?;
+            self.export_to(file, profile, [format])?;
         }
         Ok(())
     }
@@ -88,12 +83,21 @@ impl<'a> Tools<'a> {
         files: impl Iterator<Item = &'f str>,
         lcov: &Path,
     ) -> Result<()> {
+        let flags = ["-format=lcov", "-skip-functions"];
+        self.export_to(lcov, profile, flags.into_iter().chain(files))
+    }
+
+    /// An export may be too large to hold in memory.
+    fn export_to<'w>(
+        &self,
+        file: &Path,
+        profile: &Path,
+        words: impl IntoIterator<Item = &'w str>,
+    ) -> Result<()> {
         let mut command = self.cov("export", profile);
-        command
-            .args(["-format=lcov", "-skip-expansions", "-skip-functions"])
-            .args(files);
+        command.arg("-skip-expansions").args(words);
         let (status, stderr) =
-            process::run(command.stdout(File::create(lcov)?), &self.context.cancel)?;
+            process::run(command.stdout(File::create(file)?), &self.context.cancel)?;
         check(&self.cov, status, &stderr)
     }
 

@@ -3,10 +3,10 @@
 use fuzzpilot_base::files;
 use fuzzpilot_campaign::afl::folder::FOLDER_NAME;
 use fuzzpilot_campaign::overview::Overview;
+use fuzzpilot_campaign::record::DECISIONS_FILE;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-pub const FILE_NAME: &str = "agent_decisions.jsonl";
 const MAX_PROPOSALS: usize = 25;
 /// A line holds a whole prompt.
 const TAIL_BYTES: u64 = 1 << 20;
@@ -32,7 +32,7 @@ pub struct Proposal {
 pub fn latest(overview: &Overview) -> Vec<Proposal> {
     let mut proposals = Vec::<Proposal>::new();
     for instance in &overview.instances {
-        let file = instance.folder.join(FOLDER_NAME).join(FILE_NAME);
+        let file = instance.folder.join(FOLDER_NAME).join(DECISIONS_FILE);
         let tail = files::read_tail(&file, TAIL_BYTES).unwrap_or_default();
         let lines = tail.rsplit(|&byte| byte == b'\n');
         proposals.extend(lines.flat_map(serde_json::from_slice).take(MAX_PROPOSALS));

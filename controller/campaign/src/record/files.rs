@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 
 pub(super) const EVENTS: &str = "events.jsonl";
 pub(super) const COVERAGE: &str = "coverage.csv";
-pub(super) const DECISIONS: &str = "agent_decisions.jsonl";
+pub const DECISIONS: &str = "agent_decisions.jsonl";
 /// It outlasts a campaign, unlike the others.
 pub const MEMORY: &str = "agent_memory.jsonl";
 pub(super) const METADATA: &str = "run_metadata.json";

@@ -24,7 +24,7 @@ pub mod summary;
 mod tests;
 mod trouble;
 
-pub use files::MEMORY as MEMORY_FILE;
+pub use files::{DECISIONS as DECISIONS_FILE, MEMORY as MEMORY_FILE};
 pub use metadata::{RunMetadata, recorded_source};
 pub use planning::{Decision, Outcome, Source, TrialResult};
 pub use repeat_command::recorded_variables;

@@ -228,8 +228,8 @@ impl<'a> Search<'a> {
             Vec::from_iter(entries.iter().filter_map(|it| self.cores.get(it)?.as_ref()));
         cores.sort_by_key(|core| Reverse(core.edges.count()));
         let uses = catalog.settings.iter().chain(&catalog.uses).flatten();
-        let calls = Vec::from_iter(uses.map(|it| it.borrowed).filter(is_own));
-        cores.retain(|core| core.function == function || !calls.is_empty());
+        let can_follow = uses.map(|it| &it.borrowed).any(is_own);
+        cores.retain(|core| core.function == function || can_follow);
         let deadline = self.compiler.site.context.cancel.within(time);
         for core in cores.into_iter().take_while(|_| !deadline.is_cancelled()) {
             let others = (0..self.bench.api.functions.len())

@@ -14,6 +14,13 @@ pub fn is_fault(trace: &[u8]) -> bool {
     !trace.is_empty() && trace.iter().all(|&entry| matches!(entry, HIT | MISSED))
 }
 
+/// Turns a run's hit counts into the map of a crash or a timeout, as AFL++ does.
+pub fn simplify(trace: &mut [u8]) {
+    for entry in trace {
+        *entry = if *entry == 0 { MISSED } else { HIT };
+    }
+}
+
 /// How a crash compares with those before it.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Novelty {

@@ -27,6 +27,7 @@ pub mod scheduler;
 mod seen;
 mod span;
 mod statements;
+pub mod unseen;
 
 /// The largest input and output, which is also AFL++'s `MAX_FILE`.
 pub const MAX_INPUT: usize = 1 << 20;

@@ -5,7 +5,7 @@ use crate::model::{ApiKey, ModelError};
 use fuzzpilot_base::environment::Environment;
 use fuzzpilot_campaign::afl::command::AflCommand;
 use fuzzpilot_campaign::afl::folder::FOLDER_NAME;
-use fuzzpilot_campaign::config::Config;
+use fuzzpilot_campaign::config::{Ablation, Config};
 use fuzzpilot_campaign::record::privacy;
 use fuzzpilot_campaign::target::Target;
 use std::ffi::{OsStr, OsString};
@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 /// AFL++ sets this to the instance's folder before `init`; its other tools don't.
-const INSTANCE_VARIABLE: &str = "__AFL_OUT_DIR";
+pub const INSTANCE_VARIABLE: &str = "__AFL_OUT_DIR";
 
 /// The settings, the target and the folder of the campaign that the library is part of.
 #[derive(Clone)]
@@ -87,6 +87,15 @@ impl Campaign {
             library: None,
             source_tree: Arc::default(),
         }
+    }
+
+    /// The same campaign for an engine that runs no stage of ours, so that only its record is kept.
+    pub fn only_observed(&self) -> Self {
+        let mut campaign = self.clone();
+        let config = &mut campaign.config;
+        config.ablation = Ablation::BaselineAfl;
+        (config.mutation_enabled, config.model.enabled) = (false, false);
+        campaign
     }
 
     /// The target's file, if there is one.

@@ -2,7 +2,8 @@
 
 use fuzzpilot_engine::crash_kinds::is_fault;
 use fuzzpilot_engine::probe;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
+use std::ops::Range;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32};
@@ -80,6 +81,14 @@ impl Coverage {
             }
         }
         counts
+    }
+
+    /// The queue entries that were the last to reach one of these map entries.
+    pub fn holders_of(&self, edges: Range<usize>) -> BTreeSet<u32> {
+        let holders = self.holders.get().and_then(|holders| holders.get(edges));
+        let ids = holders.into_iter().flatten();
+        ids.filter_map(|holder| holder.load(Relaxed).checked_sub(1))
+            .collect()
     }
 
     pub fn edges(&self) -> u32 {

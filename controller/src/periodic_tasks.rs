@@ -7,6 +7,7 @@ use crate::link::{Report, Shared};
 use crate::live::Live;
 use crate::observer::Observer;
 use crate::planning::Planner;
+use crate::solver::HandOver;
 use crate::statsd::Statsd;
 use crate::store::Store;
 use crate::{inbox, report};
@@ -37,6 +38,7 @@ pub(crate) struct PeriodicTasks<'a> {
     store: Option<Store>,
     learning: Option<Learning>,
     planner: Option<Planner>,
+    solver: Option<HandOver>,
     observer: Option<Observer>,
     statsd: Option<Statsd>,
     experiment: Experiment,
@@ -66,6 +68,7 @@ impl<'a> PeriodicTasks<'a> {
             learning: (config.ablation != Ablation::BaselineAfl)
                 .then(|| Learning::start(campaign, &mut live)),
             planner: Planner::new(campaign, &live),
+            solver: HandOver::new(campaign, &live),
             live,
             arena_file,
             observer: None,
@@ -110,6 +113,14 @@ impl<'a> PeriodicTasks<'a> {
             learning.update(self.campaign, &self.shared.coverage, &mut self.live);
             if let Some((planner, observer)) = self.planner.as_mut().zip(self.observer.as_ref()) {
                 has_news = planner.update(&observer.situation, learning, &mut self.live);
+                if let Some(solver) = &mut self.solver {
+                    solver.poll(&mut self.live);
+                    // One instance solves for all, as their queues are much alike.
+                    let is_stuck = observer.situation.plateau.is_some() && planner.is_planning();
+                    if is_stuck && solver.is_ready() {
+                        solver.start(&learning.frontier(&self.shared.coverage), &self.live);
+                    }
+                }
             }
         }
         self.live.publish();
@@ -131,6 +142,7 @@ impl<'a> PeriodicTasks<'a> {
         if let Some((planner, observer)) = self.planner.as_mut().zip(self.observer.as_ref()) {
             planner.finish(&observer.situation, &mut self.live);
         }
+        self.solver.take().into_iter().for_each(HandOver::finish);
         self.observe(true);
         self.summarise(true);
         self.live.save_learned();

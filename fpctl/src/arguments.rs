@@ -5,8 +5,10 @@ pub use fuzzpilot_tools::settings::parse_duration;
 use anyhow::{Context as _, Result};
 use clap::ValueHint;
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use fuzzpilot_campaign::engine::EngineChoice;
 use fuzzpilot_tools::build::Profile;
 use fuzzpilot_tools::engines::afl::TargetOptions;
+use fuzzpilot_tools::engines::binary::Tracing;
 use fuzzpilot_tools::{Context, project, slurm};
 use std::env;
 use std::ffi::OsString;
@@ -64,11 +66,47 @@ impl From<TargetArguments> for TargetOptions {
     }
 }
 
+/// The flags that say what runs the target.
+#[derive(clap::Args)]
+pub struct EngineArguments {
+    /// afl, libfuzzer, honggfuzz, zzuf or radamsa, and its own build if it needs one; may be repeated [default: afl]
+    #[arg(long = "engine", value_name = "NAME[=PROGRAM]", value_delimiter = ',')]
+    engines: Vec<EngineChoice>,
+    /// The target has no instrumentation [default: AFL++'s QEMU or FRIDA mode if installed, or else builtin]
+    #[arg(long, value_name = "TRACER", num_args = 0..=1, require_equals = true, default_missing_value = "auto", value_parser = tracers(), ignore_case = true)]
+    binary_only: Option<Tracing>,
+    /// The target is a shared library: fuzz this function, as in parse or 'parse(data, size, 0)'
+    #[arg(long, value_name = "CALL")]
+    function: Option<String>,
+    /// The target built with SymCC, which gets the inputs nearest the frontier at each plateau
+    #[arg(long, value_name = "PROGRAM")]
+    solver: Option<PathBuf>,
+}
+
+fn tracers() -> impl TypedValueParser<Value = Tracing> {
+    let names = PossibleValuesParser::new(["auto", "builtin", "qemu", "frida"]);
+    names.try_map(|name| serde_json::from_value(name.to_lowercase().into()))
+}
+
+impl EngineArguments {
+    pub fn add_to(self, options: TargetOptions) -> TargetOptions {
+        TargetOptions {
+            engines: self.engines,
+            binary_only: self.binary_only,
+            function: self.function,
+            solver: self.solver,
+            ..options
+        }
+    }
+}
+
 /// The flags that say what to fuzz in a campaign, which has other builds beside the target.
 #[derive(clap::Args)]
 pub struct CampaignArguments {
     #[command(flatten)]
     target: TargetArguments,
+    #[command(flatten)]
+    engines: EngineArguments,
     /// A sanitized build to work beside the target; may be repeated [default: those of `fpctl build`]
     #[arg(long = "sanitizer", value_name = "PROGRAM")]
     sanitizers: Vec<PathBuf>,
@@ -82,7 +120,7 @@ impl From<CampaignArguments> for TargetOptions {
         Self {
             sanitizers: arguments.sanitizers,
             has_companions: !arguments.no_companions,
-            ..arguments.target.into()
+            ..arguments.engines.add_to(arguments.target.into())
         }
     }
 }

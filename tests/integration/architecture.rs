@@ -9,7 +9,7 @@ use std::process::Command;
 use syn::{Attribute, Item, Visibility};
 
 /// Each crate with its sources. A crate may depend only on those before it.
-const LAYERS: [(&str, &str); 13] = [
+const LAYERS: [(&str, &str); 14] = [
     ("fuzzpilot-engine", "src"),
     ("fuzzpilot-c", "ffi/c/src"),
     ("fuzzpilot-base", "controller/base/src"),
@@ -17,6 +17,7 @@ const LAYERS: [(&str, &str); 13] = [
     ("fuzzpilot-analysis", "controller/analysis/src"),
     ("fuzzpilot-harvest", "controller/harvest/src"),
     ("fuzzpilot-grammars", "controller/grammars/src"),
+    ("fuzzpilot-translator", "controller/translator/src"),
     ("fuzzpilot-controller", "controller/src"),
     ("fuzzpilot-afl", "ffi/afl/src"),
     ("fuzzpilot-tools", "tools/src"),

@@ -26,6 +26,8 @@ pub enum Event<'a> {
         total: usize,
     },
     Fuzzing(Fuzzing<'a>),
+    /// A line that an engine has printed.
+    Log(&'a str),
 }
 
 /// How far a running campaign has come. Its figures are in its folder.

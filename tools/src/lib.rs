@@ -7,6 +7,7 @@
 pub mod alerts;
 pub mod analyze;
 pub mod build;
+mod cache;
 pub mod commits;
 pub mod compare;
 pub mod condition;
@@ -19,6 +20,7 @@ pub mod exec;
 pub mod fault;
 pub mod fleet;
 pub mod init;
+pub mod instance;
 pub mod library;
 pub mod lock;
 pub mod paths;

@@ -8,6 +8,7 @@ use std::path::Path;
 use std::time::Duration;
 
 pub const CONFIG_VARIABLE: &str = "FUZZPILOT_CONFIG";
+pub const SOLVER_VARIABLE: &str = "FUZZPILOT_SOLVER";
 pub const SOURCE_VARIABLE: &str = "FUZZPILOT_SOURCE";
 
 /// The settings, and the caller's environment with `file` as its config. Passes on any warnings.

@@ -7,6 +7,7 @@ pub mod config;
 pub mod credit;
 pub mod discovery;
 pub mod effect;
+pub mod engine;
 pub mod overview;
 pub mod plateau;
 pub mod record;

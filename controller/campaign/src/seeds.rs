@@ -10,6 +10,7 @@ use fuzzpilot_base::files;
 use fuzzpilot_engine::MAX_INPUT;
 use fuzzpilot_engine::blob::Blob;
 use std::collections::BTreeSet;
+use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -89,4 +90,11 @@ pub fn skim(paths: impl Iterator<Item = PathBuf>) -> impl Iterator<Item = Vec<u8
         *room = room.checked_sub(head.len())?;
         Some(head)
     })
+}
+
+/// Those of the first seeds. AFL++ keeps a seed's name at the end of its name in the queue.
+pub fn extensions(instance: &Path) -> Vec<OsString> {
+    const MAX_NAMED_SEEDS: usize = 64;
+    let paths = in_queue(instance).take(MAX_NAMED_SEEDS);
+    Vec::from_iter(paths.filter_map(|path| Some(path.extension()?.to_owned())))
 }

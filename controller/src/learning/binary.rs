@@ -23,6 +23,8 @@ pub(super) struct Binary {
     miner: Option<JoinHandle<Result<Knowledge, MiningError>>>,
     knowledge: Option<Arc<Knowledge>>,
     has_nearby_words: bool,
+    /// False where AFL++ has not compiled the target, whose lack of symbols and guards is no news.
+    tells_note: bool,
 }
 
 fn blobs<'a>(
@@ -48,6 +50,7 @@ impl Binary {
             miner,
             knowledge: None,
             has_nearby_words: false,
+            tells_note: campaign.target.coverage_helper().is_none(),
         }
     }
 
@@ -69,7 +72,12 @@ impl Binary {
             return false;
         };
         match miner.join() {
-            Ok(Ok(knowledge)) => publish(self.knowledge.insert(knowledge.into()), live),
+            Ok(Ok(knowledge)) => {
+                if let Some(note) = knowledge.note.as_ref().filter(|_| self.tells_note) {
+                    live.say(note);
+                }
+                publish(self.knowledge.insert(knowledge.into()), live)
+            }
             Ok(Err(MiningError::Stopped)) => {}
             Ok(Err(cause)) => live.say(&format!("the target is not mined: {cause}")),
             Err(panic) => live.shared.notices.say_panicked(
@@ -128,9 +136,6 @@ impl Binary {
 }
 
 fn publish(knowledge: &Knowledge, live: &mut Live) {
-    if let Some(note) = &knowledge.note {
-        live.say(note);
-    }
     live.harm_filter_mut().learn(&knowledge.hazards);
     (live.shared.is_sanitized).store(knowledge.is_sanitized, Relaxed);
     let mut words = Recipe::named("binary");

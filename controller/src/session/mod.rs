@@ -255,6 +255,14 @@ impl Session {
         is_in_our_buffer.then(|| self.batches.input().unwrap_or(self.mutator.output()))
     }
 
+    /// Closes the last execution, where another process runs next and tells of none of its own.
+    pub fn leave_stage(&mut self, trace: &[u8]) {
+        let now = Instant::now();
+        self.notice_crash(now, trace);
+        self.settle_output();
+        self.end_execution(now, trace);
+    }
+
     /// What is to become of the execution that [`Self::before_execution`] was told of.
     pub fn take_verdict(&mut self) -> Verdict {
         std::mem::take(&mut self.verdict)

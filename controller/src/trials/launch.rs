@@ -6,6 +6,7 @@ use crate::mutator_list;
 use fuzzpilot_base::environment::{Environment, variable};
 use fuzzpilot_base::process::ScratchFolder;
 use fuzzpilot_campaign::afl::command::{AflCommand, Flag, find_target, program_in};
+use fuzzpilot_campaign::engine::Engine;
 use fuzzpilot_campaign::target::Target;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
@@ -49,6 +50,9 @@ pub struct Launcher {
 impl Launcher {
     pub fn new(campaign: &Campaign) -> Result<Self, TrialError> {
         let (target, afl) = (&campaign.target, &campaign.target.afl);
+        if afl.engine != Engine::Afl {
+            return Err(TrialError::OtherEngine(afl.engine));
+        }
         if target.input_file.is_some() && !target.names_input() {
             return Err(TrialError::FixedInputFile);
         }

@@ -15,6 +15,7 @@ pub(crate) use finds::{inputs_of, read_each};
 pub use launch::Launcher;
 pub(crate) use trial_dir::write_each;
 
+use fuzzpilot_campaign::engine::Engine;
 use std::path::PathBuf;
 
 /// Names the arm's folder in a child, and so tells the library that it runs a trial.
@@ -31,6 +32,8 @@ pub enum TrialError {
     FixedInputFile,
     #[error("the target writes {0}, which trials cannot share; give it a relative name instead")]
     SharedFile(PathBuf),
+    #[error("trials need afl-fuzz, and the engine is {0}")]
+    OtherEngine(Engine),
     #[error("the path of {0} is unknown")]
     Unknown(&'static str),
     #[error("there is no input to start from")]

@@ -8,6 +8,7 @@ mod chain;
 mod coverage_map;
 mod handle;
 mod startup;
+mod translation;
 
 pub use handle::Handle;
 

@@ -1,6 +1,8 @@
-//! `fpctl compare`: which ablation mode reaches more edges and finds more bugs, by repeated runs.
+//! `fpctl compare`: which engine or ablation mode reaches more edges and finds more bugs, by repeated runs.
 
-use crate::arguments::{SlurmArguments, TargetArguments, announce, parse_duration};
+use crate::arguments::{
+    EngineArguments, SlurmArguments, TargetArguments, announce, parse_duration,
+};
 use crate::commands::library;
 use crate::output::{self, INTERRUPTED, failure_if, print_json, warn};
 use crate::terminal::Terminal;
@@ -25,6 +27,7 @@ const MAX_SHOWN_BUGS: usize = 20;
 #[command(after_help = "Examples:
   fpctl compare -i seeds -o results --time 30m -j 4 -- ./target @@
   fpctl compare targets/*/fuzzpilot.yaml -o results --modes baseline-afl,rule-only,full-agent
+  fpctl compare -i seeds -o results --engine afl,libfuzzer=./harness,radamsa -- ./target
   fpctl compare targets/*/fuzzpilot.yaml -o results --time 24h --slurm --sbatch=--time=25:00:00
 
 Run the same command again to go on after an interruption, or to gather Slurm's results.")]
@@ -65,6 +68,8 @@ pub struct Arguments {
     #[command(flatten)]
     slurm: SlurmArguments,
     #[command(flatten)]
+    engines: EngineArguments,
+    #[command(flatten)]
     target: TargetArguments,
 }
 
@@ -79,7 +84,7 @@ impl Arguments {
         }
         let request = compare::Request {
             configs: self.configs,
-            target: self.target.into(),
+            target: self.engines.add_to(self.target.into()),
             output: self.output,
             modes: self.modes,
             repeats: self.repeats,

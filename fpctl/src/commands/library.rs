@@ -32,7 +32,7 @@ impl Arguments {
 }
 
 pub fn find(context: &Context) -> Result<Library> {
-    Library::find(&context.environment, || {
+    let mut library = Library::find(&context.environment, || {
         if !EMBEDDED.is_empty() {
             return Ok(EMBEDDED.into());
         }
@@ -41,5 +41,7 @@ pub fn find(context: &Context) -> Result<Library> {
             format!("copy libfuzzpilot.so along with fpctl, or install fpctl with `cargo install`, as {beside:?} cannot be read")
         })?;
         Ok(content.into())
-    })
+    })?;
+    library.fpctl = env::current_exe().ok();
+    Ok(library)
 }

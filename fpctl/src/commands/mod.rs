@@ -10,6 +10,7 @@ mod cover;
 mod dashboard;
 mod doctor;
 mod init;
+mod instance;
 mod launch;
 mod library;
 mod plan;
@@ -59,7 +60,7 @@ pub enum Command {
     Plan(plan::Arguments),
     /// Try recipes against each other in short campaigns
     Trial(trial::Arguments),
-    /// Compare ablation modes' edges and bugs by repeated runs, with statistics and plots
+    /// Compare the edges and bugs of ablation modes or engines by repeated runs, with statistics and plots
     Compare(compare::Arguments),
     /// Check, list, show and sample recipes and packs
     #[command(subcommand)]
@@ -70,6 +71,9 @@ pub enum Command {
     Lib(library::Arguments),
     /// Print a script that completes fpctl's commands in a shell
     Completions(completions::Arguments),
+    /// Stand in for afl-fuzz, as one instance of another engine; `run` starts this
+    #[command(hide = true)]
+    Instance(instance::Arguments),
 }
 
 impl Command {
@@ -95,6 +99,7 @@ impl Command {
             Self::Doctor(command) => command.run(out),
             Self::Lib(command) => command.run(out),
             Self::Completions(command) => command.run(out),
+            Self::Instance(command) => command.run(),
         }
     }
 }

@@ -91,6 +91,7 @@ impl Job {
                 self.done = now.elapsed.as_secs() as usize;
                 self.total = now.time_limit.map_or(0, |it| it.as_secs() as usize);
             }
+            Event::Log(_) => {}
         }
     }
 }

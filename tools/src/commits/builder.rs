@@ -2,7 +2,7 @@
 
 use super::git::Repository;
 use crate::build::{Profile, compilers};
-use crate::library::cache_folder;
+use crate::cache;
 use crate::{Context, lock};
 use anyhow::{Context as _, Result};
 use fuzzpilot_base::files;
@@ -86,7 +86,7 @@ impl Builder {
                 key.update(value.as_encoded_bytes());
             }
         }
-        let folder = (cache_folder(&repository.environment)?.join("commits"))
+        let folder = (cache::folder(&repository.environment)?.join("commits"))
             .join(hex::encode(&key.finalize()[..8]));
         fs::create_dir_all(&folder).with_context(|| {
             format!("set XDG_CACHE_HOME to a writable folder, as {folder:?} cannot be made")

@@ -13,10 +13,13 @@ use std::path::{Path, PathBuf};
 impl Request {
     /// Gives the request its build command, compilers and program, where the user has not.
     pub fn complete(&mut self, context: &mut Context) -> Result<()> {
-        let mut target = failing_target(&self.folder, context);
+        let mut target = self
+            .folders
+            .iter()
+            .find_map(|it| failing_target(it, context));
         let lacks_line = matches!(&self.builds, Builds::Command { line, .. } if line.is_empty());
         let config = match lacks_line || self.command.is_empty() && target.is_none() {
-            true => project::load(&self.folder, context)?.unwrap_or_default(),
+            true => project::load(&self.folders[0], context)?.unwrap_or_default(),
             false => Default::default(),
         };
         let built_for = (target.as_ref()).and_then(|it| Some(build::place_of(&it.path)?.0));

@@ -1,5 +1,6 @@
 //! What to run at each commit: the input of each triaged bug, and every file that is in no bug.
 
+use super::finders::Finders;
 use super::warnings;
 use crate::Context;
 use crate::exec::Limits;
@@ -8,7 +9,7 @@ use crate::triage::{self, Bug, Findings, Reliability};
 use anyhow::{Result, ensure};
 use fuzzpilot_campaign::afl::folder::instances;
 use fuzzpilot_campaign::target::Target;
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -25,6 +26,8 @@ pub struct Input {
     /// Without one, its bugs are whichever the commits show.
     pub bug: Option<Known>,
     pub tries: u32,
+    /// The engines that found it, or another input of its bug.
+    pub found_by: BTreeSet<String>,
 }
 
 /// The bug that triage found with an input.
@@ -36,12 +39,13 @@ pub struct Known {
 }
 
 impl Input {
-    fn of_bug(bug: &Bug) -> Self {
+    fn of_bug(bug: &Bug, finders: &mut Finders) -> Self {
         // Assume one more miss than was seen, because a few runs easily overstate the chance.
         let chance = f64::from(bug.reproduced) / (f64::from(bug.runs) + 1.0);
         let needed = (MISS_CHANCE.ln() / (1.0 - chance).ln()).ceil() as u32;
         Self {
             path: bug.input.clone(),
+            found_by: finders.of(bug.inputs.iter().map(Path::new)),
             bug: Some(Known {
                 id: bug.id.clone(),
                 title: bug.title.clone(),
@@ -60,8 +64,43 @@ impl Input {
     }
 }
 
-/// The inputs, with the program and the limits of their triage, on which its bugs may depend.
-pub fn gather(folder: &Path, context: &Context) -> Result<(Vec<Input>, Target, Limits)> {
+/// The inputs, with the program and the limits of the first triage, on which its bugs may depend.
+/// A bug that several folders have is run with the input of the first.
+pub fn gather(folders: &[PathBuf], context: &Context) -> Result<(Vec<Input>, Target, Limits)> {
+    let (mut all, mut first_triage) = (Vec::<Input>::new(), None);
+    for folder in folders {
+        let mut finders = Finders::new(folder, folders.len() > 1);
+        let (inputs, findings) = of_folder(folder, &mut finders, context)?;
+        first_triage = first_triage.or(findings.map(|it| (it.target, it.limits)));
+        let earlier = all.len();
+        for input in inputs {
+            let is_same = |other: &&mut Input| {
+                let bugs = input.bug.as_ref().zip(other.bug.as_ref());
+                bugs.is_some_and(|(one, other)| one.identity.matches(&other.identity))
+            };
+            match all[..earlier].iter_mut().find(is_same) {
+                Some(known) => known.found_by.extend(input.found_by),
+                None => all.push(input),
+            }
+        }
+    }
+    ensure!(
+        !all.is_empty() || context.is_cancelled(),
+        "{} no input to run: give a campaign with crashes, or a folder of them",
+        match folders {
+            [folder] => format!("{folder:?} holds"),
+            _ => "these folders hold".into(),
+        }
+    );
+    let (program, limits) = first_triage.unwrap_or_default();
+    Ok((all, program, limits))
+}
+
+fn of_folder(
+    folder: &Path,
+    finders: &mut Finders,
+    context: &Context,
+) -> Result<(Vec<Input>, Option<Findings>)> {
     ensure!(
         folder.exists(),
         "{folder:?} does not exist: give a campaign with crashes, or a folder of them"
@@ -82,18 +121,14 @@ pub fn gather(folder: &Path, context: &Context) -> Result<(Vec<Input>, Target, L
     let settled = (bugs.clone().flat_map(|bug| &bug.inputs)).chain(skipped.map(|file| &file.path));
     let settled: HashSet<PathBuf> = settled.flat_map(fs::canonicalize).collect();
     files.retain(|path| !fs::canonicalize(path).is_ok_and(|path| settled.contains(&path)));
-    let loose = usable(files, context).into_iter().map(|path| Input {
+    let mut inputs = Vec::from_iter(bugs.map(|bug| Input::of_bug(bug, finders)));
+    inputs.extend(usable(files, context).into_iter().map(|path| Input {
+        found_by: finders.of([&*path]),
         path,
         bug: None,
         tries: TRIES,
-    });
-    let inputs: Vec<Input> = bugs.map(Input::of_bug).chain(loose).collect();
-    ensure!(
-        !inputs.is_empty() || context.is_cancelled(),
-        "{folder:?} holds no input to run: give a campaign with crashes, or a folder of them"
-    );
-    let (program, limits) = findings.map(|f| (f.target, f.limits)).unwrap_or_default();
-    Ok((inputs, program, limits))
+    }));
+    Ok((inputs, findings))
 }
 
 /// Earlier findings are taken as they are: the target may since have been rebuilt with the fixes.

@@ -2,6 +2,7 @@
 
 mod builder;
 mod defaults;
+mod finders;
 mod git;
 mod history;
 mod inputs;
@@ -13,7 +14,7 @@ mod survey;
 mod table;
 mod warnings;
 
-pub use table::{Bug, Change, Table, Tried, Verdict};
+pub use table::{Bug, Change, Finder, Table, Tried, Verdict};
 
 use crate::Context;
 use crate::build::Profile;
@@ -27,8 +28,8 @@ use survey::Survey;
 
 /// Which inputs to run at which commits.
 pub struct Request {
-    /// A campaign's output, a triage's output, or a folder of inputs.
-    pub folder: PathBuf,
+    /// At least one. Each is a campaign's output, a triage's output, or a folder of inputs.
+    pub folders: Vec<PathBuf>,
     pub repo: Option<PathBuf>,
     pub selection: Selection,
     pub builds: Builds,
@@ -76,7 +77,7 @@ pub fn run(request: &Request, context: &Context) -> Result<Table> {
     );
     let mut source = Source::open(request, context)?;
     let first = source.positions(&request.seen_at)?;
-    let (inputs, mut triaged, usual) = inputs::gather(&request.folder, context)?;
+    let (inputs, mut triaged, usual) = inputs::gather(&request.folders, context)?;
     // The libraries that the campaign inherited are those of one commit, and would hide the others'.
     triaged.inherited.retain(|name, _| !name.starts_with("LD_"));
     let template = Target {

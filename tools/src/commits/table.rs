@@ -7,6 +7,7 @@ use super::source::Source;
 use super::survey::{Cell, Column, Survey};
 use super::warnings;
 use serde::Serialize;
+use std::collections::BTreeSet;
 
 /// Which of the commits that were tried have which bug.
 #[derive(Serialize)]
@@ -16,8 +17,18 @@ pub struct Table {
     /// With those that a bisection did not try.
     pub commits_in_all: usize,
     pub bugs: Vec<Bug>,
+    /// The engines that found the bugs.
+    pub finders: Vec<Finder>,
     pub builds: Option<Tally>,
     pub interrupted: bool,
+}
+
+/// An engine, or a folder of inputs, with what it has found.
+#[derive(Serialize)]
+pub struct Finder {
+    pub name: String,
+    /// For each of [`Table::commits`], the places in [`Table::bugs`] of its bugs that show there.
+    pub bugs: Vec<Vec<usize>>,
 }
 
 /// A commit that was tried.
@@ -35,6 +46,7 @@ pub struct Bug {
     pub id: Option<String>,
     pub title: String,
     pub inputs: Vec<String>,
+    pub found_by: BTreeSet<String>,
     pub tries: u32,
     /// One for each of [`Table::commits`].
     pub cells: Vec<Verdict>,
@@ -115,16 +127,34 @@ impl Table {
             id: row.id.map(String::from),
             title: row.title.into(),
             inputs: row.inputs.iter().map(path).collect(),
+            found_by: (row
+                .inputs
+                .iter()
+                .flat_map(|&at| survey.inputs[at].found_by.clone()))
+            .collect(),
             tries: survey.inputs[row.inputs[0]].tries,
             cells: (survey.columns.values().map(|c| verdict(survey, row, c))).collect(),
             warning: warnings::of(survey, row),
             bisection: is_bisection
                 .then(|| bisection(source, &row.search(survey, source.commits.len()))),
         };
+        let bugs: Vec<Bug> = rows::of(survey).iter().map(bug).collect();
+        let finder = |name: &String| {
+            let shows = |bug: &Bug, at: usize| {
+                bug.found_by.contains(name) && bug.cells[at] == Verdict::SameBug
+            };
+            let at_commit = |at| (0..bugs.len()).filter(|&it| shows(&bugs[it], at)).collect();
+            Finder {
+                name: name.clone(),
+                bugs: (0..survey.columns.len()).map(at_commit).collect(),
+            }
+        };
+        let names = BTreeSet::from_iter(bugs.iter().flat_map(|bug| &bug.found_by));
         Self {
+            finders: names.into_iter().map(finder).collect(),
             commits: survey.columns.keys().map(tried).collect(),
             commits_in_all: source.commits.len(),
-            bugs: rows::of(survey).iter().map(bug).collect(),
+            bugs,
             builds: source.tally(),
             interrupted,
         }

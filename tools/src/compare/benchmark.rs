@@ -3,7 +3,8 @@
 use super::identity;
 use crate::Context;
 use crate::engines::afl::{FuzzJob, TargetOptions, find_tool};
-use anyhow::{Context as _, Result};
+use crate::library::Library;
+use anyhow::{Context as _, Result, ensure};
 use fuzzpilot_base::text::{clean, shortened};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -40,6 +41,7 @@ impl Benchmark {
 pub fn resolve(
     configs: &[PathBuf],
     options: &TargetOptions,
+    library: &Library,
     context: &Context,
 ) -> Result<Vec<FuzzJob>> {
     let mut options = options.clone();
@@ -47,14 +49,24 @@ pub fn resolve(
     let variables = &mut options.variables;
     variables.insert("AFL_NO_AFFINITY".into(), "1".into());
     if configs.is_empty() {
-        return Ok(vec![options.resolve(Path::new(""), context)?]);
+        return Ok(vec![
+            options
+                .resolve(Path::new(""), context)?
+                .equipped(library, context)?,
+        ]);
     }
     let resolve = |config: &PathBuf| {
         options.config = Some(config.clone());
         let job = options.resolve(Path::new(""), context);
+        let job = job.and_then(|job| job.equipped(library, context));
         job.with_context(|| config.display().to_string())
     };
-    configs.iter().map(resolve).collect()
+    let jobs: Vec<FuzzJob> = configs.iter().map(resolve).collect::<Result<_>>()?;
+    ensure!(
+        jobs.iter().all(|job| job.engines().eq(jobs[0].engines())),
+        "the config files name different engines: choose the same for all with --engine"
+    );
+    Ok(jobs)
 }
 
 pub fn check(job: &FuzzJob) -> Result<()> {

@@ -105,7 +105,19 @@ fn identify(
         queue: recorded.queue,
         ..job.target()
     };
-    let mut bugs = census::take(target, files, &folder.replays(cell.target), jobs, &context)?;
+    let others = job
+        .by_engine()
+        .skip(1)
+        .map(|job| Ok(job.target()))
+        .collect();
+    let mut bugs = census::take(
+        target,
+        others,
+        files,
+        &folder.replays(cell.target),
+        jobs,
+        &context,
+    )?;
     let redactor = job.config.secrets().redactor(&job.environment);
     for bug in &mut bugs {
         bug.title = redactor.hide(&bug.title);

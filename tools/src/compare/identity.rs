@@ -23,9 +23,11 @@ const HOST_SWITCHES: [&str; 4] = [
 ];
 
 pub fn hashes(job: &FuzzJob) -> BTreeMap<String, String> {
-    let programs = [&job.afl.program, &job.afl.target]
-        .into_iter()
-        .chain(&job.cmplog_binary);
+    let programs = (job
+        .by_engine()
+        .flat_map(|job| [&job.afl.program, &job.afl.target]))
+    .chain(&job.cmplog_binary)
+    .chain(&job.config.solver);
     let programs = programs.filter_map(|name| find_target(name, &job.environment));
     let variables: Vec<_> = (job.environment.iter())
         .filter(|(name, _)| name.as_encoded_bytes().starts_with(b"AFL_"))
@@ -76,6 +78,8 @@ fn settings(config: &Config) -> String {
         path: _, project, target_name, dictionary, recipe_store, memory, mutation_enabled,
         static_analysis, plateau_window, plateau_min_new_edges, packs, ablation, learners, run,
         model, trials, ghidra, is_contained, source, withheld_variables: _,
+        // Its program is compared itself.
+        solver: _,
     } = config;
     let Learners {
         splicing, layouts, delimiters, markov, byte_values, frontier, follow_finds,
@@ -85,6 +89,8 @@ fn settings(config: &Config) -> String {
         binary, args, input_dir, cmplog_binary, timeout_ms, memory_mb, afl_fuzz, base_env, budget,
         // The chosen harness is in the fields above, and the built program is compared itself.
         build_command: _, harnesses: _,
+        // These show in the modes, the variables and the program.
+        engines: _, is_binary_only: _, function: _,
     } = run;
     let ModelSettings {
         enabled, endpoint, name, api_key_variable, max_output_tokens, max_prompt_tokens, timeout,

@@ -1,5 +1,6 @@
-//! Which ablation mode reaches more edges and finds more bugs, by repeated runs.
+//! Which engine or ablation mode reaches more edges and finds more bugs, by repeated runs.
 
+mod arm;
 mod benchmark;
 mod bugs;
 mod contrast;
@@ -28,6 +29,7 @@ use crate::engines::afl::TargetOptions;
 use crate::library::Library;
 use crate::{Context, slurm};
 use anyhow::{Context as _, Result};
+use arm::Arm;
 use crashes::Crashes;
 use folder::{Access, Folder};
 use fuzzpilot_base::secrets::Secrets;
@@ -73,7 +75,7 @@ pub enum Outcome {
 
 /// Keeps the runs that an earlier call has finished, and does or submits the others.
 pub fn run(request: &Request, context: &Context) -> Result<Outcome> {
-    let jobs = benchmark::resolve(&request.configs, &request.target, context)?;
+    let jobs = benchmark::resolve(&request.configs, &request.target, &request.library, context)?;
     for job in &jobs {
         match benchmark::check(job) {
             // A plan is of use before the targets are built.
@@ -82,7 +84,8 @@ pub fn run(request: &Request, context: &Context) -> Result<Outcome> {
         }
     }
     let targets = benchmark::describe(&jobs, request.time);
-    let plan = Plan::new(targets, &request.modes, request.repeats, request.seed)?;
+    let arms = Arm::all(jobs[0].engines(), &request.modes);
+    let plan = Plan::new(targets, &arms, request.repeats, request.seed)?;
     let folder = Folder::new(&request.output, &plan);
     jobs.iter()
         .try_for_each(|job| folder.check_apart_from(job))?;

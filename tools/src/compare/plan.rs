@@ -1,8 +1,8 @@
 //! The runs of a comparison, and their order.
 
+use super::arm::Arm;
 use super::benchmark::Benchmark;
 use anyhow::{Result, bail, ensure};
-use fuzzpilot_campaign::config::Ablation;
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
 
@@ -14,7 +14,7 @@ pub const MAX_SECONDS: u64 = 365 * 86_400;
 pub struct Plan {
     pub version: String,
     pub targets: Vec<Benchmark>,
-    /// The first is the reference.
+    /// The names of the arms. The first is the reference.
     pub modes: Vec<String>,
     pub repeats: u32,
     pub first_seed: u32,
@@ -31,7 +31,7 @@ pub struct Cell {
 impl Plan {
     pub fn new(
         targets: Vec<Benchmark>,
-        modes: &[Ablation],
+        modes: &[Arm],
         repeats: u32,
         first_seed: u32,
     ) -> Result<Self> {
@@ -42,7 +42,7 @@ impl Plan {
         let plan = Self {
             version: env!("CARGO_PKG_VERSION").into(),
             targets,
-            modes: modes.iter().map(|mode| mode.name().into()).collect(),
+            modes: modes.iter().map(|mode| mode.name()).collect(),
             repeats,
             first_seed,
         };
@@ -116,12 +116,14 @@ impl Plan {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use fuzzpilot_campaign::config::Ablation;
+    use fuzzpilot_campaign::engine::Engine;
     use std::collections::HashSet;
 
     fn plan(targets: usize, modes: usize, repeats: u32) -> Result<Plan> {
         Plan::new(
             vec![Benchmark::default(); targets],
-            &Ablation::ALL[..modes],
+            &Arm::all([Engine::Afl].into_iter(), &Ablation::ALL[..modes]),
             repeats,
             7,
         )

@@ -1,5 +1,6 @@
 //! One run: afl-fuzz for its full time, then a count of the edges.
 
+use super::arm::Arm;
 use super::edges;
 use super::folder::Folder;
 use super::plan::{Cell, Plan};
@@ -46,8 +47,10 @@ pub struct Comparison<'a> {
 impl Comparison<'_> {
     /// The baseline is afl-fuzz without our library, whose thread would cost it time.
     pub fn instance(&self, cell: Cell) -> Instance {
-        let mode: Option<Ablation> = self.plan.modes[cell.mode].parse().ok();
+        let arm = Arm::named(&self.plan.modes[cell.mode]);
+        let mode = arm.map(|arm| arm.mode);
         Instance {
+            engine: arm.map(|arm| arm.engine).unwrap_or_default(),
             seed: Some(self.plan.seed_of(cell)),
             duration: Some(self.time(cell)),
             ablation: mode,

@@ -1,8 +1,9 @@
 //! The checks of a config file, a folder, recipes, a target and its seeds.
 
-use super::{Finding, Findings, Status};
+use super::{Finding, Findings, Status, solver};
 use crate::engines::afl::{FuzzJob, Fuzzer, Instance, TargetOptions};
 use crate::fleet::Folder;
+use crate::library::Library;
 use crate::{Context, Event, recipes, sanitize, settings};
 use anyhow::{Result, bail};
 use fuzzpilot_base::cancel::POLL_INTERVAL;
@@ -10,6 +11,7 @@ use fuzzpilot_base::environment::Environment;
 use fuzzpilot_base::process::ScratchFolder;
 use fuzzpilot_base::text::counted;
 use fuzzpilot_campaign::config::{Ablation, Config};
+use fuzzpilot_campaign::engine::Engine;
 use fuzzpilot_engine::recipe::recipe_files;
 use parking_lot::Mutex;
 use std::path::{Path, PathBuf};
@@ -82,7 +84,7 @@ pub fn check_recipes(config: &Config, findings: &mut Findings) {
 pub fn check(
     options: &TargetOptions,
     config: &Config,
-    library: Option<PathBuf>,
+    library: Option<&Library>,
     findings: &mut Findings,
     context: &Context,
 ) {
@@ -102,6 +104,10 @@ pub fn check(
         }
     });
     let job = options.resolve(Path::new(""), &noting);
+    let job = job.and_then(|job| match library {
+        Some(library) => job.equipped(library, &noting),
+        None => Ok(job),
+    });
     for warning in warnings.lock().drain(..) {
         // The config's warnings are among the findings already.
         if findings.0.iter().all(|one| one.message != warning) {
@@ -130,8 +136,14 @@ pub fn check(
         let sanitizers = sanitize::check(&job, context).map(|()| names.join(", "));
         is_ready &= findings.require("sanitizers", sanitizers);
     }
-    if is_ready && let Err(error) = try_to_start(&job, library, context, findings) {
-        findings.require("start", Err(error));
+    if let Some(program) = &job.config.solver {
+        findings.require("solver", solver::check(program, &job, context));
+    }
+    for job in job.by_engine().filter(|_| is_ready) {
+        let library = library.map(|library| library.path.clone());
+        if let Err(error) = try_to_start(job, library, context, findings) {
+            findings.require("start", Err(error));
+        }
     }
 }
 
@@ -168,8 +180,11 @@ fn try_to_start(
     let slowness = (!fuzzer.has_begun()).then(|| {
         format!("the seeds take over {START_LIMIT:?} to run: thin them out with afl-cmin")
     });
-    let success = "afl-fuzz loads the library and runs the seeds";
-    findings.advise("start", slowness, success);
+    let success = match job.afl.engine {
+        Engine::Afl => "afl-fuzz loads the library and runs the seeds".into(),
+        engine => format!("{engine} runs the seeds"),
+    };
+    findings.advise("start", slowness, &success);
     for notice in fuzzer.take_notices() {
         findings.add("start", Status::Warning, notice);
     }

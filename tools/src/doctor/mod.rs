@@ -3,6 +3,7 @@
 mod campaign;
 mod machine;
 mod model;
+mod solver;
 
 use crate::Context;
 use crate::alerts::Webhook;
@@ -32,6 +33,7 @@ pub fn run(request: &Request, context: &Context) -> Result<Vec<Finding>> {
         campaign::check_output(output, &mut findings, context);
     }
     campaign::check_recipes(&config, &mut findings);
+    let library = library.and(request.library.as_ref().ok());
     campaign::check(&request.target, &config, library, &mut findings, context);
     if let Some(outcome) = model::check(&config, &environment, context).transpose() {
         findings.require("model", outcome);

@@ -59,7 +59,8 @@ pub fn add_probe(environment: &mut Environment) -> io::Result<[File; 2]> {
     Ok([preload(probe, environment)?, preload(hooks, environment)?])
 }
 
-fn preload(library: &[u8], environment: &mut Environment) -> io::Result<File> {
+/// The library is preloaded for as long as the returned file is open.
+pub fn preload(library: &[u8], environment: &mut Environment) -> io::Result<File> {
     // In memory, since a temporary folder may forbid running code.
     let mut probe = File::from(memfd_create("fpctl-probe", MemfdFlags::CLOEXEC)?);
     probe.write_all(library)?;

@@ -13,10 +13,8 @@ use std::path::{Path, PathBuf, absolute};
 use std::{env, fs};
 
 /// Texts in AFL++'s and libFuzzer's drivers, which run one input only if an argument names it.
-const DRIVER_MARKS: [&str; 2] = [
-    "This binary is built for afl",
-    "To run individual tests without fuzzing pass",
-];
+const DRIVER_MARKS: [&str; 2] = ["This binary is built for afl", LIBFUZZER_MARK];
+pub const LIBFUZZER_MARK: &str = "To run individual tests without fuzzing pass";
 
 /// An instance's target, if there is an instance. `words`, unless empty, replace its command.
 pub fn find_target(

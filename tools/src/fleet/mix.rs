@@ -4,6 +4,7 @@
 
 use crate::engines::afl::{Instance, Role};
 use fuzzpilot_campaign::afl::command::Flag;
+use fuzzpilot_campaign::engine::Engine;
 use std::path::Path;
 use std::time::Duration;
 
@@ -14,6 +15,8 @@ const MAX_SYNC_MINUTES: u64 = 20;
 /// What decides the names, roles and flags of a campaign's instances.
 pub struct Mix<'a> {
     pub count: usize,
+    /// They take the instances in turn. AFL++ is first if it is among them.
+    pub engines: &'a [Engine],
     pub output: &'a Path,
     /// The instances that have run in `output` before.
     pub earlier: &'a [String],
@@ -24,9 +27,18 @@ pub struct Mix<'a> {
 
 impl Mix<'_> {
     pub fn instances(&self) -> Vec<Instance> {
-        let secondaries = (1..self.count).map(|number| self.secondary(number));
-        let mut instances: Vec<Instance> = [self.first()].into_iter().chain(secondaries).collect();
-        for instance in &mut instances {
+        let kinds = self.engines.len();
+        let further = (1..self.count).map(|at| match self.engines[at % kinds] {
+            Engine::Afl => self.secondary(at / kinds),
+            engine => Instance {
+                name: format!("{engine}-{}", (at - 1) / kinds + 1),
+                role: Role::Secondary,
+                ..Instance::alone(self.output)
+            },
+        });
+        let mut instances: Vec<Instance> = [self.first()].into_iter().chain(further).collect();
+        for (instance, &engine) in instances.iter_mut().zip(self.engines.iter().cycle()) {
+            instance.engine = engine;
             instance.library = Some(self.library.to_owned());
             instance.is_resumed = self.earlier.contains(&instance.name);
             if self.count > 1 {
@@ -52,7 +64,8 @@ impl Mix<'_> {
                 "default" if is_alone => Role::Alone,
                 _ => Role::Main,
             },
-            has_cmplog: is_alone,
+            // It leaves cmplog to the secondaries of its engine, if there are any.
+            has_cmplog: self.count <= self.engines.len(),
             ..Instance::alone(self.output)
         }
     }
@@ -80,7 +93,11 @@ impl Mix<'_> {
 
     /// Has the instances share their finds about ten times in a short campaign.
     fn sync_interval(&self) -> Option<(&'static str, String)> {
-        let minutes = self.time?.as_secs() / 60 / 10;
+        // Other engines find other things than AFL++, so their finds are worth fetching soon.
+        let minutes = match self.engines.len() {
+            1 => self.time?.as_secs() / 60 / 10,
+            _ => 1,
+        };
         (minutes < MAX_SYNC_MINUTES).then(|| ("AFL_SYNC_TIME", minutes.max(1).to_string()))
     }
 }
@@ -94,6 +111,7 @@ mod tests {
         let (output, library) = (Path::new("out"), Path::new("lib.so"));
         Mix {
             count,
+            engines: &[Engine::Afl],
             output,
             earlier,
             library,

@@ -19,6 +19,7 @@ pub use limits::Ending;
 pub use watch::Run;
 
 use crate::engines::afl::{FuzzJob, Instance, TargetOptions};
+use crate::engines::binary;
 use crate::library::Library;
 use crate::{Context, paths, project, settings, slurm};
 use anyhow::{Context as _, Result, bail, ensure};
@@ -40,7 +41,7 @@ use std::time::Duration;
 pub struct Request {
     pub output: PathBuf,
     pub target: TargetOptions,
-    /// The number of instances. If not given, that of the last run, or one.
+    /// The number of instances. If not given, that of the last run, or one for each engine.
     pub jobs: Option<usize>,
     pub time: Option<Duration>,
     pub until_plateau: Option<Duration>,
@@ -116,6 +117,9 @@ impl<'a> Plan<'a> {
         if (context.environment).contains_key(OsStr::new(settings::SOURCE_VARIABLE)) {
             saved.target.source = None;
         }
+        if (context.environment).contains_key(OsStr::new(settings::SOLVER_VARIABLE)) {
+            saved.target.solver = None;
+        }
         if earlier.is_some() && !request.target.names_target() {
             saved.amend(&request.target)?;
         } else {
@@ -133,12 +137,21 @@ impl<'a> Plan<'a> {
         }
         let mut job = saved.target.resolve(start, context)?;
         inheritance.apply(&mut job);
+        let job = job.equipped(&request.library, context)?;
+        let engines = Vec::from_iter(job.engines());
+        ensure!(
+            request.jobs.is_none_or(|jobs| jobs >= engines.len()),
+            "{0} engines need -j {0} or more, as each has instances of its own",
+            engines.len()
+        );
+        saved.jobs = saved.jobs.max(engines.len());
         let limits = Limits {
             time: request.time.or(job.config.run.budget),
             plateau: request.until_plateau,
         };
         let mix = Mix {
             count: saved.jobs,
+            engines: &engines,
             output: &folder.0,
             earlier: &fuzzed,
             library: &request.library.path,
@@ -175,13 +188,14 @@ impl<'a> Plan<'a> {
             &config.path,
             &config.recipe_store,
             &config.source,
+            &config.solver,
             &config.memory,
             &config.model.replay,
         ];
         let files = files
             .into_iter()
             .flatten()
-            .chain([&job.afl.target])
+            .chain(job.by_engine().map(|job| &job.afl.target))
             .chain(&job.sanitizers);
         let values = job.afl.flags.iter().flat_map(|flag| &flag.value);
         for needed in files.map(PathBuf::as_path).chain(values.map(Path::new)) {
@@ -228,13 +242,15 @@ impl<'a> Plan<'a> {
     }
 
     /// Fuzzes until a limit is reached or `end` is cancelled, which this does itself as it stops.
-    pub fn fuzz(&self, end: &Cancel, context: &Context) -> Result<Run> {
+    pub fn fuzz(&self, end: &Cancel, caller: &Context) -> Result<Run> {
         for warning in self.job.host_warnings(self.instances.len()) {
-            context.warn(&warning);
+            caller.warn(&warning);
         }
-        let mut context = context.clone();
+        let mut context = caller.clone();
         context.cancel = end.clone();
-        let run = watch::watch(self, &context);
+        let run = binary::confirm_beside(&self.job, &self.instances, caller, || {
+            watch::watch(self, &context)
+        });
         if let (Err(_), Some(earlier)) = (&run, &self.earlier) {
             // Options that do not start must not replace those that did.
             earlier.write(&self.folder.settings_file())?;

@@ -7,7 +7,7 @@
 use super::folder::remove;
 use anyhow::{Result, ensure};
 use fuzzpilot_base::files;
-use fuzzpilot_campaign::afl::queue::{EntryName, FOLDER_NAME, RESUME_FOLDER};
+use fuzzpilot_campaign::afl::queue::{EntryName, FOLDER_NAME, RESUME_FOLDER, SNAPSHOT};
 use sha2::{Digest, Sha256};
 use std::collections::HashSet;
 use std::ffi::OsStr;
@@ -15,8 +15,6 @@ use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-/// AFL++ 4.30c and later skip the dry run with this file. It fits only the queue it was made of.
-pub const SNAPSHOT: &str = "fastresume.bin";
 /// AFL++'s notes on the entries, which it can work out again.
 const STATE_FOLDER: &str = ".state";
 const SHA1_DIGITS: usize = 40;

@@ -4,6 +4,7 @@ use super::folder::{Folder, remove};
 use super::queue;
 use anyhow::{Context as _, Result};
 use fuzzpilot_base::files;
+use fuzzpilot_campaign::afl::queue::SNAPSHOT;
 use fuzzpilot_campaign::afl::stats::{self, FuzzerStats};
 use fuzzpilot_campaign::overview::Instance;
 use std::fs;
@@ -55,7 +56,7 @@ impl Resumption {
     fn prepare(&mut self) -> Result<()> {
         queue::mend(&self.instance)?;
         mend_stats(&self.instance)?;
-        self.had_snapshot = self.instance.join(queue::SNAPSHOT).exists();
+        self.had_snapshot = self.instance.join(SNAPSHOT).exists();
         remove(&self.backup)?;
         fs::create_dir_all(&self.backup)?;
         for name in DESCRIPTIONS {
@@ -81,7 +82,7 @@ impl Resumption {
 
     /// Whether afl-fuzz has read its snapshot, which it deletes. A damaged one makes it give up.
     pub fn has_used_snapshot(&self) -> bool {
-        self.had_snapshot && !self.instance.join(queue::SNAPSHOT).exists()
+        self.had_snapshot && !self.instance.join(SNAPSHOT).exists()
     }
 
     /// Once afl-fuzz is fuzzing.

@@ -94,6 +94,10 @@ impl Saved {
             new.input = new.input.take().or(old.input);
             new.cmplog = new.cmplog.take().or(old.cmplog);
             new.source = new.source.take().or(old.source);
+            new.solver = new.solver.take().or(old.solver);
+            new.function = new.function.take().or(old.function);
+            new.binary_only = new.binary_only.or(old.binary_only);
+            keep_unless_given(&mut new.engines, old.engines);
             keep_unless_given(&mut new.dictionaries, old.dictionaries);
             keep_unless_given(&mut new.afl, old.afl);
             keep_unless_given(&mut new.sanitizers, old.sanitizers);
@@ -110,6 +114,17 @@ impl Saved {
         if let Some(tree) = &given.source {
             target.source = Some(absolute(tree)?);
         }
+        if let Some(program) = &given.solver {
+            target.solver = Some(absolute(program)?);
+        }
+        if !given.engines.is_empty() {
+            target.engines = given.engines.clone();
+            for program in target.engines.iter_mut().flat_map(|it| &mut it.program) {
+                *program = absolute(&program)?;
+            }
+        }
+        target.function = given.function.clone().or(target.function.take());
+        target.binary_only = given.binary_only.or(target.binary_only);
         if let Some(binary) = &given.cmplog {
             let path = binary.exists().then(|| absolute(binary)).transpose()?;
             target.cmplog = path.or(Some(binary.clone()));
@@ -151,12 +166,14 @@ fn paths_of(options: &mut TargetOptions) -> impl Iterator<Item = &mut PathBuf> {
         &mut options.config,
         &mut options.cmplog,
         &mut options.source,
+        &mut options.solver,
     ];
     single
         .into_iter()
         .flatten()
         .chain(&mut options.dictionaries)
         .chain(&mut options.sanitizers)
+        .chain(options.engines.iter_mut().flat_map(|it| &mut it.program))
 }
 
 fn keep_unless_given<T>(given: &mut Vec<T>, earlier: Vec<T>) {

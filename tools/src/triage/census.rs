@@ -27,13 +27,14 @@ pub struct Entry {
 /// replays for the next call, and the caller must have it to itself.
 pub fn take(
     target: Target,
+    others: Vec<Result<Target>>,
     files: Vec<PathBuf>,
     journals: &Path,
     jobs: usize,
     context: &Context,
 ) -> Result<Vec<Entry>> {
     let limits = Limits::of(&target);
-    let builds = target::with_companions(target, Vec::new(), limits, context)?;
+    let builds = target::with_companions(target, others, limits, context)?;
     let (inputs, _) = inputs::distinct(files, context)?;
     let originals = Vec::from_iter(inputs.iter().map(|input| input.paths[0].clone()));
     let work = Work {

@@ -27,6 +27,8 @@ pub struct FrontierFunction {
     pub address: Option<u64>,
     /// Where the code of its unreached edges lies. Empty outside the executable.
     pub unreached_addresses: Vec<u64>,
+    /// The entries of the coverage map that are its edges.
+    pub map_entries: Range<usize>,
     pub reached_edges: u32,
     pub unreached_edges: u32,
     /// Functions that it calls, or names in a table, and that never ran. Largest first.
@@ -219,11 +221,13 @@ impl<'a> Placed<'a> {
                 words.push(word);
             }
         }
+        let entry = |slot: Slot| self.first_entry + slot as usize;
         let reached_edges = self.own_hits(function);
         FrontierFunction {
             name: function.name.to_string(),
             address: self.module.is_executable.then_some(function.address),
             unreached_addresses: self.unreached_addresses(function),
+            map_entries: entry(function.guards.start)..entry(function.guards.end),
             reached_edges,
             unreached_edges: function.own_edges() as u32 - reached_edges,
             unreached_callees: callees.iter().map(|it| it.name.to_string()).collect(),

@@ -105,6 +105,8 @@ pub struct Image {
     pub stubs: Vec<Region>,
     pub unwind_index: Option<Region>,
     pub guards: Range<u64>,
+    /// Whether it is instrumented for libFuzzer.
+    pub has_counters: bool,
     /// The address of `__afl_area_ptr`, or of the slot that it is imported through.
     pub map_pointer: Option<u64>,
     pub memory: Memory,
@@ -142,6 +144,7 @@ impl Image {
             stubs: Vec::new(),
             unwind_index: None,
             guards: 0..0,
+            has_counters: false,
             map_pointer: None,
             memory: Memory::default(),
             symbols: Vec::new(),
@@ -271,6 +274,8 @@ impl Image {
             self.code.push(region);
         } else if name == GUARD_SECTION.as_bytes() {
             self.guards = region.addresses();
+        } else if name == b"__sancov_cntrs" {
+            self.has_counters = true;
         } else if name == b".got" {
             self.memory.offset_table = region.addresses();
         } else if data_prefixes.iter().any(|p| name.starts_with(p.as_bytes())) {

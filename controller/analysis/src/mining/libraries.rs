@@ -73,12 +73,16 @@ pub(super) fn needed(
     names.filter_map(locate).collect()
 }
 
-/// Loads `library` unless it is an uninstrumented part of the system.
-pub(super) fn load_own(library: &Path, cancel: &Cancel) -> Result<Option<Image>, MiningError> {
+/// Loads `library` unless it is an uninstrumented part of the system that is not traced.
+pub(super) fn load_own(
+    library: &Path,
+    is_traced: bool,
+    cancel: &Cancel,
+) -> Result<Option<Image>, MiningError> {
     let is_system = SYSTEM_DIRECTORIES
         .iter()
         .any(|directory| library.parent() == Some(Path::new(directory)));
-    if is_system && !image::is_instrumented(library)? {
+    if is_system && !is_traced && !image::is_instrumented(library)? {
         return Ok(None);
     }
     Image::load(library, cancel).map(Some)

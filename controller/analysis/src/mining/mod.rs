@@ -38,6 +38,7 @@ pub use image::{Image, MAX_NAME_BYTES};
 pub use knowledge::Knowledge;
 
 const MAX_LIBRARIES: usize = 64;
+const MAX_SYSTEM_LIBRARIES: usize = 6;
 
 /// Mines the ELF file or script at `path`, and the shared libraries that belong to it.
 ///
@@ -61,6 +62,10 @@ pub fn mine(
     let image = Image::load(path, cancel)?;
     let inherited = libraries::inherited_paths(path, &image.links);
     let mut pending = VecDeque::from(libraries::needed(path, &image.links, &[], library_path));
+    // A program without any instrumentation is traced together with its libraries, which often
+    // hold all of its parser. The first few are its own, and the rest are those of libraries.
+    let is_bare = image.guards.is_empty() && image.map_pointer.is_none() && !image.has_counters;
+    let mut system_libraries = if is_bare { MAX_SYSTEM_LIBRARIES } else { 0 };
     let mut notes = harvest::harvest(image, &mut vocabulary, &mut code_map, cancel)?;
 
     let mut seen = HashSet::new();
@@ -68,7 +73,9 @@ pub fn mine(
         if seen.len() == MAX_LIBRARIES || !seen.insert(library.clone()) {
             continue;
         }
-        let mined = libraries::load_own(&library, cancel).and_then(|image| {
+        let is_traced = system_libraries > 0;
+        system_libraries = system_libraries.saturating_sub(1);
+        let mined = libraries::load_own(&library, is_traced, cancel).and_then(|image| {
             let Some(image) = image else {
                 let hazards = &mut vocabulary.hazards;
                 hazards.effects = hazards.effects | libraries::imported_effects(&library);

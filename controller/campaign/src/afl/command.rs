@@ -1,5 +1,6 @@
 //! The command line of afl-fuzz: reading one, and writing one.
 
+use crate::engine::Engine;
 use fuzzpilot_base::environment::Environment;
 use fuzzpilot_base::process::{self, find_program};
 use std::ffi::{OsStr, OsString};
@@ -11,6 +12,9 @@ use std::process::Command;
 const FLAGS_WITH_VALUE: &[u8] = b"abBceEfFgGiIKlLmMopPrsStTVwx";
 /// CoreSight, FRIDA, QEMU, Unicorn, Wine and Nyx: AFL++ gets coverage without a compiler.
 pub const BINARY_ONLY_FLAGS: &[u8] = b"AOQUWXY";
+
+/// The command of fpctl that stands in for afl-fuzz. The engine's name follows it.
+const INSTANCE_COMMAND: &str = "instance";
 
 /// One of afl-fuzz's options.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -39,6 +43,8 @@ impl Flag {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct AflCommand {
     pub program: PathBuf,
+    /// For any but AFL++, the program is fpctl, which takes the same flags.
+    pub engine: Engine,
     pub flags: Vec<Flag>,
     /// As it was written; empty if the line names none.
     pub target: PathBuf,
@@ -50,6 +56,8 @@ impl AflCommand {
     pub fn parse(argv: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
         let mut words = argv.into_iter().map(Into::into).peekable();
         let (program, mut flags) = (words.next().unwrap_or_default().into(), Vec::new());
+        let stands_in = words.next_if(|word| word == INSTANCE_COMMAND);
+        let engine = stands_in.and_then(|_| words.next()?.to_str()?.parse().ok());
         while let Some(word) =
             words.next_if(|word| word.len() > 1 && word.as_bytes().starts_with(b"-"))
             && word != "--"
@@ -72,6 +80,7 @@ impl AflCommand {
         let target = words.next().unwrap_or_default().into();
         Self {
             program,
+            engine: engine.unwrap_or_default(),
             flags,
             target,
             target_args: words.collect(),
@@ -101,6 +110,9 @@ impl AflCommand {
 
     pub fn to_command(&self, environment: &Environment) -> Command {
         let mut command = process::command(&self.program, environment);
+        if self.engine != Engine::Afl {
+            command.args([INSTANCE_COMMAND, self.engine.name()]);
+        }
         for Flag { letter, value } in &self.flags {
             command.arg(format!("-{}", char::from(*letter))).args(value);
         }

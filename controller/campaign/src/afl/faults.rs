@@ -17,11 +17,16 @@ pub fn own_folder(instance: &Path, kind: &str) -> PathBuf {
     home.join(inputs::SANITIZER_FAULTS_FOLDER).join(kind)
 }
 
+/// Where the crashes of a traced program go that the untouched program does not have.
+pub fn unconfirmed_folder(instance: &Path) -> PathBuf {
+    instance.join(folder::FOLDER_NAME).join("unconfirmed")
+}
+
 /// Corrects AFL++'s `count` if some `crashes` or `hangs` lie outside its current folder. Only then
 /// are files listed, which is slow.
 pub(crate) fn count_earlier_runs(instance: &Path, kind: &str, count: &mut u64) {
     let is_set_aside = |folder: &PathBuf| *folder != instance.join(kind);
-    if folders(instance, kind).iter().any(is_set_aside) {
+    if folders(instance, kind).iter().any(is_set_aside) || unconfirmed_folder(instance).exists() {
         *count = count_saved(instance, kind);
     }
 }

@@ -8,6 +8,8 @@ pub const FOLDER_NAME: &str = "queue";
 /// A resuming afl-fuzz gives the queue this name, links its entries into a new queue, and then
 /// empties it. If it fails or is killed meanwhile, either folder may be the only whole one.
 pub const RESUME_FOLDER: &str = "_resume";
+/// AFL++ 4.30c and later skip the dry run with this file. It fits only the queue it was made of.
+pub const SNAPSHOT: &str = "fastresume.bin";
 /// Learning looks only at the start of a longer entry.
 pub const MAX_ENTRY_BYTES: u64 = 4 << 10;
 

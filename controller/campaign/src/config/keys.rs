@@ -42,6 +42,9 @@ const LAUNCH_KEYS: &[Row] = &[
     ("target.args", Unfold(|d, value| values::arguments(value).map(|v| d.config.run.args = v))),
     ("target.input_dir", Put(|d, text| d.config.run.input_dir = Some(text.into()))),
     ("target.cmplog_binary", Put(|d, text| d.config.run.cmplog_binary = Some(text.into()))),
+    ("target.engines", Unfold(|d, value| values::engines(value).map(|v| d.config.run.engines = v))),
+    ("target.binary_only", Parse(|d, text| flag(text).map(|v| d.config.run.is_binary_only = v))),
+    ("target.function", Put(|d, text| d.config.run.function = Some(text))),
     ("target.timeout_ms fuzzer.timeout_ms", Parse(|d, text| {
         whole(text, MIN_AFL_LIMIT..=DAY_MS).map(|v| d.config.run.timeout_ms = Some(v))
     })),
@@ -67,6 +70,7 @@ const LIBRARY_KEYS: &[Row] = &[
     ("target.name", Put(|d, text| d.config.target_name = Some(text))),
     ("target.contained", Parse(|d, text| flag(text).map(|v| d.config.is_contained = v))),
     ("target.source", Put(|d, text| d.config.source = Some(text.into()))),
+    ("target.solver", Put(|d, text| d.config.solver = Some(text.into()))),
     ("target.dict target.dictionary", Put(|d, text| d.config.dictionary = Some(text.into()))),
     ("afl.plateau_window_sec plateau.window_sec", Parse(|d, text| {
         seconds(text).map(|v| d.config.plateau_window = Some(v))

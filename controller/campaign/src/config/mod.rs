@@ -35,6 +35,8 @@ pub struct Config {
     pub is_contained: bool,
     /// The target's source tree, if the user named it.
     pub source: Option<PathBuf>,
+    /// The target built with SymCC.
+    pub solver: Option<PathBuf>,
     pub dictionary: Option<PathBuf>,
     pub recipe_store: Option<PathBuf>,
     /// An earlier campaign's output folder, or its `agent_memory.jsonl`.
@@ -65,6 +67,7 @@ impl Default for Config {
             target_name: None,
             is_contained: false,
             source: None,
+            solver: None,
             dictionary: None,
             recipe_store: None,
             memory: None,

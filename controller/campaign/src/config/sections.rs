@@ -1,5 +1,6 @@
 //! The settings that belong to one part of FuzzPilot each.
 
+use crate::engine::EngineChoice;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::PathBuf;
@@ -12,6 +13,11 @@ pub struct RunSettings {
     pub args: Vec<String>,
     pub input_dir: Option<PathBuf>,
     pub cmplog_binary: Option<PathBuf>,
+    /// None stands for AFL++.
+    pub engines: Vec<EngineChoice>,
+    pub is_binary_only: bool,
+    /// The call to fuzz, if `binary` is a library.
+    pub function: Option<String>,
     pub timeout_ms: Option<u32>,
     /// `None` is no limit.
     pub memory_mb: Option<u32>,

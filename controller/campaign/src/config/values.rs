@@ -3,6 +3,7 @@
 use super::HarnessSettings;
 use super::file::scalar;
 use super::wording::{looks_like_key, quoted};
+use crate::engine::EngineChoice;
 use fuzzpilot_base::environment::is_variable_name;
 use serde_norway::Value;
 use std::collections::BTreeMap;
@@ -141,4 +142,13 @@ pub(super) fn harnesses(value: &Value) -> Result<BTreeMap<String, HarnessSetting
 
 fn expected(kind: &str, text: &str) -> String {
     format!("expected {kind}, found {}", quoted(text))
+}
+
+/// A list, or one text with commas between the engines.
+pub(super) fn engines(value: &Value) -> Result<Vec<EngineChoice>, String> {
+    let items = match value.as_str() {
+        Some(text) => text.split(',').map(String::from).collect(),
+        None => arguments(value)?,
+    };
+    items.iter().map(|item| item.parse()).collect()
 }

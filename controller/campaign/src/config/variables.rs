@@ -58,7 +58,10 @@ const TEXT_VARIABLES: [(&str, TextSetter); 10] = [
     }),
 ];
 
-const PATH_VARIABLES: [(&str, PathSetter); 5] = [
+const PATH_VARIABLES: [(&str, PathSetter); 6] = [
+    ("FUZZPILOT_SOLVER", |config, path| {
+        config.solver = Some(path)
+    }),
     ("FUZZPILOT_SOURCE", |config, path| {
         config.source = Some(path)
     }),

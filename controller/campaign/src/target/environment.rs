@@ -1,6 +1,6 @@
 //! The environment in which a target runs, alone or under one of AFL++'s programs.
 
-use super::Target;
+use super::{Target, with_helper};
 use crate::config::Config;
 use fuzzpilot_base::environment::{Environment, is_variable_name, remove_prefixed, variable};
 use fuzzpilot_base::secrets::Secrets;
@@ -52,6 +52,10 @@ impl Target {
         let mut environment = secrets.for_child(caller);
         // These name another fuzzer's processes and memory, which AFL++ would use, or end.
         remove_prefixed(&mut environment, &["__AFL"]);
+        // afl-fuzz puts the coverage helper into its own environment.
+        if let Some(list) = variable(&environment, "LD_PRELOAD") {
+            set_preloaded(&mut environment, "LD_PRELOAD", None, &list);
+        }
         for (name, value) in &self.inherited {
             let own = environment.remove(OsStr::new(name));
             let value = self.combined(name, value.as_ref(), own.as_deref());
@@ -90,7 +94,18 @@ impl Target {
         });
         // The libraries are for the target, and must not be loaded into the tool.
         let libraries = environment.remove(OsStr::new("LD_PRELOAD"));
-        environment.extend(libraries.map(|list| ("AFL_PRELOAD".into(), list)));
+        match self.coverage_helper() {
+            Some(helper) => {
+                let list = libraries.unwrap_or_default();
+                set_preloaded(
+                    &mut environment,
+                    "AFL_PRELOAD",
+                    Some(&helper),
+                    &list.to_string_lossy(),
+                );
+            }
+            None => environment.extend(libraries.map(|list| ("AFL_PRELOAD".into(), list))),
+        }
         environment
     }
 
@@ -134,9 +149,18 @@ impl Target {
                 variables.insert(name.into(), value.into());
             }
         }
-        variables.extend(value("AFL_PRELOAD").map(|list| ("LD_PRELOAD".into(), list.into())));
+        if let Some(list) = value("AFL_PRELOAD") {
+            set_preloaded(&mut variables, "LD_PRELOAD", None, &list);
+        }
         as_text(variables)
     }
+}
+
+fn set_preloaded(environment: &mut Environment, name: &str, helper: Option<&str>, list: &str) {
+    match with_helper(helper, list) {
+        list if list.is_empty() => environment.remove(OsStr::new(name)),
+        list => environment.insert(name.into(), list.into()),
+    };
 }
 
 /// The part of the config's `base_env` that is meant for the target, and may be saved.

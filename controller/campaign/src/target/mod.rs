@@ -1,6 +1,7 @@
 //! The program under test, with all that decides how an input runs.
 
 mod afl;
+mod coverage_helper;
 mod environment;
 pub mod lossy;
 mod mirror;
@@ -8,6 +9,7 @@ mod surroundings;
 #[cfg(test)]
 mod tests;
 
+pub use coverage_helper::{HELPER_PREFIX, with_helper};
 pub use surroundings::Libraries;
 
 use crate::afl::command::AflCommand;

@@ -5,14 +5,12 @@ use fuzzpilot_campaign::seeds;
 use fuzzpilot_harvest::Tree;
 use fuzzpilot_harvest::samples::{self, Clues, Harvester, KindReport, Progress};
 use serde_json::json;
-use std::ffi::OsString;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 const RECIPE: &str = "source";
 const DICTIONARY_RECIPE: &str = "source-dictionary";
-const MAX_NAMED_SEEDS: usize = 64;
 const MAX_REPORTED_KINDS: usize = 24;
 /// Publishing costs time, so the interval doubles from the first to the second.
 const MIN_INTERVAL: Duration = Duration::from_millis(250);
@@ -26,7 +24,7 @@ pub(super) fn learn(prober: &mut Prober, tree: &Tree, instance: &Path) -> Option
     let evidence = Arc::clone(&prober.evidence);
     let clues = Clues {
         seeds: &evidence.seeds,
-        extensions: &seed_extensions(instance),
+        extensions: &seeds::extensions(instance),
         words: evidence.binary.as_ref().map_or(&[], |binary| &binary.words),
     };
     if let Some(recipe) = samples::dictionaries(tree, &clues, DICTIONARY_RECIPE) {
@@ -56,12 +54,6 @@ pub(super) fn learn(prober: &mut Prober, tree: &Tree, instance: &Path) -> Option
         // A step that only reads waits for no probe, so nothing else would hold it back.
         prober.rest(MAX_REST.min(REST_STEP * barren_steps.saturating_sub(PATIENT_STEPS)))?;
     }
-}
-
-/// AFL++ keeps a seed's name at the end of its name in the queue.
-fn seed_extensions(instance: &Path) -> Vec<OsString> {
-    let paths = seeds::in_queue(instance).take(MAX_NAMED_SEEDS);
-    Vec::from_iter(paths.filter_map(|path| Some(path.extension()?.to_owned())))
 }
 
 fn event(tree: &Tree, kinds: &[&KindReport], is_finished: bool) -> Lesson {

@@ -25,13 +25,15 @@ use std::time::Duration;
   fpctl commits out --range v1.0..main --bisect   # with the build and the program of fuzzpilot.yaml
   fpctl commits out --repo ../lib --range v1.0..main --build 'make fuzz' --bisect -- ./fuzz @@
   fpctl commits crashes --commits v1.0,v1.1,HEAD --build 'make fuzz' --csv -- ./fuzz @@
+  fpctl commits out-afl out-libfuzzer --commits v1.0,v1.1   # which engine found which bug
   fpctl commits crashes --prebuilt builds --json -- ./bin/parse @@
 
 Your checkout is only read. Builds are kept in ~/.cache/fuzzpilot/commits, which you may delete."
 )]
 pub struct Arguments {
-    /// A campaign's output, a triage's output, or a folder of inputs
-    folder: PathBuf,
+    /// A campaign's output, a triage's output, or a folder of inputs; several show who found what
+    #[arg(value_name = "FOLDER", required = true)]
+    folders: Vec<PathBuf>,
     /// The git repository [default with --build or --range: the current folder's]
     #[arg(long, value_name = "FOLDER")]
     repo: Option<PathBuf>,
@@ -115,7 +117,7 @@ impl Arguments {
             "no commits are named: give --range, --commits or --commits-file"
         );
         let mut request = commits::Request {
-            folder: self.folder,
+            folders: self.folders,
             repo: self.repo,
             selection,
             builds: match self.prebuilt {
@@ -144,10 +146,10 @@ impl Arguments {
                 .iter()
                 .filter_map(|bug| text::for_page(&table, bug)),
         );
-        if !table.interrupted
-            && let Err(cause) = triage::note_bisections(&request.folder, &found, &terminal.context)
-        {
-            warn(&format!("the bugs' pages lack this bisection: {cause:#}"));
+        for folder in request.folders.iter().filter(|_| !table.interrupted) {
+            if let Err(cause) = triage::note_bisections(folder, &found, &terminal.context) {
+                warn(&format!("the bugs' pages lack this bisection: {cause:#}"));
+            }
         }
         if self.json {
             print_json(&table, out)?;

@@ -2,7 +2,7 @@
 
 use crate::output;
 use fuzzpilot_base::text::{clean, count, counted, shortened};
-use fuzzpilot_tools::commits::{Bug, Change, Table, Tried, Verdict};
+use fuzzpilot_tools::commits::{Bug, Change, Finder, Table, Tried, Verdict};
 use fuzzpilot_tools::render::csv;
 use fuzzpilot_tools::triage::Bisection;
 use std::io::{self, Write};
@@ -23,6 +23,9 @@ pub fn print(table: &Table, out: &mut impl Write) -> io::Result<()> {
         grid.push(line);
     }
     writeln!(out, "{}\n", output::table(grid, |_| false).join("\n"))?;
+    if table.finders.len() > 1 {
+        print_finders(table, out)?;
+    }
     for (number, bug) in (1..).zip(&table.bugs) {
         print_bug(table, number, bug, out)?;
     }
@@ -49,6 +52,29 @@ pub fn print(table: &Table, out: &mut impl Write) -> io::Result<()> {
     writeln!(out)
 }
 
+/// For each commit and engine, the bugs which that engine found and that commit has.
+fn print_finders(table: &Table, out: &mut impl Write) -> io::Result<()> {
+    let names = table.finders.iter().map(|finder| clean(&finder.name));
+    let mut grid = vec![["found by".into()].into_iter().chain(names).collect()];
+    for (at, commit) in table.commits.iter().enumerate() {
+        let cell = |finder: &Finder| match &finder.bugs[at][..] {
+            [] => "-".into(),
+            bugs => Vec::from_iter(bugs.iter().map(|bug| format!("#{}", bug + 1))).join(" "),
+        };
+        grid.push(
+            [label(commit)]
+                .into_iter()
+                .chain(table.finders.iter().map(cell))
+                .collect(),
+        );
+    }
+    writeln!(out, "{}\n", output::table(grid, |_| false).join("\n"))
+}
+
+fn finders_of(bug: &Bug) -> String {
+    Vec::from_iter(bug.found_by.iter().map(String::as_str)).join(", ")
+}
+
 fn print_bug(table: &Table, number: usize, bug: &Bug, out: &mut impl Write) -> io::Result<()> {
     let id = bug.id.as_ref().map(|id| format!(" ({id})"));
     let heading = format!("#{number} {}{}", bug.title, id.unwrap_or_default());
@@ -58,6 +84,9 @@ fn print_bug(table: &Table, number: usize, bug: &Bug, out: &mut impl Write) -> i
     };
     writeln!(out, "{}", clean(&heading))?;
     writeln!(out, "   input: {}{more}", clean(&bug.inputs[0]))?;
+    if table.finders.len() > 1 {
+        writeln!(out, "   found by: {}", clean(&finders_of(bug)))?;
+    }
     let Some(bisection) = &bug.bisection else {
         return Ok(());
     };
@@ -185,10 +214,11 @@ pub fn print_csv(table: &Table, is_bisection: bool, out: &mut impl Write) -> io:
     let headings = ["bug", "title", "input", "introduced", "fixed"];
     let headings = &headings[..if is_bisection { 5 } else { 3 }];
     let commits = table.commits.iter().map(|commit| commit.commit.as_str());
+    let finders = (table.finders.len() > 1).then_some("found_by");
     writeln!(
         out,
         "{}",
-        csv::line(headings.iter().copied().chain(commits))
+        csv::line(headings.iter().copied().chain(commits).chain(finders))
     )?;
     for bug in &table.bugs {
         let id = bug.id.clone().unwrap_or_default();
@@ -196,6 +226,7 @@ pub fn print_csv(table: &Table, is_bisection: bool, out: &mut impl Write) -> io:
         let changes = (bug.bisection.iter()).flat_map(|found| [&found.introduced, &found.fixed]);
         fields.extend(changes.map(|change| sentence(change, str::to_owned)));
         fields.extend(bug.cells.iter().map(spelled_out));
+        fields.extend(finders.map(|_| finders_of(bug)));
         writeln!(out, "{}", csv::line(fields.iter().map(String::as_str)))?;
     }
     Ok(())

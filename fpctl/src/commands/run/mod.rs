@@ -1,4 +1,4 @@
-//! `fpctl run`: a campaign of one or more afl-fuzz instances with our library.
+//! `fpctl run`: a campaign of one or more instances, of afl-fuzz or of other engines.
 
 mod summary;
 
@@ -23,6 +23,9 @@ use std::time::Duration;
 #[command(after_help = "Examples:
   fpctl run -i seeds -o out -- ./target @@
   fpctl run --config fuzzpilot.yaml -o out -j 8 --time 2h --triage
+  fpctl run --binary-only -i seeds -o out -- /usr/bin/xmllint @@
+  fpctl run --function parse -i seeds -o out -- ./libparser.so
+  fpctl run --engine libfuzzer -i seeds -o out -- ./harness
   fpctl run --resume -o out --until-plateau 30m --fail-on-crash")]
 pub struct Arguments {
     /// The campaign's folder
@@ -33,7 +36,7 @@ pub struct Arguments {
     /// Which of the project file's harnesses to fuzz
     #[arg(long, value_name = "NAME", conflicts_with = "command")]
     harness: Option<String>,
-    /// How many instances to run [default: 1]
+    /// How many instances to run [default: one for each engine]
     #[arg(short, long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1000))]
     jobs: Option<u16>,
     /// Stop after this long, such as 90s or 2h

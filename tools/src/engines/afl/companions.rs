@@ -65,18 +65,18 @@ impl FuzzJob {
     }
 
     pub fn is_binary_only(&self) -> bool {
-        !self.afl.flags_among(BINARY_ONLY_FLAGS).is_empty()
+        self.tracing.is_some() || !self.afl.flags_among(BINARY_ONLY_FLAGS).is_empty()
     }
 
     /// A program's absolute path. A bare name is looked for in the working folder, then on `PATH`.
-    pub(super) fn locate(&self, name: &Path) -> Result<PathBuf> {
+    pub(crate) fn locate(&self, name: &Path) -> Result<PathBuf> {
         let local = self.working_folder.join(name);
         let is_elsewhere = !local.exists() && name.components().count() == 1;
         let found = is_elsewhere.then(|| find_target(name, &self.environment));
         absolute(found.flatten().unwrap_or(local)).with_context(|| format!("{name:?} is no path"))
     }
 
-    fn companion(&self, profile: Profile, context: &Context) -> Option<PathBuf> {
+    pub(crate) fn companion(&self, profile: Profile, context: &Context) -> Option<PathBuf> {
         let target = find_target(&self.afl.target, &self.environment)?;
         match build::companion(&target, profile)? {
             Companion::Current(path) => Some(path),

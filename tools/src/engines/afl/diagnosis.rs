@@ -1,7 +1,9 @@
 //! Why afl-fuzz gave up, in words that name the fix.
 
 use super::{FuzzJob, Instance, Seeds};
-use crate::build;
+use crate::engines::binary::Tracing;
+use crate::exec::{Ending, Limits, Runner};
+use crate::{Context, build};
 use fuzzpilot_base::cancel::Cancel;
 use fuzzpilot_base::process::{Capture, Child, ScratchFolder};
 use fuzzpilot_base::text::{printable, shortened};
@@ -22,12 +24,14 @@ const EXPLANATIONS: [(&str, &str); 6] = [
         "Timeout while initializing",
         "the target starts too slowly: raise AFL_FORKSRV_INIT_TMOUT",
     ),
-    (
-        "No instrumentation",
-        "the target gives no coverage: build it with afl-clang-fast",
-    ),
+    ("No instrumentation", NO_COVERAGE),
 ];
-const ALL_SEEDS_FAIL: &str =
+const NO_COVERAGE: &str = "the target gives no coverage: build it with afl-clang-fast";
+const NOTHING_TRACED: &str = "the tracer sees no branch of the target, which may be packed or may \
+    only start another program: name that one, or use --engine radamsa or zzuf";
+const FAILS_ONLY_TRACED: &str = "the target runs by itself, but not under the tracer, so it may \
+    rewrite its own code or look for tracing: use AFL++'s QEMU mode, or --engine radamsa or zzuf";
+pub const ALL_SEEDS_FAIL: &str =
     "every seed crashes the target or times out: add one that it handles, and check its arguments";
 const DIES_AT_START: &str = "the target dies before it reads an input: run it by hand to see why, \
     and lift any memory limit";
@@ -35,7 +39,12 @@ const HARNESS_GIVEN_FILE: &str = "the target dies before it reads an input: leav
     libFuzzer-style harness takes its input from afl-fuzz directly";
 
 /// Words in what a target prints as it dies, and the fix.
-const LAST_WORDS: [(&str, &str); 5] = [
+const LAST_WORDS: [(&str, &str); 6] = [
+    (
+        "fuzzpilot tracer: ",
+        "the tracer cannot work here, so lift any memory limit or restriction on running code, or \
+         use --engine radamsa or zzuf",
+    ),
     (
         "an instrumented dlopen()",
         "it loads an instrumented library with dlopen, so name that library in AFL_PRELOAD",
@@ -73,11 +82,33 @@ pub fn explain(abort: &str, job: &FuzzJob) -> Option<String> {
         return Some(format!("the target cannot run: {cause}"));
     }
     let target = job.target();
+    if job.tracing == Some(Tracing::Builtin) && runs_untraced(job) {
+        match explanation {
+            NO_COVERAGE => return Some(NOTHING_TRACED.into()),
+            ALL_SEEDS_FAIL | DIES_AT_START => return Some(FAILS_ONLY_TRACED.into()),
+            _ => {}
+        }
+    }
     let is_harness = || fs::read(&target.path).is_ok_and(|file| build::is_harness(&file));
     match explanation == DIES_AT_START && target.names_input() && is_harness() {
         true => Some(HARNESS_GIVEN_FILE.into()),
         false => Some(explanation.into()),
     }
+}
+
+/// Whether the untouched target gets to the end of the first seed.
+fn runs_untraced(job: &FuzzJob) -> bool {
+    let run = || {
+        let (target, context) = (job.target(), Context::new(job.environment.clone()));
+        let seed = fs::read(Seeds::list(job.seeds.as_ref()?).files.first()?).ok()?;
+        let limits = Limits {
+            time: target.timeout.unwrap_or(Duration::from_secs(1)),
+            ..Limits::of(&target)
+        };
+        let mut runner = Runner::new(&target, limits, &context).ok()?;
+        runner.run(&seed, false, &context.cancel).ok()
+    };
+    matches!(run(), Some(Ending::Exited(_)))
 }
 
 /// `None` if it can, or if it gives no reason that we know.

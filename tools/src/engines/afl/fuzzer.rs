@@ -6,6 +6,7 @@ use fuzzpilot_base::cancel::Cancel;
 use fuzzpilot_base::process::{Capture, Child, Signal};
 use fuzzpilot_base::text::without_colours;
 use fuzzpilot_campaign::afl::abort;
+use fuzzpilot_campaign::engine::Engine;
 use parking_lot::Mutex;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Write};
@@ -22,8 +23,9 @@ const MAX_OUTPUT_WAIT: Duration = Duration::from_secs(1);
 const MAX_LINE_BYTES: u64 = 4096;
 /// For each start. `AFL_DEBUG_CHILD` would otherwise fill the disk.
 const MAX_LOG_BYTES: usize = 16 << 20;
-/// Printed for each queue entry that is fuzzed, which adds up to gigabytes.
-const FUZZING_LINE: &str = "[*] Fuzzing test case #";
+/// Printed for each queue entry that is fuzzed, which adds up to gigabytes. The first tells that the
+/// seeds have run, so `fpctl instance` prints one too.
+pub const FUZZING_LINE: &str = "[*] Fuzzing test case #";
 const CYCLE_LINE: &str = "[*] Entering queue cycle";
 
 #[derive(Default)]
@@ -50,6 +52,7 @@ pub struct Fuzzer {
 impl Fuzzer {
     /// Appends the output to `log`. The fuzzer ends with the calling thread, or when dropped.
     pub fn start(job: &FuzzJob, instance: &Instance, log: &Path) -> Result<Self> {
+        let job = job.of_engine(instance.engine);
         let (mut command, notices) = job.prepare(instance)?;
         let file = File::options().append(true).create(true).open(log);
         let file = file.with_context(|| format!("cannot write {log:?}"))?;
@@ -102,8 +105,14 @@ impl Fuzzer {
 
     fn explain(&self, status: ExitStatus) -> String {
         let (log, observed) = (&self.log, self.observed.lock());
-        let Some(abort) = abort::reason(&observed.abort) else {
-            return format!("afl-fuzz ended with {status}: see {log:?}");
+        let engine = self.job.afl.engine;
+        let abort = match abort::reason(&observed.abort) {
+            Some(abort) if engine == Engine::Afl => abort,
+            Some(cause) => return format!("{cause} (see {log:?})"),
+            None if engine == Engine::Afl => {
+                return format!("afl-fuzz ended with {status}: see {log:?}");
+            }
+            None => return format!("{engine} ended with {status}: see {log:?}"),
         };
         match diagnosis::explain(&abort, &self.job) {
             Some(explanation) => format!("{explanation} (see {log:?})"),
@@ -140,9 +149,7 @@ impl Observed {
         } else if let Some((start, _)) = line.rsplit_once("' results in a crash")
             && let Some((_, name)) = start.split_once("Test case '")
         {
-            let seed = name.rsplit_once("orig:").map_or(name, |(_, seed)| seed);
-            let notice = format!("the seed {seed:?} crashes the target, so it is not fuzzed");
-            self.notices.push(notice);
+            self.notices.push(kept::crashing_seed_notice(name));
             self.crashing_seeds.push(name.to_owned());
         } else if line.contains(FUZZING_LINE) {
             self.keep_crashing_seeds();

@@ -1,5 +1,6 @@
 //! Keeps the failing inputs that afl-fuzz does not save.
 
+use crate::Context;
 use fuzzpilot_base::files;
 use fuzzpilot_campaign::afl::faults;
 use sha2::{Digest, Sha256};
@@ -30,6 +31,23 @@ pub fn keep_crashing_seeds(instance: &Path, names: &[String]) -> io::Result<()> 
         keep(instance, "crashes", &file, &fs::read(&file)?)?;
     }
     Ok(())
+}
+
+/// Keeps a queue entry that crashes the target, and tells the user.
+pub fn keep_crashing_seed(
+    instance: &Path,
+    entry: &Path,
+    input: &[u8],
+    context: &Context,
+) -> io::Result<()> {
+    context.warn(&crashing_seed_notice(&name_of(entry)));
+    keep(instance, "crashes", entry, input)
+}
+
+/// `name` is the seed's in the queue.
+pub fn crashing_seed_notice(name: &str) -> String {
+    let seed = name.rsplit_once("orig:").map_or(name, |(_, seed)| seed);
+    format!("the seed {seed:?} crashes the target, so it is not fuzzed")
 }
 
 /// The field of AFL++'s names that tells where an input came from.

@@ -18,18 +18,21 @@ mod stand_ins;
 mod tools;
 mod version;
 
+pub use fuzzer::FUZZING_LINE;
 pub(crate) use fuzzer::Fuzzer;
 pub use options::TargetOptions;
-pub(crate) use preflight::check_afl_fuzz;
+pub(crate) use preflight::{check_afl_fuzz, is_instrumented};
 pub(crate) use seeds::Seeds;
 pub(crate) use tools::{Tools, find_tool, is_plain};
 pub(crate) use version::Version;
 
+use super::binary::Tracing;
 use crate::Context;
 use anyhow::Result;
 use fuzzpilot_base::environment::Environment;
 use fuzzpilot_campaign::afl::command::{AflCommand, Flag};
 use fuzzpilot_campaign::config::{Ablation, Config};
+use fuzzpilot_campaign::engine::{Engine, EngineChoice};
 use fuzzpilot_campaign::target::Target;
 use std::path::{Path, PathBuf, absolute};
 use std::process::Command;
@@ -52,9 +55,15 @@ pub struct FuzzJob {
     /// The absolute paths of the sanitized builds that work beside the target.
     pub sanitizers: Vec<PathBuf>,
     /// `-w` for those of them that afl-fuzz can run by itself.
-    inline_sanitizers: Vec<Flag>,
+    pub(super) inline_sanitizers: Vec<Flag>,
     /// Asked for only if there are other builds than the target.
     version: Option<Version>,
+    /// How the coverage is had, if the target has no instrumentation.
+    pub(super) tracing: Option<Tracing>,
+    /// The engines that the user chose, or AFL++ alone.
+    pub(super) choices: Vec<EngineChoice>,
+    /// The jobs of all but the first of them. See [`Self::equipped`].
+    pub(super) other_engines: Vec<FuzzJob>,
 }
 
 /// How an instance shares its finds with the others.
@@ -67,11 +76,13 @@ pub enum Role {
     Secondary,
 }
 
-/// The settings of one afl-fuzz process.
+/// The settings of one afl-fuzz process, or of one that stands in for it.
 #[derive(Clone, Debug, Default)]
 pub struct Instance {
     pub name: String,
     pub role: Role,
+    /// One that the job lacks stands for the job's first.
+    pub engine: Engine,
     /// afl-fuzz's `-o`, whose parent must exist.
     pub output: PathBuf,
     /// Goes on from the instance's queue, and not from the seeds.
@@ -128,6 +139,7 @@ impl FuzzJob {
             working_folder: self.target().mirror_working_folder(root)?,
             // Their stand-ins may be links, which afl-fuzz would pass over.
             seeds: self.seeds.as_ref().map(absolute).transpose()?,
+            other_engines: Vec::new(),
             ..self.clone()
         })
     }

@@ -1,11 +1,13 @@
 //! The options that say what to fuzz, and how they combine with the config file.
 
 use super::{FuzzJob, flags};
+use crate::engines::binary::{Tracing, function};
 use crate::{Context, project, settings};
-use anyhow::{Context as _, Result};
+use anyhow::{Context as _, Result, ensure};
 use fuzzpilot_base::environment::variable;
 use fuzzpilot_campaign::afl::command::{AflCommand, Flag, program_in};
 use fuzzpilot_campaign::config::Config;
+use fuzzpilot_campaign::engine::{Engine, EngineChoice};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -28,6 +30,18 @@ pub struct TargetOptions {
     /// Whether to use the sanitizers' and cmplog's builds that `fpctl build` made beside the target,
     /// where none is named.
     pub has_companions: bool,
+    /// The engines that share the campaign. None stands for those of the config, or AFL++.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub engines: Vec<EngineChoice>,
+    /// Set if the target has no instrumentation.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub binary_only: Option<Tracing>,
+    /// The call to fuzz, if the target is a library.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub function: Option<String>,
+    /// The target built with SymCC.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub solver: Option<PathBuf>,
     /// More flags for afl-fuzz, each item as a shell would split it.
     pub afl: Vec<String>,
     /// The target and its arguments.
@@ -64,6 +78,12 @@ impl TargetOptions {
         if let Some(tree) = &self.source {
             environment.insert(settings::SOURCE_VARIABLE.into(), folder.join(tree).into());
         }
+        if let Some(program) = &self.solver {
+            environment.insert(
+                settings::SOLVER_VARIABLE.into(),
+                folder.join(program).into(),
+            );
+        }
         // Loaded again, because the variables just added may include `FUZZPILOT_*` settings.
         let (config, _) = Config::load_strictly(&environment).map_err(anyhow::Error::msg)?;
         let file = &config.run;
@@ -80,8 +100,22 @@ impl TargetOptions {
                 &file.args[..],
             ),
         };
+        let call = self.function.clone().or(file.function.clone());
+        let afl_alone = EngineChoice {
+            engine: Engine::Afl,
+            program: None,
+        };
+        let choices = [self.engines.clone(), file.engines.clone()];
         let mut job = FuzzJob {
+            tracing: match self.binary_only.or(file.is_binary_only.then_some(Tracing::Auto)) {
+                // Only our tracer has the loop that the function's harness runs in.
+                None | Some(Tracing::Auto) if call.is_some() => Some(Tracing::Builtin),
+                chosen => chosen,
+            },
+            choices: choices.into_iter().find(|list| !list.is_empty()).unwrap_or(vec![afl_alone]),
+            other_engines: Vec::new(),
             afl: AflCommand {
+                engine: Engine::Afl,
                 program: program_in(folder, file.afl_fuzz.as_deref().unwrap_or("afl-fuzz".as_ref())),
                 target: target.context("no target is given: name it after `--`, or as target.binary in fuzzpilot.yaml or a --config file")?,
                 target_args: arguments.iter().map(OsString::from).collect(),
@@ -96,6 +130,14 @@ impl TargetOptions {
             inline_sanitizers: Vec::new(),
             version: None,
         };
+        if let Some(call) = call {
+            ensure!(
+                job.afl.target_args.is_empty(),
+                "with --function the target is a library, and takes no arguments"
+            );
+            let library = job.locate(&job.afl.target)?;
+            job.afl.target = function::harness(&library, &call, &job.environment)?;
+        }
         job.add_companions(self, context)?;
         Ok(job)
     }

@@ -1,9 +1,12 @@
 //! Checks that need no fuzzer. Each error gives the cause and the fix.
 
 use super::{FuzzJob, Seeds};
+use crate::engines::binary::Tracing;
+use crate::engines::requirements;
 use anyhow::{Context as _, Result, bail, ensure};
 use fuzzpilot_base::environment::Environment;
 use fuzzpilot_campaign::afl::command::find_target;
+use fuzzpilot_campaign::engine::Engine;
 use fuzzpilot_engine::dictionary;
 use std::fs;
 use std::os::unix::fs::MetadataExt;
@@ -20,8 +23,11 @@ impl FuzzJob {
     }
 
     pub fn check_without_seeds(&self) -> Result<()> {
-        check_afl_fuzz(&self.afl.program, &self.environment)?;
+        if self.afl.engine == Engine::Afl {
+            check_afl_fuzz(&self.afl.program, &self.environment)?;
+        }
         self.check_target()?;
+        self.check_solver()?;
         self.check_source()?;
         self.check_dictionaries()
     }
@@ -40,22 +46,46 @@ impl FuzzJob {
         Ok(())
     }
 
-    /// Checks that the target and its cmplog binary exist and are instrumented.
+    pub fn check_solver(&self) -> Result<()> {
+        let Some(name) = &self.config.solver else {
+            return Ok(());
+        };
+        self.check_program("solver build", &self.locate(name)?, None)?;
+        let learns = |job: &Self| matches!(job.afl.engine, Engine::Afl | Engine::LibFuzzer);
+        ensure!(
+            self.by_engine().any(learns),
+            "a solver works only beside the engines afl and libfuzzer: add one, or leave it out"
+        );
+        Ok(())
+    }
+
+    /// Checks that each engine is there, and has a program that suits it.
     pub fn check_target(&self) -> Result<()> {
-        if self.is_binary_only() {
+        self.by_engine().try_for_each(Self::check_own_target)
+    }
+
+    fn check_own_target(&self) -> Result<()> {
+        if self.afl.engine != Engine::Afl {
+            self.check_program("target", &self.afl.target, None)?;
+            let environment = self.config.secrets().for_child(&self.environment);
+            return requirements::check(&self.target(), &environment);
+        } else if self.tracing == Some(Tracing::Builtin) {
+            return self.check_program("target", &self.afl.target, None);
+        } else if self.is_binary_only() {
             return Ok(());
         }
-        self.check_program("target", &self.afl.target, "afl")?;
+        self.check_program("target", &self.afl.target, Some("afl"))?;
         // `0` stands for the target itself.
         match &self.cmplog_binary {
             Some(binary) if binary.as_os_str() != "0" => {
-                self.check_program("cmplog binary", binary, "cmplog")
+                self.check_program("cmplog binary", binary, Some("cmplog"))
             }
             _ => Ok(()),
         }
     }
 
-    fn check_program(&self, what: &str, name: &Path, profile: &str) -> Result<()> {
+    /// With a `profile` of `fpctl build`, the program must be instrumented for AFL++.
+    fn check_program(&self, what: &str, name: &Path, profile: Option<&str>) -> Result<()> {
         let Some(path) = find_target(name, &self.environment) else {
             if name.is_file() {
                 let local = Path::new(".").join(name);
@@ -69,18 +99,23 @@ impl FuzzJob {
             mode & 0o111 != 0,
             "the {what} {path:?} is not executable: run `chmod +x` on it"
         );
-        if self.has_variable("AFL_SKIP_BIN_CHECK") {
+        let Some(profile) = profile.filter(|_| !self.has_variable("AFL_SKIP_BIN_CHECK")) else {
             return Ok(());
-        }
+        };
         let content = fs::read(&path).with_context(unreadable)?;
         ensure!(
             !content.starts_with(b"#!"),
             "the {what} {path:?} is a script: name the instrumented program that it starts"
         );
+        let otherwise = match profile {
+            "afl" if requirements::is_libfuzzer(&content) => ", or fuzz it with --engine libfuzzer",
+            "afl" => ", or fuzz it with --binary-only",
+            _ => "",
+        };
         ensure!(
-            memchr::memmem::find(&content, INSTRUMENTATION_MARK).is_some(),
+            is_instrumented(&content),
             "the {what} {path:?} is not instrumented: build it with afl-clang-fast, as \
-             `fpctl build`'s {profile} profile does"
+             `fpctl build`'s {profile} profile does{otherwise}"
         );
         Ok(())
     }
@@ -127,6 +162,10 @@ impl FuzzJob {
         );
         Ok(())
     }
+}
+
+pub fn is_instrumented(program: &[u8]) -> bool {
+    memchr::memmem::find(program, INSTRUMENTATION_MARK).is_some()
 }
 
 pub fn check_afl_fuzz(name: &Path, environment: &Environment) -> Result<PathBuf> {

@@ -4,6 +4,7 @@ use super::{FuzzJob, Seeds, diagnosis};
 use crate::Context;
 use crate::engines::afl::showmap;
 use fuzzpilot_base::text::counted;
+use fuzzpilot_campaign::engine::Engine;
 use std::collections::BTreeSet;
 use std::fs;
 
@@ -14,7 +15,8 @@ impl FuzzJob {
     /// A warning if seeds and junk all take one path. A target that cannot be run gives none:
     /// afl-fuzz explains that better.
     pub fn unread_input_warning(&self, context: &Context) -> Option<String> {
-        let seeds = self.seeds.as_ref().filter(|_| !self.afl.has(b'f'))?;
+        let is_possible = self.afl.engine == Engine::Afl && !self.afl.has(b'f');
+        let seeds = self.seeds.as_ref().filter(|_| is_possible)?;
         let mut inputs = Seeds::list(seeds).files;
         inputs.truncate(MAX_SEEDS);
         let folder = tempfile::tempdir().ok()?;

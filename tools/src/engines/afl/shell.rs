@@ -8,8 +8,9 @@ use std::ffi::OsString;
 impl FuzzJob {
     /// It sets only what differs from the caller's environment, and secrets appear as `"$NAME"`.
     pub fn shell_line(&self, instance: &Instance, caller: &Environment) -> String {
-        let environment = self.environment_of(instance);
-        let command = self.command_line(instance).to_command(&environment);
+        let job = self.of_engine(instance.engine);
+        let environment = job.environment_of(instance);
+        let command = job.command_line(instance).to_command(&environment);
         let folder = Some(&self.working_folder).filter(|folder| folder.is_absolute());
         let mut words =
             Vec::from_iter(folder.map(|folder| format!("cd {} &&", shell::quote(folder))));

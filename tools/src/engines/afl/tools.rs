@@ -1,17 +1,19 @@
 //! Runs afl-showmap and afl-cmin on a target, in a scratch folder and without the model's key.
 
+use crate::engines::requirements::is_libfuzzer;
 use crate::{Context, settings};
 use anyhow::{Context as _, Result};
 use fuzzpilot_base::environment::Environment;
 use fuzzpilot_base::process::{self, Capture, Child, ScratchFolder, find_program};
 use fuzzpilot_campaign::afl::command::{AflCommand, BINARY_ONLY_FLAGS, Flag};
-use fuzzpilot_campaign::target::Target;
-use std::env;
+use fuzzpilot_campaign::engine::Engine;
+use fuzzpilot_campaign::target::{PLACEHOLDER, Target};
 use std::ffi::{OsStr, OsString};
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf, absolute};
 use std::process::{Command, ExitStatus};
 use std::time::Duration;
+use std::{env, fs};
 
 /// afl-showmap refuses less.
 const MIN_TIMEOUT: Duration = Duration::from_millis(20);
@@ -26,6 +28,7 @@ pub struct Tools<'a> {
     /// The target's program, or a link to it.
     pub program: PathBuf,
     target: &'a Target,
+    args: Vec<OsString>,
     /// Where the tools are installed.
     home: PathBuf,
     folder: ScratchFolder,
@@ -80,8 +83,12 @@ impl<'a> Tools<'a> {
                 false => symlink(path, &link).map(|()| link),
             }
         };
+        // Without a file to run, libFuzzer would begin to fuzz.
+        let is_libfuzzer = fs::read(&target.path).is_ok_and(|file| is_libfuzzer(&file));
+        let mut args = Vec::from_iter(target.args.iter().map(OsString::from));
+        args.extend((is_libfuzzer && !target.names_input()).then(|| PLACEHOLDER.into()));
         let input_file = match &target.input_file {
-            _ if target.names_input() => {
+            _ if target.names_input() || is_libfuzzer => {
                 let name = target.input_name("input");
                 let name = name.replace(|letter| !is_plain_letter(letter), "_");
                 Some(folder.path().join(name))
@@ -98,6 +105,7 @@ impl<'a> Tools<'a> {
             environment,
             program,
             target,
+            args,
             home,
             working_folder: target.mirror_working_folder(&folder.path().join("work"))?,
             folder,
@@ -132,9 +140,10 @@ impl<'a> Tools<'a> {
         flags.extend([Flag::new(b'i', inputs), Flag::new(b'o', output)]);
         let line = AflCommand {
             program: self.home.join(tool),
+            engine: Engine::Afl,
             flags,
             target: self.program.clone(),
-            target_args: self.target.args.iter().map(OsString::from).collect(),
+            target_args: self.args.clone(),
         };
         line.to_command(&self.environment)
     }

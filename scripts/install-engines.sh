@@ -35,7 +35,7 @@ install_radamsa() {
   ! command -v radamsa >/dev/null && [[ ! -e /usr/local/lib/libradamsa.so ]] || return 0
   "$scripts/install-deps.sh"
   unpack cargo-afl-common@=0.18.2
-  cc -O2 -w -shared -fPIC vendor/cargo-afl-common/AFLplusplus/custom_mutators/radamsa/libradamsa.c -o libradamsa.so
+  cc -O1 -w -shared -fPIC vendor/cargo-afl-common/AFLplusplus/custom_mutators/radamsa/libradamsa.c -o libradamsa.so
   "${as_root[@]}" install -m 644 libradamsa.so /usr/local/lib/
   "${as_root[@]}" ldconfig
 }

@@ -110,7 +110,11 @@ impl HandOver {
             }
             Ok(Err(cause)) => return live.say(&format!("the solver cannot run: {cause}")),
             Err(panic) => {
-                return (live.shared.notices).say_panicked("the solver", &*panic, "fuzzing goes on");
+                return (live.shared.notices).say_panicked(
+                    "the solver",
+                    &*panic,
+                    "fuzzing goes on",
+                );
             }
         };
         self.has_had_solution |= !inputs.is_empty();

@@ -7,6 +7,7 @@ mod commits;
 mod compare;
 mod cover;
 mod dashboard;
+mod engines;
 mod last_release;
 mod launch;
 mod planning;

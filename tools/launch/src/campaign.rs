@@ -3,6 +3,7 @@
 use crate::folder::{files_below, text_of};
 use crate::harness::{Author, Harness};
 use crate::project::Compiler;
+use crate::site::Site;
 use anyhow::{Context as _, Error, Result, bail, ensure};
 use fuzzpilot_base::environment::variable;
 use fuzzpilot_base::files;
@@ -29,34 +30,49 @@ pub struct Programs {
     pub library: PathBuf,
 }
 
+/// Where a harness's programs come from.
+pub enum Build<'a> {
+    /// One for each profile, which AFL++ fuzzes.
+    Compiled(&'a Compiler<'a>),
+    /// The one program of a cargo-fuzz target, which libFuzzer fuzzes.
+    Cargo(PathBuf),
+}
+
 /// A harness with the folder in which it is fuzzed.
 pub struct Campaign<'a> {
     pub harness: Harness,
     pub folder: PathBuf,
-    pub compiler: &'a Compiler<'a>,
+    pub build: Build<'a>,
+    pub site: &'a Site,
     programs: &'a Programs,
 }
 
 impl<'a> Campaign<'a> {
     pub fn new(
         harness: Harness,
-        compiler: &'a Compiler<'a>,
+        build: Build<'a>,
+        site: &'a Site,
         programs: &'a Programs,
     ) -> Result<Self> {
-        let folder = compiler
-            .site
-            .folder
-            .made(format!("campaigns/{}", harness.name))?;
+        let folder = site.folder.made(format!("campaigns/{}", harness.name))?;
         Ok(Self {
             harness,
             folder,
-            compiler,
+            build,
+            site,
             programs,
         })
     }
 
+    fn program(&self, profile: Profile) -> Result<PathBuf> {
+        match &self.build {
+            Build::Compiled(compiler) => self.harness.program(profile, compiler),
+            Build::Cargo(program) => Ok(program.clone()),
+        }
+    }
+
     fn fpctl(&self, command: &str) -> Command {
-        let site = self.compiler.site;
+        let site = self.site;
         let mut fpctl = site.sandbox.command(&self.programs.fpctl, &self.folder);
         for name in PASSED_ON {
             fpctl.envs(variable(&site.context.environment, name).map(|value| (name, value)));
@@ -64,13 +80,14 @@ impl<'a> Campaign<'a> {
         // In a sandbox, each afl-fuzz would find the first core free.
         fpctl
             .env("AFL_NO_AFFINITY", "1")
-            .env("FUZZPILOT_LIBRARY", &self.programs.library);
+            .env("FUZZPILOT_LIBRARY", &self.programs.library)
+            .env("XDG_CACHE_HOME", self.folder.join(".cache"));
         fpctl.arg(command);
         fpctl
     }
 
     fn finish(&self, fpctl: &mut Command, step: &str, program: &Path) -> Result<()> {
-        let site = self.compiler.site;
+        let site = self.site;
         let log = site.folder.log(&format!("{}-{step}", self.harness.name));
         fs::write(&log, "")?;
         if !site
@@ -93,7 +110,7 @@ impl<'a> Campaign<'a> {
     /// Tells the user of a step's failure, and returns the words for the summary.
     pub fn warn_of(&self, cause: &Error) -> String {
         let failure = format!("{}: {cause:#}", self.harness.name);
-        self.compiler.site.context.warn(&failure);
+        self.site.context.warn(&failure);
         failure
     }
 
@@ -116,10 +133,7 @@ impl<'a> Campaign<'a> {
 
     /// A resume reads no seeds, so new ones go straight into a queue.
     fn take_new_seeds(&self) -> Result<()> {
-        let (site, instance) = (
-            self.compiler.site,
-            instances(&self.folder).unwrap_or_default(),
-        );
+        let (site, instance) = (self.site, instances(&self.folder).unwrap_or_default());
         let instance = instance.first().filter(|_| self.has_begun());
         let mut seen = instance.map_or(BTreeSet::new(), |_| self.seen_seeds());
         let mut seeds = Vec::from_iter(files_below(&self.harness.seeds_folder(site)?));
@@ -146,6 +160,12 @@ impl<'a> Campaign<'a> {
         report::read_overview(&self.folder).map_or(0, |overview| overview.totals.edges)
     }
 
+    /// The mean over all of its runs.
+    pub fn runs_per_second(&self) -> u32 {
+        report::read_overview(&self.folder)
+            .map_or(0, |overview| overview.totals.execs_per_sec as u32)
+    }
+
     /// A generated harness limits no image's size and no script's loops, so a slow input is rarely a
     /// bug, and examining one takes minutes.
     pub fn unexamined_hangs(&self) -> u64 {
@@ -159,36 +179,39 @@ impl<'a> Campaign<'a> {
 
     /// Fuzzes the build of `profile`. The fast build has the sanitized one beside it.
     pub fn fuzz(&self, profile: Profile, instances: usize, time: Duration) -> Result<()> {
-        let (harness, compiler) = (&self.harness, self.compiler);
-        let mut fpctl = self.fpctl("run");
+        let (harness, mut fpctl) = (&self.harness, self.fpctl("run"));
         self.take_new_seeds()?;
-        let mutator = harness.mutator(compiler).unwrap_or_else(|cause| {
-            self.warn_of(&cause.context("its LLVMFuzzerCustomMutator is not used"));
-            None
-        });
-        // An empty list also drops the mutator that an earlier launch may have saved.
-        fpctl.env(mutator_list::VARIABLE, mutator.unwrap_or_default());
-        let limit = harness
-            .max_len
-            .map(|bytes| format!(" -G {bytes}"))
-            .unwrap_or_default();
         fpctl.args(["--resume", "--no-companions", "-j", &instances.to_string()]);
         fpctl.arg(format!("--time={}", time.as_secs_f64()));
-        fpctl.arg(format!("--afl=-t {TIME_LIMIT_MS}{limit}"));
         let mut paths = vec![
             ("-o", self.folder.clone()),
-            ("-i", harness.seeds_folder(compiler.site)?),
-            ("--source", compiler.project.tree.clone()),
-            ("-c", harness.program(Profile::Cmplog, compiler)?),
+            ("-i", harness.seeds_folder(self.site)?),
+            ("--source", self.site.tree.clone()),
         ];
-        if profile != Profile::Asan {
-            paths.push(("--sanitizer", harness.program(Profile::Asan, compiler)?));
+        if let Build::Compiled(compiler) = self.build {
+            let mutator = harness.mutator(compiler).unwrap_or_else(|cause| {
+                self.warn_of(&cause.context("its LLVMFuzzerCustomMutator is not used"));
+                None
+            });
+            // An empty list also drops the mutator that an earlier launch may have saved.
+            fpctl.env(mutator_list::VARIABLE, mutator.unwrap_or_default());
+            let limit = harness.max_len.map(|bytes| format!(" -G {bytes}"));
+            fpctl.arg(format!(
+                "--afl=-t {TIME_LIMIT_MS}{}",
+                limit.unwrap_or_default()
+            ));
+            paths.push(("-c", self.program(Profile::Cmplog)?));
+            if profile != Profile::Asan {
+                paths.push(("--sanitizer", self.program(Profile::Asan)?));
+            }
+        } else {
+            fpctl.arg("--engine=libfuzzer");
         }
         paths.extend(harness.dictionaries.iter().map(|file| ("-x", file.clone())));
         for (flag, path) in &paths {
             fpctl.args([OsStr::new(flag), path.as_os_str()]);
         }
-        self.finish(&mut fpctl, "fuzzing", &harness.program(profile, compiler)?)
+        self.finish(&mut fpctl, "fuzzing", &self.program(profile)?)
     }
 
     /// Replays the crashes on a build of the harness's source as it is now.
@@ -196,11 +219,7 @@ impl<'a> Campaign<'a> {
         let mut fpctl = self.fpctl("triage");
         fpctl.arg(&self.folder).args(["-j", &jobs.to_string()]);
         fpctl.args((self.harness.author == Author::Generated).then_some("--no-hangs"));
-        self.finish(
-            &mut fpctl,
-            "triage",
-            &self.harness.program(Profile::Asan, self.compiler)?,
-        )?;
+        self.finish(&mut fpctl, "triage", &self.program(Profile::Asan)?)?;
         Ok(Findings::read(&self.folder.join("triage"))?
             .context("triage left no findings")?
             .bugs)
@@ -211,15 +230,15 @@ impl<'a> Campaign<'a> {
         let (mut fpctl, folder) = (self.fpctl("cmin"), self.folder.join("minimised"));
         let _ = fs::remove_dir_all(&folder);
         fpctl.arg(&self.folder).arg("-o").arg(&folder);
-        let program = self.harness.program(Profile::Asan, self.compiler)?;
+        let program = self.program(Profile::Asan)?;
         self.finish(&mut fpctl, "minimising", &program)
             .map(|()| folder)
     }
 
     /// Measures the coverage of the queue, and returns the folder with the results.
     pub fn cover(&self) -> Result<PathBuf> {
-        let (mut fpctl, jobs) = (self.fpctl("cover"), self.compiler.site.jobs.to_string());
-        let program = self.harness.program(Profile::Coverage, self.compiler)?;
+        let (mut fpctl, jobs) = (self.fpctl("cover"), self.site.jobs.to_string());
+        let program = self.program(Profile::Coverage)?;
         self.finish(
             fpctl.arg(&self.folder).args(["-j", &jobs]),
             "coverage",

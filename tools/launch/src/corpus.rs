@@ -97,7 +97,7 @@ impl Corpus {
         let earlier = Vec::from_iter(seen.iter().filter(is_ours));
         // A commit that makes the library refuse every input must not cost the corpus.
         if 2 * kept.len() >= earlier.len() {
-            let seeds = campaign.harness.seeds_folder(campaign.compiler.site)?;
+            let seeds = campaign.harness.seeds_folder(campaign.site)?;
             for name in earlier
                 .into_iter()
                 .filter(|&it| !kept.contains(it) && !failing.contains(it))

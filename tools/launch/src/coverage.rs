@@ -50,7 +50,7 @@ pub fn measure(
         .enumerate()
         .filter(|(_, it)| it.has_begun())
     {
-        let context = &campaign.compiler.site.context;
+        let context = &campaign.site.context;
         context.progress("measuring coverage", number, campaigns.len());
         match campaign.cover() {
             Ok(folder) => {

@@ -1,6 +1,6 @@
 //! Fuzzes all harnesses in turns, and triages each after its turn.
 
-use crate::campaign::Campaign;
+use crate::campaign::{Build, Campaign};
 use crate::misuse;
 use crate::schedule::Schedule;
 use crate::site::Site;
@@ -87,6 +87,10 @@ impl Lanes<'_> {
         let mut summary = self.summary.lock();
         if fuzzed.is_ok() {
             entry.seconds += time.as_secs_f64() * instances as f64;
+        }
+        // A cargo-fuzz target is not judged beforehand, so this is the first sight of its speed.
+        if let Build::Cargo(_) = campaign.build {
+            entry.verdict.runs_per_second = campaign.runs_per_second();
         }
         entry.unexamined_hangs = campaign.unexamined_hangs();
         summary.harnesses[number] = entry;

@@ -6,6 +6,7 @@ mod api;
 mod authoring;
 mod baseline;
 mod campaign;
+mod cargo_fuzz;
 mod corpus;
 mod coverage;
 mod export;

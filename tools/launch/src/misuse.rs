@@ -1,11 +1,11 @@
 //! Tells a project's bugs from a generated harness's misuse of it, and repairs the harness.
 
-use crate::campaign::Campaign;
+use crate::campaign::{Build, Campaign};
 use crate::folder::text_of;
 use crate::generate::ROUND_TRIP_CHECK;
 use crate::harness::{Author, Harness, optional};
 use crate::summary::{HarnessSummary, Misuse};
-use anyhow::Result;
+use anyhow::{Result, bail};
 use fuzzpilot_base::files;
 use fuzzpilot_base::process;
 use fuzzpilot_tools::build::Profile;
@@ -150,7 +150,9 @@ fn culprit(code: &str, bug: &Bug, campaign: &Campaign) -> Result<Option<std::ops
 }
 
 fn fails(code: &str, bug: &Bug, campaign: &Campaign) -> Result<bool> {
-    let (compiler, site) = (campaign.compiler, campaign.compiler.site);
+    let (Build::Compiled(compiler), site) = (&campaign.build, campaign.site) else {
+        bail!("only a harness that fpctl compiles can be varied");
+    };
     let mut variant: Harness = campaign.harness.clone();
     variant.name += "_variant";
     let name = variant.unit.source.file_name().unwrap_or_default();

@@ -2,7 +2,7 @@
 
 use crate::api::Api;
 use crate::authoring::Authoring;
-use crate::campaign::{Campaign, Programs};
+use crate::campaign::{Build, Campaign, Programs};
 use crate::corpus::Corpus;
 use crate::harness::judge::Verdict;
 use crate::harness::{Harness, own, samples};
@@ -178,8 +178,7 @@ impl Candidates {
         summary: &mut Summary,
     ) -> Result<Vec<Campaign<'a>>> {
         let context = &compiler.site.context;
-        let mut earlier = std::mem::take(&mut summary.earlier_harnesses);
-        earlier.append(&mut summary.harnesses);
+        let earlier = summary.take_harnesses();
         let mut campaigns = Vec::new();
         for (done, harness) in self.harnesses.iter().enumerate() {
             context.progress("judging harnesses", done, self.harnesses.len());
@@ -217,36 +216,19 @@ impl Candidates {
             corpus
                 .map(|it| it.seed(harness, compiler.site))
                 .transpose()?;
-            let campaign = Campaign::new(harness.clone(), compiler, programs)?;
-            let before = earlier.iter().find(|it| it.name == name);
+            let campaign = Campaign::new(
+                harness.clone(),
+                Build::Compiled(compiler),
+                compiler.site,
+                programs,
+            )?;
             summary.harnesses.push(HarnessSummary {
-                origin: harness.author,
-                campaign: campaign.folder.display().to_string(),
                 flaws: verdict.flaws().into_iter().map(String::from).collect(),
-                seconds: before.map_or(0.0, |it| it.seconds),
-                lines: before.map_or(0, |it| it.lines),
-                own_lines: before.map_or(0, |it| it.own_lines),
-                blockers: before.map(|it| it.blockers.clone()).unwrap_or_default(),
-                misuses: before.map(|it| it.misuses.clone()).unwrap_or_default(),
-                round_trip_failures: before
-                    .map(|it| it.round_trip_failures.clone())
-                    .unwrap_or_default(),
-                unexamined_hangs: campaign.unexamined_hangs(),
-                name,
-                source,
-                verdict,
+                ..HarnessSummary::of(&campaign, source, verdict, &earlier)
             });
             campaigns.push(campaign);
         }
-        earlier.retain(|it| {
-            campaigns
-                .iter()
-                .all(|campaign| campaign.harness.name != it.name)
-        });
-        earlier
-            .iter()
-            .for_each(|it| summary.replace_bugs(&it.name, Vec::new()));
-        summary.earlier_harnesses = earlier;
+        summary.set_aside(earlier);
         Ok(campaigns)
     }
 }

@@ -2,6 +2,7 @@
 
 use crate::baseline::Baseline;
 use crate::campaign::{Campaign, Programs};
+use crate::cargo_fuzz::{self, Seeding};
 use crate::corpus::Corpus;
 use crate::folder::Folder;
 use crate::model::Writer;
@@ -134,6 +135,7 @@ fn launch(
     sandbox.allow_reading(given.places().chain([tree.clone()]));
     let site = Site {
         folder,
+        tree: tree.clone(),
         sandbox,
         context: context.clone(),
         jobs: request.jobs.unwrap_or_else(exec::usable_cores),
@@ -142,13 +144,29 @@ fn launch(
         fetch: request.fetch_command.clone(),
         build: (request.build_command.clone()).or(config.run.build_command.clone()),
     };
-    let project = Project::build(&tree, &commands, &site)?;
-    (summary.project, summary.build_system) = (name, project.system.clone());
-    summary.is_contained = site.sandbox.is_contained();
+    (summary.project, summary.is_contained) = (name, site.sandbox.is_contained());
     (summary.functions, summary.failures, summary.baseline) = Default::default();
-
-    let compiler = Compiler::new(&project, &site)?;
     let files = open_tree(&tree, config.secrets(), &environment, &site)?;
+    if commands.build.is_none() && !cargo_fuzz::manifests(&tree).is_empty() {
+        summary.build_system = cargo_fuzz::BUILD_SYSTEM.into();
+        let seeding = Seeding {
+            given: &given,
+            corpus: corpus.as_ref(),
+            files: &files,
+        };
+        let campaigns = cargo_fuzz::campaigns(request, &seeding, &programs, &site, &mut summary)?;
+        summary.write(&site.folder.root)?;
+        let outcome = request.time.map_or(Ok(()), |time| {
+            fuzzing::run(&campaigns, time, &mut summary, &site);
+            context.cancel.check()?;
+            corpus.map_or(Ok(()), |it| update(&it, &campaigns, &mut summary))
+        });
+        return conclude(outcome, baseline, summary, &site);
+    }
+
+    let project = Project::build(&tree, &commands, &site)?;
+    summary.build_system = project.system.clone();
+    let compiler = Compiler::new(&project, &site)?;
     let (out, redactor) = (&site.folder.root, config.secrets().redactor(&environment));
     let mut campaigns = Vec::new();
     let mut outcome = rounds(request.time, is_searching)
@@ -181,14 +199,7 @@ fn launch(
             .and_then(|()| keeper.map_or(Ok(()), |it| it.keep_harnesses(&harnesses)))
             .and_then(|()| export::write(&campaigns, &origin, &compiler, &redactor));
     }
-    if let Err(cause) = &outcome {
-        let failure = format!("the launch ended early, so its results are incomplete: {cause:#}");
-        summary.failures.push(failure);
-    }
-    summary.baseline = baseline.map(|it| it.compare(&summary.bugs));
-    summary.write(out)?;
-    files::replace(&out.join(REPORT), summary.to_markdown())?;
-    outcome?;
+    let summary = conclude(outcome, baseline, summary, &site)?;
     if campaigns.is_empty() {
         bail!(
             "there is no harness to fuzz, as {}",
@@ -196,6 +207,24 @@ fn launch(
         );
     }
     Ok(summary)
+}
+
+/// Writes the summary and the report, also of a launch that has ended early.
+fn conclude(
+    outcome: Result<()>,
+    baseline: Option<Baseline>,
+    mut summary: Summary,
+    site: &Site,
+) -> Result<Summary> {
+    let out = &site.folder.root;
+    if let Err(cause) = &outcome {
+        let failure = format!("the launch ended early, so its results are incomplete: {cause:#}");
+        summary.failures.push(failure);
+    }
+    summary.baseline = baseline.map(|it| it.compare(&summary.bugs));
+    summary.write(out)?;
+    files::replace(&out.join(REPORT), summary.to_markdown())?;
+    outcome.map(|()| summary)
 }
 
 /// The time for fuzzing that follows each search for harnesses.
@@ -214,7 +243,7 @@ fn update(corpus: &Corpus, campaigns: &[Campaign], summary: &mut Summary) -> Res
         .enumerate()
         .filter(|(_, it)| it.has_begun())
     {
-        let context = &campaign.compiler.site.context;
+        let context = &campaign.site.context;
         context.progress("minimising the corpus", done, campaigns.len());
         let bugs = summary.bugs.iter().map(|it| it.bug.input.clone());
         if let Err(cause) = corpus.update(campaign, bugs.collect()) {

@@ -1,5 +1,6 @@
 //! `launch.json`: what a launch has made and found.
 
+use crate::campaign::Campaign;
 use crate::harness::Author;
 use crate::harness::judge::Verdict;
 use anyhow::{Context as _, Result, ensure};
@@ -74,6 +75,35 @@ pub struct HarnessSummary {
     /// The inputs whose printed form does not read back the same.
     #[serde(default)]
     pub round_trip_failures: Vec<String>,
+}
+
+impl HarnessSummary {
+    /// With what is known of it from `earlier` launches.
+    pub(crate) fn of(
+        campaign: &Campaign,
+        source: String,
+        verdict: Verdict,
+        earlier: &[Self],
+    ) -> Self {
+        let name = campaign.harness.name.clone();
+        let before = earlier.iter().find(|it| it.name == name);
+        Self {
+            origin: campaign.harness.author,
+            campaign: campaign.folder.display().to_string(),
+            flaws: Vec::new(),
+            seconds: before.map_or(0.0, |it| it.seconds),
+            lines: before.map_or(0, |it| it.lines),
+            own_lines: before.map_or(0, |it| it.own_lines),
+            blockers: before.map(|it| it.blockers.clone()).unwrap_or_default(),
+            misuses: before.map(|it| it.misuses.clone()).unwrap_or_default(),
+            round_trip_failures: (before.map(|it| it.round_trip_failures.clone()))
+                .unwrap_or_default(),
+            unexamined_hangs: campaign.unexamined_hangs(),
+            name,
+            source,
+            verdict,
+        }
+    }
 }
 
 /// A harness that is not fuzzed, and why.
@@ -156,6 +186,22 @@ impl Summary {
     pub fn state_of(&self, bug: &Bug) -> Option<&'static str> {
         let is_new = self.baseline.as_ref()?.new.iter().any(|it| it.id == bug.id);
         Some(if is_new { "new" } else { "known" })
+    }
+
+    /// Takes out the harnesses of all earlier launches, to make room for those of this one.
+    pub(crate) fn take_harnesses(&mut self) -> Vec<HarnessSummary> {
+        let mut earlier = std::mem::take(&mut self.earlier_harnesses);
+        earlier.append(&mut self.harnesses);
+        earlier
+    }
+
+    /// Keeps those of them that this launch leaves out, without their bugs.
+    pub(crate) fn set_aside(&mut self, mut earlier: Vec<HarnessSummary>) {
+        earlier.retain(|old| self.harnesses.iter().all(|new| new.name != old.name));
+        for harness in &earlier {
+            self.replace_bugs(&harness.name, Vec::new());
+        }
+        self.earlier_harnesses = earlier;
     }
 
     /// Makes `bugs` those that the harness `name` shows. A bug that several show is listed once.

@@ -20,9 +20,8 @@ const MIN_REST: Duration = Duration::from_millis(200);
 /// After a look at its folders, rest this many times as long as that took.
 const REST_FACTOR: u32 = 100;
 const MAX_TOKEN_BYTES: usize = 128;
-/// In every program that is linked to libhfuzz, and in those that have its loop of inputs.
-const INSTRUMENTED_MARK: &[u8] = b"hfuzz_trace_pc";
-const INSTRUMENTED_TEXT: &[u8] = b"HFUZZ_THREAD_NO";
+/// The first is in every program that is linked to libhfuzz, the second in those with its loop.
+const INSTRUMENTED_MARK: &[u8] = b"HFUZZ_THREAD_NO";
 const PERSISTENT_MARK: &[u8] = b"_LIBHFUZZ_PERSISTENT_BINARY_SIGNATURE_";
 /// The places of these figures in a line of its `--statsfile`.
 const EXECS: usize = 2;
@@ -91,7 +90,7 @@ impl Honggfuzz {
     fn command(&mut self, run: &Run) -> Result<Command> {
         let program = exec::read_program(run.target())?;
         let has = |mark: &[u8]| memmem::find(&program, mark).is_some();
-        let is_instrumented = has(INSTRUMENTED_MARK) || has(INSTRUMENTED_TEXT);
+        let is_instrumented = has(INSTRUMENTED_MARK);
         let is_persistent = has(PERSISTENT_MARK);
         let target = exec::standalone(run.target().clone())?;
         let kit = run.campaign.starter_kit(run.cancel());

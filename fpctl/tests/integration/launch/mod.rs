@@ -1,6 +1,7 @@
 //! `fpctl launch`, on small projects with real builds, a real sandbox and real campaigns.
 
 mod building;
+mod cargo_fuzz;
 mod generating;
 mod model;
 mod nightly;

@@ -1,7 +1,7 @@
 //! Builds a project once with its own build system, to learn which units make up its library.
 
 mod compiler;
-mod copy;
+pub mod copy;
 mod headers;
 mod loose;
 mod missing;
@@ -66,6 +66,14 @@ pub struct Project {
     link_flags: Vec<String>,
 }
 
+/// Runs the user's `--fetch` in the project's copy, with the network.
+pub fn fetch(script: &str, copy: &Path, log: &Path, site: &Site) -> Result<()> {
+    let mut shell = site.sandbox.command_with_network("sh", copy);
+    let is_fetched = site.sandbox.run_logged(shell.args(["-c", script]), log)?;
+    ensure!(is_fetched, "the command of --fetch failed: see {log:?}");
+    Ok(())
+}
+
 impl Project {
     /// Runs the build only if the tree or the commands have changed since the last launch.
     pub fn build(tree: &Path, given: &Commands, site: &Site) -> Result<Self> {
@@ -124,9 +132,7 @@ impl Project {
         let (sandbox, log) = (&site.sandbox, site.folder.log("build"));
         fs::write(&log, "")?;
         if let Some(script) = &self.commands.fetch {
-            let mut shell = sandbox.command_with_network("sh", &self.copy);
-            let is_fetched = sandbox.run_logged(shell.args(["-c", script]), &log)?;
-            ensure!(is_fetched, "the command of --fetch failed: see {log:?}");
+            fetch(script, &self.copy, &log, site)?;
         }
         let systems = self.systems();
         let mut lack = None;
@@ -152,7 +158,7 @@ impl Project {
         match (&systems[..], lack) {
             ([], _) if self.units.is_empty() => {
                 bail!(
-                    "{:?} holds no C or C++ library; other languages are not supported",
+                    "{:?} holds no C or C++ library and no cargo-fuzz target; other languages are not supported",
                     self.tree
                 )
             }

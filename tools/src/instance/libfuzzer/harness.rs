@@ -7,7 +7,7 @@ use fuzzpilot_base::environment::Environment;
 use fuzzpilot_base::process;
 use fuzzpilot_campaign::target::Target;
 use object::{Object, ObjectSymbol};
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
@@ -48,14 +48,12 @@ impl Harness {
         let mut plain = run.environment();
         for name in SANITIZER_VARIABLES {
             let mut options = OsString::from(exec::default_options(name, &target).join(":") + ":");
-            options.push(
-                plain
-                    .remove(name.as_ref() as &std::ffi::OsStr)
-                    .unwrap_or_default(),
-            );
+            options.push(plain.remove(OsStr::new(name)).unwrap_or_default());
             options.push(format!(":{SANITIZER_OPTIONS}"));
             plain.insert(name.into(), options);
         }
+        // Naming a panic's frames can take longer than the time limit, and triage does it anyway.
+        plain.insert("RUST_BACKTRACE".into(), "0".into());
         let with_hook = |library: &[u8], options: &str| {
             let mut environment = plain.clone();
             for name in SANITIZER_VARIABLES {

@@ -101,6 +101,9 @@ impl Stages<'_> {
 
     fn take_turns(&mut self) -> Result<()> {
         while !self.run.is_over() && !self.libfuzzer.has_finished {
+            for import in self.run.siblings.fetch(&self.run.folder) {
+                self.adopt(&import.input, &import.origin)?;
+            }
             self.our_turn()?;
             self.session.leave_stage(self.executor.trace());
             for found in self.libfuzzer.work(LIBFUZZER_TURN, self.run)? {
@@ -115,9 +118,6 @@ impl Stages<'_> {
                         }
                     }
                 }
-            }
-            for import in self.run.siblings.fetch(&self.run.folder) {
-                self.adopt(&import.input, &import.origin)?;
             }
         }
         Ok(())

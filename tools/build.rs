@@ -8,7 +8,8 @@ use std::process::Command;
 const PRELOADED: &str = "-fPIC -shared -static-libgcc -ldl";
 const LAUNCHER: &str = "src/engines/afl/launcher.c";
 const HOOK: &str = "src/instance/libfuzzer/hook.c";
-const HEADERS: [&str; 3] = [
+const HEADERS: [&str; 4] = [
+    "src/engines/binary/persistent.h",
     "src/engines/binary/cmplog.h",
     "src/engines/counters.h",
     "src/engines/forkserver.h",

@@ -87,10 +87,13 @@ impl Observer {
         let counted_execs = self.earlier_execs + shared.execs.load(Relaxed);
         let execs = stats.execs_done.max(counted_execs);
         let edges = stats.edges_found.max(shared.coverage.edges());
-        if let Some(change) = self.plateaus.observe(elapsed, execs, edges) {
-            record.plateau(&change);
+        // An engine that measures no coverage has no plateaus.
+        if edges > 0 || stats.total_edges > 0 {
+            if let Some(change) = self.plateaus.observe(elapsed, execs, edges) {
+                record.plateau(&change);
+            }
+            self.discovery.observe(execs, edges);
         }
-        self.discovery.observe(execs, edges);
         let now = &mut self.situation;
         (now.age, now.outlook) = (age, self.discovery.outlook());
         (now.plateau, now.window) = (self.plateaus.plateau(), self.plateaus.window());

@@ -116,8 +116,7 @@ impl<'a> PeriodicTasks<'a> {
                 if let Some(solver) = &mut self.solver {
                     solver.poll(&mut self.live);
                     // One instance solves for all, as their queues are much alike.
-                    let is_stuck = observer.situation.plateau.is_some() && planner.is_planning();
-                    if is_stuck && solver.is_ready() {
+                    if planner.is_planning() && solver.is_due(&observer.situation) {
                         solver.start(&learning.frontier(&self.shared.coverage), &self.live);
                     }
                 }

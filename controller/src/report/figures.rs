@@ -47,7 +47,11 @@ pub fn figures(overview: &Overview) -> Vec<Figure> {
         ("Plateau", plateau(totals, &of_lead)),
         ("Headroom", headroom(totals, &of_lead)),
     ];
-    if lead.has_fuzzpilot || totals.our_execs > 0 {
+    let is_blind = totals.execs > 0 && (totals.edges, totals.total_edges) == (0, 0);
+    if is_blind {
+        rows[0].1 = ("unknown".into(), "the engine measures none".into());
+        rows.retain(|(label, _)| !["Plateau", "Headroom"].contains(label));
+    } else if lead.has_fuzzpilot || totals.our_execs > 0 {
         let share = percent(totals.our_execs as f64, totals.execs as f64);
         let finds = counted(totals.our_finds, "find", "finds");
         let note = format!("from {share} of the executions");

@@ -5,6 +5,7 @@ use crate::batches::Batch;
 use crate::campaign::Campaign;
 use crate::coverage::Coverage;
 use crate::live::Live;
+use crate::observer::Situation;
 use fuzzpilot_analysis::mining::FrontierFunction;
 use fuzzpilot_campaign::afl::inputs::Kind;
 use fuzzpilot_campaign::afl::queue::{self, Entry};
@@ -17,6 +18,8 @@ use std::time::{Duration, Instant};
 use std::{fs, io};
 
 const RECIPE: &str = "solver";
+/// A slow target needs minutes to show a plateau. So long without any new edge counts as one here.
+const MAX_STALL: Duration = Duration::from_secs(10);
 /// The solver's work grows much faster than its input.
 const MAX_INPUT_BYTES: u64 = 64 << 10;
 /// How long to wait before looking again for an entry, once all have been solved.
@@ -32,6 +35,8 @@ pub(crate) struct HandOver {
     has_had_solution: bool,
     work: Option<Work>,
     next_start: Instant,
+    /// The number of edges, and since when it has stood.
+    last_progress: (u32, Instant),
 }
 
 struct Work {
@@ -58,11 +63,18 @@ impl HandOver {
             has_had_solution: false,
             work: None,
             next_start: Instant::now(),
+            last_progress: (0, Instant::now()),
         })
     }
 
-    pub fn is_ready(&self) -> bool {
-        self.work.is_none() && Instant::now() >= self.next_start
+    /// Whether the campaign is stuck, and the solver is free.
+    pub fn is_due(&mut self, situation: &Situation) -> bool {
+        let (edges, now) = (situation.telemetry.edges_found, Instant::now());
+        if edges != self.last_progress.0 {
+            self.last_progress = (edges, now);
+        }
+        let is_stuck = situation.plateau.is_some() || now - self.last_progress.1 >= MAX_STALL;
+        is_stuck && self.work.is_none() && now >= self.next_start
     }
 
     pub fn start(&mut self, frontier: &[FrontierFunction], live: &Live) {

@@ -155,6 +155,11 @@ impl Modules {
         })
     }
 
+    pub fn counted_bytes(&self) -> u64 {
+        let counted = self.list.iter().filter(|module| module.is_counted);
+        counted.map(|module| module.bytes.len() as u64).sum()
+    }
+
     /// The index of the module that `process` has at `address`.
     pub fn find(&mut self, address: u64, process: u32) -> Option<usize> {
         let is_there = |module: &Module| module.flag == 0 && module.contains(address);

@@ -10,6 +10,12 @@ use std::slice::from_raw_parts;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
+/// Edges that share an entry of the map hide each other, but afl-fuzz reads the whole map after
+/// each input. An edge takes about this much code, and fuzzing reaches only a part of them.
+const CODE_BYTES_PER_MAP_ENTRY: u64 = 20;
+/// A program may load most of its code later, and takes far longer to start than the map to read.
+const MIN_PROGRAM_MAP_BYTES: u64 = 1 << 16;
+const MIN_FUNCTION_MAP_BYTES: u64 = 1 << 12;
 /// Like the types below, this must agree with `tracer.c`.
 const REQUEST_SLOTS: usize = 64;
 
@@ -47,12 +53,17 @@ struct Request {
     module_flag: AtomicU64,
 }
 
-/// Answers requests until the process is killed. `announce` is called once it is ready for them.
+/// Answers requests until the process is killed. `announce` is called once it is ready for them,
+/// with the size of the part of the map that it uses.
 ///
 /// # Safety
 /// The pointers in `setup` stay valid and writable for good. This process is a fork of the traced
 /// program, with one thread, and it never unloads a library.
-pub unsafe fn serve(setup: &Setup, startup_maps: &[u8], announce: impl FnOnce()) -> io::Result<()> {
+pub unsafe fn serve(
+    setup: &Setup,
+    startup_maps: &[u8],
+    announce: impl FnOnce(u64),
+) -> io::Result<()> {
     // SAFETY: the caller's promise. Other processes share this memory, so all of it is atomic.
     let (mailbox, table, code) = unsafe {
         (
@@ -63,8 +74,18 @@ pub unsafe fn serve(setup: &Setup, startup_maps: &[u8], announce: impl FnOnce())
     };
     // SAFETY: the caller's promise keeps the program's code mapped, and no thread here runs it.
     let modules = unsafe { Modules::at_startup(startup_maps, setup.counts_program != 0)? };
-    let mut translator = Translator::new(Cache::new(table, code), modules, setup.addresses);
-    announce();
+    let least = if setup.counts_program == 0 {
+        MIN_FUNCTION_MAP_BYTES
+    } else {
+        MIN_PROGRAM_MAP_BYTES
+    };
+    let wanted = (modules.counted_bytes() / CODE_BYTES_PER_MAP_ENTRY).next_power_of_two();
+    let addresses = Addresses {
+        map_bytes: wanted.max(least).min(setup.addresses.map_bytes),
+        ..setup.addresses
+    };
+    let mut translator = Translator::new(Cache::new(table, code), modules, addresses);
+    announce(addresses.map_bytes);
     loop {
         let bell = mailbox.bell.load(Acquire);
         for request in &mailbox.requests {

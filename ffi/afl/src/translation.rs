@@ -4,8 +4,8 @@ use fuzzpilot_translator::{Setup, serve};
 use std::ffi::{CStr, c_char};
 use std::panic::{self, AssertUnwindSafe};
 
-/// Translates the traced program's code, and returns only if it fails. `announce` is called once
-/// it is ready. The name changes with `Setup`, so that a tracer of another version cannot call it.
+/// Translates the traced program's code, and returns only if it fails. `announce` is as for
+/// [`serve`]. The name changes with `Setup`, so that a tracer of another version cannot call it.
 ///
 /// # Safety
 /// `setup` meets the demands of [`serve`], and `maps` is the C string that `/proc/self/maps` held
@@ -14,10 +14,14 @@ use std::panic::{self, AssertUnwindSafe};
 pub unsafe extern "C" fn fuzzpilot_translate_v1(
     setup: *const Setup,
     maps: *const c_char,
-    announce: extern "C" fn(),
+    announce: extern "C" fn(u64),
 ) {
     // SAFETY: the caller's promises.
-    let work = || unsafe { serve(&*setup, CStr::from_ptr(maps).to_bytes(), || announce()) };
+    let work = || unsafe {
+        serve(&*setup, CStr::from_ptr(maps).to_bytes(), |bytes| {
+            announce(bytes)
+        })
+    };
     if let Ok(Err(cause)) = panic::catch_unwind(AssertUnwindSafe(work)) {
         eprintln!("fuzzpilot tracer: {cause}");
     }

@@ -13,7 +13,7 @@ __attribute__((constructor)) static void start(void) {
   /* afl-showmap takes the first byte for a sign of life, and not for an edge. */
   if (counter_bytes && counter_bytes + 1 < map_bytes) map_bytes = counter_bytes + 1;
   leave_environment();
-  serve_forks(map_bytes, 0, 0);
+  serve_forks(map_bytes, 0, NULL);
 }
 
 /* libFuzzer clears the counters before the input, so they now hold that input's edges. */

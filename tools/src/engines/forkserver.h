@@ -89,52 +89,49 @@ static void tell(uint32_t word) {
   if (write(STATUS_FD, &word, sizeof word) != sizeof word) _exit(1);
 }
 
-/* Ends the process once the fuzzer has gone, and takes `child` along. */
-static uint32_t listen_or_end(pid_t child) {
+/* Ends the process once the fuzzer has gone. */
+static uint32_t listen_or_end(void) {
   uint32_t word;
-  if (read(CONTROL_FD, &word, sizeof word) == sizeof word) return word;
-  if (child) kill(child, SIGKILL);
-  _exit(0);
+  if (TEMP_FAILURE_RETRY(read(CONTROL_FD, &word, sizeof word)) != sizeof word) _exit(0);
+  return word;
 }
 
 static void greet(uint32_t map_bytes, int takes_shared_input) {
   if (expects_new_greeting()) {
     enum { VERSION = 0x41464c01, HAS_MAP_SIZE = 1, SHARED_INPUT = 2 };
     tell(VERSION);
-    listen_or_end(0);
+    listen_or_end();
     tell(HAS_MAP_SIZE | (takes_shared_input ? SHARED_INPUT : 0));
     tell(map_bytes);
     tell(VERSION);
   } else {
     enum { HAS_MAP_SIZE = 0x40000000, NEW_CMPLOG = 0x02000000, SHARED_INPUT = 0x01000000 };
     tell(0x80000001 | HAS_MAP_SIZE | NEW_CMPLOG | (map_bytes - 1) << 1 | (takes_shared_input ? SHARED_INPUT : 0));
-    if (takes_shared_input) listen_or_end(0);
+    if (takes_shared_input) listen_or_end();
   }
 }
 
 /* Returns in each new run, or at once if there is no fork server, as for a single input of
- * afl-showmap. A persistent run takes its inputs from shared memory, and stops itself after each.
- * `helper` is a child without which no run can finish, or 0. */
-static void serve_forks(uint32_t map_bytes, int is_persistent, pid_t helper) {
+ * afl-showmap. `helper` is a child without which no run can finish, or 0. With `after_persistent_run`
+ * the runs keep the fuzzer's pipes, and that function tells how each has ended. */
+static void serve_forks(uint32_t map_bytes, pid_t helper, void (*after_persistent_run)(int status)) {
   if (fcntl(STATUS_FD, F_GETFD) < 0) return;
-  greet(map_bytes, is_persistent);
+  greet(map_bytes, after_persistent_run != NULL);
   /* With SIGCHLD ignored there would be no status to wait for. */
   struct sigaction usual = {.sa_handler = SIG_DFL}, programs;
   sigaction(SIGCHLD, &usual, &programs);
-  for (pid_t stopped = 0;;) {
-    int status, was_killed = listen_or_end(stopped);
+  for (;;) {
+    int status, was_killed = listen_or_end();
     if (was_killed && helper && waitpid(helper, NULL, WNOHANG)) fail("go on without the translator");
-    if (was_killed && stopped) waitpid(stopped, NULL, 0), stopped = 0;
-    pid_t run = stopped ? stopped : fork();
+    /* A persistent run may answer before we are woken, so it names itself. */
+    pid_t run = fork();
     if (run < 0) fail("fork");
+    if (after_persistent_run ? !run : run) tell(run ? run : getpid());
     if (!run) break;
-    if (stopped) kill(run, SIGCONT);
-    tell(run);
-    if (waitpid(run, &status, is_persistent ? WUNTRACED : 0) < 0) fail("wait for a run");
-    stopped = WIFSTOPPED(status) ? run : 0;
-    tell(status);
+    if (TEMP_FAILURE_RETRY(waitpid(run, &status, 0)) < 0) fail("wait for a run");
+    if (after_persistent_run) after_persistent_run(status);
+    else tell(status);
   }
   sigaction(SIGCHLD, &programs, NULL);
-  close(CONTROL_FD);
-  close(STATUS_FD);
+  if (!after_persistent_run) close(CONTROL_FD), close(STATUS_FD);
 }

@@ -26,6 +26,7 @@ use anyhow::{Context as _, Result, bail, ensure};
 use fuzzpilot_base::cancel::Cancel;
 use fuzzpilot_base::environment::variable;
 use fuzzpilot_campaign::afl::stats::FuzzerStats;
+use fuzzpilot_campaign::engine::Engine;
 use fuzzpilot_campaign::overview;
 use inheritance::Inheritance;
 use limits::Limits;
@@ -179,6 +180,10 @@ impl<'a> Plan<'a> {
                 paths::check_outside(&self.folder.0, "seeds", seeds)?;
             }
         }
+        ensure!(
+            self.limits.plateau.is_none() || !job.engines().all(Engine::is_black_box),
+            "--until-plateau needs an engine that measures coverage: use --time"
+        );
         if self.instances.len() > 1 {
             job.check_side_by_side()?;
         }

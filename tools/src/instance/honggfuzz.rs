@@ -23,6 +23,14 @@ const MAX_TOKEN_BYTES: usize = 128;
 /// The first is in every program that is linked to libhfuzz, the second in those with its loop.
 const INSTRUMENTED_MARK: &[u8] = b"HFUZZ_THREAD_NO";
 const PERSISTENT_MARK: &[u8] = b"_LIBHFUZZ_PERSISTENT_BINARY_SIGNATURE_";
+/// In the lines that it prints for each find and each crash.
+const ROUTINE: [&str; 5] = [
+    "Sz:",
+    "input file:",
+    "imported",
+    "Crash (dup)",
+    "Persistent mode: ",
+];
 /// The places of these figures in a line of its `--statsfile`.
 const EXECS: usize = 2;
 const EDGES: [usize; 2] = [7, 8];
@@ -59,7 +67,7 @@ pub fn fuzz(run: &mut Run, begin: Begin) -> Result<()> {
             let summary = line.strip_prefix("Summary iterations:");
             execs =
                 (summary.and_then(|rest| rest.split(' ').next()?.parse().ok())).unwrap_or(execs);
-            line.starts_with("Sz:") || line.contains("input file:") || line.contains("imported")
+            ROUTINE.iter().any(|words| line.contains(words))
         });
         honggfuzz.collect(run, execs, is_last)?;
         if has_failed {

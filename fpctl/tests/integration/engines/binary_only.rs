@@ -107,6 +107,33 @@ fn a_function_of_a_library_needs_no_harness() {
 }
 
 #[test]
+fn a_function_that_hangs_exits_or_forks_does_not_derail_the_loop() {
+    let source = r#"#include <stdlib.h>
+        #include <unistd.h>
+        void misbehave(const char *data, size_t size) {
+          if (size % 8 == 1) exit(0);
+          if (size % 8 == 2) fork();
+          if (size == 3) for (;;) pause();
+          if (size == 12) abort();
+        }"#;
+    let workspace = compiled(source, "-shared -fPIC");
+    let has_both = || {
+        ["crashes", "hangs"]
+            .iter()
+            .all(|it| !saved(&workspace, &format!("default/{it}")).is_empty())
+    };
+    let output = run_until(
+        &workspace,
+        "-i seeds --function misbehave --afl '-t 200' -- ./target",
+        has_both,
+    );
+    assert!(
+        !output.contains("restarting") && !output.contains("did not happen"),
+        "{output}"
+    );
+}
+
+#[test]
 fn what_cannot_be_traced_is_refused_with_the_cause() {
     let workspace = compiled("int main(void) {}", "-static");
     let run = |name: &str| {

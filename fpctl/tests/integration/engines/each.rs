@@ -58,15 +58,22 @@ fn honggfuzz_gets_the_tokens_and_the_harvest() {
         &workspace.read("out/default/fuzzpilot/engine/tokens.dict"),
         &["\"quokkazu\""],
     );
-    assert_holds(
-        &saved(&workspace, "default/queue").join("\n"),
-        &["fp:source:import"],
+    let given = files_under(&workspace.path("out/default/fuzzpilot/engine/seeds"));
+    assert!(
+        given
+            .iter()
+            .any(|(_, input)| contains(input, "a sample that the tree has"))
     );
 }
 
 #[test]
 fn zzuf_keeps_its_crashes_as_files() {
-    check_engine(&planted("gcc"), "zzuf", "./target @@", "read_high_byte");
+    let workspace = planted("gcc");
+    check_engine(&workspace, "zzuf", "./target @@", "read_high_byte");
+    assert_holds(
+        &succeed(&mut workspace.fpctl("status out")),
+        &["the engine measures none"],
+    );
 }
 
 #[test]
@@ -110,6 +117,10 @@ fn what_is_missing_or_wrong_is_named_with_its_fix() {
     fail_with(&mut run(""), &["--binary-only"]);
     fail_with(&mut run("--engine zzuf,radamsa -j 1"), &["-j 2"]);
     fail_with(&mut run("--engine zzuf,zzuf"), &["twice"]);
+    fail_with(
+        &mut run("--engine zzuf --until-plateau 1m"),
+        &["use --time"],
+    );
     fail_with(
         &mut run("--engine zzuf --afl '-p rare'"),
         &["-p is a flag of afl-fuzz"],

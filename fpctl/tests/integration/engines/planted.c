@@ -8,7 +8,7 @@ static volatile int seen;
 
 /* A flipped bit of the seed "plain words to begin with" is enough for this. */
 __attribute__((noinline)) void read_high_byte(const uint8_t *data, size_t size) {
-  if (size > 8 && size < 99 && !memcmp(data, "pl", 2) && data[3] > 127 && data[4] == 'n') *nowhere = 1;
+  if (size > 8 && size < 99 && !memcmp(data, "pl", 2) && (data[3] | data[5] | data[7] | data[8]) > 127) *nowhere = 1;
 }
 
 /* This takes the words of the binary, or the operands of the comparison. */

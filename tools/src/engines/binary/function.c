@@ -11,8 +11,7 @@
 
 enum { MAX_INPUT_BYTES = 1 << 20, OUTPUT_BYTES = 1 << 20, GUARD_BYTES = 1 << 20, MAX_ARGUMENTS = 6 };
 
-/* fpctl writes over these texts too. The call is the function's name and its arguments, between spaces. */
-char fuzzpilot_function_library[4096] = "FPCTL-FUNCTION-LIBRARY";
+/* fpctl writes the function's name and its arguments over this text, with spaces between them. */
 char fuzzpilot_function_call[4096] = "FPCTL-FUNCTION-CALL";
 extern const uint8_t *fuzzpilot_next_input(size_t *bytes) __attribute__((weak));
 

@@ -77,7 +77,6 @@ pub fn harness(library: &Path, call: &str, environment: &Environment) -> Result<
     let call = format!("{function} {}", arguments.join(" "));
     let texts = [
         ("FPCTL-NEEDED-LIBRARY", library.as_os_str()),
-        ("FPCTL-FUNCTION-LIBRARY", library.as_os_str()),
         ("FPCTL-FUNCTION-CALL", call.as_ref()),
     ];
     let is_plain = |letter: &char| letter.is_ascii_alphanumeric() || *letter == '_';

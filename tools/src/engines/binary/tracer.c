@@ -19,12 +19,9 @@ static long system_call(long number, long first, long second, long third, long f
 }
 
 #include "cmplog.h"
+#include "persistent.h"
 
-enum { MAX_MAP_BYTES = 1 << 16, MIN_MAP_BYTES = 1 << 12, TABLE_BYTES = 4 << 16, CODE_BYTES = 256 << 20 };
-/* A function's library gets one map entry for this many bytes of its file. */
-enum { FILE_BYTES_PER_EDGE = 16 };
-/* A persistent run ends after this many inputs, which gives back what the function has leaked. */
-enum { PERSISTENT_INPUTS = 1000 };
+enum { MAX_MAP_BYTES = 1 << 18, TABLE_BYTES = 4 << 16, CODE_BYTES = 256 << 20 };
 
 /* These must agree with the translator's server.rs, translator.rs and modules.rs. */
 enum { ENTRY, LINK, FORGET_MODULES, EQUALITY, ORDER, CALL };
@@ -50,8 +47,7 @@ static struct {
 /* fpctl writes the path of libfuzzpilot.so over this text. */
 __attribute__((visibility("hidden"))) char library_path[4096] = "FPCTL-LIBRARY-PATH";
 /* Only the harness of function.c defines this. */
-extern const char fuzzpilot_function_library[] __attribute__((weak));
-static const uint8_t *shared_input;
+extern const char fuzzpilot_function_call[] __attribute__((weak));
 static int ready_pipe[2];
 
 /* Asks the translator where the run goes on. */
@@ -122,8 +118,9 @@ static void map_memory(uint8_t *afl_map) {
   setup.code_bytes = CODE_BYTES;
 }
 
-static void announce(void) {
-  if (write(ready_pipe[1], "", 1) != 1) _exit(1);
+/* The translator chooses how much of the map to use. */
+static void announce(uint64_t map_bytes) {
+  if (write(ready_pipe[1], &map_bytes, sizeof map_bytes) != sizeof map_bytes) _exit(1);
 }
 
 static void translate(pid_t server) {
@@ -139,64 +136,41 @@ static void translate(pid_t server) {
   if (mprotect(setup.table, TABLE_BYTES, PROT_READ | PROT_WRITE) || mprotect(setup.code, CODE_BYTES, PROT_READ | PROT_WRITE))
     fail("write to the code cache");
   void *library = dlopen(library_path, RTLD_NOW);
-  void (*serve)(void *, const char *, void (*)(void)) = library ? dlsym(library, "fuzzpilot_translate_v1") : NULL;
+  void (*serve)(void *, const char *, void (*)(uint64_t)) = library ? dlsym(library, "fuzzpilot_translate_v1") : NULL;
   if (serve) serve(&setup, maps, announce);
   else dprintf(2, "fuzzpilot tracer: cannot load the translator: %s\n", dlerror());
   _exit(1);
 }
 
 static pid_t start_translator(void) {
-  char byte;
   if (pipe(ready_pipe)) fail("make a pipe");
   pid_t server = getpid(), translator = fork();
   if (translator < 0) fail("fork");
   if (!translator) translate(server);
   close(ready_pipe[1]);
-  if (read(ready_pipe[0], &byte, 1) != 1) _exit(1);
+  if (read(ready_pipe[0], &setup.map_bytes, sizeof setup.map_bytes) != sizeof setup.map_bytes) _exit(1);
   close(ready_pipe[0]);
   return translator;
-}
-
-/* afl-fuzz reads the whole map after each input, which would take longer than a quick function. */
-static size_t choose_map_bytes(void) {
-  struct stat file;
-  size_t bytes = MIN_MAP_BYTES;
-  if (!fuzzpilot_function_library || stat(fuzzpilot_function_library, &file)) return MAX_MAP_BYTES;
-  while (bytes < MAX_MAP_BYTES && bytes * FILE_BYTES_PER_EDGE < (size_t)file.st_size) bytes *= 2;
-  return bytes;
-}
-
-/* For the harness of function.c: waits for the next input. NULL means that the harness must read
- * one itself. */
-const uint8_t *fuzzpilot_next_input(size_t *bytes) {
-  static int inputs;
-  if (!shared_input) return NULL;
-  if (inputs == PERSISTENT_INPUTS) _exit(0);
-  if (inputs++) kill(getpid(), SIGSTOP);
-  *bytes = *(const volatile uint32_t *)shared_input;
-  return shared_input + sizeof(uint32_t);
 }
 
 /* gcc's AddressSanitizer would otherwise refuse to start behind a preloaded library. */
 const char *__asan_default_options(void) { return "verify_asan_link_order=0"; }
 
 __attribute__((constructor)) static void start(void) {
-  size_t bytes = 0, input_bytes;
+  size_t bytes = 0;
   int programs_errno = errno;
   uint8_t *afl_map = attach("__AFL_SHM_ID", &bytes);
   if (!afl_map) return;
-  setup.map_bytes = choose_map_bytes();
-  errno = ENOSPC;
-  if (bytes < setup.map_bytes) fail("use so small an AFL_MAP_SIZE");
+  setup.map_bytes = bytes < MAX_MAP_BYTES ? bytes / PAGE_BYTES * PAGE_BYTES : MAX_MAP_BYTES;
   if (bytes > setup.map_bytes) munmap(afl_map + setup.map_bytes, bytes - setup.map_bytes);
   map_memory(afl_map);
   setup.tracer = tracer;
   setup.logs_comparisons = start_cmplog();
-  setup.counts_program = !fuzzpilot_function_library;
-  if (fuzzpilot_function_library && fcntl(STATUS_FD, F_GETFD) >= 0)
-    shared_input = attach("__AFL_SHM_FUZZ_ID", &input_bytes);
+  setup.counts_program = !fuzzpilot_function_call;
+  int is_persistent = fuzzpilot_function_call && start_persistence();
   leave_environment();
-  serve_forks(setup.map_bytes, shared_input != NULL, start_translator());
+  pid_t translator = start_translator();
+  serve_forks(setup.map_bytes, translator, is_persistent ? answer_for_dead_run : NULL);
   continue_in_copy();
   errno = programs_errno;
 }

@@ -135,9 +135,12 @@ pub struct Modules {
 }
 
 impl Modules {
+    /// If one `function` is fuzzed, the program is only its harness and does not count. The function's
+    /// library then counts even if it is a runtime.
+    ///
     /// # Safety
     /// The code that `maps` lists is mapped in this process, and stays so, unchanged.
-    pub unsafe fn at_startup(maps: &[u8], counts_program: bool) -> io::Result<Self> {
+    pub unsafe fn at_startup(maps: &[u8], function: Option<u64>) -> io::Result<Self> {
         let program = fs::read_link("/proc/self/exe")?;
         let module = |mapping: Mapping| {
             let start = mapping.addresses.start as *const u8;
@@ -145,8 +148,9 @@ impl Modules {
             let bytes = unsafe { std::slice::from_raw_parts(start, mapping.len()) };
             let mut module = Module::new(mapping, bytes, 0);
             if module.mapping.path() == program {
-                module.is_counted = counts_program;
+                module.is_counted = function.is_none();
             }
+            module.is_counted |= function.is_some_and(|address| module.contains(address));
             module
         };
         Ok(Self {

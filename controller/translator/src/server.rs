@@ -27,8 +27,8 @@ pub struct Setup {
     code: *const AtomicU64,
     code_bytes: u64,
     addresses: Addresses,
-    /// Whether the program's own edges count, and not only those of its libraries.
-    counts_program: u64,
+    /// The address of the function that is fuzzed, or 0 if the whole program is.
+    function: u64,
 }
 
 #[repr(C)]
@@ -72,9 +72,10 @@ pub unsafe fn serve(
             from_raw_parts(setup.code, setup.code_bytes as usize / 8),
         )
     };
+    let function = (setup.function != 0).then_some(setup.function);
     // SAFETY: the caller's promise keeps the program's code mapped, and no thread here runs it.
-    let modules = unsafe { Modules::at_startup(startup_maps, setup.counts_program != 0)? };
-    let least = if setup.counts_program == 0 {
+    let modules = unsafe { Modules::at_startup(startup_maps, function)? };
+    let least = if function.is_some() {
         MIN_FUNCTION_MAP_BYTES
     } else {
         MIN_PROGRAM_MAP_BYTES

@@ -12,7 +12,7 @@ use fuzzpilot_engine::MAX_INPUT;
 use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 /// Starting the mutator takes longer than a run, so each start makes this many mutants.
 const BATCH: usize = 64;
@@ -38,7 +38,7 @@ pub fn fuzz(run: &mut Run, begin: Begin) -> Result<()> {
         ..Limits::of(&target)
     };
     let mut runner = Runner::new(&target, limits, &run.context)?;
-    let mut parents = usable_seeds(run, &mut runner)?;
+    let (mut parents, slowest) = usable_seeds(run, &mut runner)?;
     run.folder.statistics.figures().time_limit = limits.time;
     begin(run)?;
     let (mut alike, mut empty_batches) = (HashMap::new(), 0);
@@ -71,6 +71,8 @@ pub fn fuzz(run: &mut Run, begin: Begin) -> Result<()> {
                 if *count <= MAX_ALIKE {
                     run.folder
                         .add_fault(fault, mutant, &format!("op:{engine}"))?;
+                } else if fault == Fault::Hang {
+                    runner.limits.time = run.short_time_limit(slowest);
                 }
             }
         }
@@ -78,13 +80,18 @@ pub fn fuzz(run: &mut Run, begin: Begin) -> Result<()> {
     Ok(())
 }
 
-/// The entries of the queue that run to their end. Those that crash are kept as crashes.
-fn usable_seeds(run: &mut Run, runner: &mut Runner) -> Result<Vec<PathBuf>> {
+/// The entries of the queue that run to their end, and the slowest one's time. Those that crash are
+/// kept as crashes.
+fn usable_seeds(run: &mut Run, runner: &mut Runner) -> Result<(Vec<PathBuf>, Duration)> {
+    let mut slowest = Duration::ZERO;
     let (mut usable, mut crashing, mut is_read) = (Vec::new(), Vec::new(), false);
     for path in run.folder.queue.clone() {
-        let input = read_input(&path)?;
+        let (input, began) = (read_input(&path)?, Instant::now());
         match judge(runner, &input, run)? {
-            None => usable.push(path),
+            None => {
+                slowest = slowest.max(began.elapsed());
+                usable.push(path);
+            }
             Some(Fault::Crash) => crashing.push((path, input)),
             Some(Fault::Hang) => {}
         }
@@ -102,7 +109,7 @@ fn usable_seeds(run: &mut Run, runner: &mut Runner) -> Result<Vec<PathBuf>> {
     for (path, input) in crashing {
         kept::keep_crashing_seed(&run.folder.path, &path, &input, &run.context)?;
     }
-    Ok(usable)
+    Ok((usable, slowest))
 }
 
 fn judge(runner: &mut Runner, input: &[u8], run: &Run) -> Result<Option<Fault>> {

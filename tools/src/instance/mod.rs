@@ -34,6 +34,9 @@ use std::time::{Duration, UNIX_EPOCH};
 
 /// After this long a run is a hang, unless `-t` says otherwise. It is afl-fuzz's limit too.
 const DEFAULT_TIME_LIMIT: Duration = Duration::from_secs(1);
+/// Without `-t`, a short limit is this many times the slowest seed's time, and at least the time below.
+const SLOW_FACTOR: u32 = 5;
+const MIN_TIME_LIMIT: Duration = Duration::from_millis(100);
 
 /// What the engines of one run work with.
 struct Run {
@@ -108,6 +111,12 @@ impl Run {
 
     fn time_limit(&self) -> Duration {
         self.target().timeout.unwrap_or(DEFAULT_TIME_LIMIT)
+    }
+
+    /// For mutants whose hanging would tell nothing new, so that they don't take all of the time.
+    fn short_time_limit(&self, slowest_seed: Duration) -> Duration {
+        let guess = (slowest_seed * SLOW_FACTOR).clamp(MIN_TIME_LIMIT, DEFAULT_TIME_LIMIT);
+        self.target().timeout.unwrap_or(guess)
     }
 
     fn cancel(&self) -> &Cancel {

@@ -107,6 +107,13 @@ fn a_function_of_a_library_needs_no_harness() {
 }
 
 #[test]
+fn a_function_of_a_runtime_library_has_coverage_too() {
+    let workspace = compiled(LIBRARY, "-shared -fPIC");
+    fs::rename(workspace.path("target"), workspace.path("libc++record.so")).unwrap();
+    run_until_crash(&workspace, "--function read_name -- ./libc++record.so");
+}
+
+#[test]
 fn a_function_that_hangs_exits_or_forks_does_not_derail_the_loop() {
     let source = r#"#include <stdlib.h>
         #include <unistd.h>

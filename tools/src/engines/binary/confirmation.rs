@@ -18,6 +18,9 @@ use std::{fs, thread};
 
 /// A crash may depend on where memory happens to lie, which differs from run to run.
 const TRIES: usize = 10;
+/// afl-fuzz saw the crash within this time or its `-t`, and the untouched program is faster. Each
+/// input that hangs there costs the whole limit, so triage's longer one would delay the run's end.
+const MIN_TIME_LIMIT: Duration = Duration::from_secs(1);
 const INTERVAL: Duration = Duration::from_secs(1);
 /// After an interruption, the last crashes get this long.
 const GRACE: Duration = Duration::from_secs(5);
@@ -85,6 +88,10 @@ impl Confirmer {
     /// A file younger than `age` may still be being written.
     fn check_new(&mut self, age: Duration, cancel: &Cancel) -> Result<()> {
         let mut runner = None;
+        let limits = Limits {
+            time: MIN_TIME_LIMIT.max(self.target.timeout.unwrap_or_default()),
+            ..Limits::of(&self.target)
+        };
         for instance in self.instances.clone() {
             let is_whole = |file: &PathBuf| {
                 let modified = file.metadata().and_then(|status| status.modified());
@@ -103,11 +110,7 @@ impl Confirmer {
             {
                 let runner = match &mut runner {
                     Some(runner) => runner,
-                    none => none.insert(Runner::new(
-                        &self.target,
-                        Limits::of(&self.target),
-                        &self.context,
-                    )?),
+                    none => none.insert(Runner::new(&self.target, limits, &self.context)?),
                 };
                 // A restart of afl-fuzz moves the files to a dated folder.
                 let Ok(input) = fs::read(&file) else { continue };

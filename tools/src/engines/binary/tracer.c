@@ -41,7 +41,7 @@ static struct {
   uint64_t map_bytes;
   volatile uint8_t *module_flags;
   void (*tracer)(void);
-  uint64_t logs_comparisons, counts_program;
+  uint64_t logs_comparisons, function;
 } setup;
 
 /* fpctl writes the path of libfuzzpilot.so over this text. */
@@ -166,7 +166,8 @@ __attribute__((constructor)) static void start(void) {
   map_memory(afl_map);
   setup.tracer = tracer;
   setup.logs_comparisons = start_cmplog();
-  setup.counts_program = !fuzzpilot_function_call;
+  if (fuzzpilot_function_call)
+    setup.function = (uint64_t)dlsym(RTLD_DEFAULT, strndupa(fuzzpilot_function_call, strcspn(fuzzpilot_function_call, " ")));
   int is_persistent = fuzzpilot_function_call && start_persistence();
   leave_environment();
   pid_t translator = start_translator();

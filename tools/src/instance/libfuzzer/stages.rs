@@ -15,10 +15,6 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 const LIBFUZZER_TURN: Duration = Duration::from_millis(100);
-/// Without `-t`, a mutant of ours may take this many times as long as the slowest seed, and at
-/// least the time below. One that then shows new edges is run again with the full limit.
-const SLOW_FACTOR: u32 = 5;
-const MIN_TIME_LIMIT: Duration = Duration::from_millis(100);
 const RUNS_PER_PARTNER: u32 = 64;
 /// The session skips single calls as it likes, and all that are left once its time is up.
 const MAX_SKIPS_IN_A_ROW: u32 = 64;
@@ -38,6 +34,7 @@ struct Stages<'a> {
     session: Session,
     executor: Executor<'a>,
     libfuzzer: OwnStage<'a>,
+    /// For our mutants. One that passes it and shows new edges is run again with the full limit.
     time_limit: Duration,
     unseen: Unseen,
     /// In the order of [`Fault`].
@@ -90,9 +87,7 @@ impl Stages<'_> {
         for (path, input) in crashing {
             kept::keep_crashing_seed(&self.run.folder.path, &path, &input, &self.run.context)?;
         }
-        if self.run.target().timeout.is_none() {
-            self.time_limit = (slowest * SLOW_FACTOR).clamp(MIN_TIME_LIMIT, self.time_limit);
-        }
+        self.time_limit = self.run.short_time_limit(slowest);
         let mut figures = self.run.folder.statistics.figures();
         (figures.total_edges, figures.time_limit) = (self.unseen.bitmap().len(), self.time_limit);
         drop(figures);

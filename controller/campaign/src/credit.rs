@@ -22,6 +22,7 @@ pub enum Credit {
     User,
     /// A recipe in the user's store that `fpctl recipe export` wrote.
     Exported,
+    Solver,
     /// The operators that need no knowledge. A later release's sources are read as this, too.
     #[serde(other)]
     Generic,
@@ -35,6 +36,7 @@ impl Credit {
             _ if Pack::named(tag).is_some() => Self::Packs,
             "source" | "grammar" | "spec" => Self::SourceTree,
             "binary" | "constants" | "embedded" | "frontier" | "nearby" => Self::Binary,
+            "solver" => Self::Solver,
             "dictionary" => Self::User,
             "base" | "control" => Self::Generic,
             _ => Self::Queue,
@@ -60,6 +62,7 @@ impl Credit {
             Self::Promoted => "promoted",
             Self::User => "user",
             Self::Exported => "exported",
+            Self::Solver => "solver",
             Self::Generic => "generic",
         }
     }

@@ -139,7 +139,10 @@ impl Arguments {
 fn print(summary: &Summary, folder: &Path, out: &mut impl Write) -> io::Result<()> {
     let heading = ["Harness", "Origin", "Time", "Runs/s", "Lines", "Flaws"].map(String::from);
     let rows = summary.harnesses.iter().map(|it| {
-        let (speed, lines) = (count(it.verdict.runs_per_second), count(it.lines as u64));
+        let (speed, lines) = (
+            count(it.verdict.runs_per_second),
+            summary.line_count(it.lines),
+        );
         vec![
             it.name.clone(),
             it.origin.words().into(),

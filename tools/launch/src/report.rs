@@ -10,6 +10,14 @@ const MAX_ROWS: usize = 200;
 const MAX_UNREACHED: usize = 40;
 
 impl Summary {
+    /// One of a harness's counts of lines, or a dash if the launch has measured none.
+    pub fn line_count(&self, lines: usize) -> String {
+        match self.lines.count {
+            0 => "-".into(),
+            _ => count(lines as u64),
+        }
+    }
+
     /// Such as `2 bugs from 3 harnesses, which reach 1,200 of 2,000 lines (60 %)`.
     pub fn headline(&self) -> String {
         let bugs = counted(self.bugs.len() as u64, "bug", "bugs");
@@ -176,8 +184,8 @@ impl Summary {
                 it.origin.words().into(),
                 time,
                 speed,
-                number(it.lines),
-                number(it.own_lines),
+                self.line_count(it.lines),
+                self.line_count(it.own_lines),
                 it.flaws.join("; "),
             ]
         };

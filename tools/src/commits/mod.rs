@@ -92,7 +92,14 @@ pub fn run(request: &Request, context: &Context) -> Result<Table> {
     let mut survey = Survey::new(inputs, template, limits);
     explore(request, &mut source, &mut survey, &first, context)?;
     let interrupted = context.is_cancelled();
-    Ok(Table::new(&source, &survey, request.bisect, interrupted))
+    let engines = finders::engines_of(&request.folders);
+    Ok(Table::new(
+        &source,
+        &survey,
+        engines,
+        request.bisect,
+        interrupted,
+    ))
 }
 
 /// Every input runs at every commit that is tried, so that bugs share the builds.

@@ -17,7 +17,7 @@ pub struct Table {
     /// With those that a bisection did not try.
     pub commits_in_all: usize,
     pub bugs: Vec<Bug>,
-    /// The engines that found the bugs.
+    /// The engines that looked for the bugs.
     pub finders: Vec<Finder>,
     pub builds: Option<Tally>,
     pub interrupted: bool,
@@ -110,6 +110,7 @@ impl Table {
     pub(super) fn new(
         source: &Source,
         survey: &Survey,
+        mut engines: BTreeSet<String>,
         is_bisection: bool,
         interrupted: bool,
     ) -> Self {
@@ -149,9 +150,9 @@ impl Table {
                 bugs: (0..survey.columns.len()).map(at_commit).collect(),
             }
         };
-        let names = BTreeSet::from_iter(bugs.iter().flat_map(|bug| &bug.found_by));
+        engines.extend(bugs.iter().flat_map(|bug| bug.found_by.clone()));
         Self {
-            finders: names.into_iter().map(finder).collect(),
+            finders: engines.iter().map(finder).collect(),
             commits: survey.columns.keys().map(tried).collect(),
             commits_in_all: source.commits.len(),
             bugs,

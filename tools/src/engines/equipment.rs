@@ -39,6 +39,9 @@ impl FuzzJob {
                 char::from(flag.letter)
             );
         }
+        if self.tracing.is_some() && choices.iter().all(|it| it.engine == Engine::LibFuzzer) {
+            context.warn("--binary-only has no effect, as libFuzzer is part of the harness");
+        }
         let jobs = (choices.iter()).map(|choice| self.for_engine(choice, library, context));
         let mut jobs = jobs.collect::<Result<Vec<_>>>()?;
         let mut first = jobs.remove(0);

@@ -58,6 +58,8 @@ fn honggfuzz_gets_the_tokens_and_the_harvest() {
         &workspace.read("out/default/fuzzpilot/engine/tokens.dict"),
         &["\"quokkazu\""],
     );
+    let queue = files_under(&workspace.path("out/default/queue"));
+    assert!(!queue.iter().any(|(_, input)| contains(input, "quokkazu")));
     let given = files_under(&workspace.path("out/default/fuzzpilot/engine/seeds"));
     assert!(
         given

@@ -131,4 +131,12 @@ fn commits_shows_which_engine_found_which_bug_at_which_commit() {
         &succeed(&mut line("--csv")),
         &[",\"found_by\"\n", ",\"radamsa\"\n"],
     );
+
+    std::fs::remove_dir_all(workspace.path("radamsa/default/crashes")).unwrap();
+    std::fs::remove_dir_all(workspace.path("radamsa/triage")).unwrap();
+    let empty_handed = serde_json::json!({"name": "radamsa", "bugs": [[], []]});
+    assert_eq!(
+        succeed_with_json(&mut line("--json"))["finders"][1],
+        empty_handed
+    );
 }

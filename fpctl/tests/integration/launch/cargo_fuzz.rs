@@ -75,6 +75,7 @@ fn its_target_is_built_and_fuzzed_with_libfuzzer_and_a_panic_is_named() {
         &workspace.read("out/campaigns/count_marks/default/fuzzer_setup"),
         &["instance libfuzzer"],
     );
+    assert_holds(&workspace.read("out/report.md"), &["| - | - |"]);
     assert!(!workspace.list("corpus/count_marks").is_empty());
     assert_eq!(
         workspace.list("tally/fuzz"),

@@ -46,6 +46,9 @@ fn a_branch_behind_arithmetic_opens_only_with_a_solver() {
         &workspace.read("out/default/fuzzpilot/events.jsonl"),
         &["solver_run"],
     );
+    let summary = workspace.read("out/default/fuzzpilot/summary.json");
+    let summary: Value = serde_json::from_str(&summary).unwrap();
+    assert_eq!(summary["credits"]["solver"], "solver", "{summary:#}");
 }
 
 #[test]

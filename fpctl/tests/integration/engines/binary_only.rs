@@ -222,7 +222,7 @@ fn a_machine_that_forbids_ptrace_is_no_obstacle_and_a_memory_limit_is_named() {
         .args(shlex::split(line).unwrap());
     let summary = succeed_with_json(run.env("FUZZPILOT_LIBRARY", library()));
     assert!(summary["totals"]["edges"].as_u64() > Some(4), "{summary}");
-    let line = "run -i seeds -o small --binary-only=builtin --afl '-m 100' -- ./target";
+    let line = "run -i seeds -o small --binary-only=builtin --afl '-m 5' -- ./target";
     assert_holds(
         &text(&exit_with(1, &mut workspace.fpctl(line)).stderr),
         &["lift any memory limit"],

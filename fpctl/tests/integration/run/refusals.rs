@@ -133,4 +133,6 @@ fn a_harness_that_dies_at_the_start_is_to_be_given_no_file() {
         let line = format!("run -i seeds -o out -- ./harness {argument}");
         fail_with(&mut workspace.fpctl(&line), &[fix]);
     }
+    let with_cmplog = "run -i seeds -o out -c ./harness -- ./harness";
+    fail_with(&mut workspace.fpctl(with_cmplog), &["run it by hand"]);
 }

@@ -154,6 +154,9 @@ impl FuzzJob {
         }
         let mut command = line.to_command(&self.environment_of(instance));
         command.current_dir(self.working_folder.join("."));
+        // If AFL++ 4.04c gives up under `-c`, it kills the group of the process that this names. With
+        // no name that is its own group, and its last words are lost. No process has this number.
+        command.env("__AFL_TARGET_PID1", i32::MAX.to_string());
         Ok((command, notices))
     }
 

@@ -12,9 +12,11 @@
 
 mod assembler;
 mod cache;
+mod copies;
 mod flags;
 mod fragment;
 mod modules;
+mod protocol;
 mod server;
 mod translator;
 

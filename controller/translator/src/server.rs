@@ -3,7 +3,8 @@
 
 use crate::cache::{Cache, TABLE_ENTRIES};
 use crate::modules::Modules;
-use crate::translator::{Addresses, Translator};
+use crate::protocol::Addresses;
+use crate::translator::Translator;
 use rustix::thread::futex::{self, Flags};
 use std::io;
 use std::slice::from_raw_parts;

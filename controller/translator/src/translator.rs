@@ -1,56 +1,16 @@
 //! Answers a run's request for code: finds it or has it copied, and links it to what waits for it.
 
 use crate::cache::{Area, Cache};
+use crate::copies::Copies;
 use crate::fragment::{Fragment, Surroundings};
 use crate::modules::Modules;
+use crate::protocol::{Addresses, request};
 use iced_x86::Register;
-use std::collections::HashMap;
-
-/// What code in the cache asks of the tracer. `tracer.c` has the same numbers.
-pub mod request {
-    /// A lookup has found no entry for its key.
-    pub const ENTRY: u32 = 0;
-    /// A direct jump is not linked yet.
-    pub const LINK: u32 = 1;
-    /// The loader may be about to unmap a module.
-    pub const FORGET_MODULES: u32 = 2;
-    /// The higher bytes hold the size of the operands, and the site's number.
-    pub const EQUALITY: u32 = 3;
-    pub const ORDER: u32 = 4;
-    /// The first two arguments of a call may be strings that it compares.
-    pub const CALL: u32 = 5;
-}
-
-/// What the added code refers to in each run. This is part of the tracer's `Setup`.
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub struct Addresses {
-    pub map: u64,
-    pub map_bytes: u64,
-    /// One byte for each late module, which is set while the process has that module.
-    pub module_flags: u64,
-    /// The tracer's function, which takes a [`request`].
-    pub tracer: u64,
-    /// Non-zero in the fork server for AFL++'s cmplog.
-    pub logs_comparisons: u64,
-}
 
 /// Where a run goes on, and the flag of the module there.
 pub struct Answer {
     pub destination: u64,
     pub module_flag: u64,
-}
-
-/// Where one module's code is in the cache.
-#[derive(Default)]
-pub struct Copies {
-    /// By the address of each original instruction.
-    pub instructions: HashMap<u64, u64>,
-    /// By key, the code that follows each entry. A key is the address that a jump or call leads to,
-    /// or the complement of a return address.
-    pub entries: HashMap<u64, u64>,
-    /// By the original address that they lead to, the jumps that are not linked yet.
-    waiting: HashMap<u64, Vec<u64>>,
 }
 
 /// All that has been translated for one fork server.

@@ -26,7 +26,7 @@ fn empty_input_with_no_splice_partner_is_ordinary() {
 }
 
 #[test]
-fn only_hooks_are_exported() {
+fn only_hooks_and_the_translator_are_exported() {
     let listing = succeed(
         Command::new("nm")
             .args(["-D", "--defined-only"])
@@ -40,7 +40,7 @@ fn only_hooks_are_exported() {
     assert!(
         symbols
             .iter()
-            .all(|symbol| symbol.starts_with("afl_custom_")),
+            .all(|symbol| symbol.starts_with("afl_custom_") || *symbol == "fuzzpilot_translate_v1"),
         "{listing}"
     );
 }

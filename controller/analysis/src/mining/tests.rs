@@ -133,7 +133,11 @@ fn the_frontier_follows_coverage_and_distrusts_a_foreign_map() {
     assert_eq!(knowledge.frontier(&longer, Some(map.len())), frontier);
     // Later releases of AFL++ reserve four more entries.
     let shifted = [&[0; 4], &map[..]].concat();
-    assert_eq!(knowledge.frontier(&shifted, Some(shifted.len())), frontier);
+    let mut moved = frontier;
+    for function in &mut moved {
+        function.map_entries = function.map_entries.start + 4..function.map_entries.end + 4;
+    }
+    assert_eq!(knowledge.frontier(&shifted, Some(shifted.len())), moved);
     assert_eq!(knowledge.frontier(&map, Some(65536)), []);
     assert_eq!(knowledge.frontier(&map, Some(map.len() + 1)), []);
     assert_eq!(knowledge.frontier(&[], Some(map.len())), []);

@@ -2,7 +2,7 @@
 
 use super::Fragment;
 use crate::assembler::{FRAME_BYTES, can_load};
-use crate::translator::request;
+use crate::protocol::request;
 use iced_x86::{ConditionCode, Instruction, Mnemonic, OpKind};
 
 impl Fragment<'_> {

@@ -4,9 +4,10 @@ mod comparisons;
 mod relocation;
 
 use crate::assembler::{Assembler, Entry, FRAME_BYTES, can_load};
+use crate::copies::Copies;
 use crate::flags::{self, decode};
 use crate::modules::Module;
-use crate::translator::{Addresses, Copies, request};
+use crate::protocol::{Addresses, request};
 use iced_x86::{Code, ConditionCode, FlowControl, Instruction, Mnemonic, Register};
 
 /// A request follows branches for about this long, which covers most functions. It follows no call,

@@ -19,6 +19,8 @@ pub(crate) struct Shared {
     /// AFL++ has begun to fuzz, and so has stopped changing the environment.
     pub started: AtomicBool,
     pub cancel: Cancel,
+    /// The run is ending because its engine failed.
+    pub has_failed: AtomicBool,
     /// Executions of every stage in this run.
     pub execs: AtomicU64,
     pub queue_len: AtomicU32,

@@ -21,6 +21,7 @@ use fuzzpilot_campaign::record::summary::{FrontierRow, Summary};
 use serde_json::json;
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 
 const SHOWN_FUNCTIONS: usize = 20;
@@ -143,7 +144,7 @@ impl<'a> PeriodicTasks<'a> {
         }
         self.solver.take().into_iter().for_each(HandOver::finish);
         self.observe(true);
-        self.summarise(true);
+        self.summarise(!self.shared.has_failed.load(SeqCst));
         self.live.save_learned();
         if let (Some(record), Some(instance)) = (self.live.record.take(), &self.campaign.instance) {
             record.finish();

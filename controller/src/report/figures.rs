@@ -48,10 +48,12 @@ pub fn figures(overview: &Overview) -> Vec<Figure> {
         ("Headroom", headroom(totals, &of_lead)),
     ];
     let is_blind = totals.execs > 0 && (totals.edges, totals.total_edges) == (0, 0);
+    // honggfuzz takes no mutator, so "0 finds" would misjudge the tokens and samples that it got.
+    let has_stage = lead.has_fuzzpilot && !lead.summary.live_recipes.is_empty();
     if is_blind {
         rows[0].1 = ("unknown".into(), "the engine measures none".into());
         rows.retain(|(label, _)| !["Plateau", "Headroom"].contains(label));
-    } else if lead.has_fuzzpilot || totals.our_execs > 0 {
+    } else if has_stage || totals.our_execs > 0 || totals.model.usage.calls > 0 {
         let share = percent(totals.our_execs as f64, totals.execs as f64);
         let finds = counted(totals.our_finds, "find", "finds");
         let note = format!("from {share} of the executions");

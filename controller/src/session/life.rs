@@ -14,7 +14,7 @@ use fuzzpilot_engine::scheduler::{HitCountRation, Stage};
 use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::time::{Duration, Instant};
 
 /// With `AFL_CUSTOM_MUTATOR_ONLY` there is no other stage to share the time with.
@@ -161,5 +161,11 @@ impl Session {
             controller.stop();
         }
         self.shared.notices.release();
+    }
+
+    /// Like [`Self::finish`], but the summary claims no orderly end, so the instance counts as dead.
+    pub fn fail(self) {
+        self.shared.has_failed.store(true, SeqCst);
+        self.finish();
     }
 }

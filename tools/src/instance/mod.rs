@@ -163,7 +163,10 @@ impl Run {
     /// The record takes its last figures from the statistics.
     fn end(&mut self, session: Session, outcome: Result<()>) -> Result<()> {
         let written = self.folder.statistics.stop();
-        session.finish();
+        match outcome.is_ok() || self.is_over() {
+            true => session.finish(),
+            false => session.fail(),
+        }
         outcome.and(written)
     }
 }

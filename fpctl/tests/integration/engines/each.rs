@@ -58,6 +58,8 @@ fn honggfuzz_gets_the_tokens_and_the_harvest() {
         &workspace.read("out/default/fuzzpilot/engine/tokens.dict"),
         &["\"quokkazu\""],
     );
+    let status = succeed(&mut workspace.fpctl("status out"));
+    assert!(!status.contains("0 finds"), "{status}");
     let queue = files_under(&workspace.path("out/default/queue"));
     assert!(!queue.iter().any(|(_, input)| contains(input, "quokkazu")));
     let given = files_under(&workspace.path("out/default/fuzzpilot/engine/seeds"));
@@ -132,6 +134,20 @@ fn what_is_missing_or_wrong_is_named_with_its_fix() {
         &["only afl, libfuzzer"],
     );
     assert!(!workspace.path("out").exists());
+}
+
+#[test]
+fn an_instance_whose_engine_fails_does_not_count_as_finished() {
+    let workspace = planted("gcc");
+    let line = "run -i seeds -o out --engine zzuf -- ./target @@";
+    let mut running = Running::start(&mut workspace.fpctl(line));
+    let summary = "out/default/fuzzpilot/summary.json";
+    running.wait_until("the fuzzing", |_| workspace.path(summary).exists());
+    std::fs::remove_file(workspace.path("target")).unwrap();
+    assert_eq!(running.wait(), Some(1), "{}", running.output());
+    assert_eq!(workspace.read_json(summary)["is_finished"], false);
+    let status = succeed_with_json(&mut workspace.fpctl("status out --json"));
+    assert_ne!(status["instances"][0]["state"], "finished");
 }
 
 #[test]

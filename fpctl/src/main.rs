@@ -25,17 +25,29 @@ struct Arguments {
     command: Command,
 }
 
-/// A stray word is most likely a program, if the command takes one after `--`.
-fn with_separator_tip(mut error: clap::Error) -> clap::Error {
-    let is_stray_word = error.kind() == clap::error::ErrorKind::UnknownArgument
-        && (error.get(ContextKind::InvalidArg))
-            .is_some_and(|word| !word.to_string().starts_with('-'));
-    let (fpctl, name) = (Arguments::command(), std::env::args_os().nth(1));
-    let command = name.and_then(|name| fpctl.find_subcommand(name));
-    if is_stray_word
-        && command.is_some_and(|command| command.get_arguments().any(clap::Arg::is_last_set))
-    {
-        let tip = "put `--` before the program and its arguments";
+/// A stray word is most likely the value of a flag that needs `=`, or else a program.
+fn tip_for(word: &str) -> Option<String> {
+    let words = Vec::from_iter(std::env::args_os());
+    let fpctl = Arguments::command();
+    let command = fpctl.find_subcommand(words.get(1)?)?;
+    let is_typed = |flag: &String| words.windows(2).any(|pair| pair == [flag, word]);
+    let joined = (command.get_arguments())
+        .filter(|flag| flag.is_require_equals_set())
+        .filter(|flag| (flag.get_possible_values().iter()).any(|it| it.matches(word, true)))
+        .filter_map(|flag| Some(format!("--{}", flag.get_long()?)))
+        .find(is_typed);
+    match joined {
+        Some(flag) => Some(format!("write {flag}={word}")),
+        None => (command.get_arguments().any(clap::Arg::is_last_set))
+            .then(|| "put `--` before the program and its arguments".into()),
+    }
+}
+
+fn with_tip(mut error: clap::Error) -> clap::Error {
+    let is_unknown = error.kind() == clap::error::ErrorKind::UnknownArgument;
+    let word = error.get(ContextKind::InvalidArg).map(ToString::to_string);
+    let stray = word.filter(|word| is_unknown && !word.starts_with('-'));
+    if let Some(tip) = stray.and_then(|word| tip_for(&word)) {
         error.insert(
             ContextKind::Suggested,
             ContextValue::StyledStrs(vec![tip.into()]),
@@ -45,7 +57,7 @@ fn with_separator_tip(mut error: clap::Error) -> clap::Error {
 }
 
 fn main() -> ExitCode {
-    let arguments = Arguments::try_parse().unwrap_or_else(|error| with_separator_tip(error).exit());
+    let arguments = Arguments::try_parse().unwrap_or_else(|error| with_tip(error).exit());
     // Several commands replay crashes by the thousand, and a core file of each would fill the disk.
     let _ = setrlimit(
         Resource::Core,

@@ -54,7 +54,7 @@ impl Arguments {
         request.complete(&mut terminal.context)?;
         let advice = terminal.run(cover::run, &request);
         let advice = advice.inspect_err(warn_if_cancelled)?.context(
-    "no coverage build is known for these inputs: make one with `fpctl build -p coverage`, and name its program after `--`",
+    "no coverage build is known for these inputs: make one from the source with `fpctl build -p coverage`, and name its program after `--`",
 )?;
         match self.json {
             true => print_json(&advice, out)?,

@@ -8,7 +8,6 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-/// The arguments of `fpctl report`.
 /// The command line of `fpctl report`.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:

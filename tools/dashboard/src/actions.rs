@@ -45,7 +45,7 @@ pub fn on_run(app: &App, asked: &Asked) -> Result<Reply> {
         }),
         "cover" => jobs.start(Action::Cover, "Measure coverage", on, move |context| {
             let advice = cover::run(&cover::Request { folder, ..Default::default() }, context)?;
-            let blockers = advice.context("the target has no coverage build beside it: make one with `fpctl build -p coverage`, or name yours to `fpctl cover`")?.blockers;
+            let blockers = advice.context("the target has no coverage build beside it: make one from the source with `fpctl build -p coverage`, or name yours to `fpctl cover`")?.blockers;
             Ok(format!("The Coverage tab has the lines that ran, and {}.", counted(blockers.len() as u64, "blocker", "blockers")))
         }),
         "minimise" => jobs.start(Action::Minimise, "Minimise", on, move |context| {

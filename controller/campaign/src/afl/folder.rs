@@ -1,6 +1,7 @@
 //! A campaign's output folder, and the instances in it.
 
 use super::{leftovers, queue, setup, stats};
+use crate::built::LAUNCH_MARKER;
 use fuzzpilot_base::files;
 use std::fs;
 use std::io::{self, ErrorKind};
@@ -29,7 +30,11 @@ pub fn instances(out: &Path) -> io::Result<Vec<PathBuf>> {
         .map(|entry| entry.path())
         .filter(|folder| !files::is_hidden(folder) && is_instance(folder))
         .collect();
-    if folders.is_empty() {
+    if folders.is_empty() && out.join(LAUNCH_MARKER).exists() {
+        let campaigns = out.join("campaigns");
+        let cause = format!("{out:?} holds a launch: name one of the folders in {campaigns:?}");
+        return Err(io::Error::new(ErrorKind::NotFound, cause));
+    } else if folders.is_empty() {
         let cause = "no AFL++ instance has started here";
         return Err(refusal(ErrorKind::NotFound, cause));
     }

@@ -16,7 +16,6 @@ use std::time::Duration;
 
 const CLEAR_SCREEN: &str = "\x1b[H\x1b[J";
 
-/// The arguments of `fpctl status`.
 /// The command line of `fpctl status`.
 #[derive(clap::Args)]
 #[command(after_help = "\

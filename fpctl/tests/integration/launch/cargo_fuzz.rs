@@ -76,6 +76,10 @@ fn its_target_is_built_and_fuzzed_with_libfuzzer_and_a_panic_is_named() {
         &["instance libfuzzer"],
     );
     assert_holds(&workspace.read("out/report.md"), &["| - | - |"]);
+    fail_with(
+        &mut workspace.fpctl("status out"),
+        &["a launch", "out/campaigns"],
+    );
     assert!(!workspace.list("corpus/count_marks").is_empty());
     assert_eq!(
         workspace.list("tally/fuzz"),

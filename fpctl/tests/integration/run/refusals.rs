@@ -100,9 +100,13 @@ fn only_a_stray_program_gets_the_tip_about_the_separator() {
         ("build make", true),
         ("run -o out --tiem 1", false),
         ("status out more", false),
+        ("run -o out --binary-only ./target", true),
+        ("run -o out --binary-only qemu -- ./target", false),
     ] {
         let message = text(&exit_with(2, &mut workspace.fpctl(line)).stderr);
         assert_eq!(message.contains("put `--` before"), has_tip, "{message}");
+        let has_other_tip = message.contains("write --binary-only=qemu");
+        assert_eq!(has_other_tip, line.contains("qemu"), "{message}");
     }
 }
 

@@ -92,9 +92,8 @@ impl Campaign {
     /// The same campaign for an engine that runs no stage of ours, so that only its record is kept.
     pub fn only_observed(&self) -> Self {
         let mut campaign = self.clone();
-        let config = &mut campaign.config;
-        config.ablation = Ablation::BaselineAfl;
-        (config.mutation_enabled, config.model.enabled) = (false, false);
+        campaign.config.ablation = Ablation::BaselineAfl;
+        campaign.config.ablate();
         campaign
     }
 

@@ -147,14 +147,17 @@ fn launch(
     (summary.project, summary.is_contained) = (name, site.sandbox.is_contained());
     (summary.functions, summary.failures, summary.baseline) = Default::default();
     let files = open_tree(&tree, config.secrets(), &environment, &site)?;
-    if commands.build.is_none() && !cargo_fuzz::manifests(&tree).is_empty() {
+    if commands.build.is_none()
+        && let manifests @ [_, ..] = &cargo_fuzz::manifests(&tree)[..]
+    {
         summary.build_system = cargo_fuzz::BUILD_SYSTEM.into();
         let seeding = Seeding {
             given: &given,
             corpus: corpus.as_ref(),
             files: &files,
         };
-        let campaigns = cargo_fuzz::campaigns(request, &seeding, &programs, &site, &mut summary)?;
+        let campaigns =
+            cargo_fuzz::campaigns(manifests, request, &seeding, &programs, &site, &mut summary)?;
         summary.write(&site.folder.root)?;
         let outcome = request.time.map_or(Ok(()), |time| {
             fuzzing::run(&campaigns, time, &mut summary, &site);

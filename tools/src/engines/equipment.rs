@@ -105,7 +105,9 @@ impl FuzzJob {
         if tracing == Tracing::Builtin {
             // The checks before the start explain a target that is missing.
             if path.is_file() {
-                binary::check_traceable(&path)?;
+                let program =
+                    fs::read(&path).with_context(|| format!("cannot read the target {path:?}"))?;
+                binary::check_traceable(&path, &program)?;
             }
             self.preload_tracer(library)?;
         } else {
@@ -125,7 +127,9 @@ impl FuzzJob {
         let program = fs::read(&path).unwrap_or_default();
         if is_libfuzzer(&program) {
             self.preload("counters", COUNTERS.into())
-        } else if !super::afl::is_instrumented(&program) && binary::check_traceable(&path).is_ok() {
+        } else if !super::afl::is_instrumented(&program)
+            && binary::check_traceable(&path, &program).is_ok()
+        {
             self.preload_tracer(library)
         } else {
             Ok(())

@@ -67,7 +67,6 @@ impl<'a> Replayer<'a> {
             ..Fault::default()
         };
         let limit = |kind, message| stackless(Detector::Limit, kind, message);
-        let crash_exit_code = self.runner.target.crash_exit_code.map(i32::from);
         let reported = self.reported()?;
         let is_mild = |fault: &Fault| fault.detector == Detector::Ubsan && !fault.is_signal();
         let mut fault = match (ending, reported) {
@@ -86,7 +85,7 @@ impl<'a> Replayer<'a> {
                 fault
             }
             (Ending::Signalled(number), None) => signal::named(number),
-            (Ending::Exited(code), None) if Some(code) == crash_exit_code => {
+            (Ending::Exited(code), None) if self.runner.target.is_crash_code(code) => {
                 let words = self.last_words();
                 let message = format!("Exit code {code}, a crash by AFL_CRASH_EXITCODE. {words}");
                 stackless(Detector::ExitCode, "crash-exit-code", message)

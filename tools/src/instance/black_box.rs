@@ -115,14 +115,15 @@ fn usable_seeds(run: &mut Run, runner: &mut Runner) -> Result<(Vec<PathBuf>, Dur
 fn judge(runner: &mut Runner, input: &[u8], run: &Run) -> Result<Option<Fault>> {
     run.cancel().check()?;
     run.folder.statistics.figures().execs += 1;
-    let crash_code = runner.target.crash_exit_code.map(i32::from);
     let ending = runner.run(input, false, run.cancel())?;
     // A leak is no crash, and the seeds are checked for leaks beside the campaign.
     let is_reported = !runner.log.is_empty() && !runner.log.contains("LeakSanitizer: detected");
     Ok(match ending {
         Ending::Interrupted => None,
         Ending::TimedOut => Some(Fault::Hang),
-        Ending::Exited(code) => (is_reported || Some(code) == crash_code).then_some(Fault::Crash),
+        Ending::Exited(code) => {
+            (is_reported || runner.target.is_crash_code(code)).then_some(Fault::Crash)
+        }
         Ending::Signalled(_) | Ending::OutOfMemory => Some(Fault::Crash),
     })
 }

@@ -4,6 +4,7 @@ use anyhow::{Context as _, Result};
 use fuzzpilot_base::cancel::Cancel;
 use fuzzpilot_base::files;
 use fuzzpilot_campaign::afl::stats::{self, FuzzerStats};
+use fuzzpilot_campaign::overview::now;
 use parking_lot::{Mutex, MutexGuard};
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
@@ -11,7 +12,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
-use std::time::{Duration, Instant, UNIX_EPOCH};
+use std::time::{Duration, Instant};
 
 const INTERVAL: Duration = Duration::from_secs(1);
 const WRITES_PER_PLOT_ROW: u32 = 5;
@@ -51,17 +52,13 @@ struct Shared {
     figures: Mutex<Figures>,
 }
 
-fn now() -> u64 {
-    UNIX_EPOCH.elapsed().unwrap_or_default().as_secs()
-}
-
 impl Statistics {
     pub fn new(folder: &Path, argv: &[OsString]) -> Self {
         let shared = Shared {
             folder: folder.to_owned(),
             command_line: argv.join(OsStr::new(" ")).display().to_string(),
             earlier: FuzzerStats::read(folder).unwrap_or_default(),
-            start_time: now(),
+            start_time: now() as u64,
             began: Instant::now(),
             figures: Mutex::default(),
         };
@@ -86,7 +83,7 @@ impl Statistics {
 
     pub fn note_find(&self, corpus: usize) {
         let mut figures = self.figures();
-        (figures.corpus, figures.last_find) = (corpus, now());
+        (figures.corpus, figures.last_find) = (corpus, now() as u64);
     }
 
     pub fn start(&mut self) -> Result<()> {
@@ -149,7 +146,7 @@ impl Shared {
         // AFL++ 4.04c, which may resume the instance, looks for the first seven on their usual lines.
         let lines = [
             ("start_time", self.start_time.to_string()),
-            ("last_update", now().to_string()),
+            ("last_update", (now() as u64).to_string()),
             ("run_time", seconds.to_string()),
             ("fuzzer_pid", std::process::id().to_string()),
             ("cycles_done", "0".into()),

@@ -75,15 +75,12 @@ fn verdict_of(ending: Ending, runner: &Runner) -> Result<Verdict> {
         bail!(diagnosis::cause_in(log).unwrap_or_else(|| printable(line)));
     }
     let has_warning = log.contains(": runtime error: ");
-    let crash_exit = runner
-        .target
-        .crash_exit_code
-        .map(|code| Ending::Exited(code.into()));
     Ok(match ending {
         Ending::Interrupted | Ending::OutOfMemory => Verdict::Unfinished,
         _ if has_warning => Verdict::Crash,
         _ if log.contains("LeakSanitizer: detected memory leaks") => Verdict::Leak,
-        _ if has_stack || Some(ending) == crash_exit => Verdict::Crash,
+        _ if has_stack => Verdict::Crash,
+        Ending::Exited(code) if runner.target.is_crash_code(code) => Verdict::Crash,
         Ending::Signalled(_) => Verdict::Crash,
         Ending::TimedOut => Verdict::Unfinished,
         Ending::Exited(_) => Verdict::Clean,

@@ -149,7 +149,7 @@ impl Config {
     }
 
     /// Turns off what the ablation mode excludes, whatever the other settings say.
-    fn ablate(&mut self) {
+    pub fn ablate(&mut self) {
         match self.ablation {
             Ablation::FullAgent | Ablation::NoPlateau => {}
             Ablation::RuleOnly | Ablation::RandomRecipe => self.model.enabled = false,

@@ -104,6 +104,11 @@ impl Target {
         !self.names_input() && self.input_file.is_none()
     }
 
+    /// Whether the campaign counts an exit with this code as a crash.
+    pub fn is_crash_code(&self, code: i32) -> bool {
+        self.crash_exit_code.map(i32::from) == Some(code)
+    }
+
     /// The same target with another build of its program.
     pub fn with_build(&self, path: &Path) -> Self {
         Self {

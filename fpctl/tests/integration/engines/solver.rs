@@ -46,8 +46,7 @@ fn a_branch_behind_arithmetic_opens_only_with_a_solver() {
         &workspace.read("out/default/fuzzpilot/events.jsonl"),
         &["solver_run"],
     );
-    let summary = workspace.read("out/default/fuzzpilot/summary.json");
-    let summary: Value = serde_json::from_str(&summary).unwrap();
+    let summary = workspace.read_json("out/default/fuzzpilot/summary.json");
     assert_eq!(summary["credits"]["solver"], "solver", "{summary:#}");
 }
 

@@ -62,6 +62,7 @@ pub struct Seeding<'a> {
 
 /// Builds every target, and gives `summary` the harnesses in the order of the returned campaigns.
 pub fn campaigns<'a>(
+    manifests: &[PathBuf],
     request: &Request,
     seeding: &Seeding,
     programs: &'a Programs,
@@ -84,9 +85,9 @@ pub fn campaigns<'a>(
     }
     let cargo = Cargo::new(&copy, &work, site)?;
     let (mut campaigns, earlier) = (Vec::<Campaign>::new(), summary.take_harnesses());
-    for manifest in manifests(tree) {
+    for manifest in manifests {
         site.context.progress("building with cargo", 0, 1);
-        let (targets, is_whole) = cargo.build(&copy.join(&manifest), &log)?;
+        let (targets, is_whole) = cargo.build(&copy.join(manifest), &log)?;
         if !is_whole {
             (summary.failures).push(format!(
                 "some targets of {manifest:?} do not build: see {log:?}"
@@ -108,7 +109,7 @@ pub fn campaigns<'a>(
             let kept = site.folder.made("build/libfuzzer")?.join(&harness.name);
             let _ = fs::remove_file(&kept);
             fs::copy(program, &kept)?;
-            let package = tree.join(&manifest).with_file_name("");
+            let package = tree.join(manifest).with_file_name("");
             let is_its = |file: &PathBuf| file.ends_with(format!("{name}.dict"));
             harness.dictionaries = files_below(&package).filter(is_its).take(1).collect();
             seed(

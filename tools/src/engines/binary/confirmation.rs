@@ -128,10 +128,10 @@ impl Confirmer {
 }
 
 fn always_passes(runner: &mut Runner, input: &[u8], cancel: &Cancel) -> Result<bool> {
-    let crash_code = runner.target.crash_exit_code.map(i32::from);
     for _ in 0..TRIES {
         match runner.run(input, false, cancel)? {
-            Ending::Exited(code) if Some(code) != crash_code && runner.log.is_empty() => {}
+            Ending::Exited(code) if !runner.target.is_crash_code(code) && runner.log.is_empty() => {
+            }
             _ => return Ok(false),
         }
     }

@@ -5,25 +5,23 @@ use memchr::memmem;
 use object::read::elf::{ElfFile64, ProgramHeader};
 use object::{Architecture, Endianness, Object, ObjectKind, elf};
 use rustix::process::{getegid, geteuid};
-use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 const ALTERNATIVES: &str = "install AFL++'s QEMU mode, or use --engine radamsa or zzuf";
 
-pub fn check_traceable(path: &Path) -> Result<()> {
-    let content = fs::read(path).with_context(|| format!("cannot read the target {path:?}"))?;
+pub fn check_traceable(path: &Path, content: &[u8]) -> Result<()> {
     ensure!(
         !content.starts_with(b"#!"),
         "the target {path:?} is a script: name the program that it starts or, to fuzz an \
          interpreter, that with @@"
     );
-    let file = parse(path, &content)?;
+    let file = parse(path, content)?;
     let endian = file.endian();
     let headers = file.elf_program_headers().iter();
-    let loader = (headers.flat_map(|it| it.interpreter(endian, &*content).ok().flatten())).next();
+    let loader = (headers.flat_map(|it| it.interpreter(endian, content).ok().flatten())).next();
     let Some(loader) = loader else {
-        if memmem::find(&content, b"UPX!").is_some() {
+        if memmem::find(content, b"UPX!").is_some() {
             bail!("the target {path:?} is packed: unpack a copy with `upx -d`");
         }
         ensure!(

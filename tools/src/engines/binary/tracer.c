@@ -23,7 +23,7 @@ static long system_call(long number, long first, long second, long third, long f
 
 enum { MAX_MAP_BYTES = 1 << 18, TABLE_BYTES = 4 << 16, CODE_BYTES = 256 << 20 };
 
-/* These must agree with the translator's server.rs, translator.rs and modules.rs. */
+/* These must agree with the translator's protocol.rs, server.rs and modules.rs. */
 enum { ENTRY, LINK, FORGET_MODULES, EQUALITY, ORDER, CALL };
 enum { REQUEST_SLOTS = 64, MODULE_FLAGS = 1024 };
 struct request {
